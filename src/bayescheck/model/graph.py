@@ -1,0 +1,124 @@
+"""A whole model, and the roles that its variables play."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+from bayescheck.expressions import Array, Constant, Expression, Variable, fold, variables_in
+from bayescheck.model.variables import Derived, Question, Random, Requirement
+
+
+class Origin(Protocol):
+    """The spec that a model was built from."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The spec file and the tables that were read."""
+
+    def with_data(self, data: Mapping[str, Any]) -> "Model": ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A Bayesian model with its data. Make one with `bayescheck.load` or `bayescheck.parse`."""
+
+    random: Mapping[str, Random]
+    """Parents come before their children."""
+    derived: Mapping[str, Derived]
+    requirements: tuple[Requirement, ...]
+    questions: tuple[Question, ...]
+    data: Mapping[str, Constant]
+    """The numeric data that is not an observation."""
+    origin: Origin = field(repr=False)
+    title: str = ""
+    description: str = ""
+    source: str = ""
+
+    def with_data(self, /, **data: Any) -> "Model":
+        """A copy with other data: numbers, labels, arrays, or a DataFrame or path for a table's dim.
+
+        `None` removes a value, so that an observed variable is predicted instead.
+        """
+        return self.origin.with_data(data)
+
+    def with_observations(self, observations: Mapping[str, Array | None]) -> "Model":
+        """A copy whose random variables have other data, already encoded, of their own shape."""
+        changed = {name: replace(self.random[name], observed=data) for name, data in observations.items()}
+        return replace(self, random={**self.random, **changed})
+
+    def mapped(self, change: Callable[[Expression], Expression]) -> "Model":
+        """A copy with `change` applied to every expression."""
+        return replace(
+            self,
+            random={
+                n: replace(v, distribution=v.distribution.mapped(change)) for n, v in self.random.items()
+            },
+            derived={n: replace(v, expression=change(v.expression)) for n, v in self.derived.items()},
+            requirements=tuple(replace(r, condition=change(r.condition)) for r in self.requirements),
+            questions=tuple(
+                replace(
+                    q, expression=change(q.expression), given=None if q.given is None else change(q.given)
+                )
+                for q in self.questions
+            ),
+        )
+
+    def ancestors(self, names: Iterable[str]) -> set[str]:
+        """The given random variables and all that they depend on."""
+        found = set(names)
+        for variable in reversed(list(self.random.values())):
+            if variable.name in found:
+                found.update(variable.parents)
+        return found
+
+    @cached_property
+    def observed(self) -> tuple[Random, ...]:
+        return tuple(variable for variable in self.random.values() if variable.observed is not None)
+
+    @cached_property
+    def unobserved(self) -> tuple[Random, ...]:
+        return tuple(variable for variable in self.random.values() if variable.observed is None)
+
+    @cached_property
+    def unknowns(self) -> tuple[Random, ...]:
+        """The unobserved variables that data or a `require` bears on: what an engine must infer."""
+        required = variables_in(*(requirement.condition for requirement in self.requirements))
+        informed = self.ancestors([*required, *(variable.name for variable in self.observed)])
+        return tuple(variable for variable in self.unobserved if variable.name in informed)
+
+    @cached_property
+    def predicted(self) -> tuple[Random, ...]:
+        """The other unobserved variables, which can be drawn forward afterwards."""
+        unknowns = set(self.unknowns)
+        return tuple(variable for variable in self.unobserved if variable not in unknowns)
+
+    @cached_property
+    def reported(self) -> dict[str, Random | Derived]:
+        """Every unobserved variable that is not a constant, in the order of the spec."""
+        names = {variable.name for variable in self.unobserved}
+        memo: dict[Expression, bool] = {}
+
+        def varies(node: Expression, parts: list[bool]) -> bool:
+            return node.name in names if isinstance(node, Variable) else any(parts)
+
+        derived = [variable for variable in self.derived.values() if fold(variable.expression, varies, memo)]
+        variables: list[Random | Derived] = [*self.unobserved, *derived]
+        return {v.name: v for v in sorted(variables, key=lambda variable: variable.place.line or 0)}
+
+    @property
+    def is_proper(self) -> bool:
+        return all(variable.family.is_proper for variable in self.random.values())
+
+    @property
+    def statements(self) -> list[str]:
+        lines: list[Random | Derived | Requirement]
+        lines = [*self.random.values(), *self.derived.values(), *self.requirements]
+        return list(dict.fromkeys(line.text for line in sorted(lines, key=lambda line: line.place.line or 0)))
+
+    def __repr__(self) -> str:
+        observed = ", ".join(variable.name for variable in self.observed) or "nothing"
+        return "\n  ".join([f"Model: {self.title}".rstrip(": "), *self.statements, f"observed: {observed}"])

@@ -1,0 +1,142 @@
+"""Put a model's observations in the one form that engines see.
+
+After `prepare`, a random variable is wholly observed or wholly unobserved, expressions mention only
+unobserved ones, and identical observations appear once, with a count.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.expressions import (
+    Array,
+    Constant,
+    Dim,
+    Expression,
+    Select,
+    Variable,
+    cell_count,
+    expand,
+    shape_of,
+    substitute,
+    walk,
+    where,
+)
+from bayescheck.expressions.restriction import restrict
+from bayescheck.model.graph import Model
+from bayescheck.model.variables import Random
+
+COLLAPSE_FROM = 64
+
+
+def prepare(model: Model) -> Model:
+    return collapse_rows(split_missing(model))
+
+
+def split_missing(model: Model) -> Model:
+    """Make the missing cells of `y` an unobserved variable `y` along the dim `y_missing`.
+
+    The other cells become the observed variable `y_observed`.
+    """
+    random: dict[str, Random] = {}
+    values: dict[str, Expression] = {}
+    memo: dict[Expression, Expression] = {}
+
+    def filled(expression: Expression) -> Expression:
+        return substitute(expression, values, memo)
+
+    for original in model.random.values():
+        variable = replace(original, distribution=original.distribution.mapped(filled))
+        if variable.missing_count == cell_count(variable.dims):
+            parts = [replace(variable, observed=None)]
+        elif variable.missing_count:
+            parts, values[variable.name] = _split(variable)
+        else:
+            parts, values[variable.name] = [variable], variable.value
+        random.update((part.name, part) for part in parts)
+    return replace(replace(model, random={}).mapped(filled), random=random)
+
+
+def _split(variable: Random) -> tuple[list[Random], Expression]:
+    assert variable.observed is not None
+    name, plate = variable.name, variable.plate
+    is_missing = np.isnan(variable.observed).reshape(cell_count(plate), -1).any(axis=1)
+    present, absent = np.flatnonzero(~is_missing), np.flatnonzero(is_missing)
+    gaps = Dim(f"{name}_missing", _cell_labels(variable, absent))
+    seen = _cells(variable, present, Dim(f"{name}_present", present), f"{name}_observed")
+    # A result cannot hold a variable beside a dim of the same name.
+    is_dim_name = variable.distribution.event_dim is not None and variable.distribution.event_dim.name == name
+    unseen = replace(
+        _cells(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
+    )
+    keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
+    whole = where(
+        Constant(is_missing.reshape(shape_of(plate)), plate),
+        Select(unseen.node, (gaps,), [keys]),
+        Constant(np.nan_to_num(variable.observed), variable.dims, name),
+    )
+    return [seen, unseen], expand(whole, variable.dims)
+
+
+def _cell_labels(variable: Random, cells: Array) -> Array:
+    positions = np.unravel_index(cells, shape_of(variable.plate))
+    labels = [dim.labels[position] for dim, position in zip(variable.plate, positions, strict=True)]
+    if len(labels) == 1:
+        return labels[0]
+    return np.array([",".join(map(str, cell)) for cell in zip(*labels, strict=True)], dtype=object)
+
+
+def _cells(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
+    """The chosen cells of an observed variable's flattened plate, as a variable along `onto`."""
+    assert variable.observed is not None
+    plate, node = variable.plate, variable.node
+    event = variable.dims[len(plate) :]
+    picks = dict(zip(plate, np.unravel_index(cells, shape_of(plate)), strict=True))
+    picks.pop(variable.distribution.event_dim, None)  # type: ignore[arg-type]
+    return replace(
+        variable,
+        node=Variable(name, (onto, *event), node.span, node.integer),
+        distribution=variable.distribution.mapped(lambda expression: restrict(expression, picks, onto)),
+        observed=variable.observed.reshape(-1, *shape_of(event))[cells],
+    )
+
+
+def collapse_rows(model: Model) -> Model:
+    """Keep one of each set of observations that share their value and their parameters."""
+    return replace(model, random={name: _collapsed(variable) for name, variable in model.random.items()})
+
+
+def _collapsed(variable: Random) -> Random:
+    size = cell_count(variable.plate)
+    if variable.observed is None or variable.counts is not None or size < COLLAPSE_FROM:
+        return variable
+    every = Dim("cell", np.arange(size))
+    flat = _cells(variable, every.labels, every, variable.name)
+    columns = [
+        np.moveaxis(node.value, node.dims.index(every), 0).reshape(size, -1)
+        for node in walk([flat.value, *flat.distribution.expressions])
+        if isinstance(node, Constant) and every in node.dims
+    ]
+    kinds, kind_count = np.zeros(size, dtype=np.int64), 1
+    for column in (column for table in columns for column in table.T):
+        codes, code_count = _codes(column)
+        kinds, kind_count = _codes(kinds * code_count + codes)
+        if kind_count > size / 2:
+            return variable
+    examples = np.empty(kind_count, dtype=np.intp)
+    examples[kinds] = np.arange(size)
+    distinct = _cells(variable, examples, Dim(f"{variable.name}_case", np.arange(kind_count)), variable.name)
+    return replace(distinct, counts=np.bincount(kinds).astype(float))
+
+
+def _codes(column: Array) -> tuple[Array, int]:
+    """Number the distinct values from 0, and count them."""
+    offsets = column - column.min()
+    if math.isfinite(top := offsets.max()) and top <= len(column) and np.all(offsets == np.floor(offsets)):
+        # Counting is several times faster than the sort inside np.unique.
+        small = offsets.astype(np.intp)
+        ranks = np.cumsum(np.bincount(small) > 0)
+        return ranks[small] - 1, int(ranks[-1])
+    distinct, codes = np.unique(column, return_inverse=True)
+    return codes, len(distinct)
