@@ -1,0 +1,248 @@
+"""Rewrite expressions so that they are cheap to evaluate and keep their digits near 0 and 1.
+
+Constants are folded and repeated work is shared. Logarithms and complements are pushed inwards:
+log(1 - expit(u)) is still right at u = 1000, where 1 - expit(u) has long been zero.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from bayescheck.expressions import (
+    Apply,
+    Array,
+    Constant,
+    Expand,
+    Expression,
+    Operand,
+    Reduce,
+    Select,
+    Stack,
+    Variable,
+    as_expression,
+    expand,
+    fold,
+)
+from bayescheck.expressions.ranges import Range, range_of
+from bayescheck.numeric.evaluate import kernel_for
+
+# Rules call each other; below this depth they stop, which costs speed or digits but never meaning.
+_DEEPEST_REWRITE = 40
+
+
+def times(factor: Array, logarithm: Array) -> Array:
+    """A product in which zero times infinity is zero, as in x log y."""
+    return np.where(factor == 0, 0.0, factor * logarithm)
+
+
+def barrier(condition: Array) -> Array:
+    """The logarithm of a condition: 0 where it holds, minus infinity elsewhere."""
+    return np.where(condition, 0.0, -np.inf)
+
+
+def is_number(node: Expression, number: float) -> bool:
+    return isinstance(node, Constant) and bool(np.all(node.value == number))
+
+
+def operands_of(node: Expression, op: str) -> tuple[Expression, ...]:
+    """The children of `node` if it applies `op`, otherwise none."""
+    return node.children if isinstance(node, Apply) and node.op == op else ()
+
+
+class Simplifier:
+    """Call it on expressions; those it returns share every node that they can."""
+
+    def __init__(self) -> None:
+        self._simplified: dict[Expression, Expression] = {}
+        self._shared: dict[Hashable, Expression] = {}
+        self._ranges: dict[Expression, Range] = {}
+        self._depth = 0
+
+    def __call__(self, operand: Operand) -> Expression:
+        return fold(as_expression(operand), self._visit, self._simplified)
+
+    def range(self, node: Expression) -> Range:
+        return range_of(node, self._ranges)
+
+    def _visit(self, original: Expression, children: list[Expression]) -> Expression:
+        node = original.with_children(children)
+        if children and node is children[0]:
+            return node
+        key = _identity(node)
+        if key not in self._shared:
+            self._depth += 1
+            better = self._rewritten(node) if self._depth < _DEEPEST_REWRITE else None
+            result = node if better is None else self(expand(better, node.dims))
+            self._depth -= 1
+            self._shared[key] = self._simplified[result] = result
+        return self._shared[key]
+
+    def _rewritten(self, node: Expression) -> Expression | None:
+        values = [child.value[..., None] for child in node.children if isinstance(child, Constant)]
+        if values and len(values) == len(node.children):
+            with np.errstate(all="ignore"):
+                return Constant(kernel_for(node)(*values)[..., 0], node.dims)
+        if isinstance(node, Select):
+            return self._selected(node)
+        if isinstance(node, Apply) and any(isinstance(child, Expand) for child in node.children):
+            return node.with_children([c.operand if isinstance(c, Expand) else c for c in node.children])
+        if isinstance(node, Expand) and isinstance(node.operand, Expand):
+            return node.operand.operand
+        if isinstance(node, Apply) and (rule := getattr(self, f"_{node.op}", None)):
+            rewritten = rule(*node.children)
+            return None if rewritten is None else as_expression(rewritten)
+        return None
+
+    def _selected(self, node: Select) -> Expression | None:
+        if all(
+            isinstance(key, Constant) and key.dims == (dim,) and np.array_equal(key.value, dim.values)
+            for dim, key in zip(node.along, node.keys, strict=True)
+        ):
+            return node.source
+        return None
+
+    def _add(self, a: Expression, b: Expression) -> Operand:
+        return b if is_number(a, 0) else a if is_number(b, 0) else None
+
+    def _subtract(self, a: Expression, b: Expression) -> Operand:
+        if is_number(b, 0):
+            return a
+        if a in (terms := operands_of(b, "add")):
+            return -terms[1 - terms.index(a)]
+        if b in (terms := operands_of(a, "add")):
+            return terms[1 - terms.index(b)]
+        return self._complement(b) if is_number(a, 1) else None
+
+    def _complement(self, x: Expression) -> Operand:
+        if inner := operands_of(x, "expit"):
+            return expit(-inner[0])
+        if (terms := operands_of(x, "subtract")) and is_number(terms[0], 1):
+            return terms[1]
+        return _inside(x, lambda part: 1 - part)
+
+    def _negative(self, x: Expression) -> Operand:
+        return next(iter(operands_of(x, "negative")), None)
+
+    def _absolute(self, x: Expression) -> Operand:
+        return np.abs(inner[0]) if (inner := operands_of(x, "negative")) else None
+
+    def _multiply(self, a: Expression, b: Expression) -> Operand:
+        return b if is_number(a, 1) else a if is_number(b, 1) else None
+
+    def _divide(self, a: Expression, b: Expression) -> Operand:
+        return a if is_number(b, 1) else None
+
+    def _power(self, base: Expression, exponent: Expression) -> Operand:
+        if is_number(exponent, 2):
+            return np.square(base)
+        return 1 / np.sqrt(base) if is_number(exponent, -0.5) else None
+
+    def _maximum(self, a: Expression, b: Expression) -> Operand:
+        return a if self._greater_equal(a, b) else b if self._greater_equal(b, a) else None
+
+    def _minimum(self, a: Expression, b: Expression) -> Operand:
+        return b if self._greater_equal(a, b) else a if self._greater_equal(b, a) else None
+
+    def _floor(self, x: Expression) -> Operand:
+        return x if self.range(x).integer else None
+
+    def _equal(self, a: Expression, b: Expression) -> Operand:
+        return 1 if a is b and not isinstance(a, Select) else None
+
+    def _greater_equal(self, a: Expression, b: Expression) -> Operand:
+        return 1 if self.range(a).lower >= self.range(b).upper and self._is_defined(a, b) else None
+
+    def _less_equal(self, a: Expression, b: Expression) -> Operand:
+        return self._greater_equal(b, a)
+
+    def _greater(self, a: Expression, b: Expression) -> Operand:
+        if is_number(b, 0) and self._is_positive(a):
+            return 1
+        return 1 if self.range(a).lower > self.range(b).upper and self._is_defined(a, b) else None
+
+    def _is_defined(self, *nodes: Expression) -> bool:
+        # Ranges ignore NaN, and a comparison with NaN is false.
+        return not any(isinstance(node, Apply) and node.op in ("sqrt", "log", "logit") for node in nodes)
+
+    def _is_positive(self, x: Expression) -> bool:
+        """Whether `x` is above zero in exact arithmetic, even where it underflows."""
+        factors = operands_of(x, "multiply") or operands_of(x, "divide") or operands_of(x, "sqrt")
+        if factors:
+            return all(is_number(self(factor > 0), 1) for factor in factors)
+        return isinstance(x, Apply) and x.op in ("exp", "expit")
+
+    def _where(self, condition: Expression, then: Expression, otherwise: Expression) -> Operand:
+        return then if is_number(condition, 1) else otherwise if is_number(condition, 0) else None
+
+    def _times(self, factor: Expression, logarithm: Expression) -> Operand:
+        if is_number(factor, 0):
+            return 0
+        never_zero = np.all(factor.value != 0) if isinstance(factor, Constant) else self._is_positive(factor)
+        return factor * logarithm if never_zero or math.isfinite(sum(self.range(logarithm)[:2])) else None
+
+    def _xlogy(self, factor: Expression, y: Expression) -> Operand:
+        return Apply(times, [factor, np.log(y)])
+
+    def _xlog1py(self, factor: Expression, y: Expression) -> Operand:
+        return Apply(times, [factor, np.log1p(y)])
+
+    def _log1p(self, y: Expression) -> Operand:
+        if not (negated := operands_of(y, "negative")):
+            return None
+        inside = _inside(negated[0], lambda part: np.log1p(-part))
+        if inside is not None:
+            return inside
+        complement = self._complement(negated[0])
+        return None if complement is None else np.log(complement)
+
+    def _logit(self, x: Expression) -> Operand:
+        return next(iter(operands_of(x, "expit")), None)
+
+    def _log(self, x: Expression) -> Operand:
+        if not isinstance(x, Apply) or x.op == "where":
+            return _inside(x, np.log)
+        first, last = x.children[0], x.children[-1]
+        if x.op == "exp":
+            return first
+        if x.op == "expit":
+            return np.minimum(first, 0) - np.log1p(np.exp(-np.abs(first)))
+        if x.op == "sqrt":
+            return np.log(first) / 2
+        if self.range(first).lower < 0:
+            return None
+        if x.op == "power":
+            return Apply(times, [last, np.log(first)])
+        if x.op == "square":
+            return 2 * np.log(first)
+        if x.op in ("multiply", "divide") and self.range(last).lower >= 0:
+            return np.log(first) + np.log(last) if x.op == "multiply" else np.log(first) - np.log(last)
+        return None
+
+
+def _inside(node: Expression, function: Callable[[Any], Any]) -> Expression | None:
+    """Apply `function` before cells are picked or repeated, where it has fewer to do and more to see."""
+    if isinstance(node, Select | Expand):
+        return node.with_children([function(node.children[0]), *node.children[1:]])
+    if isinstance(node, Stack):
+        return node.with_children([function(item) for item in node.children])
+    if branches := operands_of(node, "where"):
+        return node.with_children([branches[0], function(branches[1]), function(branches[2])])
+    return None
+
+
+def _identity(node: Expression) -> Hashable:
+    match node:
+        case Constant():
+            return (node.dims, node.value.tobytes()) if node.value.size <= 1024 else node
+        case Variable():
+            return node.name, node.dims
+        case Apply():
+            return node.function, node.children
+        case Select():
+            return "select", node.along, node.children
+        case Reduce():
+            return node.op, node.dim, node.children
+    return type(node), node.dims, node.children

@@ -1,0 +1,122 @@
+"""Express each unknown through coordinates that may take any real value.
+
+A whole number is the floor of a real one, whose density is flat within each unit step. Bounds may depend
+on other unknowns. Under `Simplifier`, densities of these expressions keep their digits at the edges.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayescheck.distributions.vectors import total
+from bayescheck.expressions import (
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    Reduce,
+    Select,
+    Stack,
+    Variable,
+    expand,
+    where,
+)
+from bayescheck.expressions.ranges import range_of
+from bayescheck.model import Random
+
+# Finite, so that range analysis knows that zero times such a coordinate is zero.
+_COORDINATE_SPAN = (-1e150, 1e150)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """`value` and `log_jacobian` (for each cell of the plate) are expressions of `coordinate`.
+
+    `inverse` gives the coordinate as an expression of the natural value. For a whole number, add a
+    uniform fraction to the value first. Bounds mention other unknowns by their own names.
+    """
+
+    coordinate: Variable
+    value: Expression
+    log_jacobian: Expression
+    inverse: Expression
+
+
+def coordinate_for(variable: Random, dims: Dims) -> Variable:
+    return Variable(f"{variable.name}'", dims, _COORDINATE_SPAN)
+
+
+def transform_for(variable: Random) -> Transform:
+    """The transform of any unknown but a Categorical, whose labels have no order."""
+    if variable.family.vector_valued:
+        return _counts(variable) if variable.family.discrete else _simplex(variable)
+    coordinate = coordinate_for(variable, variable.dims)
+    lower, upper = variable.distribution.support
+    value, log_jacobian, inverse = (_whole if variable.family.discrete else _between)(
+        coordinate, lower, upper
+    )
+    return Transform(
+        coordinate, expand(value, variable.dims), log_jacobian, expand(inverse(variable.node), variable.dims)
+    )
+
+
+type _Mapping = tuple[Expression, Expression, Callable[[Expression], Expression]]
+
+
+def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
+    has_lower, has_upper = range_of(lower).upper > -math.inf, range_of(upper).lower < math.inf
+    if has_lower and has_upper:
+        width = upper - lower
+        log_jacobian = np.log(width) + np.log(expit(u)) + np.log(expit(-u))
+        return lower + width * expit(u), log_jacobian, lambda x: logit((x - lower) / width)
+    if has_lower:
+        return lower + np.exp(u), u, lambda x: np.log(x - lower)
+    if has_upper:
+        return upper - np.exp(u), u, lambda x: np.log(upper - x)
+    return u, Constant(0), lambda x: x
+
+
+def _whole(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
+    real, log_jacobian, inverse = _between(u, lower, upper + 1)
+    return np.minimum(np.floor(real), upper), log_jacobian, inverse
+
+
+def _free_dim(variable: Random) -> Dim:
+    event = variable.dims[-1]
+    return Dim(f"{event.name}'", np.arange(len(event) - 1))
+
+
+def _simplex(variable: Random) -> Transform:
+    """Log ratios to the last share."""
+    event, free = variable.dims[-1], _free_dim(variable)
+    u = coordinate_for(variable, (*variable.plate, free))
+    position = Constant(np.arange(len(event)), (event,))
+    ratios = where(position < len(free), Select(u, (free,), [np.minimum(position, len(free) - 1)]), 0)
+    shifted = ratios - Reduce("max", ratios, event)
+    log_shares = shifted - np.log(total(np.exp(shifted), event))
+    leading, last = Constant(event.values[:-1], (free,)), Constant(event.values[-1])
+    logs = np.log(variable.node)
+    inverse = Select(logs, (event,), [leading]) - Select(logs, (event,), [last])
+    value = expand(np.exp(log_shares), variable.dims)
+    return Transform(u, value, total(log_shares, event), expand(inverse, u.dims))
+
+
+def _counts(variable: Random) -> Transform:
+    """Each count takes a whole number of what the earlier ones have left."""
+    event, free = variable.dims[-1], _free_dim(variable)
+    u = coordinate_for(variable, (*variable.plate, free))
+    left = left_of_given = variable.distribution.parameters["n"]
+    counts, inverses = [], []
+    log_jacobian: Expression = Constant(0)
+    for position in range(len(free)):
+        part = Select(u, (free,), [Constant(position)])
+        count, step, _ = _whole(part, Constant(0), left)
+        given = Select(variable.node, (event,), [Constant(event.values[position])])
+        inverses.append(_whole(part, Constant(0), left_of_given)[2](given))
+        counts.append(count)
+        left, left_of_given, log_jacobian = left - count, left_of_given - np.floor(given), log_jacobian + step
+    value = expand(Stack(event, [*counts, left]), variable.dims)
+    return Transform(u, value, log_jacobian, expand(Stack(free, inverses), u.dims))
