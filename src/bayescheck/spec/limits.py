@@ -1,0 +1,10 @@
+"""The sizes past which input is refused. docs/language.md lists them."""
+
+SPEC_BYTES = 1_000_000
+YAML_DEPTH = 20
+INLINE_CELLS = 500_000
+STATEMENTS = 5_000
+EXPRESSION_DEPTH = 200
+DIM_LENGTH = 10_000_000
+ARRAY_CELLS = 50_000_000
+DIMS_PER_ARRAY = 16

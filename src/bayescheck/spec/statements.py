@@ -1,0 +1,167 @@
+"""Split a model's text into statements, and parse each with Python's grammar. Nothing is executed."""
+
+import ast
+import keyword
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bayescheck.errors import BadInput, Place
+from bayescheck.spec import limits
+
+_NAME = r"[^\W\d]\w*"
+_TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
+_DEFINITION = re.compile(r"([^~=<>!()]+?)\s*(~|=(?!=))\s*(.*)", re.DOTALL)
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_OPERATOR_WORDS = {"and", "or", "not", "if", "else", "True", "False"}
+# Python reserves words, such as lambda, that are good names here. A suffix hides them from its parser.
+_RESERVED = re.compile(rf"{_STRING}|\b({'|'.join(sorted(set(keyword.kwlist) - _OPERATOR_WORDS))})\b")
+_HIDDEN = "\N{LATIN LETTER DENTAL CLICK}"
+_LOOKALIKES = str.maketrans(
+    {
+        "\N{MINUS SIGN}": "-",
+        "\N{EN DASH}": "-",
+        "\N{NO-BREAK SPACE}": " ",
+        "\N{MULTIPLICATION SIGN}": "*",
+        "\N{TILDE OPERATOR}": "~",
+        "\N{LESS-THAN OR EQUAL TO}": "<=",
+        "\N{GREATER-THAN OR EQUAL TO}": ">=",
+        "\N{NOT EQUAL TO}": "!=",
+    }
+)
+_CURLY_STRING = re.compile(
+    rf"{_STRING}|[\u201c\u201d\u201e]([^\"\n]*?)[\u201c\u201d]|\u2018([^\"\n]*?)\u2019"
+)
+
+
+@dataclass(frozen=True)
+class Statement:
+    kind: Literal["random", "derived", "require"]
+    name: str
+    dims: tuple[str, ...]
+    body: ast.expr
+    text: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Ask:
+    text: str
+    is_probability: bool
+    body: ast.expr
+    given: ast.expr | None
+    place: Place
+
+
+def names_in(*bodies: ast.expr | None) -> list[str]:
+    """The variables and dims that expressions mention; a function's name is neither."""
+    nodes = [node for body in bodies if body is not None for node in ast.walk(body)]
+    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return list(
+        dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)
+    )
+
+
+def split_target(text: str, place: Place) -> tuple[str, tuple[str, ...]]:
+    """`counts[site, outcome]` as its name and its dims."""
+    match = _TARGET.fullmatch(unicodedata.normalize("NFKC", text).strip())
+    if not match or match[1] in _OPERATOR_WORDS:
+        mend = "Use letters, digits and _, with any dims in brackets: `rate[arm]`."
+        raise BadInput(f"`{text}` is not a name.", place, mend)
+    dims = tuple(re.split(r"\s*,\s*", match[2])) if match[2] else ()
+    if len(set(dims)) < len(dims):
+        raise BadInput(f"`{text}` has the same dim twice.", place, "List a second dim with the same labels.")
+    return match[1], dims
+
+
+def parse_statements(text: str, start: Place) -> tuple[Statement, ...]:
+    lines = list(_logical_lines(text, start))
+    if len(lines) > limits.STATEMENTS:
+        raise BadInput(f"the model has more than {limits.STATEMENTS:,} statements.", start, "Use dims.")
+    return tuple(_parse_statement(line, place) for line, place in lines)
+
+
+def parse_ask(text: str, place: Place) -> Ask:
+    text = text.strip()
+    match _parse_expression(_plain(text), place):
+        case ast.Call(ast.Name("P" | "E" as kind), [body], [] | [ast.keyword("given")] as keywords):
+            return Ask(text, kind == "P", body, keywords[0].value if keywords else None, place)
+    mend = "Write `P(condition)` or `E(expression)`, optionally with `, given=condition`."
+    raise BadInput(f"`{text}` is not a question.", place, mend)
+
+
+def _outside_strings(text: str) -> Iterator[tuple[bool, str]]:
+    return ((index % 2 == 0, part) for index, part in enumerate(re.split(f"({_STRING})", text)))
+
+
+def _plain(text: str) -> str:
+    """Undo what a word processor does to quotes and operators."""
+    straight = _CURLY_STRING.sub(
+        lambda match: f'"{match[1] or match[2]}"' if match.lastindex else match[0], text
+    )
+    return "".join(
+        part.translate(_LOOKALIKES) if is_code else part for is_code, part in _outside_strings(straight)
+    )
+
+
+def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
+    pieces: list[str] = []
+    depth, place = 0, start
+    for offset, raw in enumerate(text.split("\n")):
+        line = re.sub(rf"({_STRING})|#.*", lambda match: match[1] or "", _plain(raw)).strip()
+        if not pieces:
+            place = replace(start, line=(start.line or 1) + offset)
+        code = re.sub(_STRING, "", line)
+        depth += sum(map(code.count, "([")) - sum(map(code.count, ")]"))
+        pieces += [line] if line else []
+        if pieces and depth <= 0:
+            yield " ".join(pieces), place
+            pieces, depth = [], 0
+    if pieces:
+        raise BadInput(f"a bracket in `{pieces[0]}` is never closed.", place)
+
+
+def _parse_statement(text: str, place: Place) -> Statement:
+    if re.match(r"require\b(?!\s*[~=\[])", text):
+        return Statement(
+            "require", "", (), _parse_expression(text.removeprefix("require"), place), text, place
+        )
+    match = _DEFINITION.fullmatch(text)
+    if not match:
+        mend = "Write `name ~ Distribution(...)`, `name = expression` or `require condition`."
+        raise BadInput(f"`{text}` is not a statement.", place, mend)
+    name, dims = split_target(match[1], place)
+    kind: Literal["random", "derived"] = "random" if match[2] == "~" else "derived"
+    return Statement(kind, name, dims, _parse_expression(match[3], place), text, place)
+
+
+def _parse_expression(text: str, place: Place) -> ast.expr:
+    hidden = _RESERVED.sub(lambda match: match[0] + (_HIDDEN if match[1] else ""), text.strip())
+    too_deep = BadInput(
+        f"an expression nests more than {limits.EXPRESSION_DEPTH} deep.",
+        place,
+        "Split it over several statements.",
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(hidden, mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", str(error)).partition(". Perhaps")[0]
+        mend = "Write == to compare." if re.search(r"\w\s*=\s*[\w\"']", text) and "assign" in reason else ""
+        raise BadInput(f"cannot read `{text.strip()[:200]}`: {reason}.", place, mend) from None
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    level: list[ast.AST] = [body]
+    for _ in range(limits.EXPRESSION_DEPTH):
+        for node in level:
+            if isinstance(node, ast.Name):
+                node.id = node.id.removesuffix(_HIDDEN)
+            elif isinstance(node, ast.keyword) and node.arg:
+                node.arg = node.arg.removesuffix(_HIDDEN)
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return body
+    raise too_deep
