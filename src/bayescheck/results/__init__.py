@@ -1,0 +1,1 @@
+"""What an engine returns, and the figures and InferenceData made from it."""

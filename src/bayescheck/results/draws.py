@@ -1,0 +1,43 @@
+"""Posterior draws, and the Monte Carlo error of a mean taken over them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from bayescheck.expressions import Array
+
+type Layout = Literal["independent", "walkers", "chains"]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Arrays with one axis for each dim, then one for the draws: `runs` equal runs, end to end.
+
+    The runs are independent of one another. Within a run, draws are independent too, or they follow one of
+    many short walkers, or one of a few long chains.
+    """
+
+    values: Mapping[str, Array]
+    count: int
+    layout: Layout = "independent"
+    runs: int = 4
+    stats: Mapping[str, Array] = field(default_factory=dict)
+    """One number for each draw, for `sample_stats`."""
+
+    @property
+    def chains(self) -> int:
+        """How many chains ArviZ is shown. Walkers are laid end to end in four."""
+        return 4 if self.layout == "walkers" else self.runs
+
+    def standard_error(self, series: Array) -> Array:
+        """The Monte Carlo error of the mean of `series` along its last axis, which has one entry a draw."""
+        if self.layout == "independent":
+            return series.std(axis=-1) / np.sqrt(self.count)
+        by_run = series.reshape(*series.shape[:-1], self.runs, -1)
+        if self.layout == "walkers":
+            return by_run.mean(axis=-1).std(axis=-1, ddof=1) / np.sqrt(self.runs)
+        from arviz_stats.base import array_stats
+
+        return np.asarray(array_stats.mcse(by_run.astype(float), method="mean"))

@@ -1,0 +1,76 @@
+"""A solved model, ready to be shown, compared or saved."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bayescheck.model import Model
+from bayescheck.results.figures import Figures, figures_of, json_number
+from bayescheck.results.posterior import Answer, Posterior, Settings
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    """As the user wrote it."""
+    prepared: Model
+    """As the engine saw it; its `reported` variables are those of the posterior."""
+    posterior: Posterior
+    settings: Settings
+
+    @property
+    def engine(self) -> str:
+        return self.posterior.engine
+
+    @cached_property
+    def figures(self) -> dict[str, Figures]:
+        known = self.posterior.draws.values.keys() | self.posterior.marginals.keys()
+        return {
+            name: figures_of(variable, self.posterior, self.settings)
+            for name, variable in self.prepared.reported.items()
+            if name in known
+        }
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        return {
+            "observed": [
+                v.name
+                for v in self.model.observed
+                if v.observed is not None and v.missing_count < v.observed.size
+            ],
+            "unknown": [variable.name for variable in self.prepared.unknowns],
+            "predicted": [variable.name for variable in self.prepared.predicted],
+            "derived": [name for name in self.prepared.reported if name in self.prepared.derived],
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        posterior = self.posterior
+        return {
+            "engine": posterior.engine,
+            "reliable": posterior.reliable,
+            "problems": list(posterior.problems),
+            "notes": list(posterior.notes),
+            "log_evidence": json_number(posterior.log_evidence),
+            "log_evidence_error": json_number(posterior.evidence_error),
+            "seed": self.settings.seed,
+            "draws": posterior.draws.count,
+            "interval": self.settings.interval,
+            "roles": self.roles,
+            "missing": {v.name: v.missing_count for v in self.model.observed if v.missing_count},
+            "priors": {v.name: v.note for v in self.model.random.values() if v.note},
+            "diagnostics": {
+                k: v if isinstance(v, str) else json_number(v) for k, v in posterior.diagnostics.items()
+            },
+            "variables": {
+                key: entry for figures in self.figures.values() for key, entry in figures.entries()
+            },
+            "answers": {text: answer_json(answer) for text, answer in posterior.answers.items()},
+        }
+
+
+def answer_json(answer: Answer) -> dict[str, Any]:
+    errors = {
+        name: json_number(x) for name, x in (("mcse", answer.mcse), ("error", answer.error)) if x is not None
+    }
+    return {"value": json_number(answer.value), "exact": answer.exact, **errors}

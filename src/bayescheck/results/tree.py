@@ -1,0 +1,155 @@
+"""A fit as ArviZ InferenceData, which is an xarray DataTree."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescheck.errors import BadInput
+from bayescheck.expressions import Array, Dim, Dims
+from bayescheck.model import Derived, Random
+from bayescheck.results.fit import Fit
+from bayescheck.version import VERSION
+
+FORMAT_VERSION = 1
+COLUMNS = (
+    "mean",
+    "sd",
+    "median",
+    "lower",
+    "upper",
+    "shortest_lower",
+    "shortest_upper",
+    "mode",
+    "mcse",
+    "ess",
+    "error",
+)
+
+
+def to_tree(fit: Fit, extra_groups: Mapping[str, xr.Dataset] | None = None) -> xr.DataTree:
+    draws, model = fit.posterior.draws, fit.model
+    variables = [fit.prepared.reported[name] for name in draws.values]
+    stats = {name: (("chain", "draw"), stat.reshape(draws.chains, -1)) for name, stat in draws.stats.items()}
+    posterior = sample_dataset(variables, draws.values, draws.chains, draws.count)
+    groups = {
+        "/": xr.Dataset(attrs=_attributes(fit)),
+        "posterior": posterior,
+        "sample_stats": xr.Dataset(stats, {name: posterior.coords[name] for name in ("chain", "draw")}),
+        "observed_data": _dataset((v.name, v.dims, _stored(v, v.observed), v.over) for v in model.observed),
+        "constant_data": _dataset((name, c.dims, c.value, None) for name, c in model.data.items()),
+        "figures": _figures(fit),
+        **(extra_groups or {}),
+    }
+    return xr.DataTree.from_dict(groups)
+
+
+def sample_dataset(
+    variables: Iterable[Random | Derived], values: Mapping[str, Array], chains: int, count: int
+) -> xr.Dataset:
+    """Draws, which have their sample axis last, as a dataset that starts with `chain` and `draw`."""
+    samples = (Dim("chain", np.arange(chains)), Dim("draw", np.arange(count // chains)))
+
+    def by_chain(array: Array) -> Array:
+        return np.moveaxis(array.reshape(*array.shape[:-1], chains, -1), (-2, -1), (0, 1))
+
+    arrays = ((v.name, (*samples, *v.dims), by_chain(_stored(v, values[v.name])), v.over) for v in variables)
+    return _dataset(arrays, samples)
+
+
+def summary(idata: xr.DataTree) -> pd.DataFrame:
+    """One row for each cell of each variable, for each label's probability, and for each question.
+
+    The figures are those of the fit: exact where `exact` says so, and with the fit's `interval`.
+    """
+    if "figures" not in getattr(idata, "children", ()):
+        raise BadInput(
+            "this is not a result of `bayescheck.fit`.", mend="Use `arviz.summary` for other draws."
+        )
+    frame = idata["figures"].to_dataset().to_dataframe().rename_axis(None)
+    return frame[[name for name in (*COLUMNS, "exact", "form") if name in frame]]
+
+
+def _stored(variable: Random | Derived, values: Array | None) -> Array:
+    assert values is not None
+    is_whole = variable.integer and bool(values.min() > -(2.0**62) and values.max() < 2.0**62)
+    return values.astype(np.int64) if is_whole and values.dtype.kind == "f" else values
+
+
+def _dataset(arrays: Iterable[tuple[str, Dims, Array, Dim | None]], always: Dims = ()) -> xr.Dataset:
+    coords: dict[str, Any] = {dim.name: _coordinate(dim) for dim in always}
+    variables = {}
+    for name, dims, values, over in arrays:
+        coords |= {dim.name: _coordinate(dim) for dim in dims if dim.name not in coords}
+        attrs = {}
+        if over is not None:
+            is_free = over.name.isidentifier() and over.name != name
+            attrs["over"] = over.name if is_free else f"{name}_label"
+            coords[attrs["over"]] = _coordinate(over)
+        variables[name] = xr.Variable([dim.name for dim in dims], values, attrs)
+    # A column that also names a dim, such as the group of each row, cannot share that name here.
+    return xr.Dataset(
+        {f"{name}_value" if name in coords else name: v for name, v in variables.items()}, coords
+    )
+
+
+def _coordinate(dim: Dim) -> Any:
+    is_count = dim.name in ("chain", "draw")
+    return pd.RangeIndex(len(dim)) if is_count else dim.labels
+
+
+def _figures(fit: Fit) -> xr.Dataset:
+    blocks: list[tuple[list[str], dict[str, Any]]] = []
+    for name, figures in fit.figures.items():
+        shared = {"exact": figures.exact, "form": figures.forms or ""}
+        if fit.prepared.reported[name].over is None:
+            blocks.append((figures.keys, figures.columns | shared))
+        elif figures.labels is not None and figures.probabilities is not None:
+            keys = [f'P({key} == "{label}")' for key in figures.keys for label in figures.labels]
+            errors = {column: np.repeat(x, len(figures.labels)) for column, x in figures.columns.items()}
+            blocks.append((keys, {"mean": figures.probabilities.ravel(), "exact": figures.exact, **errors}))
+    listed = {key for keys, _ in blocks for key in keys}
+    for text, answer in fit.posterior.answers.items():
+        if text not in listed:
+            errors = {
+                name: x for name, x in (("mcse", answer.mcse), ("error", answer.error)) if x is not None
+            }
+            blocks.append(([text], {"mean": answer.value, "exact": answer.exact, **errors}))
+    blank = {name: np.nan for name in COLUMNS if any(name in columns for _, columns in blocks)}
+    table = {}
+    for name, default in (blank | {"exact": False, "form": ""}).items():
+        parts = [np.broadcast_to(columns.get(name, default), len(keys)) for keys, columns in blocks]
+        table[name] = ("figure", np.concatenate(parts or [np.full(0, default)]))
+    keys = np.array([key for keys, _ in blocks for key in keys], dtype=str)
+    return xr.Dataset(table, {"figure": keys}, {"interval": fit.settings.interval})
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {"bayescheck": VERSION} | {
+        name: version(name) for name in ("numpy", "scipy", "xarray", "pymc", "nutpie")
+    }
+
+
+def _attributes(fit: Fit) -> dict[str, Any]:
+    posterior, settings = fit.posterior, fit.settings
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "inference_library": "bayescheck",
+        "title": fit.model.title,
+        "spec": fit.model.origin.text,
+        "engine": posterior.engine,
+        "reliable": int(posterior.reliable),
+        "problems": "\n".join(posterior.problems),
+        "notes": "\n".join(posterior.notes),
+        "log_evidence": posterior.log_evidence,
+        "log_evidence_error": posterior.evidence_error,
+        **{name: getattr(settings, name) for name in ("seed", "ess", "interval", "points", "jump", "start")},
+        **{f"diagnostic_{name}": value for name, value in posterior.diagnostics.items()},
+        **{f"{name}_version": number for name, number in library_versions().items()},
+    }
+    return {name: value for name, value in attributes.items() if value is not None}
