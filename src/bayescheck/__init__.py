@@ -1,0 +1,57 @@
+"""Write a Bayesian model once. Independent engines solve it, and `check` says whether they agree."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotApplicable, UnreliableWarning
+from bayescheck.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from bayescheck.api.fitting import fit
+    from bayescheck.model import Model
+    from bayescheck.results.tree import summary
+    from bayescheck.spec import load, parse
+
+# Imported on first use, so that the command starts at once.
+_HOMES = {
+    "Model": "model",
+    "fit": "api.fitting",
+    "fit_by": "api.batches",
+    "check": "api.checking",
+    "CheckResult": "api.checking",
+    "calibrate": "api.calibration",
+    "simulate": "api.calibration",
+    "update": "api.analysis",
+    "compare": "api.analysis",
+    "sweep": "api.analysis",
+    "to_pymc": "api.translation",
+    "load": "spec",
+    "parse": "spec",
+    "summary": "results.tree",
+}
+
+__all__ = [
+    "BadInput",
+    "BayescheckError",
+    "ImpossibleData",
+    "Model",
+    "NotApplicable",
+    "UnreliableWarning",
+    "__version__",
+    "fit",
+    "load",
+    "parse",
+    "summary",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plots", "testing"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,52 @@
+"""Independent ways to solve a model. Each is a package whose `solve(model, settings)` gives a Posterior."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
+from bayescheck.model import Model
+from bayescheck.model.preparation import prepare
+from bayescheck.results.completion import complete
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Settings
+
+ENGINES = ("exact", "grid", "metropolis", "pymc")
+_AUTOMATIC = ENGINES[:3]
+_OWN_SETTINGS = {"points": "grid", "jump": "metropolis"}
+
+
+def solve(model: Model, engine: str, settings: Settings, prepared: Model | None = None) -> Fit:
+    """Solve with one engine, or with `auto`: the first of exact, grid and metropolis that is reliable."""
+    if engine != "auto" and engine not in ENGINES:
+        mend = did_you_mean(engine, ENGINES, f"The engines are auto, {listing(ENGINES)}.")
+        raise BadInput(f"`{engine}` is not an engine.", mend=mend)
+    for setting, owner in _OWN_SETTINGS.items():
+        if getattr(settings, setting) is not None:
+            if engine not in ("auto", owner):
+                raise BadInput(f"`{setting}` is a setting of the {owner} engine, not of {engine}.")
+            engine = owner
+    prepared = prepared or prepare(model)
+    if engine == "auto":
+        return _first_reliable(model, settings, prepared)
+    posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
+    return Fit(
+        model, prepared, complete(prepared, posterior, settings.rng(f"{engine} predictions")), settings
+    )
+
+
+def _first_reliable(model: Model, settings: Settings, prepared: Model) -> Fit:
+    passed_over = {}
+    for engine in _AUTOMATIC[:-1]:
+        try:
+            fit = solve(model, engine, settings, prepared)
+        except NotApplicable as reason:
+            passed_over[f"not_{engine}"] = str(reason)
+            continue
+        if fit.posterior.reliable:
+            break
+        passed_over[f"not_{engine}"] = " ".join(fit.posterior.problems)
+    else:
+        fit = solve(model, _AUTOMATIC[-1], settings, prepared)
+    return replace(
+        fit, posterior=replace(fit.posterior, diagnostics={**fit.posterior.diagnostics, **passed_over})
+    )

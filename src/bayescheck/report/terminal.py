@@ -1,0 +1,158 @@
+"""Results as terminal text. The user's words pass through `plain`, never as markup or control codes."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from bayescheck.errors import listing
+from bayescheck.results.figures import Figures
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Answer, Step
+
+ROWS_PER_VARIABLE = 12
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text)), style)
+
+
+def number(value: float | None, scale: float | None = None) -> str:
+    """Four significant digits, or as many more as it takes to resolve `scale`."""
+    if value is None or not math.isfinite(value):
+        return "none"
+    digits = 4
+    if scale and value and math.isfinite(scale):
+        digits = min(15, max(4, math.floor(math.log10(abs(value))) - math.floor(math.log10(scale)) + 2))
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Iterable[int] = (0,)) -> Table:
+    """A table whose columns are right-aligned, except those in `left`."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, title in enumerate(header):
+        grid.add_column(plain(title), justify="left" if index in left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return grid
+
+
+def paragraphs(parts: Iterable[RenderableType | None]) -> Group:
+    spaced = [piece for part in parts if part is not None for piece in (part, Text())]
+    return Group(*spaced[:-1])
+
+
+def lines(texts: Iterable[Text]) -> Text | None:
+    return Text("\n").join(texts) or None
+
+
+def heading(fit: Fit) -> Text | None:
+    """The title, and what each variable is to the model."""
+    model = fit.model
+    missing = {v.name: f"{v.name} ({v.missing_count:,} missing)" for v in model.observed if v.missing_count}
+    roles = fit.roles | {
+        "observed": [missing.get(name, name) for name in fit.roles["observed"]] or ["nothing"]
+    }
+    return lines(
+        [
+            *([plain(model.title, "bold")] if model.title else []),
+            *(plain(f"{role:<10} {listing(names, 12)}") for role, names in roles.items() if names),
+            *(plain(f"{'prior':<10} {v.name} ~ {v.note}") for v in model.random.values() if v.note),
+        ]
+    )
+
+
+def show_fit(fit: Fit) -> Group:
+    posterior, mass = fit.posterior, f"{fit.settings.interval * 100:g}%"
+    labelled = {name: figures for name, figures in fit.figures.items() if "mean" not in figures.columns}
+    header = [
+        "variable",
+        "mean",
+        "sd",
+        "median",
+        f"{mass} interval",
+        *(["shortest"] * fit.settings.shortest),
+        "from",
+    ]
+    rows = [
+        row for name, figures in fit.figures.items() if name not in labelled for row in _numeric_rows(figures)
+    ]
+    chances = [row for figures in labelled.values() for row in _label_rows(figures)]
+    answers = [(text, number(a.value), answer_source(a)) for text, a in posterior.answers.items()]
+    return paragraphs(
+        [
+            heading(fit),
+            table(header, rows, left=(0, len(header) - 1)) if rows else None,
+            table(["variable", "label", "probability", "from"], chances, left=(0, 1, 3)) if chances else None,
+            table(["question", "answer", "from"], answers, left=(0, 2)) if answers else None,
+            lines([plain(engine_line(fit)), *(plain(note) for note in posterior.notes)]),
+        ]
+    )
+
+
+def show_steps(steps: Iterable[Step]) -> Group:
+    return paragraphs(
+        Group(plain(step.text), table(step.table[0], step.table[1:])) if step.table else plain(step.text)
+        for step in steps
+    )
+
+
+def engine_line(fit: Fit) -> str:
+    posterior = fit.posterior
+    facts = [f"Engine: {fit.engine}", f"{posterior.draws.count:,} draws, seed {fit.settings.seed}"]
+    if posterior.log_evidence is not None:
+        error = f" ± {posterior.evidence_error:.1g}" if posterior.evidence_error else ""
+        facts.append(f"log evidence {posterior.log_evidence:.4f}{error}")
+    return "; ".join(facts) + ("." if posterior.reliable else ". UNRELIABLE.")
+
+
+def answer_source(answer: Answer) -> str:
+    return _source({"mcse": answer.mcse} if answer.mcse is not None else {"exact": answer.exact})
+
+
+def shown_entries(figures: Figures) -> Iterator[tuple[str, dict[str, Any]]]:
+    return (entry for _, entry in zip(range(ROWS_PER_VARIABLE), figures.entries(), strict=False))
+
+
+def _source(entry: dict[str, Any]) -> str:
+    if "mcse" in entry:
+        return f"draws ± {entry['mcse']:.1g}" if entry["mcse"] else "draws"
+    return str(entry.get("form") or "exact") if entry["exact"] else "quadrature"
+
+
+def _more(figures: Figures) -> list[list[str]]:
+    hidden = len(figures.keys) - ROWS_PER_VARIABLE
+    return [[f"({hidden:,} more)"]] if hidden > 0 else []
+
+
+def _numeric_rows(figures: Figures) -> Iterator[list[str]]:
+    for key, entry in shown_entries(figures):
+        shown = {name: number(entry[name], entry["sd"]) for name in figures.columns}
+        intervals = [
+            f"{shown[f'{kind}lower']} to {shown[f'{kind}upper']}"
+            for kind in ("", "shortest_")
+            if f"{kind}lower" in shown
+        ]
+        yield [key, shown["mean"], shown["sd"], shown["median"], *intervals, _source(entry)]
+    yield from _more(figures)
+
+
+def _label_rows(figures: Figures) -> Iterator[list[str]]:
+    for key, entry in shown_entries(figures):
+        chances = entry["probs"]
+        likeliest = set(sorted(chances, key=chances.get, reverse=True)[:ROWS_PER_VARIABLE])
+        for index, label in enumerate(label for label in chances if label in likeliest):
+            yield ["" if index else key, label, number(chances[label]), "" if index else _source(entry)]
+        if len(chances) > len(likeliest):
+            yield [
+                "",
+                f"({len(chances) - len(likeliest):,} more)",
+                number(sum(chances[x] for x in chances.keys() - likeliest)),
+            ]
+    yield from _more(figures)
