@@ -1,12 +1,20 @@
 """Write files so that nothing is lost: never over an input, and never half of one."""
 
+import csv
+import math
 import os
-from collections.abc import Iterable, Iterator
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 
 from bayescheck.errors import BadInput, Place
+
+# Text that a spreadsheet would run as a formula; a signed number is only a number.
+_FORMULA = re.compile(r"(?![-+][0-9.]+(e[-+]?[0-9]+)?\Z)\s*[-+=@]|[\t\r]", re.IGNORECASE)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -31,6 +39,31 @@ def replacing(path: Path) -> Iterator[Path]:
     with _scratch_beside(path) as folder:
         yield folder / path.name
         (folder / path.name).replace(path.resolve())
+
+
+def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write CSV that is safe to open in a spreadsheet, to `path` or else to standard output.
+
+    None and NaN are blank. Text that would run as a formula gets a leading apostrophe.
+    """
+    if path is None:
+        _write_rows(sys.stdout, header, rows, ",")
+        return
+    # Without the byte order mark, Excel reads UTF-8 as a Windows code page.
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        _write_rows(file, header, rows, "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], mark: str) -> None:
+    writer = csv.writer(file, delimiter=mark, lineterminator="\n")
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) else cell
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
 @contextmanager
