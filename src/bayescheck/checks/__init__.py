@@ -1,0 +1,1 @@
+"""Whether solutions of one model agree, and whether a sampler is calibrated."""

@@ -1,0 +1,143 @@
+"""What a check found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from bayescheck.expressions import Array
+from bayescheck.results.figures import json_number
+from bayescheck.results.fit import Fit
+
+type Verdict = Literal["agree", "disagree", "inconclusive"]
+type Strength = Literal["exact", "quadrature", "sampler", "none"]
+type Kind = Literal["cdf", "probability", "dependence", "answer"]
+
+THEIRS = "yours"
+"""Stands for an engine's name where the draws are the user's."""
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """The probabilities of some events under one engine and under the reference. Arrays are (keys, points).
+
+    The event is `key <= point` for "cdf" and `key == point` for "probability" (a label is its position). For
+    "dependence" and "answer" the key describes the event, and there is one point, NaN.
+    """
+
+    engine: str
+    variable: str
+    kind: Kind
+    keys: list[str]
+    points: Array
+    expected: Array
+    """Under the reference."""
+    found: Array
+    error: Array
+    """The standard error of the gap."""
+    band: Array
+    """A gap on this side that is wider than this is more than Monte Carlo error explains."""
+    bound: Array
+    """The true gap is shown to be no wider than this."""
+
+    @property
+    def gap(self) -> Array:
+        return self.found - self.expected
+
+    @property
+    def is_off(self) -> Array:
+        return np.abs(self.gap) > self.band
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One reason for the verdict, or with `verdict` None a remark that does not bear on it."""
+
+    verdict: Verdict | None
+    cause: str
+    """A few fixed words for programs, such as "missed mode"; docs/verdict.md lists them."""
+    text: str
+    advice: str = ""
+    engine: str | None = None
+    """The one at fault, where the evidence points to one."""
+    variable: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".rstrip()
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    fits: Mapping[str, Fit]
+    """Never empty. The reference comes first."""
+    gaps: tuple[Gaps, ...]
+    findings: tuple[Finding, ...]
+    """The gravest come first."""
+    tolerance: float
+    declined: Mapping[str, str] = field(default_factory=dict)
+    crashed: Mapping[str, str] = field(default_factory=dict)
+    looks: int = 1
+    """How many times the draws were compared; more were drawn in between."""
+    density_gap: float | None = None
+    """The largest difference between the NumPy and PyMC log densities, if they were compared."""
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {finding.verdict for finding in self.findings}
+        if "disagree" in verdicts:
+            return "disagree"
+        return "inconclusive" if "inconclusive" in verdicts or not self.gaps else "agree"
+
+    @property
+    def reference(self) -> str:
+        return next(iter(self.fits))
+
+    @property
+    def strength(self) -> Strength:
+        """How far the reference can be trusted."""
+        if not self.fits[self.reference].posterior.reliable or self.reference == THEIRS:
+            return "none"
+        strengths: dict[str, Strength] = {"exact": "exact", "grid": "quadrature"}
+        return strengths.get(self.reference, "sampler")
+
+    @property
+    def checked(self) -> list[str]:
+        """The model's variables that were compared."""
+        compared = {gaps.variable for gaps in self.gaps}
+        return [name for name in self.fits[self.reference].prepared.reported if name in compared]
+
+    @property
+    def unchecked(self) -> list[str]:
+        checked = set(self.checked)
+        return [name for name in self.fits[self.reference].prepared.reported if name not in checked]
+
+    @property
+    def comparisons(self) -> int:
+        return sum(gaps.found.size for gaps in self.gaps)
+
+    def largest(self, figure: Literal["gap", "bound"], engine: str | None = None) -> float | None:
+        """The widest gap or bound, of one engine or of all."""
+        chosen = (gaps for gaps in self.gaps if engine in (None, gaps.engine))
+        return max((float(np.abs(getattr(gaps, figure)).max()) for gaps in chosen), default=None)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "reference": self.reference,
+            "reference_strength": self.strength,
+            "tolerance": self.tolerance,
+            "findings": [vars(finding) for finding in self.findings],
+            "checked": self.checked,
+            "unchecked": self.unchecked,
+            "comparisons": self.comparisons,
+            "looks": self.looks,
+            "gaps": {
+                engine: {name: json_number(self.largest(name, engine)) for name in ("gap", "bound")}
+                for engine in list(self.fits)[1:]
+            },
+            "log_density_gap": json_number(self.density_gap),
+            "declined": dict(self.declined),
+            "crashed": dict(self.crashed),
+            "engines": {engine: fit.to_json() for engine, fit in self.fits.items()},
+        }
