@@ -1,0 +1,155 @@
+"""The optional groups of InferenceData, made from any engine's draws."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.expressions import Array, Dim, Variable, cell_count, expand, shape_of, variables_in
+from bayescheck.model import Derived, Model, Random
+from bayescheck.model.preparation import split_missing
+from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
+from bayescheck.numeric.simulate import draw_prior
+from bayescheck.results.completion import evaluate_on_draws
+from bayescheck.results.draws import Draws
+from bayescheck.results.figures import cell_keys
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import MOST_CELLS_DRAWN
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+GROUPS = ("prior", "posterior_predictive", "log_likelihood")
+MOST_CELLS_IN_GROUP = 125_000_000
+_FEWEST_PRIOR_DRAWS = 100
+
+type Group = tuple[list[Random | Derived], dict[str, Array], int, int]
+"""Variables, their draws, the number of chains and the number of draws."""
+
+
+def check_groups(model: Model, names: Iterable[str]) -> None:
+    """Refuse groups that this model cannot have, before any engine is run."""
+    for name in names:
+        if name not in GROUPS:
+            mend = did_you_mean(name, GROUPS, f"The groups are {listing(GROUPS)}.")
+            raise BadInput(f"`{name}` is not a group that can be added.", mend=mend)
+        if name == "prior":
+            refuse_improper(model, "the prior cannot be drawn from")
+        elif not model.observed:
+            raise BadInput(f"nothing is observed, so there is no `{name}`.")
+        elif name == "posterior_predictive":
+            _refuse_restricted_observations(model)
+
+
+def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
+    """The groups in `names`, for `to_tree`. `prior` brings `prior_predictive` with it."""
+    from bayescheck.results.tree import sample_dataset
+
+    wanted = list(names)
+    check_groups(fit.model, wanted)
+    groups: dict[str, Group] = {}
+    if "posterior_predictive" in wanted:
+        groups["posterior_predictive"] = _posterior_predictive(fit)
+    if "log_likelihood" in wanted:
+        groups["log_likelihood"] = _log_likelihood(fit)
+    if "prior" in wanted:
+        groups["prior"], groups["prior_predictive"] = _prior(fit)
+    return {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
+
+
+def refuse_improper(model: Model, consequence: str) -> None:
+    for variable in model.random.values():
+        if not variable.family.is_proper:
+            problem = f"`{variable.name}` has an improper Flat prior, so {consequence}."
+            raise BadInput(problem, variable.place, "Give it a proper prior.")
+
+
+def draw_jointly(
+    model: Model, reported: Iterable[Random | Derived], rng: np.random.Generator, count: int
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Prior draws of `reported` variables of the prepared model, and the whole data set of each draw."""
+    drawn = draw_prior(model, rng, count)
+    names = [variable.name for variable in reported]
+    derived = [model.derived[name] for name in names if name in model.derived]
+    computed = evaluate_on_draws(model, [v.expression for v in derived], Draws(drawn, count), rng)
+    values = drawn | {variable.name: series for variable, series in zip(derived, computed, strict=True)}
+    for variable in model.observed:
+        if (is_missing := _missing_cells(variable)).any() and not is_missing.all():
+            event = shape_of(variable.dims[len(variable.plate) :])
+            gaps = drawn[variable.name].reshape(-1, *event, count)[is_missing]
+            values |= {name: gaps for name in (variable.name, f"{variable.name}_unobserved") if name in names}
+    return {name: values[name] for name in names}, {v.name: drawn[v.name] for v in model.observed}
+
+
+def _prior(fit: Fit) -> tuple[Group, Group]:
+    model, draws = fit.model, fit.posterior.draws
+    reported = [fit.prepared.reported[name] for name in draws.values]
+    cells = sum(cell_count(variable.dims) for variable in [*model.observed, *reported, *model.predicted])
+    # Prior draws pair with no posterior draw, so a large model can simply have fewer.
+    count = max(_FEWEST_PRIOR_DRAWS, min(fit.settings.ess, MOST_CELLS_DRAWN // max(cells, 1)))
+    _refuse_huge("prior", cells, count, "Use fewer rows, or counts in place of identical rows.")
+    values, data = draw_jointly(model, reported, fit.settings.rng("prior"), count)
+    return (reported, values, 1, count), (list(model.observed), data, 1, count)
+
+
+def _posterior_predictive(fit: Fit) -> Group:
+    """A replicate of every cell of the data, missing ones too, for each posterior draw."""
+    model, draws = fit.model, fit.posterior.draws
+    _refuse_huge("posterior_predictive", sum(cell_count(v.dims) for v in model.observed), draws.count)
+    names = [variable.name for variable in model.observed]
+    given = {name: series for name, series in draws.values.items() if name not in names}
+    replicates = evaluate_on_draws(
+        model.with_observations(dict.fromkeys(names)),
+        [variable.node for variable in model.observed],
+        replace(draws, values=given),
+        fit.settings.rng("posterior predictive"),
+    )
+    return list(model.observed), dict(zip(names, replicates, strict=True)), draws.chains, draws.count
+
+
+def _log_likelihood(fit: Fit) -> Group:
+    """One log density for each observation. A missing cell is none, and has no place in the result."""
+    split, draws = split_missing(fit.model), fit.posterior.draws
+    _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
+    expressions = [expand(log_density(v.distribution, v.value), v.plate) for v in split.observed]
+    densities = evaluate_on_draws(split, expressions, draws, fit.settings.rng("log likelihood"))
+    present = [variable for variable in fit.model.observed if not _missing_cells(variable).all()]
+    variables: list[Random | Derived] = [
+        Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present
+    ]
+    values = {v.name: impossible_as_minus_infinity(x) for v, x in zip(present, densities, strict=True)}
+    return variables, values, draws.chains, draws.count
+
+
+def _missing_cells(variable: Random) -> Array:
+    assert variable.observed is not None
+    return np.isnan(variable.observed).reshape(cell_count(variable.plate), -1).any(axis=1)
+
+
+def _present_dims(variable: Random) -> tuple[Dim, ...]:
+    plate, is_missing = variable.plate, _missing_cells(variable)
+    if not is_missing.any():
+        return plate
+    labels = plate[0].labels
+    if len(plate) > 1:
+        labels = np.array([key[1:-1] for key in cell_keys("", plate)], dtype=object)
+    return (Dim(f"{variable.name}_present", labels[~is_missing]),)
+
+
+def _refuse_restricted_observations(model: Model) -> None:
+    for requirement in model.requirements:
+        for name in variables_in(requirement.condition):
+            if model.random[name].observed is not None:
+                problem = f"`{requirement.text}` restricts the observed `{name}`, so it cannot be replicated."
+                raise BadInput(problem, requirement.place, "Use Truncated for a restricted observation.")
+
+
+def _refuse_huge(group: str, cells: int, count: int, mend: str = "") -> None:
+    if cells * count > MOST_CELLS_IN_GROUP:
+        raise BadInput(
+            f"`{group}` would hold {count:,} draws of {cells:,} cells, {cells * count * 8 / 1e9:.1f} GB; "
+            f"the limit is {MOST_CELLS_IN_GROUP * 8 / 1e9:g} GB.",
+            mend=mend or f"Lower `ess`, so that there are at most {MOST_CELLS_IN_GROUP // cells:,} draws.",
+        )
