@@ -1,0 +1,1 @@
+"""Analyses made of many fits: updating, comparison, sweeps, simulation and batches."""

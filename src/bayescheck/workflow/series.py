@@ -1,0 +1,143 @@
+"""One model solved several times over, with chosen variables followed from each fit to the next."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from bayescheck.engines import solve
+from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.expressions import cell_count
+from bayescheck.model import Model
+from bayescheck.model.preparation import prepare
+from bayescheck.model.pruning import prune
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings, no_progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_STAGES = 1_000
+MOST_CELLS_FOLLOWED = 100
+FIGURES = ("mean", "sd", "median", "lower", "upper", "mcse", "exact", "form")
+
+type Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One fit of a series."""
+
+    label: str
+    fit: Fit
+    """With the draws of the followed variables, as far as memory allows."""
+    summary: dict[str, Any]
+    """As `fit --json` gives it, for the followed variables."""
+
+    @cached_property
+    def variables(self) -> dict[str, Entry]:
+        """The figures of each numeric cell."""
+        return {key: entry for key, entry in self.summary["variables"].items() if "mean" in entry}
+
+    @cached_property
+    def answers(self) -> dict[str, Entry]:
+        """Each question's answer and each text label's probability, as a `mean`."""
+        values = {text: (answer["value"], answer) for text, answer in self.summary["answers"].items()}
+        for key, entry in self.summary["variables"].items():
+            if "mean" not in entry:
+                for label, chance in entry["probs"].items():
+                    values.setdefault(f'P({key} == "{label}")', (chance, entry))
+        return {
+            text: {"mean": value, "mcse": source.get("mcse"), "exact": source["exact"]}
+            for text, (value, source) in values.items()
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Series:
+    model: Model
+    stages: tuple[Stage, ...]
+    settings: Settings
+    notes: tuple[str, ...]
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{stage.label}: {text}" for stage in self.stages for text in stage.fit.posterior.problems]
+
+    @property
+    def reliable(self) -> bool:
+        return not self.problems
+
+    def positions(self) -> list[Entry]:
+        """What tells each stage from the others, as columns."""
+        raise NotImplementedError
+
+    def records(self) -> Iterator[Entry]:
+        """One for each stage and quantity."""
+        for position, stage in zip(self.positions(), self.stages, strict=True):
+            origin = {"engine": stage.fit.engine, "reliable": stage.fit.posterior.reliable}
+            for key, entry in (stage.variables | stage.answers).items():
+                yield {**position, "quantity": key, **{name: entry.get(name) for name in FIGURES}, **origin}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each stage and quantity. A question's answer is in the column `mean`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records()).astype(dict.fromkeys(FIGURES[:6], float))
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [at | stage.summary for at, stage in zip(self.positions(), self.stages, strict=True)]
+        return {
+            "reliable": self.reliable,
+            "seed": self.settings.seed,
+            "notes": list(self.notes),
+            "steps": steps,
+        }
+
+
+def choose_variables(model: Model, names: Collection[str] | None) -> tuple[list[str], list[str]]:
+    """The variables to follow, and notes on the choice. By default, all that are not large."""
+    reported = model.reported
+    if not reported and not model.questions:
+        raise BadInput("this model has no unobserved variable and no question, so there is nothing to show.")
+    for name in names or ():
+        if name not in reported:
+            mend = did_you_mean(name.partition("[")[0], reported, f"They are {listing(reported)}.")
+            raise BadInput(f"`{name}` is not one of the unobserved variables.", mend=mend)
+    if names:
+        return list(names), []
+    small = [name for name, v in reported.items() if cell_count(v.dims) <= MOST_CELLS_FOLLOWED]
+    chosen = small if small or model.questions else list(reported)[:1]
+    large = listing(f"`{name}`" for name in reported if name not in chosen)
+    return chosen, [f"Too large to follow unless named with `show`: {large}."] if large else []
+
+
+def refuse_long_series(count: int, mend: str) -> None:
+    if count > MOST_STAGES:
+        raise BadInput(f"that makes {count:,} fits, and the limit is {MOST_STAGES:,}.", mend=mend)
+
+
+def solve_stage(
+    label: str, model: Model, engine: str, settings: Settings, followed: Sequence[str], among: int
+) -> Stage:
+    """Solve one of `among` models. All share a seed, so that a change between them is seldom mere noise."""
+    try:
+        fit = solve(model, engine, replace(settings, progress=no_progress), prune(prepare(model), followed))
+    except BadInput as error:
+        raise type(error)(f"at {label}, {error.problem}", error.place, error.mend) from None
+    fit = _with_only(fit, followed, followed)
+    draws = fit.posterior.draws.values
+    affordable = [name for name in draws if draws[name].size * among <= MOST_CELLS_DRAWN]
+    return Stage(label, _with_only(fit, followed, affordable), fit.to_json())
+
+
+def _with_only(fit: Fit, marginals: Collection[str], draws: Collection[str]) -> Fit:
+    posterior = fit.posterior
+    values = {name: series for name, series in posterior.draws.values.items() if name in draws}
+    lighter = replace(
+        posterior,
+        draws=replace(posterior.draws, values=values, stats={}),
+        marginals={name: marginal for name, marginal in posterior.marginals.items() if name in marginals},
+        explain=list,
+    )
+    return replace(fit, posterior=lighter)

@@ -1,0 +1,203 @@
+"""The answers, as one data value or one setting of a prior varies."""
+
+import ast
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.expressions import variables_in
+from bayescheck.model import Model
+from bayescheck.numeric.evaluate import constant_value
+from bayescheck.results.figures import cell_keys
+from bayescheck.results.posterior import Settings
+from bayescheck.spec.data import format_number, parse_number
+from bayescheck.spec.loading import Spec, mentioned_names
+from bayescheck.spec.statements import Statement, names_in
+from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
+
+type Value = float | str
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep(Series):
+    name: str
+    values: tuple[Value, ...]
+    """One for each stage: all numbers, or all labels."""
+    log: bool
+    """Whether the values are best shown on a log scale."""
+
+    def positions(self) -> list[Entry]:
+        return [{"value": value} for value in self.values]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name} | super().to_json()
+
+
+@dataclass(frozen=True)
+class Knob:
+    """Something in a spec that can be given another value."""
+
+    current: float
+    """NaN if it is not a plain number."""
+    turn: Callable[[Value], Model]
+
+
+def run_sweep(
+    model: Model,
+    name: str,
+    values: Sequence[Value],
+    engine: str,
+    settings: Settings,
+    show: Collection[str] | None = None,
+) -> Sweep:
+    if not len(values):
+        raise BadInput(f"there are no values for `{name}`.")
+    refuse_long_series(len(values), "Give fewer values.")
+    knob = find_knob(model, name)
+    texts = [value if isinstance(value, str) else f"{value:.6g}" for value in values]
+    for value in values:  # A bad value is refused before any fit; the models are too large to keep.
+        first = _turned(knob, name, value)
+    followed, notes = choose_variables(first, show)
+    stages = []
+    for done, (value, text) in enumerate(zip(values, texts, strict=True)):
+        settings.progress("sweeping", done / len(values))
+        varied = _turned(knob, name, value)
+        stages.append(solve_stage(f"{name}={text}", varied, engine, settings, followed, len(values)))
+    return Sweep(model, tuple(stages), settings, tuple(notes), name, tuple(values), _is_geometric(values))
+
+
+def read_values(text: str, current: float, steps: int, log: bool) -> list[Value]:
+    """A list such as `1,2,5`, or `steps` values over a range such as `0.01..0.5`.
+
+    A range is kept to whole numbers if its ends are typed so, and the `current` value is one too.
+    """
+    if ".." not in text:
+        if log:
+            raise BadInput(f"`{text}` is a list, and only a range has a scale.", mend="Write LOW..HIGH.")
+        return as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
+    ends = [end.strip() for end in text.split("..", 1)]
+    low, high = map(parse_number, ends)
+    if not math.isfinite(high - low) or low == high or "..." in text:
+        raise BadInput(f"`{text}` is not a range.", mend="Write two different numbers, as in 0.01..0.5.")
+    if log and min(low, high) <= 0:
+        raise BadInput(f"`{text}` is not all above zero, so it has no log scale.")
+    if steps < 2:
+        raise BadInput(f"`steps` is {steps}, but a range needs 2 or more.")
+    refuse_long_series(steps, "Ask for fewer steps.")
+    values = (np.geomspace if log else np.linspace)(low, high, steps)
+    if current % 1 == 0 and all(re.fullmatch(r"[+-]?[\d_]+", end) for end in ends):
+        values = np.round(values)
+    return list(dict.fromkeys(float(f"{value:.15g}") + 0.0 for value in values))
+
+
+def as_values(items: Sequence[Any]) -> list[Value]:
+    """The items as numbers if they all are numbers, and otherwise as labels."""
+    numbers = [parse_number(str(int(item) if isinstance(item, bool) else item)) for item in items]
+    return [*numbers] if all(map(math.isfinite, numbers)) else [str(item) for item in items]
+
+
+def find_knob(model: Model, name: str) -> Knob:
+    """A data value, one cell of an array of data, a constant of the model, or `variable.parameter`."""
+    spec = model.origin
+    assert isinstance(spec, Spec)
+    stem = re.split(r"[\[.]", name)[0].strip()
+    statement = next((s for s in spec.document.statements if s.name == stem), None)
+    if statement is not None and statement.kind == "random" and name.startswith(f"{stem}."):
+        return _parameter(model, spec, statement, name.removeprefix(f"{stem}."))
+    if name in model.derived and statement is not None:
+        expression = model.derived[name].expression
+        if variables_in(expression):
+            raise BadInput(f"`{name}` depends on random variables, so it cannot be set.", statement.place)
+        current = math.nan if expression.dims else float(constant_value(expression))
+        return Knob(current, lambda value: _rewritten(spec, statement, ast.Constant(value)))
+    if stem in model.random and model.random[stem].observed is None:
+        parameters = listing(f"`{stem}.{key}`" for key in model.random[stem].distribution.arguments)
+        mend = f"Vary a data value, or a parameter of its prior: {parameters}."
+        raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", mend=mend)
+    if name in spec.data and spec.data[name].codes.ndim == 0:
+        return Knob(float(spec.data[name].parsed[0]), lambda value: model.with_data(**{name: value}))
+    if stem in model.data or stem in model.random:
+        return _cell(model, name, stem)
+    known = [*spec.data, *model.data, *(n for n in model.derived if n not in model.reported)]
+    choices = f"Vary data ({listing(dict.fromkeys(known)) or 'there is none'}), or `variable.parameter`."
+    raise BadInput(f"there is nothing called `{name}` to vary.", mend=did_you_mean(name, known, choices))
+
+
+def _cell(model: Model, name: str, stem: str) -> Knob:
+    array: Any = model.data[stem] if stem in model.data else model.random[stem].value
+    keys = cell_keys(stem, array.dims)
+    key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
+    if key not in keys or (stem in model.random and model.random[stem].over is not None):
+        raise BadInput(f"`{name}` is not a single number.", mend=f"Name one cell, such as `{keys[0]}`.")
+    cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in array.dims)}]"
+
+    def turn(value: Value) -> Model:
+        if isinstance(value, str):
+            raise BadInput(f"`{name}` takes numbers only.")
+        changed = array.value.copy()
+        changed.flat[cell] = value
+        return model.with_data(**{target: changed})
+
+    return Knob(float(array.value.flat[cell]), turn)
+
+
+def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Knob:
+    """The spec is rewritten and built again, so that beliefs, ranges and checks all see the new value."""
+    distribution = model.random[statement.name].distribution
+    outer = statement.body
+    assert isinstance(outer, ast.Call)
+    calls = [(outer, list(distribution.family.domains))]
+    if ast.unparse(outer.func) == "Truncated":
+        inner = _arguments(outer, ["dist"])["dist"]
+        assert isinstance(inner, ast.Call)
+        calls = [(outer, ["dist", "lower", "upper"]), (inner, calls[0][1])]
+    written = {k: node for call in reversed(calls) for k, node in _arguments(*call).items() if k != "dist"}
+    if key not in written:
+        mend = did_you_mean(key, written, f"It gives {listing(written) or 'none'}.")
+        raise BadInput(f"`{statement.text}` gives no parameter `{key}`.", statement.place, mend)
+
+    def with_value(node: ast.expr, value: Value) -> ast.expr:
+        if node is written[key]:
+            return ast.Constant(value)
+        if not isinstance(node, ast.Call):
+            return node
+        keywords = [ast.keyword(word.arg, with_value(word.value, value)) for word in node.keywords]
+        return ast.Call(node.func, [with_value(argument, value) for argument in node.args], keywords)
+
+    current = parse_number(ast.unparse(written[key]))
+    return Knob(current, lambda value: _rewritten(spec, statement, with_value(outer, value)))
+
+
+def _arguments(call: ast.Call, positional: list[str]) -> dict[str, ast.expr]:
+    return dict(zip(positional, call.args, strict=False)) | {str(k.arg): k.value for k in call.keywords}
+
+
+def _rewritten(spec: Spec, statement: Statement, body: ast.expr) -> Model:
+    statements = tuple(replace(s, body=body) if s is statement else s for s in spec.document.statements)
+    document = replace(spec.document, statements=statements)
+    # Data that only the replaced text used would now be refused as misspelt.
+    dropped = set(names_in(statement.body)) - mentioned_names(document)
+    data = {name: datum for name, datum in spec.data.items() if name not in dropped}
+    return replace(spec, document=document, data=data).with_data({})
+
+
+def _turned(knob: Knob, name: str, value: Value) -> Model:
+    try:
+        return knob.turn(value)
+    except BadInput as error:
+        text = value if isinstance(value, str) else format_number(value)
+        raise type(error)(f"at {name}={text}, {error.problem}", error.place, error.mend) from None
+
+
+def _is_geometric(values: Sequence[Value]) -> bool:
+    """Whether the values are more evenly spaced on the log scale than on their own."""
+    if len(values) < 3 or any(isinstance(value, str) or value <= 0 for value in values):
+        return False
+    ordered = np.sort(np.array(values, dtype=float))
+    linear, log = (np.diff(x) / (np.ptp(x) or 1) for x in (ordered, np.log(ordered)))
+    return bool(log.std() < linear.std() / 2)

@@ -1,0 +1,48 @@
+"""Belief after each batch of observations.
+
+Each step is a fit to all the observations so far, never an approximation of the step before. No error builds
+up, and the last step is the same in any order.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bayescheck.errors import BadInput, ImpossibleData
+from bayescheck.model import Model
+from bayescheck.results.posterior import Settings
+from bayescheck.workflow.feeding import Feed
+from bayescheck.workflow.series import Entry, Series, choose_variables, solve_stage
+
+
+@dataclass(frozen=True, repr=False)
+class Update(Series):
+    """A stage for the prior, unless that is improper, and one after each batch."""
+
+    steps: tuple[int, ...]
+    """How many batches each stage has seen."""
+
+    def positions(self) -> list[Entry]:
+        return [{"step": n, "batch": stage.label} for n, stage in zip(self.steps, self.stages, strict=True)]
+
+
+def run_update(
+    model: Model, feed: Feed, engine: str, settings: Settings, show: Collection[str] | None = None
+) -> Update:
+    followed, notes = choose_variables(model, show)
+    stages, count = {}, len(feed.labels)
+    for step in range(count + 1):
+        settings.progress("updating", step / (count + 1))
+        so_far = feed.after(step)
+        is_blank = all(v.observed is not None and v.missing_count == v.observed.size for v in so_far.observed)
+        label = feed.labels[step - 1] if step else "prior" if is_blank else "start"
+        if is_blank and not model.is_proper:
+            notes.append(f"The prior is improper, so step {step} is left out.")
+            continue
+        try:
+            stages[step] = solve_stage(label, so_far, engine, settings, followed, count + 1)
+        except BadInput as error:
+            # Under a Flat prior, the first few observations may not make a posterior yet.
+            if model.is_proper or step == count or isinstance(error, ImpossibleData):
+                raise
+            notes.append(f"Step {step} is left out: {error.problem}")
+    return Update(model, tuple(stages.values()), settings, (*feed.notes, *notes), tuple(stages))
