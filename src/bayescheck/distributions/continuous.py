@@ -27,7 +27,7 @@ def _beta_from_mean(mu: Operand, nu: Operand) -> Parameters:
 
 
 def _normal_kernel(x: Operand, mu: Operand, sigma: Operand) -> Operand:
-    return -0.5 * np.square(x - mu) / np.square(sigma) - np.log(sigma) - (LOG_2 + LOG_PI) / 2
+    return -0.5 * (np.square(x - mu) / np.square(sigma)) - np.log(sigma) - (LOG_2 + LOG_PI) / 2
 
 
 def _cauchy_kernel(x: Operand, alpha: Operand, beta: Operand) -> Operand:

@@ -43,6 +43,10 @@ def _simplex_rule(p: Expression, dim: Dim, **others: Expression) -> list[Rule]:
 
 def draw_positions(rng: np.random.Generator, shape: tuple[int, ...], p: Array) -> Array:
     """Positions along the last axis of `p`, whose other axes broadcast to `shape`."""
+    if p.shape[-1] <= 8:
+        steps = np.moveaxis(np.cumsum(p, axis=-1), -1, 0)
+        levels = rng.random(shape) * steps[-1]
+        return sum((levels >= step for step in steps[:-1]), np.zeros(shape, np.intp))
     cumulative = np.cumsum(p, axis=-1).reshape(-1, p.shape[-1])
     rows = np.broadcast_to(np.arange(len(cumulative)).reshape(p.shape[:-1]), shape)
     # Shifting row i by i lets one search serve all rows, with no array of draws by categories.

@@ -91,6 +91,8 @@ class Simplifier:
             return node.with_children([c.operand if isinstance(c, Expand) else c for c in node.children])
         if isinstance(node, Expand) and isinstance(node.operand, Expand):
             return node.operand.operand
+        if isinstance(node, Apply) and (lookup := _one_lookup(node)) is not None:
+            return lookup
         if isinstance(node, Apply) and (rule := getattr(self, f"_{node.op}", None)):
             rewritten = rule(*node.children)
             return None if rewritten is None else as_expression(rewritten)
@@ -180,7 +182,12 @@ class Simplifier:
     def _times(self, factor: Expression, logarithm: Expression) -> Operand:
         if is_number(factor, 0):
             return 0
-        never_zero = np.all(factor.value != 0) if isinstance(factor, Constant) else self._is_positive(factor)
+        if isinstance(factor, Constant):
+            never_zero = bool(np.all(factor.value != 0))
+        else:
+            never_zero = (
+                self._is_positive(factor) or self.range(factor).lower > 0 or self.range(factor).upper < 0
+            )
         return factor * logarithm if never_zero or math.isfinite(sum(self.range(logarithm)[:2])) else None
 
     def _xlogy(self, factor: Expression, y: Expression) -> Operand:
@@ -230,6 +237,21 @@ def _inside(node: Expression, function: Callable[[Any], Any]) -> Expression | No
         return node.with_children([function(item) for item in node.children])
     if branches := operands_of(node, "where"):
         return node.with_children([branches[0], function(branches[1]), function(branches[2])])
+    return None
+
+
+def _one_lookup(node: Apply) -> Expression | None:
+    """Work on constant tables that one key selects from, and select once from the result."""
+    lookups = [child for child in node.children if not (isinstance(child, Constant) and not child.dims)]
+    first = lookups[0]
+    if isinstance(first, Select) and all(
+        isinstance(lookup, Select)
+        and isinstance(lookup.source, Constant)
+        and (lookup.along, lookup.keys) == (first.along, first.keys)
+        for lookup in lookups
+    ):
+        table = node.with_children([c.source if isinstance(c, Select) else c for c in node.children])
+        return Select(table, first.along, first.keys)
     return None
 
 

@@ -22,6 +22,7 @@ from bayescheck.expressions import (
     Stack,
     Variable,
     expand,
+    substitute,
     where,
 )
 from bayescheck.expressions.ranges import range_of
@@ -35,8 +36,8 @@ _COORDINATE_SPAN = (-1e150, 1e150)
 class Transform:
     """`value` and `log_jacobian` (for each cell of the plate) are expressions of `coordinate`.
 
-    `inverse` gives the coordinate as an expression of the natural value. For a whole number, add a
-    uniform fraction to the value first. Bounds mention other unknowns by their own names.
+    `inverse` gives the coordinate as an expression of the natural value. For a discrete one it also reads
+    `fraction_of(variable)`, which is to be uniform. Bounds mention other unknowns by their own names.
     """
 
     coordinate: Variable
@@ -49,18 +50,37 @@ def coordinate_for(variable: Random, dims: Dims) -> Variable:
     return Variable(f"{variable.name}'", dims, _COORDINATE_SPAN)
 
 
+def fraction_of(variable: Random) -> Variable:
+    return Variable(f"{variable.name}~", variable.dims)
+
+
 def transform_for(variable: Random) -> Transform:
-    """The transform of any unknown but a Categorical, whose labels have no order."""
     if variable.family.vector_valued:
         return _counts(variable) if variable.family.discrete else _simplex(variable)
-    coordinate = coordinate_for(variable, variable.dims)
-    lower, upper = variable.distribution.support
-    value, log_jacobian, inverse = (_whole if variable.family.discrete else _between)(
-        coordinate, lower, upper
-    )
-    return Transform(
-        coordinate, expand(value, variable.dims), log_jacobian, expand(inverse(variable.node), variable.dims)
-    )
+    u = coordinate_for(variable, variable.dims)
+    if variable.distribution.event_dim is not None:
+        ranks = rank_transform(variable)
+        rank, log_jacobian, inverse = _whole(u, Constant(0), Constant(ranks.coordinate.span[1]))
+        value = substitute(ranks.value, {u.name: rank})
+        return Transform(u, value, log_jacobian, inverse(ranks.inverse + fraction_of(variable)))
+    mapping = _whole if variable.family.discrete else _between
+    value, log_jacobian, inverse = mapping(u, *variable.distribution.support)
+    given = variable.node + fraction_of(variable) if variable.family.discrete else variable.node
+    return Transform(u, expand(value, variable.dims), log_jacobian, expand(inverse(given), variable.dims))
+
+
+def rank_transform(variable: Random) -> Transform:
+    """A finite unknown as the rank of its value among those that it can take, counted from 0."""
+    lower, upper = variable.node.span
+    dim = variable.distribution.event_dim
+    if dim is None or dim.is_consecutive:
+        rank = Variable(f"{variable.name}'", variable.dims, (0, upper - lower), integer=True)
+        return Transform(rank, rank + lower, Constant(0), variable.node - lower)
+    rank = Variable(f"{variable.name}'", variable.dims, (0, len(dim) - 1), integer=True)
+    ranks, order = Dim("rank", np.arange(len(dim))), np.argsort(dim.values)
+    value = Select(Constant(dim.values[order], (ranks,)), (ranks,), [rank])
+    inverse = Select(Constant(np.argsort(order), (dim,)), (dim,), [variable.node])
+    return Transform(rank, value, Constant(0), inverse)
 
 
 type _Mapping = tuple[Expression, Expression, Callable[[Expression], Expression]]
@@ -114,7 +134,7 @@ def _counts(variable: Random) -> Transform:
     for position in range(len(free)):
         part = Select(u, (free,), [Constant(position)])
         count, step, _ = _whole(part, Constant(0), left)
-        given = Select(variable.node, (event,), [Constant(event.values[position])])
+        given = Select(variable.node + fraction_of(variable), (event,), [Constant(event.values[position])])
         inverses.append(_whole(part, Constant(0), left_of_given)[2](given))
         counts.append(count)
         left, left_of_given, log_jacobian = left - count, left_of_given - np.floor(given), log_jacobian + step

@@ -7,18 +7,20 @@ from bayescheck.expressions import Expression, substitute
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.simplify import Simplifier
-from bayescheck.numeric.transforms import Transform, transform_for
+from bayescheck.numeric.transforms import Transform, rank_transform, transform_for
 
 
 class Unconstrained:
-    """The unknowns in `transformed` are replaced by functions of their coordinates; the rest stay as they are.
+    """The unknowns in `transformed` become functions of real coordinates, and those in `ranked` of ranks.
 
     The terms are simplified, and those of the prior include the log Jacobian.
     """
 
-    def __init__(self, model: Model, transformed: Iterable[Random]) -> None:
+    def __init__(self, model: Model, transformed: Iterable[Random], ranked: Iterable[Random] = ()) -> None:
         self.simplify = Simplifier()
         self.transforms: dict[str, Transform] = {v.name: transform_for(v) for v in transformed}
+        self._always_within_support = set(self.transforms)
+        self.transforms |= {variable.name: rank_transform(variable) for variable in ranked}
         self._values: dict[str, Expression] = {}
         self._substituted: dict[Expression, Expression] = {}
         for variable in model.unknowns:
@@ -36,7 +38,7 @@ class Unconstrained:
         return replace(term, expression=self.rewrite(term.expression))
 
     def _prior_term(self, variable: Random) -> Term:
-        if variable.name not in self.transforms:
+        if variable.name not in self._always_within_support:
             return self._term(Term.of(variable))
         term = Term.of(variable, within_support=True)
         return self._term(

@@ -25,6 +25,8 @@ class Draws:
     runs: int = 4
     stats: Mapping[str, Array] = field(default_factory=dict)
     """One number for each draw, for `sample_stats`."""
+    burn_in: Mapping[str, Array] = field(default_factory=dict)
+    """The start of each chain, which was set aside; laid out like `values`."""
 
     @property
     def chains(self) -> int:

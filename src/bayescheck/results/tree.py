@@ -45,6 +45,9 @@ def to_tree(fit: Fit, extra_groups: Mapping[str, xr.Dataset] | None = None) -> x
         "figures": _figures(fit),
         **(extra_groups or {}),
     }
+    if draws.burn_in:
+        unknowns, count = fit.prepared.unknowns, next(iter(draws.burn_in.values())).shape[-1]
+        groups["warmup_posterior"] = sample_dataset(unknowns, draws.burn_in, draws.chains, count)
     return xr.DataTree.from_dict(groups)
 
 

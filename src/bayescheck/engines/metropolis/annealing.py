@@ -1,0 +1,76 @@
+"""Carry walkers from the prior to the posterior by raising the likelihood to a growing power.
+
+Between powers the walkers are resampled by weight, so that separate modes end with about their share
+(Del Moral, Doucet and Jasra 2006). This is only warm-up: none of its states is kept.
+"""
+
+import numpy as np
+
+from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
+from bayescheck.engines.metropolis.space import BatchedProgram, Space, reweighted
+from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.expressions import Array, Variable
+from bayescheck.numeric.sums import summed
+from bayescheck.results.posterior import Progress
+
+POWER = Variable("power of the likelihood", span=(1e-300, 1))
+_MOST_STAGES = 400
+
+
+def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
+    density = space.density
+    heated = density.likelihood + space.stand_ins(-1)
+    plan = Plan(
+        space, [*density.prior, *density.requirements, *space.stand_ins(1), *reweighted(heated, POWER)]
+    )
+    log_likelihood = BatchedProgram([summed(heated, space.simplify)])
+    # In many dimensions a few walkers cannot track the weights, and moving them matters more.
+    least_growth = 1.2 if space.size <= MOST_JOINT else 2
+    power = 0.0
+    for stage in range(_MOST_STAGES):
+        logs = np.broadcast_to(log_likelihood(walkers.state, walkers.count)[0], walkers.count)
+        increase, weights = _next_increase(np.nan_to_num(logs, nan=-1e300, neginf=-1e300), 1 - power)
+        power = min(1.0, max(power + increase, power * least_growth))
+        progress("metropolis: warming up", 1 - 0.95**stage)
+        positions = (walkers.rng.random() + np.arange(walkers.count)) / walkers.count
+        chosen = np.searchsorted(np.cumsum(weights)[:-1], positions * weights.sum())
+        walkers = walkers.taken(walkers.rng.permutation(chosen))
+        walkers.state[POWER.name] = np.array([power])
+        _rejuvenate(walkers, plan, tuner)
+        if power == 1:
+            break
+    return Walkers(
+        {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
+    )
+
+
+def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
+    """The largest rise in the power whose weights keep half of the walkers effective, and those weights."""
+    gaps = logs - logs.max()
+    low, high = np.log(1e-300), np.log(most)
+    middle = high
+    while True:
+        weights = np.exp(np.exp(middle) * gaps)
+        is_gentle = weights.sum() ** 2 >= 0.5 * len(weights) * (weights @ weights)
+        low, high = (middle, high) if is_gentle else (low, middle)
+        if high - low < 0.1:
+            return (most if is_gentle and middle == np.log(most) else float(np.exp(middle))), weights
+        middle = (low + high) / 2
+
+
+def _rejuvenate(walkers: Walkers, plan: Plan, tuner: Tuner) -> None:
+    """Move the copies that resampling made apart."""
+    if plan.whole is not None:
+        moves = tuner.fit(plan.whole, walkers.state, walkers)
+        walkers.sweep([(plan.whole, move) for move in (moves.jump, moves.independent)])
+        if moves.acceptance > 0.5:
+            return
+        walkers.sweep(
+            [(plan.whole, move) for move in (*moves.local, moves.jump)] * (1 + plan.whole.size // 8)
+        )
+    for block in plan.parts:
+        moves = tuner.fit(block, walkers.state, walkers)
+        repeats = 1 + (block.lanes == 1) + block.size // 8
+        walkers.sweep(
+            [(block, move) for move in (moves.jump, *moves.local[: len(block.levels) > 0])] * repeats
+        )

@@ -1,0 +1,75 @@
+"""Symmetric moves. A state holds its real coordinates first, then the ranks of its finite sites."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.expressions import Array
+
+
+def transformed(matrices: Array, vectors: Array) -> Array:
+    """`matrices @ vectors`; matmul is slow on a stack of 1 x 1 matrices."""
+    return matrices * vectors if matrices.shape[-1] == 1 else matrices @ vectors
+
+
+class Symmetric:
+    def log_q(self, x: Array) -> float:
+        return 0.0
+
+
+@dataclass
+class RandomWalk(Symmetric):
+    """Add Normal noise to the real coordinates."""
+
+    root: Array
+    """A square root of the noise's covariance in each lane, (lanes, reals, reals)."""
+    varied: bool = True
+    """Whether each step is shrunk by a random factor, so that narrow places are not closed to the walk."""
+
+    def propose(self, x: Array, rng: np.random.Generator) -> Array:
+        lanes, reals, _ = self.root.shape
+        noise = rng.standard_normal((lanes, reals, x.shape[-1]))
+        if self.varied:
+            noise *= np.exp(-4 * rng.random(x.shape[-1]) ** 4)
+        y = x.copy()
+        y[:, :reals] += transformed(self.root, noise)
+        return y
+
+
+@dataclass
+class Redraw(Symmetric):
+    """Change one finite site and, half of the time, redraw a second: one at a time cannot cross an XOR."""
+
+    levels: Array
+
+    def propose(self, x: Array, rng: np.random.Generator) -> Array:
+        lanes, size, count = x.shape
+        y, walkers = x.copy(), np.arange(count)
+        for least_shift, is_active in ((1, True), (0, rng.random(count) < 0.5)):
+            site = rng.integers(len(self.levels), size=count)
+            levels, row = self.levels[site], size - len(self.levels) + site
+            shift = least_shift + np.floor(rng.random((lanes, count)) * (levels - least_shift))
+            y[:, row, walkers] = (y[:, row, walkers] + shift * is_active) % levels
+        return y
+
+
+@dataclass
+class DifferenceJump(Symmetric):
+    """Add the difference between two stored states (ter Braak and Vrugt 2008).
+
+    A fraction of it suits any shape of posterior. The whole of it carries a walker from one mode to
+    the same spot in another.
+    """
+
+    archive: Array
+    levels: Array
+
+    def propose(self, x: Array, rng: np.random.Generator) -> Array:
+        count, reals = x.shape[-1], x.shape[1] - len(self.levels)
+        first, second = rng.integers(self.archive.shape[-1], size=(2, count))
+        difference = self.archive.take(first, axis=-1) - self.archive.take(second, axis=-1)
+        is_whole = rng.random(count) < (0.25 if reals else 1)
+        fraction = 2.4 / np.sqrt(2 * max(reals, 1)) * np.exp(-5 * rng.random(count) ** 3)
+        y = x + difference * np.where(is_whole, 1, fraction)
+        y[:, reals:] = (x[:, reals:] + difference[:, reals:] * is_whole) % self.levels[:, None]
+        return y

@@ -1,0 +1,152 @@
+"""Choose the blocks, from the model's graph alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.engines.metropolis.blocks import Block, Carried, NotIndependent
+from bayescheck.engines.metropolis.space import Space
+from bayescheck.expressions import (
+    Constant,
+    Dims,
+    Expression,
+    Variable,
+    cell_count,
+    expand,
+    substitute,
+    variables_in,
+)
+from bayescheck.model import Random
+from bayescheck.numeric.densities import Term
+
+MOST_JOINT = 100
+"""The most coordinates in a lane that a full covariance is fitted to."""
+_MOST_TIED = 8
+
+
+class Plan:
+    """The blocks for one target, which is the sum of `terms`."""
+
+    def __init__(self, space: Space, terms: Sequence[Term]) -> None:
+        self.space, self.terms = space, terms
+        self._terms_of: dict[str, list[int]] = defaultdict(list)
+        self._scopes = [variables_in(term.expression) for term in terms]
+        for index, scope in enumerate(self._scopes):
+            for name in scope:
+                self._terms_of[name].append(index)
+
+    @cached_property
+    def whole(self) -> Block | None:
+        """Everything at once, if that is not too much."""
+        return self._block(list(self.space.coordinates.values())) if self.space.size <= MOST_JOINT else None
+
+    @cached_property
+    def parts(self) -> list[Block]:
+        """Blocks that between them move every coordinate; none if `whole` is the only one."""
+        by_plate: dict[Dims, list[Random]] = defaultdict(list)
+        for variable in self.space.model.unknowns:
+            by_plate[variable.plate].append(variable)
+        blocks = [block for plate, group in by_plate.items() for block in self._plate_blocks(plate, group)]
+        covered = {coordinate.name for block in blocks for coordinate in block.coordinates}
+        loose = [c for c in self.space.coordinates.values() if c.name not in covered]
+        blocks += map(self._block, _packed([c for c in loose if not c.integer]))
+        blocks += map(self._block, self._tied([c for c in loose if c.integer]))
+        return [block for block in blocks if self.whole is None or block.key != self.whole.key]
+
+    @cached_property
+    def carrying(self) -> list[Block]:
+        """The parents of Normal-like unknowns, moved with their children's standard scores held fixed.
+
+        Alternating this with the ordinary blocks crosses the funnel of a hierarchical model (Yu and Meng 2011).
+        """
+        scores: dict[str, Expression] = {}
+        rebuilt: dict[str, Expression] = {}
+        jacobians, parents = [], set()
+        for variable in self.space.model.unknowns:
+            if (frame := _prior_frame(variable)) is None:
+                continue
+            centre, scale = map(self.space.density.rewrite, frame)
+            if not (used := variables_in(centre, scale)):
+                continue
+            coordinate = self.space.coordinates[variable.name]
+            score = Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
+            scores[score.name] = expand((coordinate - centre) / scale, coordinate.dims)
+            centre, scale = substitute(centre, rebuilt), substitute(scale, rebuilt)
+            rebuilt[coordinate.name] = expand(centre + scale * score, coordinate.dims)
+            jacobians.append(Term(variable.name, np.log(scale), coordinate.dims, Constant(1)))
+            parents.update(used)
+        memo: dict[Expression, Expression] = {}
+        terms = [replace(term, expression=substitute(term.expression, rebuilt, memo)) for term in self.terms]
+        moved = [
+            c for c in self.space.coordinates.values() if c.name in parents - rebuilt.keys() and not c.integer
+        ]
+        groups = _packed([coordinate for coordinate in moved if cell_count(coordinate.dims) <= MOST_JOINT])
+        return [
+            Block(group, (), terms + jacobians, self.space.simplify, Carried(scores, rebuilt))
+            for group in groups
+        ]
+
+    def _block(self, coordinates: Sequence[Variable], lane_dims: Dims = ()) -> Block:
+        touched = sorted({index for c in coordinates for index in self._terms_of[c.name]})
+        return Block(coordinates, lane_dims, [self.terms[index] for index in touched], self.space.simplify)
+
+    def _plate_blocks(self, plate: Dims, group: list[Random]) -> Iterator[Block]:
+        """Variables that share a plate move together, lane by lane; each also moves apart."""
+        coordinates = [self.space.coordinates[variable.name] for variable in group]
+        for members in ([coordinates] if len(group) > 1 else []) + [
+            [coordinate] for coordinate in coordinates
+        ]:
+            for lane_dims in dict.fromkeys([plate, *((dim,) for dim in plate)]):
+                if cell_count(lane_dims) > 1:
+                    with suppress(NotIndependent):
+                        yield self._block(members, lane_dims)
+                        break
+
+    def _tied(self, finite: list[Variable]) -> list[list[Variable]]:
+        """Finite unknowns in the groups that share a term, since a term may forbid moving one alone."""
+        by_name = {coordinate.name: coordinate for coordinate in finite}
+        scopes = [frozenset(by_name.keys() & scope) for scope in self._scopes] + [
+            frozenset([n]) for n in by_name
+        ]
+        groups: list[frozenset[str]] = []
+        for scope in sorted(dict.fromkeys(scopes), key=len, reverse=True):
+            if scope and not any(
+                scope <= group for group in groups if len(group) <= _MOST_TIED or len(scope) > 1
+            ):
+                groups.append(scope)
+        return [[by_name[name] for name in sorted(group)] for group in groups]
+
+
+def _packed(coordinates: list[Variable]) -> Iterator[list[Variable]]:
+    """Coordinates in groups of at most MOST_JOINT cells, except that no variable is split."""
+    group: list[Variable] = []
+    for coordinate in coordinates:
+        if group and sum(cell_count(c.dims) for c in [*group, coordinate]) > MOST_JOINT:
+            yield group
+            group = []
+        group.append(coordinate)
+    if group:
+        yield group
+
+
+def _prior_frame(variable: Random) -> tuple[Expression, Expression] | None:
+    """Roughly the centre and the spread of a prior, on the unconstrained scale."""
+    p, one = variable.distribution.parameters, Constant(1)
+    match None if variable.distribution.is_truncated else variable.family.name:
+        case "Normal" | "LogNormal" | "StudentT":
+            return p["mu"], p["sigma"]
+        case "Cauchy":
+            return p["alpha"], p["beta"]
+        case "Beta":
+            return np.log(p["alpha"] / p["beta"]), np.sqrt(1 / p["alpha"] + 1 / p["beta"])
+        case "Gamma":
+            return np.log(p["alpha"] / p["beta"]), np.sqrt(1 / p["alpha"])
+        case "Exponential":
+            return -np.log(p["lam"]), one
+        case "HalfNormal" | "HalfCauchy":
+            return np.log(*p.values()), one
+    return None

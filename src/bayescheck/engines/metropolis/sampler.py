@@ -1,0 +1,168 @@
+"""The tuned sampler: anneal, adapt until the walkers mix, then stop adapting and draw."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.engines.metropolis.annealing import anneal
+from bayescheck.engines.metropolis.evidence import log_evidence
+from bayescheck.engines.metropolis.mixing import Mixing, mixing_of
+from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
+from bayescheck.engines.metropolis.schedule import Schedule, fit_schedule
+from bayescheck.engines.metropolis.space import Space
+from bayescheck.engines.metropolis.starts import valid_starts
+from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.expressions import Array, cell_count
+from bayescheck.model import Model
+from bayescheck.results.draws import Draws
+from bayescheck.results.posterior import Posterior, Settings
+
+PILOT_LENGTH = 16
+LEAST_LENGTH = 32
+MOST_TAU = 4.0
+"""In kept steps. With LEAST_LENGTH, each walker forgets its start at least eight times over."""
+BUDGET = 4e10
+"""In array cells computed, for 10,000 effective draws: about a minute."""
+MOST_CELLS_KEPT = 3e8
+_MOST_PILOTS = 30
+
+type Run = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Adapted:
+    walkers: Walkers
+    schedule: Schedule
+    thin: int
+    tau: float
+    """Expected, in kept steps."""
+    problem: str | None = None
+
+
+def sample(model: Model, settings: Settings) -> Posterior:
+    rng, space = settings.rng("metropolis"), Space(model)
+    plan, tuner = Plan(space, space.terms), Tuner()
+    count = _walker_count(plan)
+    walkers = anneal(space, Walkers(valid_starts(space, rng, count), count, rng), tuner, settings.progress)
+    budget = BUDGET * max(1, settings.ess / 10_000)
+    adapted = _adapt(plan, walkers, tuner, budget / 3, settings)
+    run, mixing = _draw(space, adapted, budget, settings)
+    count, length = next(iter(run.values())).shape[-2:]
+    ess = count * length / max(mixing.tau, 1)
+    problem = adapted.problem or _problem(mixing, length, ess, settings)
+    draws = Draws(
+        space.natural(_flattened(run), count * length),
+        count * length,
+        "walkers",
+        count,
+        {"walker": np.repeat(np.arange(count, dtype=np.int32), length)},
+    )
+    whole = None if problem else adapted.schedule.whole
+    evidence, error = log_evidence(space, whole, rng, int(np.clip(16 * walkers.count, 2_048, 16_384)))
+    return Posterior(
+        "metropolis",
+        draws,
+        log_evidence=evidence,
+        evidence_error=error,
+        problems=(problem,) if problem else (),
+        diagnostics={"ess": ess, "walkers": count, "sweeps_per_draw": adapted.thin},
+    )
+
+
+def _walker_count(plan: Plan) -> int:
+    """Enough to spread the cost of each NumPy call and to span a block, and no more."""
+    blocks = [plan.whole] if plan.whole is not None else plan.parts
+    cells = max(block.cost(1) - block.cost(0) for block in blocks)
+    widest = max(min(block.reals, 4 * MOST_JOINT) for block in blocks)
+    return 2 ** round(math.log2(max(min(2_048, 1.5e6 / cells), 64, 6 * widest)))
+
+
+def _flattened(run: Run) -> Run:
+    return {name: x.reshape(*x.shape[:-2], -1) for name, x in run.items()}
+
+
+def _adapt(plan: Plan, walkers: Walkers, tuner: Tuner, budget: float, settings: Settings) -> Adapted:
+    """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
+    past, names = dict(walkers.state), list(walkers.state)
+    thin, is_hard = 1, False
+    for pilot in range(_MOST_PILOTS):
+        settings.progress("metropolis: tuning", walkers.spent / budget)
+        schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard)
+        thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
+        run = schedule.run(walkers, names, PILOT_LENGTH, thin)
+        if problem := _runaway(plan.space, walkers):
+            return Adapted(walkers, schedule, 1, 1, problem)
+        mixing, past = (
+            mixing_of(run),
+            _flattened({name: x[..., PILOT_LENGTH // 2 + 1 :: 2] for name, x in run.items()}),
+        )
+        has_mixed = mixing.tau <= MOST_TAU and mixing.drifting is None
+        if (has_mixed and (pilot or mixing.tau < 2)) or walkers.spent > 0.9 * budget:
+            break
+        sweeps = thin * max(mixing.tau, MOST_TAU * bool(mixing.drifting))
+        is_hard = is_hard or (pilot > 0 and sweeps > 30)
+        thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
+    # Keeping a draw costs about as much as a cheap sweep, so draws are spaced to be nearly independent.
+    spacing = max(1, min(round(thin * mixing.tau / 1.6), 2 * thin))
+    return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing))
+
+
+def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> tuple[Run, Mixing]:
+    """Run the fixed schedule until it has the effective draws wanted, or has spent its budget."""
+    count = int(np.clip(4 * round(settings.ess / LEAST_LENGTH / 3), 128, None))
+    walkers = adapted.walkers.taken(np.arange(min(count, adapted.walkers.count)))
+    step_cost, names = adapted.thin * adapted.schedule.cost(walkers.count), list(walkers.state)
+    most_length = max(LEAST_LENGTH, int(MOST_CELLS_KEPT / space.size / walkers.count))
+    run: Run = {}
+    length, tau = 0, adapted.tau
+    while True:
+        wanted = max(LEAST_LENGTH, 10 * tau, 1.1 * settings.ess * tau / walkers.count, 1.2 * length)
+        affordable = 0 if adapted.problem else (budget - walkers.spent) / step_cost
+        more = math.ceil(max(min(wanted - length, most_length - length, affordable), 8))
+        pieces = [run] if run else []
+        piece_length = max(8, int(BUDGET / 100 / step_cost))
+        for done in range(0, more, piece_length):
+            settings.progress("metropolis: sampling", (length + done) / (length + more))
+            pieces.append(adapted.schedule.run(walkers, names, min(piece_length, more - done), adapted.thin))
+        run = (
+            pieces[0]
+            if len(pieces) == 1
+            else {n: np.concatenate([p.pop(n) for p in pieces], -1) for n in names}
+        )
+        mixing, length = mixing_of(run), length + more
+        tau = max(mixing.tau, 1)
+        is_enough = _problem(mixing, length, walkers.count * length / tau, settings) is None
+        if is_enough or more >= affordable or length >= most_length:
+            return run, mixing
+        if mixing.drifting:
+            run, length = {}, 0
+
+
+def _unknown(coordinate: str) -> str:
+    return coordinate.removesuffix("'")
+
+
+def _problem(mixing: Mixing, length: int, ess: float, settings: Settings) -> str | None:
+    if mixing.drifting:
+        return f"The walkers were still drifting in `{_unknown(mixing.drifting)}` when the steps ran out."
+    if mixing.tau * LEAST_LENGTH > length * MOST_TAU:
+        return (
+            f"Walkers stay apart in `{_unknown(mixing.slowest)}`: they are stuck, "
+            "or in separate modes whose weights cannot be trusted."
+        )
+    if ess < settings.ess:
+        return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} effective draws of the {settings.ess:,} wanted."
+    return None
+
+
+def _runaway(space: Space, walkers: Walkers) -> str | None:
+    """Walkers pile up where floating point ends only if the posterior has no finite mass."""
+    for variable in space.model.unknowns:
+        coordinate = space.coordinates[variable.name]
+        x = walkers.state[coordinate.name].reshape(cell_count(coordinate.dims), -1)
+        is_bounded = not coordinate.integer and any(map(math.isfinite, variable.node.span))
+        at_a_wall = is_bounded and np.any((np.abs(x.mean(axis=1)) > 300) & (x.std(axis=1) < 30))
+        if at_a_wall or np.abs(x).max() > 1e50:
+            return f"`{variable.name}` runs off without limit: the posterior seems to be improper."
+    return None

@@ -1,0 +1,71 @@
+"""Which moves to make, and how often."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.engines.metropolis.plan import Plan
+from bayescheck.engines.metropolis.walkers import Moves, Tuner, Visit, Walkers
+from bayescheck.expressions import Array
+from bayescheck.numeric.evaluate import Values
+
+_GOOD_ACCEPTANCE = 0.25
+_OCCASIONAL_EVERY = 8
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Every sweep makes the `usual` visits, and one in eight the `occasional` ones too."""
+
+    usual: list[Visit]
+    occasional: list[Visit]
+    whole: Moves | None
+
+    def cost(self, walkers: int) -> float:
+        """Of one sweep."""
+        usual, occasional = (
+            sum(block.cost(walkers) for block, _ in v) for v in (self.usual, self.occasional)
+        )
+        return usual + occasional / _OCCASIONAL_EVERY
+
+    def run(self, walkers: Walkers, names: list[str], length: int, thin: int) -> dict[str, Array]:
+        """Every `thin`th state, with axes (*dims, walkers, length)."""
+        kept = {name: np.empty((length, *walkers.state[name].shape)) for name in names}
+        for sweep in range(length * thin):
+            if sweep % _OCCASIONAL_EVERY == 0:
+                walkers.sweep(self.occasional)
+            walkers.sweep(self.usual)
+            if (sweep + 1) % thin == 0:
+                for name, x in walkers.state.items():
+                    kept[name][sweep // thin] = x
+        return {name: np.ascontiguousarray(np.moveaxis(kept.pop(name), 0, -1)) for name in names}
+
+
+def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is_hard: bool) -> Schedule:
+    """Fit moves to `past`. A posterior that has proved hard gets every kind of move in every sweep."""
+    whole = None if plan.whole is None else tuner.fit(plan.whole, past, walkers, most_components=16)
+    if whole is not None and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
+        return Schedule([(whole.block, whole.independent)], _visits(whole, whole.local), whole)
+    fitted = [
+        tuner.fit(
+            block, past, walkers, most_components=4 if is_hard or block.lanes == 1 and block.reals else 1
+        )
+        for block in [*plan.parts, *(plan.carrying if is_hard else [])]
+    ]
+    fitted += [] if whole is None else [whole]
+    dearest = max(moves.block.cost(walkers.count) for moves in fitted)
+    usual: list[Visit] = []
+    occasional: list[Visit] = []
+    for moves in fitted:
+        is_close = moves.acceptance > _GOOD_ACCEPTANCE
+        main = [moves.independent] if is_close else moves.local
+        others = [*(moves.local if is_close else [moves.independent]), moves.jump]
+        # A cheap block may as well forget where it was before a dear one moves again.
+        repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 3))
+        usual += _visits(moves, main * repeats + (others if is_hard else []))
+        occasional += _visits(moves, [] if is_hard else others)
+    return Schedule(usual, occasional, whole)
+
+
+def _visits(moves: Moves, chosen: list) -> list[Visit]:
+    return [(moves.block, move) for move in chosen]
