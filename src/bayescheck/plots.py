@@ -1,0 +1,160 @@
+"""Plots. Each returns a matplotlib figure, which a notebook shows once and `figure.savefig` saves.
+
+A plot of a posterior takes any of
+- a model, which it solves as `fit(model, seed=0)` would;
+- the InferenceData from `fit`, followed by the model that was fitted;
+- the result of `check`, of which it shows the reference, or every engine where it can.
+
+`names` chooses what to show: variables such as "rate", or single cells such as "rate[A]".
+"""
+
+from collections.abc import Sequence
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from bayescheck.checks.calibration.outcome import Calibration
+from bayescheck.checks.outcome import Outcome
+from bayescheck.engines import solve
+from bayescheck.errors import BadInput
+from bayescheck.model import Model
+from bayescheck.report.plots import plot_calibration, plot_check, plot_fit, plot_sweep, plot_update
+from bayescheck.report.plots.bayes_rule import bayes_panels
+from bayescheck.report.plots.canvas import figure_of, titled, with_verdict
+from bayescheck.report.plots.cells import choose_cells, named_cells
+from bayescheck.report.plots.chains import rank_panels, sampled_cells, trace_panels
+from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
+from bayescheck.report.plots.forest import forest_panel, plates
+from bayescheck.report.plots.pairs import paired_cells, plot_pairs
+from bayescheck.report.plots.people import people_panel
+from bayescheck.report.plots.predictive import predictive_panels
+from bayescheck.report.plots.restoring import restored
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Settings
+from bayescheck.workflow.sweeping import Sweep
+from bayescheck.workflow.updating import Update
+
+__all__ = [
+    "calibration",
+    "engines",
+    "forest",
+    "gaps",
+    "overview",
+    "pairs",
+    "people",
+    "posterior",
+    "predictive",
+    "ranks",
+    "sweep",
+    "traces",
+    "update",
+]
+
+type Result = Model | xr.DataTree | Outcome
+type Names = str | Sequence[str] | None
+
+
+def overview(result: Result, model: Model | None = None) -> Figure:
+    """The figure that `fit --plot` saves, or for the result of a check, the one that `check --plot` saves."""
+    return plot_check(result) if isinstance(result, Outcome) else plot_fit(_fits(result, model)[0])
+
+
+def posterior(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """Prior, likelihood and posterior together: curves, or stems for a discrete variable."""
+    fit = _fits(result, model)[0]
+    return figure_of(bayes_panels(choose_cells(fit, _listed(names))), _title(fit))
+
+
+def engines(result: Outcome, *, names: Names = None) -> Figure:
+    """Every engine of a check, overlaid on the reference."""
+    cells = compared_cells(_expect(result, Outcome, "check"), _listed(names))
+    return figure_of(overlay_panels(result, cells), with_verdict(cells[0].fit.model, result.verdict))
+
+
+def gaps(result: Outcome, *, names: Names = None) -> Figure:
+    """Each engine's CDF less the reference's, with the band that Monte Carlo error explains."""
+    cells = compared_cells(_expect(result, Outcome, "check"), _listed(names))
+    return figure_of(gap_panels(result, cells), with_verdict(cells[0].fit.model, result.verdict))
+
+
+def traces(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """The draws of each chain in order. A model is solved with Metropolis."""
+    fits = _fits(result, model, "metropolis")
+    cells, columns = sampled_cells(fits, _listed(names))
+    return figure_of(trace_panels(cells), _title(fits[0]), columns)
+
+
+def ranks(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """Ranks among all chains, which stay in the band if they mix. A model is solved with Metropolis."""
+    fits = _fits(result, model, "metropolis")
+    cells, columns = sampled_cells(fits, _listed(names))
+    return figure_of(rank_panels(cells), _title(fits[0]), columns)
+
+
+def forest(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """An interval for each cell of a plate, by default of the first one."""
+    fits = _fits(result, model)
+    chosen = [named_cells(fits[0], name)[0].name for name in _listed(names) or plates(fits[0])[:1]]
+    if not chosen:
+        raise BadInput("no variable of this model has a dim.", mend="Use `plots.posterior`.")
+    return figure_of([forest_panel(fits, name) for name in dict.fromkeys(chosen)], _title(fits[0]))
+
+
+def pairs(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """The joint draws of from two to five numbers, two at a time."""
+    fit = _fits(result, model)[0]
+    return plot_pairs(paired_cells(fit) if names is None else choose_cells(fit, _listed(names)), _title(fit))
+
+
+def predictive(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+    """The observations against replicates drawn from the posterior. `names` are observed variables."""
+    fit = _fits(result, model)[0]
+    return figure_of(predictive_panels(fit, _listed(names)), _title(fit))
+
+
+def people(result: Result, model: Model | None = None) -> Figure:
+    """For a yes-or-no test, what happens to 1,000 people."""
+    fitted = result if isinstance(result, Model) else _fits(result, model)[0].model
+    return figure_of([people_panel(fitted)], fitted.title)
+
+
+def update(result: Update) -> Figure:
+    """Belief after each batch."""
+    return plot_update(_expect(result, Update, "update"))
+
+
+def sweep(result: Sweep) -> Figure:
+    """The answers and the posterior against the value that was varied."""
+    return plot_sweep(_expect(result, Sweep, "sweep"))
+
+
+def calibration(result: Calibration) -> Figure:
+    """The ECDF of the ranks, less a uniform one, within the band of the verdict."""
+    return plot_calibration(_expect(result, Calibration, "calibrate"))
+
+
+def _fits(result: Result, model: Model | None, engine: str = "auto") -> list[Fit]:
+    if isinstance(result, xr.DataTree) and isinstance(model, Model):
+        return [restored(result, model)]
+    if isinstance(result, Outcome) and model is None:
+        return list(result.fits.values())
+    if isinstance(result, Model) and model is None:
+        return [solve(result, engine, Settings(seed=0))]
+    raise BadInput(
+        "this plot takes a model, the result of `check`, or InferenceData followed by its model.",
+        mend="For example, `plots.posterior(idata, model)`. Choose variables with `names=`.",
+    )
+
+
+def _expect[T](result: object, kind: type[T], maker: str) -> T:
+    if not isinstance(result, kind):
+        raise BadInput(f"this plot takes the result of `bayescheck.{maker}`, not a {type(result).__name__}.")
+    return result
+
+
+def _listed(names: Names) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _title(fit: Fit) -> str:
+    return titled(fit.model, fit.posterior.reliable)

@@ -1,0 +1,172 @@
+"""Prior, likelihood and posterior on one axes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayescheck.errors import BadInput
+from bayescheck.expressions import Array, cell_count, shape_of, variables_in
+from bayescheck.model import Random
+from bayescheck.numeric.densities import LogJoint, cell_log_densities
+from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of
+from bayescheck.report.plots.cells import Cell
+from bayescheck.report.plots.scales import Scale, Span, bulk, scale_for
+from bayescheck.report.terminal import number
+from bayescheck.results.groups import draw_jointly
+
+_PRIOR_DRAWS = 50_000
+_MOST_PRIOR_CELLS = 4_000_000
+_FEWEST_PRIOR_DRAWS_SHOWN = 200
+
+
+def bayes_panels(cells: Sequence[Cell]) -> list[Panel]:
+    priors = _prior_draws(cells)
+    return [Panel(partial(_draw, cell, priors.get(cell.key))) for cell in cells]
+
+
+def _draw(cell: Cell, prior_draws: Array | None, axes: Axes) -> None:
+    context = [_likelihood_span(cell), None if prior_draws is None else bulk(prior_draws)]
+    scale = scale_for([cell], [span for span in context if span is not None])
+    posterior = scale.of_cell(cell)
+    prior = prior_heights(cell, scale, prior_draws)
+    likelihood = likelihood_heights(cell, scale, posterior)
+    colour = colour_of(cell.fit.engine)
+    series = [
+        (prior, {"label": "prior", "color": GREY}),
+        (likelihood, {"label": "likelihood (scaled)", "color": INK, "linestyle": ":", "zorder": 3}),
+        (posterior, {"label": "posterior", "color": colour, "linewidth": 2}),
+    ]
+    shown = [(heights, style) for heights, style in series if heights is not None]
+    for place, (heights, style) in enumerate(shown):
+        scale.draw(axes, heights, (place, len(shown)), **style)
+    if scale.kind != "stems":
+        _shade_interval(axes, cell, scale, posterior)
+    scale.frame(axes, [heights for heights, _ in shown])
+    caption(axes, _description(cell, scale, posterior), cell.key, scale.unit)
+
+
+def _shade_interval(axes: Axes, cell: Cell, scale: Scale, heights: Array) -> None:
+    low, high = np.clip(_interval(cell), scale.points[0], scale.points[-1])
+    x = np.concatenate([[low], scale.points[(scale.points > low) & (scale.points < high)], [high]])
+    label = f"{cell.fit.settings.interval * 100:g}% interval"
+    colour = colour_of(cell.fit.engine)
+    axes.fill_between(x, np.interp(x, scale.points, heights), color=colour, alpha=0.18, lw=0, label=label)
+
+
+def _interval(cell: Cell) -> list[float]:
+    columns = cell.fit.figures[cell.name].columns
+    kind = "shortest_" if cell.fit.settings.shortest else ""
+    return [float(columns[f"{kind}{end}"][cell.index]) for end in ("lower", "upper")]
+
+
+def _description(cell: Cell, scale: Scale, posterior: Array) -> str:
+    """The posterior's name, or else its headline figure."""
+    if scale.labels is not None:
+        return f"{scale.labels[np.argmax(posterior)]}: {number(posterior.max())}"
+    if scale.points.tolist() == [0, 1]:
+        return f"P({cell.key}) = {number(posterior[1])}"
+    if cell.form:
+        return cell.form
+    columns = cell.fit.figures[cell.name].columns
+    return f"median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
+
+
+def prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None:
+    """The density as written where that is the whole prior, and otherwise an estimate from prior draws."""
+    stated = _stated_prior(cell, scale)
+    if stated is not None or draws is None:
+        return stated
+    shown = np.sum((draws >= scale.edges[0]) & (draws <= scale.edges[-1]))
+    return scale.of_draws(draws) if scale.kind == "stems" or shown >= _FEWEST_PRIOR_DRAWS_SHOWN else None
+
+
+def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
+    model = cell.fit.model
+    variable = model.random.get(cell.name)
+    restricted = model.ancestors(variables_in(*(line.condition for line in model.requirements)))
+    if variable is None or variable.observed is not None or variable.parents or cell.name in restricted:
+        return None
+    if variable.family.vector_valued or not variable.family.is_proper:
+        return None
+    if variable.family.discrete and scale.kind == "curve":
+        return None
+    everywhere = np.broadcast_to(scale.points, (*shape_of(variable.dims), len(scale.points)))
+    log_densities = cell.within(cell_log_densities(variable, {variable.name: everywhere}))
+    heights = np.broadcast_to(np.exp(log_densities), scale.points.shape)
+    is_classroom_grid = scale.kind == "stems" and not variable.family.discrete
+    return heights / heights.sum() if is_classroom_grid else heights
+
+
+def likelihood_heights(cell: Cell, scale: Scale, posterior: Array) -> Array | None:
+    """The likelihood, scaled to a total of 1 on the scale, where it can be had without simulation.
+
+    With other unknowns averaged over their prior, it is the posterior divided by the prior.
+    """
+    if cell.variable not in cell.fit.prepared.unknowns or not cell.fit.prepared.observed:
+        return None
+    heights = _direct_likelihood(cell, scale.points)
+    if heights is None and cell.marginal is not None and (prior := _stated_prior(cell, scale)) is not None:
+        # Far in the prior's tails, the ratio would show nothing but the error of quadrature.
+        is_trusted = cell.marginal.error is None or prior.min() > 1e-4 * prior.max()
+        heights = posterior / prior if is_trusted and prior.min() > 0 else None
+    if heights is None or not 0 < (total := scale.total(heights)) < np.inf:
+        return None
+    return heights / total
+
+
+def _direct_likelihood(cell: Cell, points: Array) -> Array | None:
+    """The likelihood relative to its peak, if no other unknown comes between this one and the data."""
+    model = cell.fit.prepared
+    informing = [variable for variable in model.observed if cell.name in model.ancestors([variable.name])]
+    if model.requirements and len(model.unknowns) > 1:
+        return None
+    if cell.size > 1 or not informing or any(variable.parents != (cell.name,) for variable in informing):
+        return None
+    if isinstance(cell.variable, Random) and cell.variable.parents:
+        return None
+    log_likelihood, shape = LogJoint(informing), (*shape_of(cell.variable.dims), -1)
+    rows = sum(variable.observed.size for variable in informing if variable.observed is not None)
+    batches = np.array_split(points, min(len(points), 1 + rows * len(points) // _MOST_PRIOR_CELLS))
+    logs = np.concatenate(
+        [np.broadcast_to(log_likelihood({cell.name: x.reshape(shape)}), x.shape) for x in batches]
+    )
+    return np.exp(logs - logs.max()) if np.isfinite(logs.max()) else None
+
+
+def _likelihood_span(cell: Cell) -> Span | None:
+    """Where the likelihood lies, which is away from the posterior when prior and data conflict."""
+    variable = cell.variable
+    if not isinstance(variable, Random) or variable.family.discrete:
+        return None
+    low, high = bulk(cell.draws)
+    points = np.linspace(low - 6 * (high - low), high + 6 * (high - low), 300)
+    points = points[(points >= variable.node.span[0]) & (points <= variable.node.span[1])]
+    heights = _direct_likelihood(cell, points) if points.size else None
+    return None if heights is None else tuple(points[heights > 0.01][[0, -1]])
+
+
+def _prior_draws(cells: Sequence[Cell]) -> dict[str, Array]:
+    """Draws of each cell whose prior can be drawn from, leaving out all that the cells do not depend on."""
+    fit = cells[0].fit
+    model = fit.model
+    required = variables_in(*(line.condition for line in model.requirements))
+    needs = {}
+    for name in {cell.name for cell in cells}:
+        own = variables_in(model.derived[name].expression) if name in model.derived else (name,)
+        needed = model.ancestors([*own, *required])
+        if all(other in model.random and model.random[other].family.is_proper for other in needed):
+            needs[name] = needed
+    kept = {name: v for name, v in model.random.items() if any(name in needed for needed in needs.values())}
+    size = sum(cell_count(variable.dims) for variable in kept.values())
+    count = min(_PRIOR_DRAWS, _MOST_PRIOR_CELLS // max(size, 1))
+    if count < _FEWEST_PRIOR_DRAWS_SHOWN:
+        return {}
+    wanted = [fit.prepared.reported[name] for name in needs]
+    try:
+        values, _ = draw_jointly(replace(model, random=kept), wanted, fit.settings.rng("prior"), count)
+    except BadInput:  # A vague prior can overflow, and a `require` can hold too seldom.
+        return {}
+    return {cell.key: cell.within(values[cell.name]) for cell in cells if cell.name in values}

@@ -1,0 +1,162 @@
+"""Colours, the user's words, the layout of panels, and files."""
+
+import io
+import itertools
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayescheck.errors import BadInput, Place
+from bayescheck.model import Model
+from bayescheck.report.terminal import plain
+
+# From Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
+_ENGINE_COLOURS = {"exact": "#0072b2", "grid": "#009e73", "metropolis": "#e69f00", "pymc": "#cc79a7"}
+_FOREIGN_COLOUR = "#d55e00"
+INK, GREY, PALE = "#222222", "#8c8c8c", "#dddddd"
+
+FILE_TYPES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
+_WIDTH_FOR_COLUMNS = {1: 7.0, 2: 9.0, 3: 10.5}
+_LETTERS_PER_INCH = 11
+
+
+def colour_of(engine: str) -> str:
+    return _ENGINE_COLOURS.get(engine, _FOREIGN_COLOUR)
+
+
+def literal(text: object, width: int = 40, lines: int = 1) -> str:
+    """The user's words as matplotlib must be given them, in at most `lines` lines of `width` letters."""
+    rows = textwrap.wrap(plain(text).plain, width)
+    if len(rows) > lines:
+        # Labels that are too long tend to differ at their ends.
+        rest = " ".join(rows[lines - 1 :])
+        rows[lines - 1 :] = [f"{rest[: width // 2]}…{rest[-(width // 2 - 1) :]}"]
+    return "\n".join(rows).replace("$", r"\$")
+
+
+class Plot(Figure):
+    """A figure that pyplot does not hold, so that a notebook shows it once: as the value of a cell."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Panel:
+    draw: Callable[[Axes], object]
+    height: float = 2.7
+    wide: bool = False
+    """Whether it needs a row to itself."""
+
+
+def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = None) -> Plot:
+    """The panels in rows, under the title and above one legend."""
+    narrow = sum(not panel.wide for panel in panels)
+    columns = columns or (2 if narrow == 4 else min(max(narrow, 1), 3))
+    rows = [
+        row
+        for is_wide, run in itertools.groupby(panels, lambda panel: panel.wide)
+        for row in itertools.batched(run, 1 if is_wide else columns)
+    ]
+    heights = [max(panel.height for panel in row) for row in rows]
+    size = _WIDTH_FOR_COLUMNS[columns], max(sum(heights), 3.2) + 0.8
+    figure = Plot(figsize=size, layout="constrained")
+    grid = figure.add_gridspec(len(rows), 1, height_ratios=heights)
+    for index, row in enumerate(rows):
+        strip = figure.add_subfigure(grid[index])
+        for place, panel in enumerate(row, start=1):
+            axes = strip.add_subplot(1, 1 if panel.wide else columns, place)
+            tidy(axes)
+            panel.draw(axes)
+    add_title(figure, title)
+    _add_legend(figure)
+    return figure
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+
+
+def titled(model: Model, is_reliable: bool) -> str:
+    """A picture travels without the warning that came with its fit, so the title carries that."""
+    return model.title if is_reliable else f"UNRELIABLE: {model.title}".removesuffix(": ")
+
+
+def with_verdict(model: Model, verdict: str) -> str:
+    return f"{model.title} (verdict: {verdict})" if model.title else f"Verdict: {verdict}"
+
+
+def add_title(figure: Figure, title: str) -> None:
+    if title:
+        width = int(0.85 * _LETTERS_PER_INCH * figure.get_figwidth())
+        figure.suptitle(literal(title, width, lines=3), fontsize=12, fontweight="bold")
+
+
+def _add_legend(figure: Figure) -> None:
+    entries = {
+        label: handle
+        for axes in figure.axes
+        if axes.get_legend() is None
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        room = int(_LETTERS_PER_INCH * figure.get_figwidth() / (max(map(len, entries)) * 0.8 + 5))
+        rows = math.ceil(len(entries) / max(room, 1))
+        columns = math.ceil(len(entries) / rows)
+        figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+        )
+
+
+def letters_across(axes: Axes) -> int:
+    """About how many letters fit along an axes."""
+    figure, grid = axes.get_figure(root=True), axes.get_gridspec()
+    assert figure is not None and grid is not None
+    return int(_LETTERS_PER_INCH * (figure.get_figwidth() / grid.ncols - 0.7))
+
+
+def caption(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    width = letters_across(axes)
+    axes.set_title(literal(title, width, lines=2), fontsize=10)
+    axes.set_xlabel(literal(x, width, lines=2), fontsize=10)
+    axes.set_ylabel(literal(y, 26, lines=2), fontsize=9)
+
+
+def label_positions(axes: Axes, positions: Sequence[float], labels: Sequence[object]) -> None:
+    """Name places along the x axis, turning the names as far as it takes to keep them apart."""
+    room = letters_across(axes) / len(labels)
+    texts = [literal(label, 18) for label in labels]
+    if max(map(len, texts)) < room:
+        axes.set_xticks(positions, texts)
+    else:
+        axes.set_xticks(positions, texts, rotation=45 if room > 3 else 90, ha="right", rotation_mode="anchor")
+        for text in axes.get_xticklabels() if room <= 3 else ():
+            text.set_verticalalignment("center")
+
+
+def say_instead(axes: Axes, message: str) -> None:
+    """Fill a panel that has nothing to draw with the reason."""
+    axes.set_axis_off()
+    text = literal(message, letters_across(axes), lines=4)
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
+
+
+def check_figure_path(path: Path | None) -> None:
+    """Refuse a name that does not say what kind of image to write."""
+    if path is not None and path.suffix.lower() not in FILE_TYPES:
+        mend = f"End the name with one of {', '.join(FILE_TYPES)}."
+        raise BadInput("a plot cannot be saved as this type of file.", Place(str(path)), mend)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    check_figure_path(path)
+    figure.savefig(path, dpi=150)

@@ -1,0 +1,96 @@
+"""Traces and rank plots of a sampler's chains."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+
+from bayescheck.expressions import Array
+from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
+from bayescheck.report.plots.canvas import Panel, caption, colour_of, literal, say_instead
+from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells
+from bayescheck.results.fit import Fit
+
+_WITHOUT_CHAINS = ("exact", "grid")
+_MOST_CHAINS = 8
+_MOST_TRACED = 2_500
+_MOST_RANKED = 200
+_FEWEST_RANKED = 10
+
+
+def sampled_cells(
+    fits: Sequence[Fit], names: Sequence[str] | None = None, most: int = MOST_PANELS
+) -> tuple[list[Cell], int | None]:
+    """The chosen cells in each fit that has chains, and the columns that put each engine in its own."""
+    samplers = [fit for fit in fits if fit.engine not in _WITHOUT_CHAINS] or fits[:1]
+    chosen = choose_cells(samplers[-1], names, most if len(samplers) == 1 else min(most, 3))
+    cells = [same for cell in chosen for fit in samplers if (same := cell.in_fit(fit))]
+    return cells, len(samplers) if len(samplers) > 1 else None
+
+
+def trace_panels(cells: Sequence[Cell], *, wide: bool = False) -> list[Panel]:
+    return [Panel(partial(_draw_trace, cell), 2.2, wide) for cell in cells]
+
+
+def rank_panels(cells: Sequence[Cell]) -> list[Panel]:
+    return [Panel(partial(_draw_ranks, cell), 2.2) for cell in cells]
+
+
+def _chains(cell: Cell) -> Array:
+    return cell.draws.reshape(cell.fit.posterior.draws.chains, -1)[:_MOST_CHAINS]
+
+
+def _shades(engine: str, count: int) -> list[str]:
+    """One for each chain, from a darker to a lighter form of the engine's colour."""
+    base = np.array(to_rgb(colour_of(engine)))
+    steps = np.linspace(-0.55, 0.45, count) if count > 1 else [0]
+    return [to_hex(base + step * (1 - base if step > 0 else base)) for step in steps]
+
+
+def _draw_trace(cell: Cell, axes: Axes) -> None:
+    chains, draws = _chains(cell), cell.fit.posterior.draws
+    shown = np.arange(0, chains.shape[1], -(-chains.shape[1] // _MOST_TRACED))
+    groups = {"posterior": dataset(chains[:, shown], "chain", "draw").assign_coords(draw=shown)}
+    colours = {"color": _shades(cell.fit.engine, len(chains))}
+    visuals = {"title": False, "trace": {"width": 0.5, "alpha": 0.8, "rasterized": True}}
+    draw_with_arviz("plot_trace", axes, groups, "chain", colours, visuals=visuals)
+    if (over := cell.variable.over) is not None:
+        visited = np.unique(chains).astype(int)
+        named = visited[:: -(-len(visited) // 8)]
+        axes.set_yticks(named, [literal(label, 14) for label in over.labels[named]])
+    elif cell.variable.integer:
+        axes.locator_params(axis="y", integer=True, min_n_ticks=1)
+    axes.margins(x=0)
+    along = "draw (walkers end to end)" if draws.layout == "walkers" else "draw"
+    caption(axes, f"{cell.key}, {cell.fit.engine}", along)
+
+
+def _draw_ranks(cell: Cell, axes: Axes) -> None:
+    from arviz_stats.base import array_stats
+
+    chains, title = _chains(cell), f"{cell.key}, {cell.fit.engine}"
+    if len(chains) < 2 or not np.isfinite(chains).all() or np.ptp(chains) == 0:
+        say_instead(axes, f"{title}: ranks need several chains of draws that vary.")
+        return
+    # The band holds for independent draws. Each chain is judged alone, so that chains which differ are kept.
+    effective = np.median([array_stats.ess(chain[None], method="mean") for chain in chains])
+    kept = int(np.clip(effective / 2, _FEWEST_RANKED, _MOST_RANKED))
+    thinned = chains[:, :: -(-chains.shape[1] // kept)]
+    # ArviZ would rank equal values in the order of their chains.
+    order = np.lexsort([cell.fit.settings.rng("ties").random(thinned.size), thinned.ravel()])
+    ranks = np.argsort(order).reshape(thinned.shape).astype(float)
+    draw_with_arviz(
+        "plot_rank",
+        axes,
+        {"posterior": dataset(ranks, "chain", "draw")},
+        "chain",
+        {"color": _shades(cell.fit.engine, len(chains))},
+        method="envelope",
+        envelope_prob=0.99,
+        thin=False,
+        stats={"ecdf_pit": {"n_simulations": 300}},
+        visuals={"title": False, "remove_axis": False, "ecdf_lines": {"width": 1}},
+    )
+    caption(axes, title, "rank among all chains", "ECDF less uniform")

@@ -1,0 +1,57 @@
+"""Get back the fit that InferenceData was made from."""
+
+import numpy as np
+import xarray as xr
+
+from bayescheck.engines import solve
+from bayescheck.errors import BadInput
+from bayescheck.model import Model
+from bayescheck.model.preparation import prepare
+from bayescheck.results.draws import Draws
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Posterior, Settings
+
+_SETTINGS = {"ess": int, "seed": int, "interval": float, "points": int, "jump": float, "start": float}
+
+
+def restored(idata: xr.DataTree, model: Model) -> Fit:
+    """A sampler's own draws. Exact curves are not stored, so those engines solve again with the same seed."""
+    if idata.attrs.get("inference_library") != "bayescheck":
+        raise BadInput(
+            "this is not a result of `bayescheck.fit`.",
+            mend="Plot other draws with ArviZ, or plot `bayescheck.check(model, against=draws)`.",
+        )
+    if not _is_fit_of(idata, model):
+        raise BadInput(
+            "this InferenceData comes from another model, or from other data.",
+            mend="Pass the model that was fitted, as `with_data` returned it.",
+        )
+    attributes, engine = idata.attrs, idata.attrs["engine"]
+    stored = {name: kind(attributes[name]) for name, kind in _SETTINGS.items() if name in attributes}
+    settings = Settings(**stored, shortest="shortest_lower" in idata["figures"])
+    if engine in ("exact", "grid"):
+        return solve(model, engine, settings)
+    prepared, posterior = prepare(model), idata["posterior"]
+    chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
+    values = {
+        name: posterior[name].stack(sample=("chain", "draw"), create_index=False).values
+        for name in prepared.reported
+        if name in posterior.data_vars
+    }
+    draws = Draws(values, chains * length, "chains", chains)
+    problems = tuple(attributes["problems"].splitlines())
+    return Fit(model, prepared, Posterior(engine, draws, problems=problems), settings)
+
+
+def _is_fit_of(idata: xr.DataTree, model: Model) -> bool:
+    groups = {
+        "observed_data": [variable.observed for variable in model.observed],
+        "constant_data": [constant.value for constant in model.data.values()],
+    }
+    for group, arrays in groups.items():
+        stored = list(idata[group].data_vars.values()) if group in idata.children else []
+        if len(stored) != len(arrays):
+            return False
+        if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(stored, arrays, strict=True)):
+            return False
+    return bool(idata.attrs["spec"] == model.origin.text)

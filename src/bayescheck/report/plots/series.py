@@ -1,0 +1,198 @@
+"""Belief as it moves: batch by batch in an update, or along the values of a sweep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+
+from bayescheck.expressions import Array
+from bayescheck.report.plots.canvas import (
+    GREY,
+    Panel,
+    Plot,
+    caption,
+    colour_of,
+    figure_of,
+    label_positions,
+    literal,
+    titled,
+)
+from bayescheck.report.plots.cells import MOST_PANELS, Cell, cells_of
+from bayescheck.report.plots.scales import bulk, scale_for
+from bayescheck.workflow.series import Entry, Series
+from bayescheck.workflow.sweeping import Sweep
+from bayescheck.workflow.updating import Update
+
+_MOST_CURVES = 5
+_MOST_TICKS = 12
+_MOST_MARKED = 30
+_MOST_WITH_CURVES = 2
+
+
+@dataclass(frozen=True)
+class _Track:
+    """The x axis of a series."""
+
+    series: Series
+    x: Array
+    frame: Callable[[Axes], None]
+    title: str
+    is_ordered: bool = True
+
+    def draw(self, axes: Axes, y: Array, lower: Array, upper: Array, labels: tuple[str, str]) -> None:
+        """A line within a band, or for unordered values a dot on a bar. The marks show each fit's engine."""
+        stages, order = self.series.stages, np.argsort(self.x)
+        x, colour = self.x[order], colour_of(stages[-1].fit.engine)
+        if self.is_ordered:
+            axes.plot(x, y[order], color=colour, label=labels[0])
+        if np.any(upper > lower):
+            spread = (
+                partial(axes.fill_between, linewidth=0)
+                if self.is_ordered
+                else partial(axes.vlines, linewidth=5)
+            )
+            spread(x, lower[order], upper[order], color=colour, alpha=0.2, label=labels[1])
+        engines = np.array([stage.fit.engine for stage in stages])
+        is_mixed = len(set(engines)) > 1
+        if is_mixed or len(x) <= _MOST_MARKED or not self.is_ordered:
+            for engine in dict.fromkeys(engines.tolist()):
+                name = engine if is_mixed else None if self.is_ordered else labels[0]
+                at = engines == engine
+                axes.plot(self.x[at], y[at], "o", markersize=3.5, color=colour_of(engine), label=name)
+        doubted = np.array([not stage.fit.posterior.reliable for stage in stages])
+        if doubted.any():
+            axes.plot(self.x[doubted], y[doubted], "x", markersize=8, color="red", label="unreliable")
+        self.frame(axes)
+
+
+def plot_update(update: Update) -> Plot:
+    labels = [stage.label for stage in update.stages]
+
+    def frame(axes: Axes) -> None:
+        named = _spread(len(labels), _MOST_TICKS // 2)
+        label_positions(axes, [update.steps[i] for i in named], [labels[i] for i in named])
+
+    track = _Track(update, np.array(update.steps, float), frame, "")
+    keys, cells = _followed(update), _drawn_cells(update)
+    panels = []
+    for key in keys if len(keys) <= _MOST_WITH_CURVES else ():
+        if key in cells and not _is_yes_no(update, key):
+            panels.append(Panel(partial(_draw_curves, update, cells[key]), 3.3))
+        panels.append(_figure_panel(track, key, 3.3))
+    panels = panels or [_figure_panel(track, key, 3.3) for key in keys]
+    panels = [*panels[: MOST_PANELS - 1], *_answer_panels(track, keys, 3.3)][:MOST_PANELS]
+    return figure_of(
+        panels,
+        titled(update.model, update.reliable),
+        2 if len(panels) > 3 and len(keys) <= _MOST_WITH_CURVES else None,
+    )
+
+
+def plot_sweep(sweep: Sweep) -> Plot:
+    is_ordered = not isinstance(sweep.values[0], str)
+    x = np.array(sweep.values if is_ordered else range(len(sweep.values)), float)
+
+    def frame(axes: Axes) -> None:
+        if not is_ordered:
+            named = _spread(len(x), 2 * _MOST_TICKS)
+            label_positions(axes, x[named].tolist(), [sweep.values[i] for i in named])
+            axes.set_xlim(-0.5, len(x) - 0.5)
+        elif sweep.log:
+            axes.set_xscale("log")
+
+    track, keys = _Track(sweep, x, frame, sweep.name, is_ordered), _followed(sweep)
+    panels = [*_answer_panels(track, keys, 2.7), *(_figure_panel(track, key, 2.7) for key in keys)]
+    return figure_of(panels[:MOST_PANELS], titled(sweep.model, sweep.reliable))
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """At most `most` of `count` positions, evenly apart, the first and the last among them."""
+    step = max(1, -(-(count - 1) // (most - 1)))
+    return [*range(0, count - 1 - step // 2, step), count - 1]
+
+
+def _followed(series: Series) -> list[str]:
+    """The keys of the numeric cells, unknowns first. Predictions count only where there is nothing else."""
+    last = series.stages[-1]
+    by_role = {
+        role: [key for key in last.variables if key.partition("[")[0] in names]
+        for role, names in last.fit.roles.items()
+    }
+    return [*by_role["unknown"], *by_role["derived"]] or by_role["predicted"]
+
+
+def _drawn_cells(series: Series) -> dict[str, Cell]:
+    fit = series.stages[-1].fit
+    return {cell.key: cell for name in fit.posterior.draws.values for cell in cells_of(fit, name)}
+
+
+def _is_yes_no(series: Series, key: str) -> bool:
+    entries = (stage.variables.get(key, {}) for stage in series.stages)
+    return all("probs" in entry and set(entry["probs"]) <= {"0", "1"} for entry in entries)
+
+
+def _column(entries: Sequence[Entry], name: str) -> Array:
+    return np.array([entry.get(name) for entry in entries], dtype=float)
+
+
+def _figure_panel(track: _Track, key: str, height: float) -> Panel:
+    entries = [stage.variables.get(key, {}) for stage in track.series.stages]
+    if _is_yes_no(track.series, key):
+        return Panel(partial(_draw_answer, track, f"P({key})", entries), height)
+    return Panel(partial(_draw_figures, track, key, entries), height)
+
+
+def _answer_panels(track: _Track, keys: Sequence[str], height: float) -> list[Panel]:
+    """One for each question, but for those that only repeat a yes-or-no variable's own panel."""
+    stages = track.series.stages
+    repeats = {
+        form.format(key) for key in keys for form in ("P({})", "P({} == 1)") if _is_yes_no(track.series, key)
+    }
+    asked = [question.text for question in track.series.model.questions]
+    answers = stages[-1].answers
+    # Of the labels' probabilities, the highest come first.
+    texts = sorted(
+        answers, key=lambda text: (text not in asked, 0 if text in asked else -(answers[text]["mean"] or 0))
+    )
+    return [
+        Panel(partial(_draw_answer, track, text, [stage.answers.get(text, {}) for stage in stages]), height)
+        for text in texts
+        if text not in repeats
+    ]
+
+
+def _draw_figures(track: _Track, key: str, entries: Sequence[Entry], axes: Axes) -> None:
+    median, lower, upper = (_column(entries, name) for name in ("median", "lower", "upper"))
+    track.draw(axes, median, lower, upper, ("median", f"{track.series.settings.interval * 100:g}% interval"))
+    widths = upper - lower
+    if isinstance(track.series, Update) and len(widths) > 2 and widths[0] > 10 * widths[1:].max() > 0:
+        # A vague prior would flatten all that follows it.
+        axes.set_ylim(lower[1:].min() - 0.3 * widths[1:].max(), upper[1:].max() + 0.3 * widths[1:].max())
+    caption(axes, key, track.title)
+
+
+def _draw_answer(track: _Track, text: str, entries: Sequence[Entry], axes: Axes) -> None:
+    value, error = _column(entries, "mean"), 2 * np.nan_to_num(_column(entries, "mcse"))
+    track.draw(axes, value, value - error, value + error, ("", ""))
+    if text.startswith("P") and np.ptp(np.nan_to_num(value)) > 0.1:
+        axes.set_ylim(-0.03, 1.03)
+    caption(axes, text, track.title)
+
+
+def _draw_curves(update: Update, last: Cell, axes: Axes) -> None:
+    stages = [update.stages[i] for i in _spread(len(update.stages), _MOST_CURVES)]
+    shown = [(stage.label, cell) for stage in stages if (cell := last.in_fit(stage.fit))]
+    scale = scale_for([last], [bulk(cell.draws) for _, cell in reversed(shown)], room=12)
+    base, series = np.array(to_rgb(colour_of(last.fit.engine))), []
+    for place, (label, cell) in enumerate(shown):
+        paleness = 0.75 * (1 - place / max(len(shown) - 1, 1))
+        colour = GREY if label == "prior" else to_hex(base + paleness * (1 - base))
+        series.append(scale.of_cell(cell))
+        scale.draw(axes, series[-1], (place, len(shown)), color=colour, label=literal(label, 18))
+    scale.frame(axes, series)
+    axes.set_ylim(top=axes.get_ylim()[1] * 1.35)
+    axes.legend(frameon=False, fontsize=7.5, ncols=2, loc="upper center", columnspacing=1, handlelength=1.2)
+    caption(axes, last.form, last.key, scale.unit)
