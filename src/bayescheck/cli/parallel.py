@@ -8,3 +8,4 @@ Jobs = Annotated[int, Option(metavar="N", help="Processes to share the work; -1 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler instead.")
 ]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Fit each group of rows apart, into one table.")]

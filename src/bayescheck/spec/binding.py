@@ -14,9 +14,13 @@ from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Constant, Dim, Dims, Expression, Reduce, Select, Stack, apply, where
 from bayescheck.expressions.nodes import Reduction
+from bayescheck.numeric.evaluate import constant_value
 from bayescheck.spec.data import Datum
-from bayescheck.spec.labels import Value, as_key, common_labels, comparable
+from bayescheck.spec.labels import Value, as_key, as_number, common_labels, comparable
 from bayescheck.spec.scope import Scope, list_shape, refuse_huge
+from bayescheck.spec.statements import names_in
+
+type _Side = tuple[Value, ast.expr]
 
 _OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
@@ -42,6 +46,8 @@ _MISTAKEN_OPERATORS = {
     ast.BitAnd: ("&", "Write `and`."),
     ast.BitOr: ("|", "Write `or`; to condition a question, write `P(a, given=b)`."),
     ast.Invert: ("~", "Write `not`."),
+    ast.LShift: ("<<", "Write < to compare."),
+    ast.RShift: (">>", "Write > to compare."),
     ast.MatMult: ("@", "Write `sum(a * b, dim)`."),
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -53,6 +59,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "logit": logit,
     "invlogit": expit,
 }
+_CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 _PAIRWISE = {"min": np.minimum, "max": np.maximum}
 _REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmax", "argmin")
 
@@ -90,7 +97,7 @@ class Binder:
 
     def _value(self, node: ast.expr) -> Value:
         match node:
-            case ast.Constant(str() as text):
+            case ast.Constant(str() as text) if text.strip():
                 return self._datum(Datum.of(f'"{text}"', (), np.array(text, dtype=object), self.place), text)
             case ast.Constant(int() | float() as number):
                 if abs(number) > 1e308:
@@ -110,12 +117,12 @@ class Binder:
                 function = self._operator(op)
                 # Not through `number`, to spend less of Python's stack on a long sum.
                 operands = self._numeric(self._value(left), left), self.number(right)
-                return Value(apply(function, *operands))
+                return Value(self._refuse_overflow(apply(function, *operands), node))
             case ast.BoolOp(op, operands):
                 return Value(reduce(self._operator(op), map(self.number, operands)))
             case ast.Compare(left, ops, rights):
-                values = [self.value(operand) for operand in (left, *rights)]
-                return Value(reduce(np.logical_and, map(self._compare, ops, values, values[1:])))
+                sides = [(self.value(operand), operand) for operand in (left, *rights)]
+                return Value(reduce(np.logical_and, map(self._compare, ops, sides, sides[1:])))
             case ast.IfExp(test, then, otherwise):
                 branches, over = common_labels([self.value(then), self.value(otherwise)], self.place)
                 return Value(where(self.number(test), *branches), over)
@@ -123,17 +130,29 @@ class Binder:
                 return self._subscript(source, index.elts if isinstance(index, ast.Tuple) else [index])
             case ast.Call(ast.Name(name), arguments, keywords):
                 return self._call(name, arguments, keywords)
+            case ast.Call(ast.Constant() | ast.BinOp()):
+                raise self.refuse(f"`{ast.unparse(node)[:60]}` lacks an operator.", "Write * to multiply.")
+            case ast.Tuple():
+                mend = "Write a list in square brackets, and a number with no commas, as 1234.5."
+                raise self.refuse(f"`{ast.unparse(node)[:60]}` is several values where one belongs.", mend)
         mend = "Expressions hold numbers, names, lists, operators and the listed functions."
         raise self.refuse(f"`{ast.unparse(node)[:200]}` is not part of the language.", mend)
 
     def _numeric(self, value: Value, node: ast.expr) -> Expression:
-        if value.over is None:
-            return value.expression
-        if value.datum is not None and value.text is None:
-            return Constant(value.datum.numbers(outcomes=True), value.expression.dims, value.datum.name)
+        if (number := as_number(value)) is not None:
+            return number
+        assert value.over is not None
         example = f'{ast.unparse(node)} == "{value.over.labels[0]}"'
         mend = "" if value.text is not None else f"Compare it, as in `{example}`, or select by it."
         raise self.refuse(f"`{ast.unparse(node)}` is a label where a number belongs.", mend)
+
+    def _refuse_overflow(self, result: Expression, node: ast.BinOp) -> Expression:
+        is_power_of_numbers = isinstance(node.op, ast.Pow) and not names_in(node)
+        if is_power_of_numbers and not np.isfinite(constant_value(result)).all():
+            raise self.refuse(
+                f"`{ast.unparse(node)[:60]}` is too large to compute with, or is no real number."
+            )
+        return result
 
     def _operator(self, op: ast.AST) -> np.ufunc:
         if type(op) not in _OPERATORS:
@@ -141,10 +160,10 @@ class Binder:
             raise self.refuse(f"`{symbol}` is not an operator of the language.", mend)
         return _OPERATORS[type(op)]
 
-    def _compare(self, op: ast.cmpop, left: Value, right: Value) -> Expression:
-        if not isinstance(op, ast.Eq | ast.NotEq) and (left.over or right.over):
-            raise self.refuse("text labels have no order.", "Compare them with == or !=.")
-        return apply(self._operator(op), *comparable(left, right, self.place))
+    def _compare(self, op: ast.cmpop, left: _Side, right: _Side) -> Expression:
+        if isinstance(op, ast.Eq | ast.NotEq):
+            return apply(self._operator(op), *comparable(left[0], right[0], self.place))
+        return apply(self._operator(op), self._numeric(*left), self._numeric(*right))
 
     def _column(self, name: str) -> Datum | None:
         """The data of this name, unless the name is better read here as the dim that it also is."""
@@ -165,21 +184,21 @@ class Binder:
             return self.defined.get(name) or self._datum(datum)
         if (dim := self.scope.dim(name)) is not None:
             return Value(Constant(dim.values, (dim,)), dim if dim.is_text else None)
-        if name in ("inf", "pi"):
-            return Value(Constant(getattr(math, name)))
+        if name in _CONSTANTS:
+            return Value(Constant(_CONSTANTS[name]))
         raise self.scope.unknown_name(name, self.place)
 
     def _datum(self, datum: Datum, text: str | None = None) -> Value:
         dims = self.scope.dims_of(datum)
         dim = self.scope.dim(datum.name) if self.scope.is_dim(datum.name) else None
-        if text is None and (datum.is_numeric or datum.is_truth) and not (dim and dim.is_text):
+        if text is None and datum.is_numeric and not (dim and dim.is_text):
             constant = self.data.get(datum.name)
             if constant is None or constant.dims != dims:
                 constant = self.data[datum.name] = Constant(datum.numbers(), dims, datum.name)
             return Value(constant, datum=datum)
         if dim is None:
-            dim = Dim(datum.name, datum.distinct[datum.distinct != ""])
-        return Value(Constant(datum.values_in(dim), dims), dim, datum, text)
+            dim = Dim(datum.name, datum.text_labels() if text is None else datum.distinct)
+        return Value(Constant(datum.values_in(dim), dims), dim if dim.is_text else None, datum, text)
 
     def _list_dims(self, node: ast.List) -> Dims:
         depth = len(list_shape(node))
@@ -234,7 +253,8 @@ class Binder:
             raise self.refuse(f"`{name}` is not a function.", mend)
         if keywords or len(arguments) != (1 if name in _FUNCTIONS else 2):
             usage = "x" if name in _FUNCTIONS else "x, dim"
-            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`.")
+            pairwise = f" or `{name}(a, b)`" if name in _PAIRWISE else ""
+            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`{pairwise}.")
         if name in _FUNCTIONS:
             return Value(apply(_FUNCTIONS[name], self.number(arguments[0])))
         if name in _PAIRWISE and not self._names_dim(arguments[1]):

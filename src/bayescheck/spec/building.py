@@ -5,16 +5,18 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, Constant, Dim, Expression, Variable, expand
+from bayescheck.errors import BadInput, listing
+from bayescheck.expressions import Array, Constant, Dim, Expression, Variable, cell_count, expand
 from bayescheck.expressions.ranges import Range, range_of
 from bayescheck.model import Derived, Distribution, Model, Question, Random, Requirement
 from bayescheck.model.graph import Origin
+from bayescheck.spec import limits
 from bayescheck.spec.binding import Binder
 from bayescheck.spec.calls import bind_distribution, refuse_stray_dims
 from bayescheck.spec.data import Datum
 from bayescheck.spec.document import Document
 from bayescheck.spec.labels import Value
+from bayescheck.spec.misspellings import refuse_lost_observations
 from bayescheck.spec.scope import SAMPLE_DIMS, Scope
 from bayescheck.spec.statements import Ask, Statement, names_in
 from bayescheck.spec.validation import validate
@@ -27,9 +29,13 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
     random: dict[str, Random] = {}
     derived: dict[str, Derived] = {}
     sources: dict[str, Datum] = {}
+    cells = 0
     for statement in _in_order(scope):
         name = statement.name
         binder = Binder(scope, defined, data, statement.place, scope.dims(statement.dims, statement.place))
+        cells += cell_count(binder.along)
+        if cells > limits.MODEL_CELLS:
+            raise binder.refuse(f"`{name}` takes the model past {limits.MODEL_CELLS:,} cells in all.")
         if statement.kind == "derived":
             derived[name] = _derived(statement, binder, ranges)
             defined[name] = Value(derived[name].expression, derived[name].over)
@@ -39,7 +45,7 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
         random[name] = _random(statement, binder, ranges, datum)
         defined[name] = Value(random[name].node, random[name].over)
     requirements = tuple(
-        Requirement(Binder(scope, defined, data, s.place).number(s.body), s.text, s.place)
+        _requirement(s, Binder(scope, defined, data, s.place), ranges)
         for s in document.statements
         if s.kind == "require"
     )
@@ -47,9 +53,9 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
         _question(ask, Binder(scope, defined, data, ask.place), ranges) for ask in document.asks
     )
     model = Model(random, derived, requirements, questions, data, origin, **document.about)
-    _refuse_unused(model, document, scope)
+    refuse_lost_observations(model, document, scope)
     _refuse_clashing_names(model, scope)
-    validate(model, sources)
+    validate(model, sources, scope)
     return model
 
 
@@ -92,9 +98,12 @@ def _observations(datum: Datum, distribution: Distribution, binder: Binder) -> A
     dims = binder.scope.dims_of(datum)
     if set(dims) != set(binder.along):
         written = f"{datum.name}[{listing(dim.name for dim in dims)}]".removesuffix("[]")
-        raise binder.refuse(
-            f"the data for `{datum.name}` has other dims than its statement.", f"The data is `{written}`."
+        is_column = datum.rows is not None
+        problem = (
+            f"the {'column' if is_column else 'data'} for `{datum.name}` has other dims than its statement."
         )
+        otherwise = " If the column is something else, rename the variable." if is_column else ""
+        raise binder.refuse(problem, f"To observe it, write `{written} ~ ...`.{otherwise}")
     family = distribution.family
     if distribution.event_dim is not None and not family.vector_valued:
         values = datum.values_in(distribution.event_dim, may_be_blank=True)
@@ -114,33 +123,23 @@ def _question(ask: Ask, binder: Binder, ranges: dict[Expression, Range]) -> Ques
                 problem, f"Select a label, as in `x[{example}]`, or make it a derived variable."
             )
     for condition in question.expressions[0 if ask.is_probability else 1 :]:
-        lower, upper, integer = range_of(condition, ranges)
-        if not (integer and lower >= 0 and upper <= 1):
+        if not _is_condition(condition, ranges):
             mend = "Write a comparison such as `theta > 0.5`, or ask for a mean with E(...)."
             raise binder.refuse(f"`{ask.text}` needs a condition, which is true or false.", mend)
     return question
 
 
-def _refuse_unused(model: Model, document: Document, scope: Scope) -> None:
-    """Catch a misspelt observation, which would leave every engine agreeing on the prior."""
-    unobserved = [variable.name for variable in model.unobserved]
-    for name, datum in scope.inline.items():
-        if name not in scope.used:
-            mend = did_you_mean(name, unobserved, "Remove it, or name it as the variable that it observes.")
-            raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, mend)
-    bodies = [s.body for s in document.statements] + [
-        b for ask in document.asks for b in (ask.body, ask.given)
-    ]
-    used = set(names_in(*bodies))
-    for variable in model.unobserved:
-        table = next((scope.tables[dim.name] for dim in variable.dims if dim.name in scope.tables), None)
-        if table is not None and variable.name not in used:
-            mend = did_you_mean(
-                variable.name, table.headers, f"Its columns are {listing(table.headers, 20)}."
-            )
-            raise BadInput(
-                f"`{variable.name}` has no column in {table.file}, and nothing uses it.", variable.place, mend
-            )
+def _requirement(statement: Statement, binder: Binder, ranges: dict[Expression, Range]) -> Requirement:
+    condition = binder.number(statement.body)
+    if not _is_condition(condition, ranges):
+        mend = "Write a comparison, such as `require theta > 0.5`."
+        raise binder.refuse(f"`{statement.text}` needs a condition, which is true or false.", mend)
+    return Requirement(condition, statement.text, statement.place)
+
+
+def _is_condition(expression: Expression, ranges: dict[Expression, Range]) -> bool:
+    lower, upper, integer = range_of(expression, ranges)
+    return integer and lower >= 0 and upper <= 1
 
 
 def _refuse_clashing_names(model: Model, scope: Scope) -> None:

@@ -13,6 +13,11 @@ from bayescheck.spec.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.spec.binding import Binder
 from bayescheck.spec.scope import list_shape
 
+_FOREIGN_KEYWORDS = {
+    "observed": "To observe it, give data called `{name}`.",
+    **dict.fromkeys(["shape", "size", "dims"], "Dims go on the left, as in `{name}[group]`."),
+}
+
 
 def bind_distribution(name: str, node: ast.expr, binder: Binder) -> tuple[Distribution, str]:
     """The distribution of the variable `name`, and its resolved form if it was stated as a belief."""
@@ -53,6 +58,8 @@ def refuse_stray_dims(name: str, expression: Expression, binder: Binder) -> None
     for dim in expression.dims:
         if dim not in binder.along:
             mend = f"Add `{dim.name}` on the left, select a label, or reduce with `sum(..., {dim.name})`."
+            if binder.along and binder.scope.data_named(dim.name):
+                mend = f"Select by the column, as in `x[{dim.name}]`."
             raise binder.refuse(
                 f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", mend
             )
@@ -73,6 +80,7 @@ def _arguments(
         key = keyword.arg or "**"
         if key not in keys:
             mend = did_you_mean(key, keys, f"Its parameters are {listing(keys, 12) or 'none'}.")
+            mend += " " + _FOREIGN_KEYWORDS.get(key, "").format(name=name)
             raise binder.refuse(f"`{name}` gives {called} `{key}`, which it does not take.", mend)
         if key in given:
             raise binder.refuse(f"`{name}` gives {called} `{key}` twice.")

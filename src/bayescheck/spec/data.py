@@ -3,40 +3,29 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Array, Dim
+from bayescheck.spec.cells import (
+    BLANKS,
+    OUTCOMES,
+    TWO_READINGS,
+    as_text,
+    by_first_appearance,
+    coded,
+    format_number,  # noqa: F401
+    label_key,
+    parse_number,  # noqa: F401
+    parse_numbers,
+    positions_among,
+    reads_back,
+)
 
-BLANKS = frozenset({"", "na", "n/a", "nan", "null", "~", ".nan", "#n/a"})
-OUTCOMES = {
-    **dict.fromkeys(["yes", "y", "true", "positive", "pos", "heads"], 1.0),
-    **dict.fromkeys(["no", "n", "false", "negative", "neg", "tails"], 0.0),
-}
-_DECIMAL = r"[+-]?(?:\d+(?:_\d{3})*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_NUMBER = re.compile(rf"({_DECIMAL})(?:\s*/\s*({_DECIMAL}))?")
-
-
-def parse_number(text: str) -> float:
-    """A decimal or a fraction such as 1/3; NaN for anything else."""
-    match = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
-    if not match:
-        return math.nan
-    denominator = float(match[2] or 1)
-    return float(match[1]) / denominator if denominator else math.nan
-
-
-def label_key(label: object) -> str:
-    """What two spellings of a label share: letter case and spacing do not matter."""
-    return " ".join(str(label).split()).casefold()
-
-
-def format_number(number: float) -> str:
-    return str(int(number)) if number % 1 == 0 and abs(number) < 1e16 else f"{number:.12g}"
+_GENOTYPE = re.compile(r"(?:([a-z])\1)+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,129 +40,139 @@ class Datum:
     """Text (as objects) or floats, in order of first appearance."""
     parsed: Array
     """Each distinct cell as a number, or NaN."""
-    locate: Callable[[int], Place]
-    """Where the cell with this flat index was written."""
-    is_column: bool = False
+    place: Place
+    rows: Array | None = None
+    """For a table's column, the row that each cell was on."""
+    keys: tuple["Datum | None", ...] = ()
+    """The labels that came with each axis, as a Series' index does."""
 
     @classmethod
     def of(cls, name: str, dims: tuple[str, ...] | None, cells: Array, place: Place) -> "Datum":
         """From an array of numbers, or of objects that are text, numbers or None."""
         if cells.dtype.kind in "biuf":
-            distinct, first, codes = np.unique(cells.astype(float), return_index=True, return_inverse=True)
-            order = np.argsort(first)
-            codes, distinct = np.argsort(order)[codes], distinct[order]
-            return cls(name, dims, codes.reshape(cells.shape), distinct, distinct, _Here(place))
-        seen: dict[str, int] = {}
-        codes = np.array([seen.setdefault(_as_text(cell), len(seen)) for cell in cells.flat], dtype=np.intp)
-        parsed = np.array([parse_number(text) for text in seen], dtype=float)
-        return cls(
-            name, dims, codes.reshape(cells.shape), np.array(list(seen), dtype=object), parsed, _Here(place)
-        )
+            codes, distinct = by_first_appearance(cells.astype(float))
+            return cls(name, dims, codes, distinct, distinct, place)
+        codes, distinct = coded(map(as_text, cells.flat))
+        return cls(name, dims, codes.reshape(cells.shape), distinct, parse_numbers(distinct), place)
 
-    @property
-    def place(self) -> Place:
-        return self.locate(0)
+    def locate(self, index: int) -> Place:
+        """Where the cell with this flat index was written."""
+        return self.place if self.rows is None else replace(self.place, line=int(self.rows[index]))
+
+    def take(self, positions: Array, axis: int = 0) -> "Datum":
+        codes, kept = by_first_appearance(self.codes.take(positions, axis))
+        rows = None if self.rows is None else self.rows[positions]
+        return Datum(self.name, self.dims, codes, self.distinct[kept], self.parsed[kept], self.place, rows)
 
     @cached_property
-    def _is_blank(self) -> Array:
+    def texts(self) -> Array:
+        if self.distinct.dtype == object:
+            return self.distinct
+        return np.array([as_text(number) for number in self.distinct.tolist()], dtype=object)
+
+    @cached_property
+    def is_blank(self) -> Array:
+        """For each distinct cell."""
         is_blank = np.isnan(self.parsed)
         if self.distinct.dtype == object:
             is_blank[is_blank] = [text.casefold() in BLANKS for text in self.distinct[is_blank]]
         return is_blank
 
-    @cached_property
+    @property
     def is_numeric(self) -> bool:
-        """Whether most cells are numbers, so that the others are mistakes, not labels."""
-        is_text = np.isnan(self.parsed) & ~self._is_blank
-        return bool(is_text[self.codes].sum() <= np.isfinite(self.parsed)[self.codes].sum())
-
-    @cached_property
-    def is_truth(self) -> bool:
-        return self.distinct.dtype == object and {text.casefold() for text in self.distinct} <= {
-            "true",
-            "false",
-        }
+        return bool(np.all(~np.isnan(self.parsed) | self.is_blank))
 
     def numbers(self, *, may_be_blank: bool = False, outcomes: bool = False) -> Array:
         """The cells as floats. With `outcomes`, words such as yes and no are 1 and 0."""
         parsed = self.parsed.copy()
-        words = np.flatnonzero(np.isnan(parsed) & ~self._is_blank)
-        if outcomes or self.is_truth:
+        words = np.flatnonzero(np.isnan(parsed) & ~self.is_blank)
+        if outcomes:
             parsed[words] = [OUTCOMES.get(self.distinct[code].casefold(), math.nan) for code in words]
-        wanted = (
-            "0 or 1, yes or no, true or false, positive or negative, heads or tails"
-            if outcomes
-            else "a number"
-        )
-        self._refuse(~np.isfinite(parsed) & ~self._is_blank, "is not a number", lambda _: f"Write {wanted}.")
+        self._refuse(~np.isfinite(parsed) & ~self.is_blank, lambda text: self._no_number(text, outcomes))
         if not may_be_blank:
-            self._refuse_blanks(self._is_blank)
+            self._refuse_blanks(self.is_blank)
         return parsed[self.codes]
 
     def labels(self) -> Array:
         """The distinct cells as a dim's labels: numbers only if they read back as typed, unlike 01."""
-        filled = ~self._is_blank
-        numbers = self.parsed[filled]
+        numbers = self.parsed[~self.is_blank]
         if self.distinct.dtype == object:
-            pairs = zip(self.distinct[filled], numbers, strict=True)
-            if not all(_is_plain_number(text, number) for text, number in pairs):
-                spellings = {label_key(text): text for text in reversed(self.distinct) if text}
-                keys = dict.fromkeys(label_key(text) for text in self.distinct[filled])
-                return np.array([spellings[key] for key in keys], dtype=object)
-            numbers = np.array(list(dict.fromkeys(numbers)))
-        return numbers.astype(np.int64) if np.all((numbers % 1 == 0) & (abs(numbers) < 2**53)) else numbers
+            texts = self.distinct[~self.is_blank]
+            # In a table, 2019/20 is a season.
+            has_slash = self.rows is not None and any("/" in text for text in texts)
+            if has_slash or not all(map(reads_back, texts, numbers.tolist())):
+                return self.text_labels()
+            if len(merged := by_first_appearance(numbers)[1]) < len(numbers):
+                self._refuse_twins(texts, numbers.tolist(), lambda number: number % 1 != 0)
+            numbers = merged
+        is_whole = np.all(abs(numbers) < 2**53) and np.all(numbers % 1 == 0)
+        return numbers.astype(np.int64) if is_whole else numbers
+
+    def text_labels(self) -> Array:
+        """The distinct cells as text, in the first spelling of each."""
+        texts = self.texts[~self.is_blank]
+        keys = [label_key(text) for text in texts]
+        codes, distinct = coded(keys)
+        if len(distinct) < len(texts):
+            self._refuse_twins(texts, keys, _GENOTYPE.fullmatch)
+        return texts[np.unique(codes, return_index=True)[1]]
 
     def values_in(self, dim: Dim, *, may_be_blank: bool = False) -> Array:
         """The cells as values of `dim`'s labels."""
         if dim.is_text:
-            exact = {label: position for position, label in enumerate(dim.labels)}
-            loose = {label_key(label): position for label, position in exact.items()}
-            texts = [cell if isinstance(cell, str) else format_number(cell) for cell in self.distinct]
-            values = np.array(
-                [exact.get(text, loose.get(label_key(text), math.nan)) for text in texts], float
-            )
+            positions = positions_among(self.texts, dim.labels)
+            values = np.where(positions < 0, math.nan, positions)
         else:
             values = np.where(dim.positions(self.parsed)[1], self.parsed, math.nan)
-        self._refuse(
-            np.isnan(values) & ~self._is_blank,
-            f"is not a label of `{dim.name}`",
-            lambda cell: did_you_mean(
-                cell, map(str, dim.labels[:1000]), f"Its labels are {listing(dim.labels)}."
-            ),
-        )
+
+        def explain(text: str) -> tuple[str, str]:
+            mend = did_you_mean(text, map(str, dim.labels[:1000]), f"Its labels are {listing(dim.labels)}.")
+            return f"is not a label of `{dim.name}`", mend
+
+        self._refuse(np.isnan(values) & ~self.is_blank, explain)
         if not may_be_blank:
             self._refuse_blanks(np.isnan(values))
         return values[self.codes]
 
+    def _no_number(self, text: str, outcomes: bool) -> tuple[str, str]:
+        if TWO_READINGS.fullmatch(text):
+            whole = re.sub("[.,]", "", text)
+            option = ', or give the table `decimal: "."` or `decimal: ","`' if self.rows is not None else ""
+            return f"could be {whole} or {text.replace(',', '.')}", f"Write no thousands marks{option}."
+        if re.fullmatch(r"-?[\d.,]+\s*%", text):
+            return "is a percentage", "Write it as a share, such as 0.05 for 5%."
+        if re.fullmatch(r"-?\d[\d.,' ]*[.,' ]\d+", text):
+            return "is not a number here", "Write numbers one way throughout, best as 1234.5."
+        words = ", or yes/no, true/false, positive/negative or heads/tails" if outcomes else ""
+        return "is not a number", f"Write a number{words}; a missing observation is blank or NA."
+
+    def _refuse_twins(self, texts: Array, keys: list, may_differ: Callable[..., object]) -> None:
+        first: dict[object, str] = {}
+        for text, key in zip(texts, keys, strict=True):
+            if first.setdefault(key, text) != text and may_differ(key):
+                problem = f"may or may not be the same label as `{first[key]}`"
+                mend = "Spell them alike, or list both under `dims`."
+                self._refuse(self.texts == text, lambda _, found=(problem, mend): found)  # type: ignore[misc]
+
     def _refuse_blanks(self, is_blank: Array) -> None:
-        if is_blank[self.codes].any():
-            raise BadInput(
-                f"`{self.name}` has a blank cell, and only an observation may be missing.",
-                self.locate(int(np.argmax(is_blank[self.codes]))),
-                "Fill it in, or leave the row out.",
-            )
+        def explain(text: str) -> tuple[str, str]:
+            as_label = f" If {text} is a label, list the labels under `dims`." if text and is_text else ""
+            return "only an observation may be", f"Fill it in, or leave the row out.{as_label}"
 
-    def _refuse(self, is_bad: Array, problem: str, mend: Callable[[str], str]) -> None:
-        if is_bad[self.codes].any():
+        is_text = not self.is_numeric
+        self._refuse(is_blank, explain)
+
+    def _refuse(self, is_bad: Array, explain: Callable[[str], tuple[str, str]]) -> None:
+        """Point at the first cell whose distinct value is bad; `explain` gives the fault and the mend."""
+        if is_bad.any():
             index = int(np.argmax(is_bad[self.codes]))
-            cell = self.distinct[self.codes.flat[index]]
-            text = cell if isinstance(cell, str) else format_number(cell)
-            raise BadInput(f"`{self.name}` holds `{text}`, which {problem}.", self.locate(index), mend(text))
-
-
-@dataclass(frozen=True)
-class _Here:
-    place: Place
-
-    def __call__(self, index: int) -> Place:
-        return self.place
-
-
-def _as_text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating):
-        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
-    return "" if cell is None else str(cell).strip()
-
-
-def _is_plain_number(text: str, number: float) -> bool:
-    return math.isfinite(number) and ("/" in text or not re.match(r"[+-]?0\d|\+|.*[eE_]", text))
+            code = self.codes.flat[index]
+            text = as_text(self.distinct[code])[:80]
+            problem, mend = explain(text)
+            found = (
+                f"is missing (`{text}`)".removesuffix(" (``)") if self.is_blank[code] else f"holds `{text}`"
+            )
+            what = f"`{self.name}`" if self.rows is None else f"the column `{self.name}`"
+            # A label in quotes is a datum too, named as it was written.
+            start = f"`{text}`" if self.name.startswith('"') else f"{what} {found}, which"
+            raise BadInput(f"{start} {problem}.", self.locate(index), mend)

@@ -2,23 +2,29 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Array, Dim
 from bayescheck.spec import limits
+from bayescheck.spec.cells import reads_back
 from bayescheck.spec.data import Datum
-from bayescheck.spec.statements import Ask, Statement, parse_ask, parse_statements, split_target
+from bayescheck.spec.statements import Ask, Statement, names_in, parse_asks, parse_statements, split_target
 
 KEYS = ("title", "description", "source", "dims", "data", "tables", "model", "ask")
 _RANGE = re.compile(r"(-?\d{1,15})\s*\.\.\s*(-?\d{1,15})")
+_CURLY = re.compile(r"[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\u2018([^\u2018]*)\u2019")
+_ODD_INDENT = re.compile(r"^ *([\u00a0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class TableSource:
     sheet: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     """The header of each column that the model calls something else."""
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,20 @@ class Document:
     statements: tuple[Statement, ...]
     asks: tuple[Ask, ...]
 
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        """The names on right sides and in questions."""
+        asked = (body for ask in self.asks for body in (ask.body, ask.given))
+        return frozenset(names_in(*(statement.body for statement in self.statements), *asked))
+
+    @cached_property
+    def possible_columns(self) -> frozenset[str]:
+        """All the names that the spec uses and does not derive."""
+        defined = {name for statement in self.statements for name in (statement.name, *statement.dims)}
+        dims = {dim for datum in self.data.values() for dim in datum.dims or ()}
+        derived = {statement.name for statement in self.statements if statement.kind != "random"}
+        return (self.mentioned | defined | dims) - derived
+
 
 def read_document(text: str, file: str) -> Document:
     if len(text) > limits.SPEC_BYTES:
@@ -51,15 +72,19 @@ def read_document(text: str, file: str) -> Document:
             Place(file),
             "Move its data to a table.",
         )
+    if odd := _ODD_INDENT.search(text):
+        problem = f"this line is indented with a {unicodedata.name(odd[1])} (U+{ord(odd[1]):04X})."
+        raise BadInput(problem, Place(file, text.count("\n", 0, odd.start()) + 1), "Use plain spaces.")
     reader = _Reader(file)
     sections = reader.entries(_compose(text, file), "a spec", KEYS)
     if "model" not in sections:
         raise BadInput(
             "the spec has no `model`.", Place(file), "Add `model: |` and, under it, a statement a line."
         )
-    data = [reader.datum(key, node) for key, node in reader.entries(sections.get("data"), "`data`").items()]
-    for datum in data:
-        if sum(other.name == datum.name for other in data) > 1:
+    data: dict[str, Datum] = {}
+    for key, node in reader.entries(sections.get("data"), "`data`").items():
+        datum = reader.datum(key, node)
+        if data.setdefault(datum.name, datum) is not datum:
             raise BadInput(f"`{datum.name}` is given twice under `data`.", datum.place, "Keep one.")
     return Document(
         text=text,
@@ -69,9 +94,9 @@ def read_document(text: str, file: str) -> Document:
             name: reader.dim(name, node)
             for name, node in reader.entries(sections.get("dims"), "`dims`").items()
         },
-        data={datum.name: datum for datum in data},
+        data=data,
         tables={
-            dim: reader.table(node)
+            dim: reader.table(dim, node)
             for dim, node in reader.entries(sections.get("tables"), "`tables`").items()
         },
         statements=reader.statements(sections["model"]),
@@ -88,23 +113,34 @@ def _compose(text: str, file: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = limits.YAML_DEPTH
     try:
-        return yaml.compose(text)
-    except YAMLError as error:
+        with warnings.catch_warnings(action="ignore"):
+            return yaml.compose(text)
+    except MaxDepthExceededError:
+        raise BadInput(f"the YAML nests more than {limits.YAML_DEPTH} deep.", Place(file)) from None
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        mend = (
-            "Indent with spaces, not tabs."
-            if "'\\t'" in problem
-            else "Check indentation, brackets and quotes."
-        )
+        line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        written = "".join(text.split("\n")[line - 1 : line])
         raise BadInput(
-            f"this is not valid YAML: {problem}.", Place(file, mark and mark.line + 1), mend
+            f"this is not valid YAML: {problem}.", Place(file, line), _yaml_mend(written)
         ) from None
+
+
+def _yaml_mend(line: str) -> str:
+    if "\t" in line:
+        return "Use spaces, not tabs."
+    if re.search(r"[{,]\s*\w+\[[\w, ]*\]:", line):
+        return "Inside { }, a name with dims needs quotes; or give each name its own line."
+    if re.match(r"\s*(title|description|source):", line):
+        return "Put text that holds a colon in quotes."
+    return "Check indentation, brackets and quotes."
 
 
 class _Reader:
     def __init__(self, file: str) -> None:
-        self.file, self.cells_left = file, limits.INLINE_CELLS
+        self.file, self.cells_left, self.labels_left = file, limits.INLINE_CELLS, limits.RANGE_LABELS
+        self.characters_left = 2 * limits.SPEC_BYTES
 
     def place(self, node: Node) -> Place:
         return Place(self.file, node.start_mark.line + 1)
@@ -112,10 +148,15 @@ class _Reader:
     def text(self, node: Node, what: str) -> str:
         if not isinstance(node, ScalarNode):
             raise BadInput(f"{what} must be plain text.", self.place(node), "Put it in quotes.")
-        return str(node.value)
+        self.characters_left -= len(node.value)
+        if self.characters_left < 0:
+            problem = f"aliases take the spec past {2 * limits.SPEC_BYTES:,} characters."
+            raise BadInput(problem, self.place(node))
+        quoted = None if node.style else _CURLY.fullmatch(node.value)
+        return (quoted[1] or quoted[2] or "") if quoted else str(node.value)
 
     def entries(self, node: Node | None, what: str, allowed: tuple[str, ...] = ()) -> dict[str, Node]:
-        if node is None or (isinstance(node, ScalarNode) and not node.value):
+        if node is None or _is_empty(node):
             return {}
         if not isinstance(node, MappingNode):
             raise BadInput(
@@ -124,6 +165,9 @@ class _Reader:
         entries: dict[str, Node] = {}
         for key_node, value in node.value:
             key = unicodedata.normalize("NFKC", self.text(key_node, f"a key of {what}")).strip()
+            if node.flow_style and not value.value and re.match(r"\d|.*[:=]", key):
+                mend = "Put a space after each colon, and write numbers with no commas, as 1234.5."
+                raise BadInput(f"`{key}` stands alone in {what}.", self.place(key_node), mend)
             if allowed and key not in allowed:
                 mend = did_you_mean(key, allowed, f"Its keys are {listing(allowed)}.")
                 raise BadInput(f"`{key}` is not a key of {what}.", self.place(key_node), mend)
@@ -142,76 +186,89 @@ class _Reader:
                     f"the lists in `{name}` differ in length.", self.place(node), "Write NA for a gap."
                 )
             shape.append(len(level[0].value))
-            if len(level) * shape[-1] > self.cells_left or len(shape) > limits.DIMS_PER_ARRAY:
+            self.cells_left -= len(level) * shape[-1]
+            if self.cells_left < 0 or len(shape) > limits.DIMS_PER_ARRAY:
                 problem = f"`{name}` takes the spec past {limits.INLINE_CELLS:,} values, or nests too deep."
                 raise BadInput(problem, self.place(node), "Move the data to a table.")
             level = [child for item in level for child in item.value]
-        self.cells_left -= len(level)
         return np.array([self.text(item, f"a value of `{name}`") for item in level], dtype=object).reshape(
             shape
         )
 
     def datum(self, key: str, node: Node) -> Datum:
         name, dims = split_target(key, self.place(node))
-        return Datum.of(name, dims or None, self.cells(node, name), self.place(node))
+        if not isinstance(node, MappingNode):
+            return Datum.of(name, dims or None, self.cells(node, name), self.place(node))
+        labels = np.array([self.text(label, f"a label of `{name}`") for label, _ in node.value], dtype=object)
+        values = SequenceNode(None, [value for _, value in node.value], node.start_mark)
+        datum = Datum.of(name, dims or None, self.cells(values, name), self.place(node))
+        return replace(datum, keys=(Datum.of(name, None, labels, datum.place),))
 
     def dim(self, name: str, node: Node) -> Dim:
         place = self.place(node)
-        split_target(name, place)
+        _refuse_unless_name(name, place)
         if isinstance(node, ScalarNode) and (ends := _RANGE.fullmatch(node.value)):
             first, last = int(ends[1]), int(ends[2])
-            if not 0 <= last - first < limits.DIM_LENGTH:
-                raise BadInput(f"the range of `{name}` must rise, by less than {limits.DIM_LENGTH:,}.", place)
+            self.labels_left -= last - first + 1
+            if last < first or self.labels_left < 0:
+                problem = f"the range of `{name}` must rise, and all ranges together may hold"
+                raise BadInput(f"{problem} {limits.RANGE_LABELS:,} labels.", place)
             return Dim(name, np.arange(first, last + 1))
         cells = self.cells(node, name)
-        if cells.ndim != 1 or not cells.size:
+        if cells.ndim != 1 or not cells.size or (cells.size == 1 and _RANGE.fullmatch(cells[0])):
             raise BadInput(
                 f"the dim `{name}` needs labels.", place, "Write a list, [A, B], or a range, 1..10."
             )
         datum = Datum.of(name, None, cells, place)
-        labels = datum.labels()
-        # Listed by hand, NA is a label like any other, and so are both a and A.
-        if len(labels) < len(cells) and (labels.dtype == object or np.isnan(datum.parsed).any()):
-            labels = datum.distinct[datum.distinct != ""]
-        if len(labels) < len(cells):
+        if len(datum.distinct) < len(cells) or "" in datum.distinct:
             raise BadInput(f"the dim `{name}` has a blank or repeated label.", place, "List each label once.")
-        return Dim(name, labels)
+        # Listed by hand, NA is a label like any other, and so are both a and A, or 1.1 and 1.10.
+        numbers = datum.parsed.tolist()
+        is_numeric = all(map(reads_back, datum.distinct, numbers)) and len(set(numbers)) == len(cells)
+        return Dim(name, datum.labels() if is_numeric else datum.distinct)
 
-    def table(self, node: Node) -> TableSource:
-        if isinstance(node, ScalarNode):
-            return TableSource(node.value, self.place(node))
-        entries = self.entries(node, "a table", ("file", "sheet", "columns"))
-        if "file" not in entries:
-            raise BadInput("this table names no `file`.", self.place(node))
-        headers = self.entries(entries.get("columns"), "`columns`")
-        return TableSource(
-            self.text(entries["file"], "`file`"),
-            self.place(node),
-            self.text(entries["sheet"], "`sheet`") if "sheet" in entries else None,
-            {name: self.text(header, "a header") for name, header in headers.items()},
-        )
+    def table(self, dim: str, node: Node) -> TableSource:
+        place = self.place(node)
+        _refuse_unless_name(dim, place)
+        keys = ("file", "sheet", "columns", "decimal")
+        entries = {"file": node} if isinstance(node, ScalarNode) else self.entries(node, "a table", keys)
+        headers = self.entries(entries.pop("columns", None), "`columns`")
+        given = {key: self.text(value, f"`{key}`") for key, value in entries.items()}
+        if not given.get("file"):
+            raise BadInput(f"the table for `{dim}` names no file.", place, f"Write `{dim}: name.csv`.")
+        if given.get("decimal") not in (None, ".", ","):
+            raise BadInput("`decimal` is the mark before a number's fraction.", place, 'Write "." or ",".')
+        renamed = {name: self.text(header, "a header").strip() for name, header in headers.items()}
+        return TableSource(given["file"], place, given.get("sheet"), renamed, given.get("decimal"))
 
     def statements(self, node: Node) -> tuple[Statement, ...]:
         mend = "Write `model: |` and, indented under it, a statement a line."
         if not isinstance(node, ScalarNode) or ((node.style == ">" or not node.style) and _spans_lines(node)):
             raise BadInput("`model` must be a block of text that keeps its lines.", self.place(node), mend)
-        first_line = node.start_mark.line + 1 + (node.style == "|")
-        statements = parse_statements(node.value, Place(self.file, first_line))
+        statements = parse_statements(self.text(node, "`model`"), self.first_line(node))
         if not statements:
             raise BadInput("the model has no statements.", self.place(node), mend)
         return statements
 
     def asks(self, node: Node | None) -> tuple[Ask, ...]:
-        items = (
-            []
-            if node is None
-            else node.value
-            if isinstance(node, SequenceNode)
-            else [node]
-            if node.value
-            else []
+        if node is None or _is_empty(node):
+            return ()
+        items = node.value if isinstance(node, SequenceNode) else [node]
+        return tuple(
+            ask for item in items for ask in parse_asks(self.text(item, "a question"), self.first_line(item))
         )
-        return tuple(parse_ask(self.text(item, "a question"), self.place(item)) for item in items)
+
+    def first_line(self, node: Node) -> Place:
+        return Place(self.file, node.start_mark.line + 1 + (getattr(node, "style", None) in ("|", ">")))
+
+
+def _is_empty(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and node.value in ("", "~", "null")
+
+
+def _refuse_unless_name(dim: str, place: Place) -> None:
+    if split_target(dim, place)[1]:
+        raise BadInput(f"`{dim}` is not the name of a dim.", place, "Leave out the brackets.")
 
 
 def _spans_lines(node: ScalarNode) -> bool:

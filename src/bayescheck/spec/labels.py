@@ -8,7 +8,8 @@ from bayescheck.errors import BadInput, Place, listing
 from bayescheck.expressions import Constant, Dim, Expression, Select, Variable, variables_in
 from bayescheck.expressions.ranges import range_of
 from bayescheck.numeric.evaluate import constant_value
-from bayescheck.spec.data import Datum, format_number, label_key
+from bayescheck.spec.cells import OUTCOMES, format_number, parse_number, positions_among
+from bayescheck.spec.data import Datum
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,25 @@ def _relabelled(value: Value, target: Dim) -> Expression:
     assert value.over is not None
     if value.over is target:
         return value.expression
-    positions = {label_key(label): position for position, label in enumerate(target.labels)}
-    positions |= {label: position for position, label in enumerate(target.labels)}
-    table = np.array(
-        [positions.get(label, positions.get(label_key(label), -1)) for label in value.over.labels]
-    )
+    return _looked_up(value, positions_among(value.over.labels, target.labels))
+
+
+def _looked_up(value: Value, table: np.ndarray) -> Expression:
+    """The entry of `table` for each of the value's labels."""
+    assert value.over is not None
     if isinstance(value.expression, Constant):
         return Constant(table[value.expression.value.astype(int)], value.expression.dims)
     return Select(Constant(table, (value.over,)), (value.over,), [value.expression])
+
+
+def as_number(value: Value) -> Expression | None:
+    """The value as a number, if it is one or its labels, such as 01 or yes, all read as one."""
+    if value.over is None:
+        return value.expression
+    if value.datum is not None and value.text is None:
+        return Constant(value.datum.numbers(outcomes=True), value.expression.dims, value.datum.name)
+    table = np.array([OUTCOMES.get(label.casefold(), parse_number(label)) for label in value.over.labels])
+    return _looked_up(value, table) if np.isfinite(table).all() else None
 
 
 def as_key(value: Value, dim: Dim, source: str, place: Place) -> Expression:
@@ -51,8 +63,7 @@ def as_key(value: Value, dim: Dim, source: str, place: Place) -> Expression:
         key, strays = value.expression, [format_number(stray) for stray in _strays(value.expression, dim)]
     else:
         key = _relabelled(value, dim)
-        known = set(map(label_key, dim.labels))
-        strays = [label for label in value.over.labels if label_key(label) not in known]
+        strays = list(value.over.labels[positions_among(value.over.labels, dim.labels) < 0])
     if strays:
         raise BadInput(
             f"`{source}` is selected by {strays[0]}, which is not a label of `{dim.name}`.", place, mend
@@ -76,27 +87,33 @@ def _strays(key: Expression, dim: Dim) -> np.ndarray:
 
 def comparable(left: Value, right: Value, place: Place) -> tuple[Expression, Expression]:
     """Two values in the same coding, to be tested for equality."""
-    if left.over is None and right.over is None:
-        return left.expression, right.expression
     if left.text is not None:
         left, right = right, left
-    if right.text is not None and left.over is not None and left.datum is None:
-        return left.expression, as_key(right, left.over, "", place)
     if left.over is None or right.over is None:
-        labels = listing((left.over or right.over).labels)  # type: ignore[union-attr]
-        raise BadInput(f"a text label ({labels}) is compared with a number.", place, "Put labels in quotes.")
-    if right.text is not None and left.datum is not None and left.datum.codes.size > 1:
+        first, second = _as_numbers([left, right], place)
+        return first, second
+    # A label that a whole column never holds is misspelt; one that a single value is not may be right.
+    if right.text is not None and (left.datum is None or left.datum.codes.size > 1):
         return left.expression, as_key(right, left.over, "", place)
     return left.expression, _relabelled(right, left.over)
+
+
+def _as_numbers(values: list[Value], place: Place) -> list[Expression]:
+    numbers = []
+    for value in values:
+        if (number := as_number(value)) is None:
+            labels = listing(value.over.labels if value.over else ())
+            mend = "Labels go in quotes, and only beside other labels."
+            raise BadInput(f"a text label ({labels}) and a number are mixed here.", place, mend)
+        numbers.append(number)
+    return numbers
 
 
 def common_labels(values: list[Value], place: Place) -> tuple[list[Expression], Dim | None]:
     """The items of a list, or the branches of an `if`, in one coding."""
     dims = [value.over for value in values if value.over is not None]
-    if not dims:
-        return [value.expression for value in values], None
     if len(dims) < len(values):
-        raise BadInput("text labels and numbers are mixed here.", place, "Use one or the other.")
+        return _as_numbers(values, place), None
     labels = list(dict.fromkeys(label for dim in sorted(dims, key=len, reverse=True) for label in dim.labels))
     widest = max((value.over for value in values if value.over and value.text is None), key=len, default=None)
     over = (

@@ -1,10 +1,17 @@
-"""The sizes past which input is refused. docs/language.md lists them."""
+"""The sizes past which input is refused. docs/language.md and docs/tables.md list them."""
 
 SPEC_BYTES = 1_000_000
 YAML_DEPTH = 20
 INLINE_CELLS = 500_000
 STATEMENTS = 5_000
 EXPRESSION_DEPTH = 200
-DIM_LENGTH = 10_000_000
-ARRAY_CELLS = 50_000_000
+RANGE_LABELS = 10_000_000
+ARRAY_CELLS = 20_000_000
+MODEL_CELLS = 200_000_000
 DIMS_PER_ARRAY = 16
+WHOLE_NUMBER = 2**53
+TABLE_BYTES = 500_000_000
+TABLE_ROWS = 10_000_000
+TABLE_COLUMNS = 16_384
+TABLE_CELLS = 100_000_000
+TITLE_ROWS = 100

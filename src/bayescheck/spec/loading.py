@@ -8,48 +8,45 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.errors import BadInput, Place
+from bayescheck.errors import BadInput, did_you_mean
 from bayescheck.model import Model
+from bayescheck.spec import limits
 from bayescheck.spec.building import build_model
+from bayescheck.spec.cells import label_key
 from bayescheck.spec.data import Datum
-from bayescheck.spec.document import Document, TableSource, read_document
+from bayescheck.spec.document import Document, read_document
+from bayescheck.spec.given import GIVEN, given_datum
 from bayescheck.spec.scope import Scope
-from bayescheck.spec.statements import names_in, split_target
-from bayescheck.spec.tables import Table, read_table, table_from_frame
-from bayescheck.spec.text import read_text
-
-GIVEN = Place("the data given")
+from bayescheck.spec.statements import split_target
+from bayescheck.spec.tables import Request, Table, read_table, table_from_frame
+from bayescheck.spec.text import decode, read_bytes
 
 
 def load(path: str | PathLike[str], /, **data: Any) -> Model:
     """Read a spec file. Keywords replace its data, as in `Model.with_data`."""
-    return _open(read_document(read_text(Path(path)), str(path)), Path(path).parent, data)
+    return open_spec(Path(path), data).build()
 
 
 def parse(text: str, /, **data: Any) -> Model:
     """Read a spec from text; its tables are relative to the working directory."""
-    return _open(read_document(text, "<spec>"), Path(), data)
+    return _gather(read_document(text, "<spec>"), Path(), data).build()
 
 
-def _open(document: Document, folder: Path, data: Mapping[str, Any]) -> Model:
-    wanted = mentioned_names(document)
+def open_spec(path: Path, data: Mapping[str, Any]) -> "Spec":
+    """A spec file with its tables, not yet checked against each other."""
+    text = decode(read_bytes(path, limits.SPEC_BYTES), str(path))
+    return _gather(read_document(text, str(path)), path.parent, data)
+
+
+def _gather(document: Document, folder: Path, data: Mapping[str, Any]) -> "Spec":
+    spec = Spec(document, document.data, {})
     tables = {
-        dim: read_table(dim, source, folder / source.file, wanted)
+        # A spec written on Windows has backslashes in its paths.
+        dim: read_table(folder / source.file.replace("\\", "/"), spec.request(dim))
         for dim, source in document.tables.items()
         if dim not in data
     }
-    return Spec(document, document.data, tables).with_data(data)
-
-
-def mentioned_names(document: Document) -> set[str]:
-    """Every name that could be a column: all that the model mentions and does not derive."""
-    statements = document.statements
-    names = set(
-        names_in(*(s.body for s in statements), *(b for ask in document.asks for b in (ask.body, ask.given)))
-    )
-    names.update(name for statement in statements for name in (statement.name, *statement.dims))
-    names.update(dim for datum in document.data.values() for dim in datum.dims or ())
-    return names - {statement.name for statement in statements if statement.kind != "random"}
+    return replace(spec, tables=tables).replaced(data)
 
 
 @dataclass(frozen=True)
@@ -68,54 +65,51 @@ class Spec:
     def files(self) -> tuple[str, ...]:
         return (self.document.file, *(table.file for table in self.tables.values()))
 
-    def with_data(self, data: Mapping[str, Any]) -> Model:
-        spec = self
-        for key in sorted(data, key=lambda key: key not in self.document.tables):
-            spec = (
-                spec._with_table(key, data[key])
-                if key in self.document.tables
-                else spec._with(key, data[key])
-            )
-        return build_model(spec.document, Scope(spec.document, spec.data, spec.tables), spec)
+    def build(self) -> Model:
+        return build_model(self.document, Scope(self.document, self.data, self.tables), self)
 
-    def _with_table(self, dim: str, given: Any) -> "Spec":
-        source, wanted = self.document.tables[dim], mentioned_names(self.document)
+    def with_data(self, data: Mapping[str, Any]) -> Model:
+        return self.replaced(data).build()
+
+    def replaced(self, data: Mapping[str, Any]) -> "Spec":
+        tables = {dim: self._table(dim, given) for dim, given in data.items() if dim in self.document.tables}
+        spec = replace(self, tables={**self.tables, **tables})
+        for key, given in data.items():
+            spec = spec if key in tables else spec._with(key, given)
+        return spec
+
+    def request(self, dim: str) -> Request:
+        """What to look for in the table for `dim`."""
+        document, source = self.document, self.document.tables[dim]
+        names = document.possible_columns
+        for name in source.headers.keys() - names:
+            mend = did_you_mean(name, names, "Write `columns: {name_in_model: Header in file}`.")
+            raise BadInput(f"nothing in the model uses the column `{name}`.", source.place, mend)
+        listed = (label for dim in document.dims.values() if dim.is_text for label in dim.labels)
+        return Request(dim, source, names, frozenset(map(label_key, listed)))
+
+    def _table(self, dim: str, given: Any) -> Table:
         if isinstance(given, np.ndarray) and given.shape == ():
             given = given.item()
         if isinstance(given, str | PathLike):
-            table = read_table(dim, TableSource(str(given), GIVEN, None, source.headers), Path(given), wanted)
-        elif isinstance(given, Table):
-            table = given
-        elif hasattr(given, "columns"):
-            table = table_from_frame(dim, given, f"the DataFrame for `{dim}`", wanted, source.headers)
-        else:
-            raise BadInput(f"`{dim}` is a table's dim, so it takes a DataFrame or a path.", GIVEN)
-        return replace(self, tables={**self.tables, dim: table})
+            return read_table(Path(given), self.request(dim))
+        if hasattr(given, "columns") and hasattr(given, "iloc"):
+            return table_from_frame(given, self.request(dim))
+        raise BadInput(f"`{dim}` is a table's dim, so it takes a pandas DataFrame or a path.", GIVEN)
 
     def _with(self, key: str, given: Any) -> "Spec":
         name, dims = split_target(key, GIVEN)
         data = {other: datum for other, datum in self.data.items() if other != name}
-        owners = [dim for dim, table in self.tables.items() if name in table.columns]
-        if given is None and not owners and name not in self.data:
-            raise BadInput(f"there is no data called `{name}` to remove.", GIVEN)
-        previous = self.data[name].dims if name in self.data else tuple(owners[:1])
+        owners = [dim for dim, table in self.tables.items() if name in {*table.columns, *table.withheld}]
         if given is not None:
-            data[name] = Datum.of(name, dims or previous or None, _as_cells(name, given), GIVEN)
-        tables = {
-            dim: replace(
-                table, columns={other: column for other, column in table.columns.items() if other != name}
+            previous = self.data[name].dims if name in self.data else tuple(owners[:1])
+            data[name] = given_datum(name, dims or previous or None, given)
+        elif not owners and name not in self.data:
+            raise BadInput(
+                f"there is no data called `{name}` to remove.", GIVEN, did_you_mean(name, self.data)
             )
-            for dim, table in self.tables.items()
-        }
-        return replace(self, data=data, tables=tables)
+        return replace(self, data=data, tables={dim: t.without(name) for dim, t in self.tables.items()})
 
 
-def _as_cells(name: str, given: Any) -> np.ndarray:
-    if hasattr(given, "columns") or isinstance(given, Mapping | set):
-        raise BadInput(f"`{name}` is not a table's dim, so it takes a number, a label or an array.", GIVEN)
-    if hasattr(given, "isna") and given.isna().any():
-        given = given.astype(object).where(given.notna(), None)
-    try:
-        return np.asarray(given)
-    except ValueError:
-        raise BadInput(f"the lists in `{name}` differ in length.", GIVEN, "Write None for a gap.") from None
+def mentioned_names(document: Document) -> frozenset[str]:
+    return document.possible_columns

@@ -9,6 +9,7 @@ import numpy as np
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Dim, Dims, cell_count
 from bayescheck.spec import limits
+from bayescheck.spec.cells import label_key
 from bayescheck.spec.data import Datum
 from bayescheck.spec.document import Document
 from bayescheck.spec.statements import Statement
@@ -23,6 +24,12 @@ class Scope:
         self.tables, self.used = tables, set[str]()
         self.inline = {name: self._with_dims(datum) for name, datum in inline.items()}
         self._dims = dict(document.dims)
+        self._dim_names = {*document.dims, *tables}
+        self._dim_names.update(dim for statement in document.statements for dim in statement.dims)
+        self._dim_names.update(dim for datum in self.inline.values() for dim in datum.dims or ())
+        self._dim_names.update(dim for statement in document.statements for dim in _over(statement))
+        self._listed, self._unlabelled = set(document.dims), set[str]()
+        self._aligned: dict[Datum, Datum] = {}
         for datum in self.inline.values():
             self._refuse_second_meaning(datum)
 
@@ -42,7 +49,9 @@ class Scope:
         if len(candidates) > 1:
             raise BadInput(f"several tables have a column `{name}`.", place, "Rename one with `columns:`.")
         self.used.add(name)
-        return candidates[0] if candidates else None
+        if candidates and candidates[0] not in self._aligned:
+            self._aligned[candidates[0]] = self._align(candidates[0])
+        return self._aligned[candidates[0]] if candidates else None
 
     def dims_of(self, datum: Datum) -> Dims:
         dims = self.dims(datum.dims or (), datum.place)
@@ -76,16 +85,18 @@ class Scope:
 
     def is_dim(self, name: str) -> bool:
         """Whether the spec uses `name` as a dim, rather than only as data."""
-        return (
-            name in self._dims
-            or name in self.tables
-            or any(name in statement.dims for statement in self.statements.values())
-            or any(name in (datum.dims or ()) for datum in self.inline.values())
-        )
+        return name in self._dims or name in self._dim_names
 
     @property
     def headers(self) -> list[str]:
         return [header for table in self.tables.values() for header in table.headers]
+
+    def describe(self, dim: Dim, position: int) -> str:
+        """A place along a dim, as the user would look for it."""
+        if dim.name in self.tables and dim.name in self._unlabelled:
+            for column in self.tables[dim.name].columns.values():
+                return str(column.locate(position))
+        return f"{dim.name} {dim.labels[position]}"
 
     def unknown_name(self, name: str, place: Place) -> BadInput:
         known = [*self.statements, *self.inline, *self._dims, *self.headers]
@@ -95,27 +106,61 @@ class Scope:
 
     def _labels(self, name: str) -> np.ndarray | None:
         columns = [datum for datum in self.data_named(name) if datum.codes.ndim == 1]
-        if name in self.tables:
-            own = next((datum.labels() for datum in columns if datum.dims == (name,)), None)
-            # A column that names each row once labels the rows; any other cannot.
-            length = self.tables[name].length
-            return own if own is not None and len(own) == length else np.arange(length)
+        if name in self.tables and self.tables[name].columns:
+            own = self._own_column(name)
+            if own is not None and own.is_blank.any():
+                own.values_in(Dim(name, own.text_labels()))
+            return self._positions(name, self.tables[name].length) if own is None else _once_each(own, name)
         if columns:
             self.used.add(name)
-            return _union([datum.labels() for datum in columns])
-        for datum in self.inline.values():
-            if datum.dims and name in datum.dims:
-                return np.arange(datum.codes.shape[datum.dims.index(name)])
+            if not len(labels := _union(columns)):
+                raise BadInput(f"`{name}` is blank throughout, so it gives no labels.", columns[0].place)
+            return labels
+        along = [
+            (datum, datum.dims.index(name))
+            for datum in self.inline.values()
+            if datum.dims and name in datum.dims
+        ]
+        for datum, axis in along:
+            key = datum.keys[axis] if datum.keys[axis:] else None
+            if key is not None and len(labels := key.labels()) == key.codes.size:
+                return labels
+        for datum, axis in along:
+            return self._positions(name, datum.codes.shape[axis])
         lengths = (_listed_length(statement, name) for statement in self.statements.values())
         return next((np.arange(length) for length in lengths if length), None)
+
+    def _positions(self, name: str, length: int) -> np.ndarray:
+        self._unlabelled.add(name)
+        return np.arange(length)
+
+    def _own_column(self, dim: str) -> Datum | None:
+        """The column that labels the rows of the table for `dim`."""
+        return self.tables[dim].columns.get(dim) if dim in self.tables else None
+
+    def _align(self, datum: Datum) -> Datum:
+        """Put values that came with labels into the order of their dims."""
+        keys = datum.keys
+        if datum.rows is not None and datum.dims and datum.dims[0] in self._listed:
+            keys = (self._own_column(datum.dims[0]),)
+        for axis, (name, key) in enumerate(zip(datum.dims or (), keys, strict=False)):
+            if key is not None and (dim := self.dim(name)) is not None and name not in self._unlabelled:
+                datum = datum.take(_order(key, dim), axis)
+        return datum
 
     def _with_dims(self, datum: Datum) -> Datum:
         statement = self.statements.get(datum.name)
         dims = datum.dims if datum.dims is not None else statement.dims if statement else ()
+        if not datum.codes.size:
+            raise BadInput(f"`{datum.name}` has no values.", datum.place, "Give some, or leave it out.")
         if len(dims) != datum.codes.ndim:
             shape = f"a list of shape {datum.codes.shape}" if datum.codes.ndim else "a single value"
             mend = f"Name one dim for each level of lists, as in `{datum.name}[row]: [1, 2]`."
-            raise BadInput(f"`{datum.name}` is {shape}, but has {len(dims)} dims.", datum.place, mend)
+            raise BadInput(
+                f"`{datum.name}` is {shape}, but has {len(dims)} dim{'s' * (len(dims) != 1)}.",
+                datum.place,
+                mend,
+            )
         return replace(datum, dims=dims)
 
     def _refuse_second_meaning(self, datum: Datum) -> None:
@@ -143,24 +188,60 @@ def _by_name(statements: tuple[Statement, ...]) -> dict[str, Statement]:
     for statement in statements:
         if statement.name in named:
             problem = f"`{statement.name}` is already defined, on line {named[statement.name].place.line}."
-            raise BadInput(problem, statement.place, "Give each variable its own name.")
+            kinds = {statement.kind, named[statement.name].kind}
+            mend = "To observe it, give its value under `data`." if len(kinds) > 1 else "Rename one."
+            raise BadInput(problem, statement.place, mend)
         if statement.name:
             named[statement.name] = statement
     return named
 
 
-def _union(groups: list[np.ndarray]) -> np.ndarray:
+def _once_each(column: Datum, dim: str) -> np.ndarray:
+    labels = column.labels()
+    if len(labels) < column.codes.size:
+        index = _first_repeat([label_key(text) for text in column.texts[column.codes]])
+        raise BadInput(
+            f"`{dim}` is the dim of this table's rows, but its column repeats a label.",
+            column.locate(index),
+            f"Give the table another dim, such as `row`; `{dim}` then has the column's distinct values.",
+        )
+    return labels
+
+
+def _first_repeat(items: list) -> int:
+    first: dict[object, int] = {}
+    return next((index for index, item in enumerate(items) if first.setdefault(item, index) < index), 0)
+
+
+def _order(key: Datum, dim: Dim) -> np.ndarray:
+    """The position in `key` of each label of `dim`."""
+    positions = dim.positions(key.values_in(dim))[0]
+    counts = np.bincount(positions, minlength=len(dim))
+    if (counts != 1).any():
+        at = int(np.argmax(counts != 1))
+        problem = f"`{key.name}` has {counts[at]} values for the label {dim.labels[at]} of `{dim.name}`."
+        raise BadInput(problem, key.locate(_first_repeat(positions.tolist())), "Give one for each label.")
+    return np.argsort(positions)
+
+
+def _union(columns: list[Datum]) -> np.ndarray:
+    groups, name, place = [column.labels() for column in columns], columns[0].name, columns[0].place
     if len(groups) == 1:
         return groups[0]
     cells = np.concatenate([group.astype(object) for group in groups])
-    return Datum.of("", None, cells, Place("")).labels()
+    return Datum.of(name, None, cells, place).labels()
+
+
+def _over(statement: Statement) -> list[str]:
+    keywords = statement.body.keywords if isinstance(statement.body, ast.Call) else []
+    return [word.value.id for word in keywords if word.arg == "over" and isinstance(word.value, ast.Name)]
 
 
 def _listed_length(statement: Statement, name: str) -> int | None:
     """The length of a list that this statement lays along the dim `name`."""
-    nodes = list(ast.walk(statement.body))
-    over = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "over"]
-    along = [*statement.dims, *(node.id for node in over if isinstance(node, ast.Name))]
+    over = _over(statement)
+    along = [*statement.dims, *over]
+    nodes = list(ast.walk(statement.body)) if name in along else []
     is_categorical = any(isinstance(node, ast.Name) and node.id == "Categorical" for node in nodes)
     if name not in along or (is_categorical and not over):
         return None

@@ -14,7 +14,7 @@ from bayescheck.spec import limits
 
 _NAME = r"[^\W\d]\w*"
 _TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
-_DEFINITION = re.compile(r"([^~=<>!()]+?)\s*(~|=(?!=))\s*(.*)", re.DOTALL)
+_DEFINITION = re.compile(r"([^~=<>!()]+)(~|=(?!=))(.*)", re.DOTALL)
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _OPERATOR_WORDS = {"and", "or", "not", "if", "else", "True", "False"}
 # Python reserves words, such as lambda, that are good names here. A suffix hides them from its parser.
@@ -24,6 +24,10 @@ _LOOKALIKES = str.maketrans(
     {
         "\N{MINUS SIGN}": "-",
         "\N{EN DASH}": "-",
+        "\N{DIVISION SIGN}": "/",
+        "\N{ZERO WIDTH SPACE}": "",
+        "\N{SMALL TILDE}": "~",
+        "\N{SUPERSCRIPT TWO}": "**2",
         "\N{NO-BREAK SPACE}": " ",
         "\N{MULTIPLICATION SIGN}": "*",
         "\N{TILDE OPERATOR}": "~",
@@ -33,8 +37,19 @@ _LOOKALIKES = str.maketrans(
     }
 )
 _CURLY_STRING = re.compile(
-    rf"{_STRING}|[\u201c\u201d\u201e]([^\"\n]*?)[\u201c\u201d]|\u2018([^\"\n]*?)\u2019"
+    rf"{_STRING}|[\u201c-\u201e]([^\"\n\u201c-\u201e]*)[\u201c\u201d]|[\u2018\u2019]([^\"\n\u2018\u2019]*)\u2019"
 )
+_SYNTAX_MENDS = {
+    r"^\s*$": "Write an expression here.",
+    r";": "Give each statement its own line.",
+    r"&&|\|\||!(?!=)": "Write `and`, `or` and `not`.",
+    r"\d\s?%\s?(?:[,)\]]|$)": "Write a percentage as a share, such as 0.05 for 5%.",
+    r"=>|=<": "Write >= or <=.",
+    r"[-+*/]\s*$": "To continue on the next line, leave a bracket open.",
+    r"\b\d+ ?(?:[a-df-z(]|e\D)(?<! [aeio])": "Write * to multiply.",
+    r"^(?!.*\belse\b).*\bif\b": "Write `a if condition else b`.",
+    r"[^=<>!]=[^=]": "Write == to compare.",
+}
 
 
 @dataclass(frozen=True)
@@ -67,10 +82,11 @@ def names_in(*bodies: ast.expr | None) -> list[str]:
 
 def split_target(text: str, place: Place) -> tuple[str, tuple[str, ...]]:
     """`counts[site, outcome]` as its name and its dims."""
-    match = _TARGET.fullmatch(unicodedata.normalize("NFKC", text).strip())
-    if not match or match[1] in _OPERATOR_WORDS:
+    text = text.strip()
+    match = _TARGET.fullmatch(unicodedata.normalize("NFKC", text))
+    if not match or match[1] in _OPERATOR_WORDS or not match[1].isidentifier():
         mend = "Use letters, digits and _, with any dims in brackets: `rate[arm]`."
-        raise BadInput(f"`{text}` is not a name.", place, mend)
+        raise BadInput(f"`{text[:200]}` is not a name.", place, mend)
     dims = tuple(re.split(r"\s*,\s*", match[2])) if match[2] else ()
     if len(set(dims)) < len(dims):
         raise BadInput(f"`{text}` has the same dim twice.", place, "List a second dim with the same labels.")
@@ -84,13 +100,19 @@ def parse_statements(text: str, start: Place) -> tuple[Statement, ...]:
     return tuple(_parse_statement(line, place) for line, place in lines)
 
 
-def parse_ask(text: str, place: Place) -> Ask:
-    text = text.strip()
-    match _parse_expression(_plain(text), place):
-        case ast.Call(ast.Name("P" | "E" as kind), [body], [] | [ast.keyword("given")] as keywords):
-            return Ask(text, kind == "P", body, keywords[0].value if keywords else None, place)
-    mend = "Write `P(condition)` or `E(expression)`, optionally with `, given=condition`."
-    raise BadInput(f"`{text}` is not a question.", place, mend)
+def parse_asks(text: str, start: Place) -> Iterator[Ask]:
+    """The questions in `text`, one a line."""
+    if text.count("(") > text.count(")") and "\n" not in text:
+        mend = "Close it; a question with a comma needs its own `- ` line, not a place in [ ]."
+        raise BadInput(f"a bracket in `{text[:200]}` is never closed.", start, mend)
+    for line, place in _logical_lines(text, start):
+        match _parse_expression(line, place):
+            case ast.Call(ast.Name("P" | "E" as kind), [body], [] | [ast.keyword("given")] as keywords):
+                yield Ask(line, kind == "P", body, keywords[0].value if keywords else None, place)
+            case _:
+                mend = "Write `P(condition)` or `E(expression)`, optionally with `, given=condition`."
+                hint = " Compare with ==." if re.match(r"P\(\w+\s*=[^=]", line) else ""
+                raise BadInput(f"`{line[:200]}` is not a question.", place, mend + hint)
 
 
 def _outside_strings(text: str) -> Iterator[tuple[bool, str]]:
@@ -100,7 +122,7 @@ def _outside_strings(text: str) -> Iterator[tuple[bool, str]]:
 def _plain(text: str) -> str:
     """Undo what a word processor does to quotes and operators."""
     straight = _CURLY_STRING.sub(
-        lambda match: f'"{match[1] or match[2]}"' if match.lastindex else match[0], text
+        lambda match: f'"{match[match.lastindex]}"' if match.lastindex else match[0], text
     )
     return "".join(
         part.translate(_LOOKALIKES) if is_code else part for is_code, part in _outside_strings(straight)
@@ -121,7 +143,7 @@ def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
             yield " ".join(pieces), place
             pieces, depth = [], 0
     if pieces:
-        raise BadInput(f"a bracket in `{pieces[0]}` is never closed.", place)
+        raise BadInput(f"a bracket in `{pieces[0][:200]}` is never closed.", place, "Close it.")
 
 
 def _parse_statement(text: str, place: Place) -> Statement:
@@ -132,7 +154,9 @@ def _parse_statement(text: str, place: Place) -> Statement:
     match = _DEFINITION.fullmatch(text)
     if not match:
         mend = "Write `name ~ Distribution(...)`, `name = expression` or `require condition`."
-        raise BadInput(f"`{text}` is not a statement.", place, mend)
+        if re.match(r"\w+:", text):
+            mend = "A `key:` line belongs outside `model`; indent it less."
+        raise BadInput(f"`{text[:200]}` is not a statement.", place, mend)
     name, dims = split_target(match[1], place)
     kind: Literal["random", "derived"] = "random" if match[2] == "~" else "derived"
     return Statement(kind, name, dims, _parse_expression(match[3], place), text, place)
@@ -150,7 +174,7 @@ def _parse_expression(text: str, place: Place) -> ast.expr:
             body = ast.parse(hidden, mode="eval").body
     except (SyntaxError, ValueError) as error:
         reason = getattr(error, "msg", str(error)).partition(". Perhaps")[0]
-        mend = "Write == to compare." if re.search(r"\w\s*=\s*[\w\"']", text) and "assign" in reason else ""
+        mend = next((mend for sign, mend in _SYNTAX_MENDS.items() if re.search(sign, text)), "")
         raise BadInput(f"cannot read `{text.strip()[:200]}`: {reason}.", place, mend) from None
     except (RecursionError, MemoryError):
         raise too_deep from None

@@ -1,17 +1,36 @@
-"""Files as text."""
+"""Files as bytes and as text."""
 
+import math
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from bayescheck.errors import BadInput, Place
+from bayescheck.errors import BadInput, Place, did_you_mean
+
+# In order of preference. Left to guess among all that it knows, the library misreads short files.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, most: int) -> bytes:
     try:
-        decoded = from_bytes(path.read_bytes()).best()
-    except OSError as error:
-        raise BadInput(f"cannot read this file: {error.strerror}.", Place(str(path))) from None
-    if decoded is None:
-        raise BadInput("this is not a text file.", Place(str(path)), "Save it as UTF-8 text.")
-    return str(decoded)
+        # A pipe or a device reports no size, so the read is bounded as well.
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            content = b"" if size > most else file.read((size or most) + 1)
+    except FileNotFoundError:
+        mend = did_you_mean(path.name, (neighbour.name for neighbour in path.parent.glob("*")))
+        raise BadInput("there is no such file.", Place(str(path)), mend) from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise BadInput(f"cannot read this file: {reason}.", Place(str(path))) from None
+    if max(size, len(content)) > most:
+        raise BadInput(f"this file is past the limit of {most:,} bytes.", Place(str(path)))
+    return content
+
+
+def decode(content: bytes, file: str) -> str:
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if reading is None or "\0" in str(reading):
+        raise BadInput("this is not text in a known encoding.", Place(file), "Save it as UTF-8.")
+    return str(reading)

@@ -4,68 +4,117 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bayescheck.distributions.family import COUNT, INTEGER
 from bayescheck.distributions.vectors import sums_to_one
 from bayescheck.errors import BadInput, ImpossibleData
-from bayescheck.expressions import Array, Constant, Dims, Expression, cell_count, substitute, variables_in
+from bayescheck.expressions import (
+    Array,
+    Constant,
+    Dims,
+    Expression,
+    Variable,
+    cell_count,
+    fold,
+    substitute,
+    variables_in,
+)
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import parameter_rules, support_rules
 from bayescheck.numeric.evaluate import constant_value, evaluate
 from bayescheck.numeric.simulate import draw_variable
-from bayescheck.spec.data import Datum, format_number
+from bayescheck.spec import limits
+from bayescheck.spec.cells import format_number
+from bayescheck.spec.data import Datum
+from bayescheck.spec.scope import Scope
 
 _PROBES = 16
+_SMALL = 10_000
 
 
-def validate(model: Model, sources: Mapping[str, Datum]) -> None:
-    known = {variable.name: variable.value for variable in model.observed if not variable.missing_count}
-    memo: dict[Expression, Expression] = {}
+class _Constants:
+    """Works out the expressions that depend on no unknown."""
 
-    def constant(expression: Expression) -> Expression | None:
-        filled = substitute(expression, known, memo)
-        return None if variables_in(filled) else filled
+    def __init__(self, model: Model) -> None:
+        self._known = {
+            variable.name: variable.value for variable in model.observed if not variable.missing_count
+        }
+        self._filled: dict[Expression, Expression] = {}
+        self._varies: dict[Expression, bool] = {}
 
+    def __call__(self, expression: Expression) -> Constant | None:
+        filled = substitute(expression, self._known, self._filled)
+        if fold(filled, lambda node, parts: isinstance(node, Variable) or any(parts), self._varies):
+            return None
+        constant = filled if isinstance(filled, Constant) else Constant(constant_value(filled), filled.dims)
+        if constant.value.size <= _SMALL:
+            self._filled[expression] = constant
+        return constant
+
+
+def validate(model: Model, sources: Mapping[str, Datum], scope: Scope) -> None:
+    constant = _Constants(model)
+    for derived in model.derived.values():
+        if (fixed := constant(derived.expression)) is not None and not np.isfinite(fixed.value).any():
+            mend = "Look for a division by zero, or the log or root of a negative number."
+            raise BadInput(f"`{derived.name}` is not a finite number.", derived.place, mend)
     for variable in model.random.values():
         for name, argument in variable.distribution.arguments.items():
             if (fixed := constant(argument)) is not None:
-                _check_argument(variable, name, fixed)
+                _check_argument(variable, name, fixed, scope)
         for rule, demand in parameter_rules(variable.distribution):
-            if (fixed := constant(rule)) is not None and not (holds := constant_value(fixed)).all():
-                raise _bad_parameter(variable, demand, _cell(fixed.dims, holds == 0))
+            if (fixed := constant(rule)) is not None and not fixed.value.all():
+                raise _bad_parameter(variable, demand, _cell(fixed.dims, fixed.value == 0, scope))
         if variable.observed is not None:
             rules = support_rules(variable.distribution, variable.value)
-            _check_data(variable, [(constant(rule), fault) for rule, fault in rules], sources[variable.name])
+            fixed_rules = [(constant(rule), fault) for rule, fault in rules]
+            _check_data(variable, fixed_rules, sources[variable.name], scope)
         _probe_simplex(variable, model)
-    for variable in model.derived.values():
-        if (fixed := constant(variable.expression)) is not None and not np.isfinite(
-            constant_value(fixed)
-        ).any():
-            raise BadInput(f"`{variable.name}` is not a finite number.", variable.place)
     for requirement in model.requirements:
-        if (fixed := constant(requirement.condition)) is not None and not constant_value(fixed).all():
-            raise BadInput(f"`{requirement.text}` can never hold.", requirement.place)
+        if (fixed := constant(requirement.condition)) is not None and not fixed.value.all():
+            where = _cell(fixed.dims, fixed.value == 0, scope)
+            raise BadInput(f"`{requirement.text}` can never hold{where}.", requirement.place)
 
 
-def _cell(dims: Dims, is_bad: Array) -> str:
+def _cell(dims: Dims, is_bad: Array, scope: Scope) -> str:
     position = np.unravel_index(np.argmax(is_bad), is_bad.shape)
-    labels = [f"{dim.name} {dim.labels[index]}" for dim, index in zip(dims, position, strict=True)]
+    labels = [scope.describe(dim, int(index)) for dim, index in zip(dims, position, strict=True)]
     return f" (at {', '.join(labels)})" if labels else ""
 
 
 def _bad_parameter(variable: Random, demand: str, detail: str) -> BadInput:
-    mend = "For numbers that are only in proportion, write `weights=`." if "sum to 1" in demand else ""
     problem = f"in the {variable.family.name} for `{variable.name}`, {demand}{detail}."
-    return BadInput(problem, variable.place, mend if variable.family.name == "Categorical" else "")
+    given = variable.distribution.arguments.keys()
+    mend = ""
+    if "sum to 1" in demand and variable.family.name == "Categorical":
+        mend = "For numbers that are only in proportion, write `weights=`."
+    elif variable.family.name == "Beta" and "sigma" in given:
+        mend = "`sigma` must be below sqrt(mu * (1 - mu))."
+    return BadInput(problem, variable.place, mend)
 
 
-def _check_argument(variable: Random, name: str, argument: Expression) -> None:
-    domain, values = variable.family.domains[name], constant_value(argument)
-    is_bad = ~np.all([np.isfinite(values), *domain.conditions(values)], axis=0)
-    if is_bad.any():
-        found = f", but it is {format_number(values[is_bad][0])}{_cell(argument.dims, is_bad)}"
-        raise _bad_parameter(variable, f"`{name}` must be {domain.description}", found)
+def _check_argument(variable: Random, name: str, argument: Constant, scope: Scope) -> None:
+    domain, values = variable.family.domains[name], argument.value
+    most = limits.WHOLE_NUMBER if domain in (COUNT, INTEGER) else np.finfo(float).max
+    is_bad = ~np.all([abs(values) <= most, *domain.conditions(values)], axis=0)
+    if not is_bad.any():
+        return
+    value = values[is_bad][0]
+    demand = f"`{name}` must be {domain.description}"
+    if most < abs(value) < np.inf:
+        demand += f" (up to {most:,})"
+    along = [dim.name for dim in argument.dims]
+    source = scope.datum(argument.name, along, variable.place) if argument.name else None
+    if source is None or source.rows is None:
+        raise _bad_parameter(
+            variable, demand, f", but it is {format_number(value)}{_cell(argument.dims, is_bad, scope)}"
+        )
+    problem = f"the column `{source.name}` holds {format_number(value)}, but in `{variable.text}`, {demand}."
+    raise BadInput(problem, source.locate(int(np.argmax(is_bad))), "Check the data against the model.")
 
 
-def _check_data(variable: Random, rules: list[tuple[Expression | None, str]], source: Datum) -> None:
+def _check_data(
+    variable: Random, rules: list[tuple[Constant | None, str]], source: Datum, scope: Scope
+) -> None:
     data = variable.observed
     assert data is not None
     is_missing = np.isnan(data)
@@ -77,11 +126,13 @@ def _check_data(variable: Random, rules: list[tuple[Expression | None, str]], so
     faults += [
         (data < lower, "is below the least possible value"),
         (data > upper, "is above the greatest possible value"),
+        (variable.family.discrete & (abs(data) > limits.WHOLE_NUMBER), "is too large to count exactly"),
     ]
     for breaks, fault in faults:
         if (is_bad := breaks & ~is_missing).any():
+            cell = _cell(variable.dims, is_bad, scope) if source.rows is None else ""
             raise ImpossibleData(
-                f"`{variable.name}` is {format_number(data[is_bad][0])}{_cell(variable.dims, is_bad)}, "
+                f"`{variable.name}` is {format_number(data[is_bad][0])}{cell}, "
                 f"which {fault} under `{variable.text}`.",
                 source.locate(int(np.argmax(is_bad))),
                 "Check the data against the model.",

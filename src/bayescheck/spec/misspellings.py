@@ -1,0 +1,64 @@
+"""Catch an observation that has lost its data, which would leave every engine agreeing on the prior."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from bayescheck.errors import BadInput, did_you_mean
+from bayescheck.expressions import Constant, walk
+from bayescheck.model import Model, Random
+from bayescheck.spec.document import Document
+from bayescheck.spec.scope import Scope
+from bayescheck.spec.tables import Table
+from bayescheck.spec.tables.request import header_key, suggest_column
+
+# How alike two names must be for one to pass for a slip, on difflib's scale.
+_ALIKE = 0.75
+_NEARLY_THE_SAME = 0.85
+
+
+def refuse_lost_observations(model: Model, document: Document, scope: Scope) -> None:
+    unobserved = [variable.name for variable in model.unobserved]
+    for name, datum in scope.inline.items():
+        if name not in scope.used:
+            mend = did_you_mean(name, unobserved, "Remove it, or name it as the variable that it observes.")
+            raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, mend)
+    for dim, table in scope.tables.items():
+        for variable in model.unobserved:
+            if variable.name not in table.withheld:
+                _refuse_lost_column(variable, model, dim, table, variable.name in document.mentioned)
+    if not model.observed:
+        _refuse_sidelined_data(model, scope)
+
+
+def _refuse_lost_column(variable: Random, model: Model, dim: str, table: Table, is_used: bool) -> None:
+    dims = {own.name for own in variable.dims}
+    lacks = f"`{variable.name}` has no column in {table.file}"
+    if dim in dims and not is_used:
+        mend = suggest_column(variable.name, table.unused or table.headers)
+        raise BadInput(f"{lacks}, and nothing uses it.", variable.place, mend)
+    could_be_a_column = dim in dims or (not is_used and (not model.observed or dims & table.columns.keys()))
+    cutoff = _NEARLY_THE_SAME if model.observed else _ALIKE
+    if could_be_a_column and (header := _closest(variable.name, table.unused, cutoff)):
+        mend = "Spell them alike to observe it; otherwise give it a less similar name."
+        raise BadInput(f"{lacks}, but the column `{header}` is unused.", variable.place, mend)
+
+
+def _refuse_sidelined_data(model: Model, scope: Scope) -> None:
+    """Data that only formulas and questions use, named almost as a variable that nothing depends on."""
+    parameters = walk(
+        part for variable in model.random.values() for part in variable.distribution.expressions
+    )
+    in_priors = {node.name for node in parameters if isinstance(node, Constant)}
+    parents = {parent for variable in model.random.values() for parent in variable.parents}
+    leaves = [name for name in model.random if name not in parents]
+    for name in model.data.keys() & scope.inline.keys() - in_priors:
+        if leaf := _closest(name, leaves, _NEARLY_THE_SAME):
+            mend = f"Spell it `{leaf}` to observe that variable; otherwise give it a less similar name."
+            raise BadInput(
+                f"nothing is observed, and `{name}` looks like a slip.", scope.inline[name].place, mend
+            )
+
+
+def _closest(name: str, others: Iterable[str], cutoff: float) -> str | None:
+    by_key = {header_key(other): other for other in others}
+    return next((by_key[key] for key in get_close_matches(header_key(name), by_key, 1, cutoff)), None)

@@ -1,0 +1,80 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+from io import BytesIO
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.spec import limits
+from bayescheck.spec.cells import TWO_READINGS, as_text, label_key
+from bayescheck.spec.tables.request import Request
+from bayescheck.spec.tables.sheet import Sheet, columns_of, refuse_oversize
+
+
+def read_workbook(content: bytes, file: str, request: Request) -> Sheet:
+    try:
+        _refuse_inflated(content, file)
+        sheet = _choose(CalamineWorkbook.from_filelike(BytesIO(content)), file, request)
+        rows = _rows(sheet, file)
+    except (CalamineError, BadZipFile) as error:
+        mend = "Save it again as .xlsx or .csv, without a password."
+        raise BadInput(f"cannot read this workbook: {error}.", Place(file), mend) from None
+    at = request.find_header(rows[: 3 * limits.TITLE_ROWS])[1]
+    headers = rows[at] if rows else []
+    positions = request.match(headers, Place(file, at + 1))
+    columns = columns_of(rows[at + 1 :], len(headers))
+    return Sheet(file, headers, positions, columns, np.arange(at + 2, len(rows) + 1))
+
+
+def _refuse_inflated(content: bytes, file: str) -> None:
+    if content.startswith(b"PK"):
+        with ZipFile(BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
+                problem = f"this workbook unpacks to more than {limits.TABLE_BYTES:,} bytes."
+                raise BadInput(problem, Place(file), "Save the sheet as CSV.")
+
+
+def _choose(book: CalamineWorkbook, file: str, request: Request) -> CalamineSheet:
+    """The sheet that the spec names, or else the one with the model's columns."""
+    worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if (wanted := request.source.sheet) is not None:
+        names = [sheet.name for sheet in worksheets]
+        for name in names:
+            if label_key(name) == label_key(wanted):
+                return book.get_sheet_by_name(name)
+        mend = did_you_mean(wanted, names, f"Its sheets are {listing(names)}.")
+        raise BadInput(f"there is no sheet `{wanted}`.", Place(file), mend)
+    sheets = [book.get_sheet_by_name(s.name) for s in worksheets if s.visible == SheetVisibleEnum.Visible]
+    if not sheets:
+        raise BadInput("this workbook shows no sheet of cells.", Place(file), "Name one with `sheet:`.")
+    scores = [request.find_header(_rows(sheet, file, 3 * limits.TITLE_ROWS))[0] for sheet in sheets]
+    best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
+    if len(best) > 1 and max(scores):
+        problem = f"the sheets {listing(sheet.name for sheet in best)} all have the model's columns."
+        raise BadInput(problem, Place(file), f"Choose one: `{{file: ..., sheet: {best[0].name}}}`.")
+    return best[0]
+
+
+def _rows(sheet: CalamineSheet, file: str, most: int | None = None) -> list[list[str]]:
+    last_row, last_column = sheet.end or (0, 0)
+    refuse_oversize(last_row + 1, last_column + 1, file)
+    cells = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+    rows = [[_text(cell) for cell in row] for row in cells]
+    # A label merged down several rows belongs to each. A number does not: it would be counted again.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if top < len(rows) and left < len(rows[top]) and isinstance(cells[top][left], str):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left] if any(row) else ""
+    return rows
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        cell = cell.date()
+    text = as_text(getattr(cell, "value", cell))
+    # A stored number has one reading, and a further zero says so.
+    return f"{text}0" if isinstance(cell, float) and TWO_READINGS.fullmatch(text) else text
