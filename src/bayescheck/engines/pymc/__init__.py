@@ -1,0 +1,31 @@
+"""Solve a model with PyMC, which shares the parsed model with the other engines and nothing numeric.
+
+`tensors` and `distributions` translate it, `summation` and `target` make the density that is sampled, and
+`sampling` runs `nuts` or `stepping` on it until `diagnostics` is content. PyMC is imported on first use.
+"""
+
+from collections.abc import Mapping
+
+from bayescheck.engines.pymc.quiet import quietly
+from bayescheck.expressions import Array
+from bayescheck.model import Model
+from bayescheck.results.posterior import Posterior, Settings
+
+
+def solve(model: Model, settings: Settings) -> Posterior:
+    with quietly():
+        from bayescheck.engines.pymc.solving import posterior_of
+
+        return posterior_of(model, settings)
+
+
+def log_density(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
+    """PyMC's log density of each unknown and observed statement of a prepared model, shaped (batch,).
+
+    `values` holds the unknowns, each (*dims, batch). Densities are summed over cells and counts, on the
+    natural scale. They are -inf outside the support and where a parameter is not valid.
+    """
+    with quietly():
+        from bayescheck.engines.pymc.distributions import statement_densities
+
+        return statement_densities(model, values)

@@ -1,0 +1,61 @@
+"""Convergence checks, of which nutpie runs none.
+
+R-hat and ESS are ArviZ's, taken on ranks and in both tails as Vehtari et al. (2021) advise, since a
+posterior may have no mean.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.stats import rankdata
+
+from bayescheck.engines.pymc.tensors import batches
+from bayescheck.expressions import Array
+from bayescheck.model import Model
+from bayescheck.results.figures import cell_keys
+
+MOST_RHAT = 1.01
+TAIL = 0.05
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """The worst figures over every cell of every unknown, and the cells that have them."""
+
+    ess: float
+    slowest: str
+    rhat: float
+    most_divided: str
+    divide: float | None
+    """A value that parts the chains of that cell, if each mixes well within a mode of its own."""
+
+
+def mixing(model: Model, values: Mapping[str, Array]) -> Mixing:
+    """Judge draws that are shaped (*dims, chains, draws)."""
+    keys = [key for name in values for key in cell_keys(name, model.random[name].dims)]
+    series = np.concatenate([x.reshape(-1, *x.shape[-2:]) for x in values.values()])
+    parts = [_ess_and_rhat(series[part]) for part in batches(len(series), series[0].size)]
+    ess, rhat = np.concatenate(parts, axis=1)
+    slowest, divided = ess.argmin(), rhat.argmax()
+    divide = _divide(series[divided]) if rhat[divided] > MOST_RHAT else None
+    return Mixing(float(ess[slowest]), keys[slowest], float(rhat[divided]), keys[divided], divide)
+
+
+def _ess_and_rhat(series: Array) -> Array:
+    count = series[0].size
+    ranks = (rankdata(series.reshape(-1, count), axis=1).reshape(series.shape) - 0.5) / count
+    ess = [array_stats.ess(x.astype(float), method="mean") for x in (ranks, ranks < TAIL, ranks > 1 - TAIL)]
+    rhat = [array_stats.rhat(x, method="split") for x in (ranks, abs(ranks - 0.5))]
+    # A cell that never varies has no R-hat. That may be the truth, so whether chains move is checked apart.
+    is_number = ~np.isnan(ranks).any(axis=(1, 2))
+    return np.array([np.where(is_number, np.min(ess, axis=0), 0), np.fmax(np.fmax(*rhat), 1)])
+
+
+def _divide(chains: Array) -> float | None:
+    lower, middle, upper = np.quantile(chains, [0.1, 0.5, 0.9], axis=1)
+    low, high = middle.argmin(), middle.argmax()
+    halves = np.median(np.array_split(chains[[low, high]][:, : chains.shape[1] // 2 * 2], 2, axis=1), axis=-1)
+    is_steady = (abs(halves[0] - halves[1]) <= (upper - lower)[[low, high]] / 4).all()
+    return float(upper[low] + lower[high]) / 2 if is_steady and upper[low] < lower[high] else None

@@ -1,0 +1,121 @@
+"""Run four chains in rounds until they have the effective draws wanted, or until it is plain that they will not."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayescheck.engines.pymc.chains import Chain, Sampler
+from bayescheck.engines.pymc.diagnostics import MOST_RHAT, Mixing, mixing
+from bayescheck.engines.pymc.scouting import Scouts
+from bayescheck.expressions import Array, cell_count
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
+
+CHAINS = 4
+FIRST_DRAWS = 1_000
+MOST_GROWTH = 10
+WORK = 10**10
+"""The budget for 10,000 effective draws, in cells computed: a minute or two."""
+FEWEST_EVALUATIONS = 250_000
+MOST_DIVERGING = 1 / 2_000
+
+
+@dataclass
+class Run:
+    """The draws of one sampler so far. Arrays end with (chains, draws)."""
+
+    sampler: Sampler
+    scouts: Scouts
+    settings: Settings
+    values: dict[str, Array] = field(default_factory=dict)
+    stats: dict[str, Array] = field(default_factory=dict)
+    thinning: int = 1
+    drawn: int = 0
+    """By each chain, before thinning."""
+    divergences: int = 0
+    mixing: Mixing = field(init=False)
+
+    def __post_init__(self) -> None:
+        target = self.sampler.target
+        self.most_kept = max(
+            1_000, MOST_CELLS_DRAWN // sum(cell_count(v.dims) for v in target.model.unknowns)
+        )
+        self.wanted = min(self.settings.ess, self.most_kept // 4)
+        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + self.sampler.overhead))
+        self.budget = int(evaluations * max(1, self.wanted / 10_000))
+        self.spent = 0
+        self.ends = self.scouts.starts(CHAINS)
+        self.lowest, self.highest = np.full(target.size, np.inf), np.full(target.size, -np.inf)
+        self.moves = np.zeros((CHAINS, target.size))
+        self.where_diverging = np.zeros(target.size)
+
+    @property
+    def diverges(self) -> bool:
+        return self.divergences > max(1, MOST_DIVERGING * CHAINS * self.drawn)
+
+    @property
+    def has_converged(self) -> bool:
+        return self.mixing.ess >= self.wanted and self.mixing.rhat <= MOST_RHAT
+
+    def complete(self, rng: np.random.Generator) -> bool:
+        """Sample for as long as it can help. False if the chains could not start."""
+        draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.most_kept // CHAINS)))
+        rounds = 0
+        while self._extend(draws, rng):
+            rounds += 1
+            if self.has_converged or self.diverges or (rounds > 1 and self.mixing.divide is not None):
+                break
+            # R-hat passes at about 1,000 effective draws, however few were asked for.
+            aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
+            needed = self.drawn * max(1.15 * aim / max(self.mixing.ess, 1) - 1, 0.2)
+            affordable = (self.budget - self.spent) * self.drawn / self.spent
+            if affordable < 100 or (rounds > 2 and needed > 3 * affordable):
+                break
+            draws = math.ceil(min(needed, affordable, MOST_GROWTH * self.drawn))
+            draws = min(draws, MOST_CELLS_DRAWN // self.sampler.target.size + 250)
+        return rounds > 0
+
+    def _extend(self, draws: int, rng: np.random.Generator) -> bool:
+        chains: list[Chain] = []
+        allowance = (self.budget - self.spent) // CHAINS
+        draws = -(-draws // self.thinning) * self.thinning
+        for start in self.ends:
+            share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
+            self.settings.progress("pymc: sampling", share + (1 - share) * len(chains) / (CHAINS + 1))
+            if (chain := self.sampler.run(start, draws, allowance, rng)) is None:
+                return False
+            chains.append(chain)
+        draws = min(chain.positions.shape[1] for chain in chains)
+        self.spent += sum(chain.evaluations for chain in chains)
+        self.drawn += draws
+        self.ends = [chain.positions[:, -1] for chain in chains]
+        for index, chain in enumerate(chains):
+            self._record(index, chain)
+        self._keep(chains, draws, rng)
+        self.mixing = mixing(self.sampler.target.model, self.values)
+        return True
+
+    def _record(self, index: int, chain: Chain) -> None:
+        positions = chain.positions
+        self.lowest = np.minimum(self.lowest, positions.min(axis=1))
+        self.highest = np.maximum(self.highest, positions.max(axis=1))
+        self.moves[index] += (np.diff(positions) != 0).sum(axis=1)
+        if (diverging := chain.stats.get("diverging", np.zeros(0))).any():
+            self.divergences += int(diverging.sum())
+            below = positions < np.median(positions, axis=1, keepdims=True)
+            self.where_diverging += (below[:, diverging] - 0.5).sum(axis=1)
+
+    def _keep(self, chains: list[Chain], draws: int, rng: np.random.Generator) -> None:
+        """Add the new draws, and thin old and new alike if memory demands it."""
+        further = max(1, math.ceil(CHAINS * self.drawn / self.thinning / self.most_kept))
+        self.thinning *= further
+        kept = slice(0, draws, self.thinning)
+        positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
+        values = self.sampler.target.values_at(positions, self.sampler.function, rng)
+        stats = {
+            name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
+        }
+        for store, new in ((self.values, values), (self.stats, stats)):
+            for name, x in new.items():
+                before = [store[name][..., ::further]] if name in store else []
+                store[name] = np.concatenate([*before, x.reshape(*x.shape[:-1], CHAINS, -1)], axis=-1)

@@ -1,0 +1,139 @@
+"""Choose a sampler, try others while it diverges, and say what is wrong with the result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayescheck.engines.pymc.chains import Sampler
+from bayescheck.engines.pymc.diagnostics import MOST_RHAT
+from bayescheck.engines.pymc.nuts import Nuts
+from bayescheck.engines.pymc.running import CHAINS, Run
+from bayescheck.engines.pymc.scouting import send_scouts
+from bayescheck.engines.pymc.stepping import Stepping
+from bayescheck.engines.pymc.target import Target
+from bayescheck.errors import NotApplicable, listing
+from bayescheck.expressions import variables_in
+from bayescheck.model import Model
+from bayescheck.results.draws import Draws
+from bayescheck.results.posterior import Posterior, Settings
+
+MOST_STEPPED = 20
+"""With more coordinates than this, NUTS does better than a random walk even across jumps in the density."""
+MOST_RESCUED = 2
+"""Up to this many, a random walk takes over from NUTS that keeps diverging. With more it could miss a funnel."""
+
+
+def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
+    """Draws of the unknowns, by Markov chains."""
+    run = None
+    for sampler in _samplers(target):
+        settings.progress("pymc: looking for modes", 0)
+        if run is not None and run.sampler.target is sampler.target and isinstance(sampler, Nuts):
+            scouts = run.scouts
+        elif (found := send_scouts(sampler, rng)) is not None:
+            scouts = found
+        else:
+            continue
+        if (attempt := Run(sampler, scouts, settings)).complete(rng):
+            run = attempt
+            if not run.diverges or run.mixing.divide is not None:
+                break
+            if sampler.target.size > MOST_RESCUED and sampler.description.endswith("0.99"):
+                break
+    if run is None:
+        raise NotApplicable(
+            f"PyMC's samplers cannot move {_names([v.name for v in target.sampled])} from any start."
+        )
+    return _posterior(run)
+
+
+def _samplers(target: Target) -> Iterator[Sampler]:
+    is_whole = any(variable.family.discrete for variable in target.sampled)
+    if not is_whole and not (target.rough and target.size <= MOST_STEPPED):
+        yield Nuts(target, 0.8)
+        if funnels := _funnels(target.model):
+            target = Target(target.model, funnels)
+        yield Nuts(target, 0.95)
+        yield Nuts(target, 0.99)
+    yield Stepping(target)
+
+
+def _funnels(model: Model) -> frozenset[str]:
+    """Normal unknowns whose scale is unknown too."""
+    return frozenset(
+        variable.name
+        for variable in model.unknowns
+        if variable.family.name == "Normal"
+        and not variable.distribution.is_truncated
+        and variables_in(*(x for name, x in variable.distribution.arguments.items() if name != "mu"))
+    )
+
+
+def _posterior(run: Run) -> Posterior:
+    target = run.sampler.target
+    values = {name: x.reshape(*x.shape[:-2], -1) for name, x in run.values.items()}
+    stats = {name: x.ravel() for name, x in run.stats.items()}
+    notes = []
+    if target.non_centred:
+        notes.append(
+            f"NUTS diverged at first, so it sampled {_names(sorted(target.non_centred))} non-centred."
+        )
+    if run.wanted < run.settings.ess:
+        notes.append(f"There are so many unknowns that memory holds only {run.wanted:,} effective draws.")
+    return Posterior(
+        "pymc",
+        Draws(values, len(stats["lp"]), "chains", CHAINS, stats),
+        problems=tuple(_problems(run)),
+        notes=tuple(notes),
+        diagnostics={
+            "sampler": run.sampler.description,
+            "min_ess": run.mixing.ess,
+            "max_rhat": run.mixing.rhat,
+            "divergences": run.divergences,
+            "evaluations": run.spent + run.scouts.evaluations,
+        },
+    )
+
+
+def _problems(run: Run) -> Iterator[str]:
+    target, mixing = run.sampler.target, run.mixing
+
+    def owner(coordinate: int | np.integer) -> str:
+        return next(name for name, index in target.coordinates.items() if coordinate in index)
+
+    if mixing.divide is not None:
+        yield (
+            f"The chains settled in separate modes of `{mixing.most_divided}`, on either side of "
+            f"{mixing.divide:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
+            "solutions, keep one with a `require` line."
+        )
+        return
+    if (missed := run.scouts.unvisited(run.lowest, run.highest)) is not None:
+        yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
+    if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
+        yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
+    if run.diverges:
+        yield (
+            f"{run.divergences:,} of {CHAINS * run.drawn:,} draws diverged with {run.sampler.description}, "
+            f"mostly towards one end of `{owner(abs(run.where_diverging).argmax())}`: the posterior is too "
+            "narrow there for NUTS to enter, as in a funnel."
+        )
+    elif mixing.rhat > MOST_RHAT:
+        yield f"The chains disagree about `{mixing.most_divided}` (R-hat {mixing.rhat:.3g}): {_cause(target)}."
+    elif mixing.ess < run.wanted:
+        yield (
+            f"The step budget gave only {mixing.ess:,.0f} of {run.wanted:,} effective draws of "
+            f"`{mixing.slowest}`: {_cause(target)}."
+        )
+
+
+def _cause(target: Target) -> str:
+    if target.rough:
+        return f"the density moves in jumps along {_names(target.rough)}, which PyMC explores slowly"
+    if not target.model.is_proper:
+        return "with a Flat prior, the data may not pin it down"
+    return "the posterior may have several modes, or a narrow ridge"
+
+
+def _names(names: list[str]) -> str:
+    return listing(f"`{name}`" for name in names)

@@ -1,0 +1,241 @@
+"""The density that is sampled: PyMC's log joint over one flat vector, with finite unknowns summed out.
+
+Continuous unknowns go through PyMC's transforms. A whole number that is not summed out is a coordinate
+rounded to the nearest, so that the same step methods serve all.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayescheck.engines.pymc.compiling import compile_function, evaluate, with_gradient
+from bayescheck.engines.pymc.distributions import IMPOSSIBLE, Law, log_densities, log_indicator
+from bayescheck.engines.pymc.planning import Factor, Statement, plan
+from bayescheck.engines.pymc.summation import draw_back, every_state, sum_out, table_dims
+from bayescheck.engines.pymc.tensors import (
+    Labelled,
+    Tensor,
+    Translator,
+    batch_of,
+    batched,
+    batches,
+    elementwise,
+    shared,
+)
+from bayescheck.expressions import (
+    Apply,
+    Array,
+    Dim,
+    Dims,
+    Expression,
+    Reduce,
+    Variable,
+    cell_count,
+    fold,
+    shape_of,
+)
+from bayescheck.expressions.ranges import CONDITIONS
+from bayescheck.model import Model, Random, Requirement
+
+_JUMPING = CONDITIONS | {"floor_divide", "remainder", "argmin", "argmax"}
+
+
+class Target:
+    """`non_centred` names Normal unknowns whose coordinates are standard scores."""
+
+    def __init__(self, model: Model, non_centred: frozenset[str] = frozenset()) -> None:
+        self.model, self.non_centred = model, non_centred
+        self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns})
+        self.summed = [factor.summed for factor in self.factors if factor.summed is not None]
+        names = {one.variable.name for one in self.summed}
+        self.sampled = [variable for variable in model.unknowns if variable.name not in names]
+        self.cost = int(sum(factor.cost for factor in self.factors)) + 1
+        """Roughly the cells computed in one evaluation."""
+        self.coordinates: dict[str, Array] = {}
+        self.size = 0
+        # Scalars come first, so that their places do not depend on any length.
+        for variable in sorted(self.sampled, key=lambda variable: bool(variable.dims)):
+            dims = _free_dims(variable)
+            self.coordinates[variable.name] = self.size + np.arange(cell_count(dims)).reshape(shape_of(dims))
+            self.size += cell_count(dims)
+
+    @cached_property
+    def rough(self) -> list[str]:
+        """The sampled unknowns along which the density moves in jumps, which a gradient does not see."""
+        sampled = {variable.name for variable in self.sampled}
+        found = {variable.name for variable in self.sampled if variable.family.discrete}
+
+        def under(node: Expression, parts: list[set[str]]) -> set[str]:
+            names = {node.name} & sampled if isinstance(node, Variable) else set().union(*parts)
+            if isinstance(node, Apply | Reduce) and node.op in _JUMPING:
+                found.update(names)
+            return names
+
+        memo: dict[Expression, set[str]] = {}
+        for variable in (*self.model.unknowns, *self.model.observed):
+            for expression in variable.distribution.expressions:
+                fold(expression, under, memo)
+        return [variable.name for variable in self.sampled if variable.name in found]
+
+    def compiled(self, *, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
+        """From a position to the log density, its gradient if asked for, and the summed variables' tables."""
+        position = pt.dvector("position")
+        translate, terms = self._terms(position, (), guard_gradient=gradient)
+        total, tables = self._summed_out(terms, translate)
+        if gradient:
+            return compile_function(position, [total, *tables], with_gradient)
+        return compile_function(position, [total, *tables])
+
+    def faults(self, positions: Array) -> tuple[dict[Statement, Array], Array]:
+        """For positions (size, batch): each statement's count of impossible cells, and the log density."""
+        statements = [factor.statement for factor in self.factors if factor.statement is not None]
+        results = []
+        for part in batches(positions.shape[1], self.cost):
+            batch = (batch_of(part.stop - part.start),)
+            translate, terms = self._terms(shared(positions[:, part]), batch)
+            counts = []
+            for factor, term in terms.items():
+                states = [term.dims.index(dim) for dim in term.others((*factor.plate, *batch))]
+                is_finite = (abs(term.tensor) < np.inf).any(states)
+                fails = Labelled(
+                    pt.switch(is_finite, 0, 1), tuple(d for d in term.dims if d in factor.plate + batch)
+                )
+                counts.append(translate.total(fails, factor.plate))
+            total, _ = sum_out(self.factors, terms, translate)
+            results.append(evaluate([translate.full(value, batch) for value in (*counts, total)]))
+        *by_statement, log_density = np.concatenate(results, axis=1)
+        return dict(zip(statements, by_statement, strict=True)), log_density
+
+    def independent_draws(self, count: int, rng: np.random.Generator) -> dict[str, Array] | None:
+        """Draws of the unknowns when all are summed out, or None if no state is possible."""
+        translate, terms = self._terms(shared(np.empty(0)), ())
+        total, tables = self._summed_out(terms, translate)
+        log_density, *weights = evaluate([total, *tables])
+        if not np.isfinite(log_density):
+            return None
+        return draw_back(self.factors, [table[None] for table in weights], count, rng)
+
+    def values_at(
+        self, positions: Array, function: Callable[[Array], tuple[Array, ...]], rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Every unknown on its natural scale, given positions (size, draws) and a `compiled` function."""
+        parts = []
+        width = self.size + sum(int(factor.cost) for factor in self.factors if factor.summed is not None)
+        for part in batches(positions.shape[1], width):
+            batch, values = batch_of(part.stop - part.start), {}
+            if self.summed:
+                tables = [function(x)[-len(self.summed) :] for x in positions[:, part].T.copy()]
+                values = draw_back(self.factors, [*map(np.stack, zip(*tables, strict=True))], len(batch), rng)
+            translate = batched(self.model, values, batch)
+            names = [
+                variable.name for variable, _ in self._place(shared(positions[:, part]), (batch,), translate)
+            ]
+            outputs = [translate.full(translate.values[v.name], (*v.dims, batch)) for v in self.sampled]
+            parts.append(values | dict(zip(names, evaluate(outputs), strict=True)))
+        return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+    def positions_of(self, values: Mapping[str, Array], count: int) -> Array:
+        """The positions, (size, count), of values of all the unknowns."""
+        batch = batch_of(count)
+        translate = batched(self.model, values, batch)
+        outputs = []
+        for variable in self.sampled:
+            law = Law(variable, translate, (batch,))
+            raw = translate(variable.node).aligned(law.value_dims)
+            if variable.name in self.non_centred:
+                mu, sigma = law.rv.owner.inputs[-2:]
+                raw = (raw - mu) / sigma
+            elif law.label_dim is not None:
+                raw = translate.position_of(law.label_dim, variable.node)[0].aligned(law.dims)
+            elif law.transform is not None:
+                raw = law.transform.forward(raw, *law.rv.owner.inputs)
+            elif variable.family.vector_valued:
+                raw = raw[..., :-1]
+            outputs.append(raw)
+        positions = np.empty((self.size, count))
+        for variable, raw in zip(self.sampled, evaluate(outputs), strict=True):
+            positions[self.coordinates[variable.name]] = np.moveaxis(raw, 0, -1)
+        return positions
+
+    def _anchors(self, variable: Random) -> list[Expression]:
+        distribution = variable.distribution
+        if variable.name in self.non_centred:
+            return distribution.expressions
+        if variable.family.discrete:
+            return [distribution.arguments["n"]] if variable.family.vector_valued else []
+        bounds = [distribution.arguments.get(name) for name in ("lower", "upper", "m")]
+        return [bound for bound in (*bounds, distribution.lower, distribution.upper) if bound is not None]
+
+    def _place(
+        self, position: Tensor, batch: Dims, translate: Translator
+    ) -> Iterator[tuple[Random, Labelled | None]]:
+        """Give `translate` each sampled unknown's value in turn, and yield the term that its map adds."""
+        for variable in self.sampled:
+            law, index, dims = (
+                Law(variable, translate, batch),
+                self.coordinates[variable.name],
+                _free_dims(variable),
+            )
+            piece = Labelled(position[shared(index) if dims else int(index)], (*dims, *batch))
+            raw = piece.aligned((*law.dims, *dims[len(variable.plate) :]))
+            if variable.name in self.non_centred:
+                mu, sigma = law.rv.owner.inputs[-2:]
+                value, term = (
+                    mu + sigma * raw,
+                    pt.switch(sigma > 0, pm.logp(pm.Normal.dist(), raw), IMPOSSIBLE),
+                )
+            elif variable.family.discrete:
+                value, term = _rounded(law, raw)
+            elif law.transform is None:
+                value, term = raw, None
+            else:
+                value = law.transform.backward(raw, *law.rv.owner.inputs)
+                term = law.transform.log_jac_det(raw, *law.rv.owner.inputs)
+            translate.values[variable.name] = Labelled.squeezed(value, law.value_dims)
+            yield variable, None if term is None else Labelled.squeezed(term, law.dims)
+
+    def _terms(
+        self, position: Tensor, batch: Dims, *, guard_gradient: bool = False
+    ) -> tuple[Translator, dict[Factor, Labelled]]:
+        translate = Translator({one.variable.name: every_state(one) for one in self.summed})
+        added = dict(self._place(position, batch, translate))
+        terms = {}
+        for factor in self.factors:
+            match factor.statement:
+                case Requirement() as requirement:
+                    terms[factor] = log_indicator(requirement, translate)
+                case Random() as variable:
+                    parts = [added.get(variable)]
+                    if variable.name not in self.non_centred:
+                        guard = guard_gradient and bool(factor.reads)
+                        parts.append(log_densities(variable, translate, guard_gradient=guard))
+                    terms[factor] = elementwise(pt.add, *filter(None, parts))
+        return translate, terms
+
+    def _summed_out(
+        self, terms: dict[Factor, Labelled], translate: Translator
+    ) -> tuple[Tensor, list[Tensor]]:
+        total, tables = sum_out(self.factors, terms, translate)
+        orders = [table_dims(factor) for factor in self.factors if factor.summed is not None]
+        return total.tensor, [table.aligned(dims) for table, dims in zip(tables, orders, strict=True)]
+
+
+def _free_dims(variable: Random) -> Dims:
+    """A vector with a fixed sum has one coordinate fewer than it has cells."""
+    if not variable.family.vector_valued:
+        return variable.dims
+    return (*variable.plate, Dim("free", variable.dims[-1].labels[:-1]))
+
+
+def _rounded(law: Law, raw: Tensor) -> tuple[Tensor, Tensor | None]:
+    whole = pt.floor(raw + 0.5)
+    if law.label_dim is not None:
+        position = pt.clip(whole.astype("int64"), 0, law.translate.length(law.label_dim) - 1)
+        return law.decoded(position), pt.switch(pt.eq(position, whole), 0.0, IMPOSSIBLE)
+    if not law.variable.family.vector_valued:
+        return whole, None
+    rest = pt.shape_padright(law.call[1]["n"]) - whole.sum(-1, keepdims=True)
+    return pt.concatenate([whole + pt.zeros_like(rest), rest], axis=-1), None
