@@ -65,13 +65,13 @@ def _interval(cell: Cell) -> list[float]:
 def _description(cell: Cell, scale: Scale, posterior: Array) -> str:
     """The posterior's name, or else its headline figure."""
     if scale.labels is not None:
-        return f"{scale.labels[np.argmax(posterior)]}: {number(posterior.max())}"
+        return f"P({scale.labels[np.argmax(posterior)]}) = {number(posterior.max())}"
     if scale.points.tolist() == [0, 1]:
         return f"P({cell.key}) = {number(posterior[1])}"
     if cell.form:
-        return cell.form
+        return f"posterior {cell.form}"
     columns = cell.fit.figures[cell.name].columns
-    return f"median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
+    return f"posterior median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
 
 
 def prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None:

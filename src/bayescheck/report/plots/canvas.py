@@ -102,17 +102,16 @@ def add_title(figure: Figure, title: str) -> None:
 
 
 def _add_legend(figure: Figure) -> None:
-    entries = {
-        label: handle
-        for axes in figure.axes
-        if axes.get_legend() is None
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    if entries:
-        room = int(_LETTERS_PER_INCH * figure.get_figwidth() / (max(map(len, entries)) * 0.8 + 5))
-        rows = math.ceil(len(entries) / max(room, 1))
+    """One entry for each label, beneath the last row that has any. A panel may keep a legend of its own."""
+    entries, strip = {}, None
+    for axes in (axes for axes in figure.axes if axes.get_legend() is None):
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries[label], strip = handle, axes.get_figure(root=False)
+    if strip is not None:
+        length = sum(0.8 * len(label) + 6 for label in entries)
+        rows = math.ceil(length / (_LETTERS_PER_INCH * figure.get_figwidth()))
         columns = math.ceil(len(entries) / rows)
-        figure.legend(
+        strip.legend(
             entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
         )
 

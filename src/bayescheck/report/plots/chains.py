@@ -20,11 +20,15 @@ _MOST_RANKED = 200
 _FEWEST_RANKED = 10
 
 
+def samplers_of(fits: Sequence[Fit]) -> list[Fit]:
+    return [fit for fit in fits if fit.engine not in _WITHOUT_CHAINS]
+
+
 def sampled_cells(
     fits: Sequence[Fit], names: Sequence[str] | None = None, most: int = MOST_PANELS
 ) -> tuple[list[Cell], int | None]:
     """The chosen cells in each fit that has chains, and the columns that put each engine in its own."""
-    samplers = [fit for fit in fits if fit.engine not in _WITHOUT_CHAINS] or fits[:1]
+    samplers = samplers_of(fits) or fits[:1]
     chosen = choose_cells(samplers[-1], names, most if len(samplers) == 1 else min(most, 3))
     cells = [same for cell in chosen for fit in samplers if (same := cell.in_fit(fit))]
     return cells, len(samplers) if len(samplers) > 1 else None

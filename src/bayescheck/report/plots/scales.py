@@ -18,7 +18,7 @@ _MOST_LABELS = 16
 FEW_STEMS = 24
 _CURVE_POINTS = 300
 _BINS = 50
-_ROOM = 6
+_ROOM = 4
 """How many times wider than the posterior an axis may be, to show its context."""
 
 type Span = tuple[float, float]

@@ -1,0 +1,132 @@
+"""A check as HTML: a page that stands alone, or a fragment for a notebook. All text is escaped."""
+
+import platform
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from bayescheck.checks.outcome import Outcome
+from bayescheck.errors import listing
+from bayescheck.expressions import Array, Dim, Dims
+from bayescheck.model import Model
+from bayescheck.report.terminal import number, plain
+from bayescheck.report.verdict import Sheet, reasons, remarks, sheets
+from bayescheck.results.tree import library_versions
+
+_MOST_VALUES_LISTED = 12
+_MEANINGS = {
+    "agree": "Independent methods found the same posterior. That vouches for the computation, not the model.",
+    "disagree": "The methods found different posteriors, so at least one of them is wrong.",
+    "inconclusive": "The methods were shown neither to agree nor to differ.",
+}
+
+
+def check_fragment(outcome: Outcome) -> str:
+    """The verdict and the tables, which take no time to make."""
+    return _environment().get_template("fragment.html").render(_facts(outcome))
+
+
+def check_page(outcome: Outcome, command: Sequence[str] = ()) -> str:
+    """The whole report, with its plots inside it. `command` is the one that ran the check, if one did."""
+    from bayescheck.report.page.pictures import diagnostic_pictures, result_pictures
+
+    model = outcome.fits[outcome.reference].model
+    has_seed = any(word.partition("=")[0] == "--seed" for word in command)
+    seeded = command if has_seed or not command else [*command, "--seed", str(outcome.seed)]
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            _facts(outcome),
+            meaning=_MEANINGS[outcome.verdict],
+            data=Sheet(["data", "role", "values"], list(_data_rows(model)), (0, 1, 2)),
+            diagnostics=Sheet(["engine", "diagnostic", "value"], list(_diagnostic_rows(outcome)), (0, 1, 2)),
+            result_pictures=result_pictures(outcome),
+            diagnostic_pictures=diagnostic_pictures(outcome),
+            command=shlex.join(seeded),
+            versions={"Python": platform.python_version(), **library_versions()},
+        )
+    )
+
+
+def _facts(outcome: Outcome) -> dict[str, Any]:
+    reference = outcome.fits[outcome.reference]
+    *answers, engines = sheets(outcome)
+    return {
+        "outcome": outcome,
+        "model": reference.model,
+        "roles": {role: listing(names, 20) for role, names in reference.roles.items() if names},
+        "reasons": reasons(outcome),
+        "remarks": remarks(outcome),
+        "answers": answers,
+        "engines": engines,
+    }
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"plain": _plain, "sentence": _sentence}
+    return environment
+
+
+def _plain(text: object) -> str:
+    return plain(text).plain
+
+
+def _sentence(text: str) -> Markup:
+    """One of our own messages, in which backticks mark code."""
+    parts = _plain(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape(_plain(text))
+    return Markup().join(Markup("<code>{}</code>").format(x) if i % 2 else x for i, x in enumerate(parts))
+
+
+def _data_rows(model: Model) -> Iterator[list[str]]:
+    """The data in force, which may have replaced that of the spec."""
+    for variable in model.observed:
+        assert variable.observed is not None
+        yield [
+            _with_dims(variable.name, variable.dims),
+            "observed",
+            _values(variable.observed, variable.over),
+        ]
+    for name, constant in model.data.items():
+        yield [_with_dims(name, constant.dims), "given", _values(constant.value)]
+
+
+def _with_dims(name: str, dims: Dims) -> str:
+    return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
+
+
+def _values(values: Array, over: Dim | None = None) -> str:
+    def shown(value: float) -> str:
+        return "missing" if np.isnan(value) else f"{value:.12g}" if over is None else over.labels[int(value)]
+
+    present = values[~np.isnan(values)]
+    if values.size <= _MOST_VALUES_LISTED:
+        return ", ".join(map(shown, values.ravel()))
+    extent = f" from {shown(present.min())} to {shown(present.max())}" if present.size and not over else ""
+    missing = f", and {values.size - present.size:,} missing" if present.size < values.size else ""
+    return f"{present.size:,} values{extent}{missing}"
+
+
+def _diagnostic_rows(outcome: Outcome) -> Iterator[list[str]]:
+    for engine, fit in outcome.fits.items():
+        for place, (name, value) in enumerate(fit.posterior.diagnostics.items()):
+            yield [
+                "" if place else engine,
+                name.replace("_", " "),
+                value if isinstance(value, str) else number(value),
+            ]

@@ -1,0 +1,98 @@
+"""The plots that a report holds, as images that need no other file."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from bayescheck.checks.outcome import Outcome, named
+from bayescheck.errors import BadInput
+from bayescheck.report.plots.bayes_rule import bayes_panels
+from bayescheck.report.plots.canvas import figure_of
+from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, MOST_PANELS, small_cells
+from bayescheck.report.plots.chains import rank_panels, samplers_of, trace_panels
+from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
+from bayescheck.report.plots.forest import forest_panel, plates
+from bayescheck.report.plots.pairs import paired_cells, plot_pairs
+from bayescheck.report.plots.people import is_yes_no_test, people_panel
+from bayescheck.report.plots.predictive import predictive_panels
+
+_MOST_FORESTS = 2
+_MOST_TRACED = 2
+
+
+@dataclass(frozen=True)
+class Picture:
+    heading: str
+    caption: str
+    address: str
+
+
+def result_pictures(outcome: Outcome) -> Iterator[Picture]:
+    fit, compared = outcome.fits[outcome.reference], compared_cells(outcome)
+    source = f"From {named(outcome.reference)}{'' if fit.posterior.reliable else ', which is unreliable'}."
+    if compared:
+        yield _picture(
+            figure_of(overlay_panels(outcome, compared)),
+            "The engines side by side",
+            "Each engine's posterior. Where a sampler is right, it follows the reference but for noise.",
+        )
+    if cells := small_cells(fit)[:MOST_PANELS]:
+        yield _picture(
+            figure_of(bayes_panels(cells)),
+            "From prior to posterior",
+            f"The prior is belief before the data, and the posterior is belief after it. {source}",
+        )
+    if is_yes_no_test(fit.model):
+        caption = "What the model expects of 1,000 people. Strong colours mark the result that was seen."
+        yield _picture(figure_of([people_panel(fit.model)]), "In people", caption)
+    for name in plates(fit, LARGEST_PLATE_IN_PANELS)[:_MOST_FORESTS]:
+        figure = figure_of([forest_panel(list(outcome.fits.values()), name)], columns=2)
+        yield _picture(figure, f"The cells of {name}", "Each cell's posterior, as an interval.")
+    if len(paired := paired_cells(fit)) > 1:
+        caption = f"Joint draws: a tilted cloud means that two unknowns are learnt together. {source}"
+        yield _picture(plot_pairs(paired), "Unknowns in pairs", caption)
+    with suppress(BadInput):  # Some models have no data, or data that cannot be replicated.
+        yield _picture(
+            figure_of(predictive_panels(fit)),
+            "The data against its replicates",
+            f"Data simulated from the posterior. Observations far from it speak against the model. {source}",
+        )
+
+
+def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
+    compared, samplers = compared_cells(outcome), samplers_of(list(outcome.fits.values()))
+    if outcome.gaps and compared:
+        yield _picture(
+            figure_of(gap_panels(outcome, compared)),
+            "Gaps from the reference",
+            "Each engine's probabilities less the reference's. A point outside its band is more than Monte "
+            "Carlo error explains, and agreement needs every gap to be well within the tolerance.",
+        )
+    if cells := [same for cell in compared[:_MOST_TRACED] for fit in samplers if (same := cell.in_fit(fit))]:
+        columns = max(2, len(samplers)) if len(cells) > 1 else 1
+        caption = (
+            "Each chain's draws in order, one shade for each chain. Healthy chains overlap and do not drift."
+        )
+        yield _picture(figure_of(trace_panels(cells), columns=columns), "Traces", caption)
+        caption = (
+            "Chains that explore the same posterior seldom leave the band, which is at 99% for one chain."
+        )
+        yield _picture(figure_of(rank_panels(cells), columns=columns), "Ranks", caption)
+
+
+def _picture(figure: Figure, heading: str, caption: str) -> Picture:
+    """An SVG whose words stay text, so that the browser supplies any letters that matplotlib's font lacks."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": heading}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", dpi=130, metadata=metadata)
+    return Picture(
+        heading, caption, f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    )
