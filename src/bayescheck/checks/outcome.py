@@ -12,18 +12,24 @@ from bayescheck.results.fit import Fit
 
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 type Strength = Literal["exact", "quadrature", "sampler", "none"]
-type Kind = Literal["cdf", "probability", "dependence", "answer"]
+type Kind = Literal["cdf", "interval", "probability", "dependence", "answer"]
 
 THEIRS = "yours"
 """Stands for an engine's name where the draws are the user's."""
+
+
+def named(engine: str) -> str:
+    """For the middle of a sentence."""
+    return "your draws" if engine == THEIRS else engine
 
 
 @dataclass(frozen=True)
 class Gaps:
     """The probabilities of some events under one engine and under the reference. Arrays are (keys, points).
 
-    The event is `key <= point` for "cdf" and `key == point` for "probability" (a label is its position). For
-    "dependence" and "answer" the key describes the event, and there is one point, NaN.
+    The event is `key <= point` for "cdf", and `key == point` for "probability" (a label is its position). For
+    "interval" it is that the key lies in the reference's central interval of mass `point`. For "dependence"
+    and "answer" the key describes the event, and there is one point, NaN.
     """
 
     engine: str
@@ -75,6 +81,7 @@ class Outcome:
     findings: tuple[Finding, ...]
     """The gravest come first."""
     tolerance: float
+    seed: int
     declined: Mapping[str, str] = field(default_factory=dict)
     crashed: Mapping[str, str] = field(default_factory=dict)
     looks: int = 1
@@ -121,12 +128,13 @@ class Outcome:
         chosen = (gaps for gaps in self.gaps if engine in (None, gaps.engine))
         return max((float(np.abs(getattr(gaps, figure)).max()) for gaps in chosen), default=None)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, *, figures: bool = True) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
             "reference": self.reference,
             "reference_strength": self.strength,
             "tolerance": self.tolerance,
+            "seed": self.seed,
             "findings": [vars(finding) for finding in self.findings],
             "checked": self.checked,
             "unchecked": self.unchecked,
@@ -139,5 +147,5 @@ class Outcome:
             "log_density_gap": json_number(self.density_gap),
             "declined": dict(self.declined),
             "crashed": dict(self.crashed),
-            "engines": {engine: fit.to_json() for engine, fit in self.fits.items()},
+            "engines": {engine: fit.to_json() if figures else {} for engine, fit in self.fits.items()},
         }

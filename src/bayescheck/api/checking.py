@@ -1,0 +1,86 @@
+"""Check that solutions of a model agree."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import xarray as xr
+
+from bayescheck.checks.foreign import ForeignDraws
+from bayescheck.checks.outcome import Outcome
+from bayescheck.checks.running import TOLERANCE, run_check
+from bayescheck.model import Model
+from bayescheck.report.verdict import outcome_as_text
+from bayescheck.results.posterior import Settings, fresh_seed
+from bayescheck.results.tree import to_tree
+
+
+class CheckResult(Outcome):
+    """What `check` found. Print it to see the engines side by side.
+
+    Attributes
+    ----------
+    verdict
+        "agree", "disagree" or "inconclusive".
+    findings
+        The reasons, each with its `cause`, `engine`, `variable`, `text` and `advice`.
+    reference, strength
+        The engine that the others were compared with, and whether it is "exact", "quadrature" or a "sampler".
+    checked, unchecked
+        The names of the variables that were and were not compared.
+    declined, crashed
+        The reason for each engine that gave no result.
+    """
+
+    @cached_property
+    def idata(self) -> dict[str, xr.DataTree]:
+        """Each engine's InferenceData. The draws given as `against` are under "yours"."""
+        return {engine: to_tree(fit) for engine, fit in self.fits.items()}
+
+    def __bool__(self) -> bool:
+        return self.verdict == "agree"
+
+    def __repr__(self) -> str:
+        return outcome_as_text(self)
+
+    def _repr_html_(self) -> str:
+        from bayescheck.report.page import check_fragment
+
+        return check_fragment(self)
+
+
+def check(
+    model: Model,
+    against: ForeignDraws | None = None,
+    *,
+    names: Mapping[str, str] | None = None,
+    engines: Sequence[str] | None = None,
+    ess: int = 10_000,
+    seed: int | None = None,
+    tolerance: float = TOLERANCE,
+    interval: float = 0.95,
+) -> CheckResult:
+    """Solve a model with every engine that applies and compare the results, or check someone's draws.
+
+    Parameters
+    ----------
+    model
+        From `load` or `parse`.
+    against
+        Draws to compare with our best reference: (chain, draw, ...) arrays by name, a DataTree, a Dataset, a
+        DataFrame, the path of a netCDF or CSV file, or the paths of CmdStan's files. PyMC is not started.
+    names
+        Maps names in `against` to the model's, as in {"p": "theta"}.
+    engines
+        The engines to compare or, with `against`, to take the reference from.
+    ess
+        The effective draws first asked of each sampler. More are drawn if that could settle the verdict.
+    seed
+        The same seed gives the same result.
+    tolerance
+        For "agree", every gap between two probabilities must be shown to be below this.
+    interval
+        The mass of the intervals that are shown.
+    """
+    settings = Settings(ess, fresh_seed() if seed is None else seed, interval)
+    engines = [engines] if isinstance(engines, str) else engines
+    return CheckResult(**vars(run_check(model, settings, against, names, engines, tolerance)))

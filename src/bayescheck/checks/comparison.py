@@ -1,0 +1,133 @@
+"""Compare one solution with a reference, event by event."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from bayescheck.checks.dependence import DEPENDENCE, log_density_quantity, paired_shares
+from bayescheck.checks.outcome import Gaps, Kind
+from bayescheck.checks.quantities import Quantity, Series
+from bayescheck.checks.shares import CERTAIN, Shares, surprise
+from bayescheck.expressions import Array, variables_in
+from bayescheck.expressions.ranges import range_of
+from bayescheck.model import Question
+from bayescheck.results.completion import evaluate_on_draws
+from bayescheck.results.fit import Fit
+
+EQUIVALENCE = float(ndtri(0.95))
+"""Standard errors added to a gap for its bound: two one-sided tests at 5%. All must pass, so it is the same
+for any number of gaps."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Some events' probabilities under the reference and under one engine, (keys, points)."""
+
+    engine: str
+    variable: str
+    kind: Kind
+    keys: list[str]
+    points: Array
+    expected: Shares
+    found: Shares
+    quantity: Quantity | None = None
+
+    @cached_property
+    def slack(self) -> Array:
+        return self.expected.slack + self.found.slack
+
+    def gaps(self, false_alarms: float) -> Gaps:
+        """`false_alarms` is the chance, for each gap, that Monte Carlo error takes it outside its band."""
+        expected, found = self.expected, self.found
+        width = np.abs(found.value - expected.value)
+        error = np.sqrt(expected.variance(expected.effective) + found.variance(found.effective))
+        variances = expected.variance(expected.cautious), found.variance(found.cautious)
+        # Welch and Satterthwaite: errors that are themselves uncertain widen the band.
+        freedom = sum(variances) ** 2 / (
+            variances[0] ** 2 / expected.freedom + variances[1] ** 2 / found.freedom
+        )
+        distinct, which = np.unique(np.floor(np.minimum(freedom, 1000) + 1e-9), return_inverse=True)
+        critical = -stdtrit(distinct, false_alarms / 2)[which]
+        excess, observed = (
+            np.maximum(width - self.slack, 0),
+            self._surprise(found.cautious, expected.cautious),
+        )
+        per_error = np.where(observed > 0.1, excess / np.maximum(observed, 0.1), np.sqrt(sum(variances)))
+        band, bound = self.slack + critical * per_error, width + self.slack + EQUIVALENCE * error
+        return Gaps(
+            self.engine,
+            self.variable,
+            self.kind,
+            self.keys,
+            self.points,
+            expected.value,
+            found.value,
+            error,
+            band,
+            np.minimum(bound, 1),
+        )
+
+    def unvisited(self, false_alarms: float) -> Array:
+        """Events that one side never or always shows, though at its usual pace it should have done both."""
+        is_constant = [(s.value % 1 == 0) & (s.effective < CERTAIN) for s in (self.found, self.expected)]
+        observed = self._surprise(self.found.effective / 4, self.expected.effective / 4)
+        return (is_constant[0] | is_constant[1]) & (observed > -ndtri(false_alarms / 2))
+
+    def _surprise(self, found_draws: Array, expected_draws: Array) -> Array:
+        found, expected = self.found.value, self.expected.value
+        nearest = np.clip(found, expected - self.slack, expected + self.slack)
+        return surprise(found, found_draws, nearest, expected_draws)
+
+
+def compare(reference: Fit, candidate: Fit) -> list[Comparison]:
+    """Every variable that both have, the dependence between the random ones, and the probabilities asked."""
+    model, engine = reference.prepared, candidate.engine
+    shared = reference.posterior.draws.values.keys() & candidate.posterior.draws.values.keys()
+    quantities = [
+        Quantity.of(v, reference, candidate) for name, v in model.reported.items() if name in shared
+    ]
+    random = [quantity for quantity in quantities if quantity.name in model.random]
+    log_density = log_density_quantity(random, reference, candidate)
+    comparisons = [
+        Comparison(
+            engine,
+            quantity.name,
+            kind,
+            quantity.keys,
+            points,
+            quantity.expected.shares_between(low, high),
+            quantity.found.shares_between(low, high),
+            quantity,
+        )
+        for quantity in [*quantities, *filter(None, [log_density])]
+        for kind, points, low, high in quantity.events()
+    ]
+    if pairs := paired_shares(random):
+        keys, expected, found = pairs
+        points = np.full((len(keys), 1), np.nan)
+        comparisons.append(Comparison(engine, DEPENDENCE, "dependence", keys, points, expected, found))
+    for question in model.questions:
+        if _is_probability(question) and shared >= set(variables_in(question.expression)):
+            expected, found = (_answer_shares(fit, question) for fit in (reference, candidate))
+            text, point = question.text, np.full((1, 1), np.nan)
+            comparisons.append(Comparison(engine, text, "answer", [text], point, expected, found))
+    return comparisons
+
+
+def _is_probability(question: Question) -> bool:
+    is_plain = question.given is None and bool(variables_in(question.expression))
+    return is_plain and tuple(range_of(question.expression)) == (0, 1, True)
+
+
+def _answer_shares(fit: Fit, question: Question) -> Shares:
+    answer = fit.posterior.answers.get(question.text)
+    if answer is not None and answer.mcse is None:
+        slack = Series.of(fit, np.zeros(1)).slack + (answer.error or 0)
+        return Shares.independent(np.clip([[answer.value]], 0, 1), CERTAIN, slack)
+    (holds,) = evaluate_on_draws(
+        fit.prepared, [question.expression], fit.posterior.draws, fit.settings.rng("ask")
+    )
+    events = (holds != 0)[None, None]
+    return Series.of(fit, holds).shares_of(events, events)

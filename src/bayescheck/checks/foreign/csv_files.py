@@ -1,0 +1,94 @@
+"""Draws in CSV files: CmdStan's, or a plain table with a row for each draw."""
+
+import re
+import warnings
+from collections.abc import Collection
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+
+from bayescheck.errors import BadInput, Place
+from bayescheck.spec import limits
+from bayescheck.spec.cells import BLANKS
+from bayescheck.spec.document import TableSource
+from bayescheck.spec.tables.delimited import read_delimited
+from bayescheck.spec.tables.request import Request
+from bayescheck.spec.text import decode, read_bytes
+
+_WORD = re.compile(r"[^\W\d][\w.]*(?:\[[^\]\n]*\])?")
+_UNQUOTED_CELL = re.compile(r'(?<![\w."])([^\W\d][\w.]*\[[^\]\n"]*,[^\]\n"]*\])')
+_NOT_A_NUMBER = [spelling for blank in BLANKS - {""} for spelling in (blank, blank.upper())] + ["NaN", "-nan"]
+_HEAD_LINES = 30
+
+
+def read_chains(path: Path, expected: Collection[str]) -> list[pd.DataFrame]:
+    """A table for each header in the file, indexed by line. `expected` names help to find the header."""
+    place = Place(str(path))
+    lines = decode(read_bytes(path, limits.TABLE_BYTES), place.file).splitlines()
+    numbers = [number for number, line in enumerate(lines) if line.strip(",;| \t") and line[0] != "#"]
+    if not numbers:
+        raise BadInput("this file holds no draws.", place)
+    head = [_UNQUOTED_CELL.sub(r'"\1"', lines[number]) for number in numbers[:_HEAD_LINES]]
+    separator, at, headers = _layout(head, expected, place)
+    # CmdStan writes any warm-up draws above this comment, and joined files repeat their header.
+    ends_of_warm_up = {
+        number for number, line in enumerate(lines) if line.startswith("# Adaptation terminated")
+    }
+    chains: list[list[int]] = []
+    for number in sorted([*numbers[at:], *ends_of_warm_up]):
+        if lines[number] == lines[numbers[at]]:
+            chains.append([])
+        elif chains and number in ends_of_warm_up:
+            chains[-1].clear()
+        elif chains:
+            chains[-1].append(number)
+    return [
+        _table([lines[n] for n in chain], [n + 1 for n in chain], separator, headers, place)
+        for chain in chains
+    ]
+
+
+def _layout(head: list[str], expected: Collection[str], place: Place) -> tuple[str, int, list[str]]:
+    """The separator, which line is the header, and its cells."""
+    words = set(_WORD.findall("\n".join(head)))
+    known = {word for word in words if word in expected or re.split(r"[.\[]", word)[0] in expected}
+    # With no name in common, any word will do to find the header, so that the error can list its columns.
+    names = known or set(_WORD.findall(head[0]))
+    if not names:
+        raise BadInput("the first row does not name the columns.", place, "Add a header row.")
+    request = Request("draw", TableSource(place.file, place), frozenset(names))
+    sheet = read_delimited("\n".join(head), place.file, request)
+    return sheet.separator, len(head) - len(sheet.rows) - 1, list(sheet.headers)
+
+
+def _table(
+    lines: list[str], numbers: list[int], separator: str, headers: list[str], place: Place
+) -> pd.DataFrame:
+    if not lines:
+        raise BadInput("there are no draws under the header.", place)
+    text = "\n".join(lines).replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    has_decimal_commas = re.search(r'"-?\d+,\d' if separator == "," else r"\d,\d", text[:100_000])
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            frame = pd.read_csv(
+                StringIO(text),
+                sep=separator,
+                decimal="," if has_decimal_commas else ".",
+                names=range(len(headers)),
+                index_col=False,
+                keep_default_na=False,
+                na_values=_NOT_A_NUMBER,
+                skipinitialspace=True,
+                low_memory=False,
+                float_precision="round_trip",
+            )
+        frame.index = pd.Index(numbers)
+    except (ValueError, pd.errors.ParserWarning):
+        widths = [line.count(separator) + 1 for line in lines]
+        raise BadInput(
+            f"this row has an open quote, or more cells than the header's {len(headers)}.",
+            Place(place.file, numbers[widths.index(max(widths))]),
+        ) from None
+    frame.columns = pd.Index(headers)
+    return frame.loc[:, frame.columns != ""]

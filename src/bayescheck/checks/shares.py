@@ -1,0 +1,136 @@
+"""The share of draws in which an event occurs, and how many independent draws that share is worth.
+
+Errors come from batch means. The draws are cut into 256 batches, and neighbours are merged for as long as
+the batches are short beside the autocorrelation time, or longer ones vary significantly more. This is the
+blocking method of Flyvbjerg and Petersen (1989), and its last steps compare whole chains.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+
+import numpy as np
+from scipy.special import fdtri, kl_div
+
+from bayescheck.expressions import Array
+
+CERTAIN = 1e10
+"""The number of draws that a figure known without simulation counts as."""
+
+_BATCHES = 256
+_FEWEST_BATCHES = 4
+_EFFECTIVE_DRAWS_A_BATCH = 16
+_PACKED_FROM = 8192
+_UNSEEN_EXCURSION = 200
+"""How many times longer than usual a chain may linger where it has not yet been."""
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The probabilities of some events. Every field has the same shape."""
+
+    value: Array
+    effective: Array
+    """The best estimate of the effective number of draws."""
+    cautious: Array
+    """A low estimate of it, by which a sampler is judged before it is blamed."""
+    freedom: Array
+    """The degrees of freedom of `cautious`."""
+    slack: Array
+    """The error that is not from simulation."""
+
+    @classmethod
+    def independent(cls, value: Array, count: float, slack: float = 0.0) -> "Shares":
+        counts = np.full(value.shape, float(count))
+        return cls(value, counts, counts, np.full(value.shape, CERTAIN), np.full(value.shape, slack))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Shares"]) -> "Shares":
+        return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+
+    def variance(self, draws: Array) -> Array:
+        """With two more draws on each side (Agresti and Coull), so that it is never zero."""
+        share = (self.value * draws + 2) / (draws + 4)
+        return share * (1 - share) / draws
+
+
+def correlated_shares(events: Array, pacers: Array) -> Shares:
+    """From booleans along chains laid end to end, (keys, points, draws).
+
+    `pacers`, (keys, any, draws), are common events of the same quantity. They show how slowly it moves,
+    which a rare event cannot.
+    """
+    count = events.shape[-1]
+    sums, sizes = _batch_sums(events)
+    value = sums.sum(axis=-1) / count
+    times = _autocorrelation_times(sums, sizes)
+    # Among thousands of events, some batches will vary by chance. That may stay blame, but not agreement.
+    time, _ = _settled(times, sizes, significance=1e-3 / value.size)
+    slow, freedom = _settled(times, sizes, significance=1e-3)
+    pace, pace_freedom = _settled(_autocorrelation_times(*_batch_sums(pacers)), sizes, significance=1e-3)
+    pace, pace_freedom = pace.max(axis=1, keepdims=True), pace_freedom.min(axis=1, keepdims=True)
+    visits = np.minimum((sums > 0).sum(axis=-1), (sums < sizes).sum(axis=-1))
+    slow = np.maximum(slow, pace) * (1 + _UNSEEN_EXCURSION / (1 + visits) ** 2)
+    time = np.where(visits > 0, time, pace)
+    return Shares(value, count / time, count / slow, np.minimum(freedom, pace_freedom), np.zeros(value.shape))
+
+
+def surprise(found: Array, found_draws: Array, expected: Array, expected_draws: Array) -> Array:
+    """How many standard errors lie between two shares: the root of the likelihood-ratio statistic.
+
+    Unlike the gap over its standard error, this stays close to normal for rare events.
+    """
+    pooled = (found * found_draws + expected * expected_draws) / (found_draws + expected_draws)
+    pooled = np.clip(pooled, 1e-300, 1 - 1e-16)
+    deviance = sum(
+        2 * draws * (kl_div(share, pooled) + kl_div(1 - share, 1 - pooled))
+        for share, draws in ((found, found_draws), (expected, expected_draws))
+    )
+    return np.sqrt(np.maximum(deviance, 0))
+
+
+def _batch_sums(events: Array) -> tuple[Array, Array]:
+    count = events.shape[-1]
+    batches = min(_BATCHES, 2 ** int(np.log2(count)))
+    grain = 8 if count >= _PACKED_FROM else 1
+    if grain > 1:
+        events = np.bitwise_count(np.packbits(events, axis=-1))
+    starts = np.arange(batches) * events.shape[-1] // batches
+    return np.add.reduceat(events, starts, axis=-1, dtype=np.int32), np.diff(starts * grain, append=count)
+
+
+def _autocorrelation_times(sums: Array, sizes: Array) -> list[Array]:
+    """The draws that one independent draw costs, as estimated from all batches, from pairs, and so on."""
+    share = sums.sum(axis=-1) / sizes.sum()
+    deviations = sums - share[..., None] * sizes
+    variance = np.maximum(share * (1 - share), 1e-300)
+    times: list[Array] = []
+    while not times or len(sizes) >= _FEWEST_BATCHES:
+        times.append(deviations**2 @ (1 / sizes) / (max(len(sizes) - 1, 1) * variance))
+        deviations, sizes = deviations[..., ::2] + deviations[..., 1::2], sizes[::2] + sizes[1::2]
+    return times
+
+
+def _settled(times: list[Array], sizes: Array, significance: float) -> tuple[Array, Array]:
+    """The estimate from the shortest batches that are long enough, and its degrees of freedom."""
+    limits = _largest_ratios(len(sizes), len(times), significance)
+    time, level = times[0], np.zeros(times[0].shape, dtype=np.intp)
+    was_growing = np.zeros(time.shape, dtype=bool)
+    for coarser in range(1, len(times)):
+        is_short = time * _EFFECTIVE_DRAWS_A_BATCH > sizes.mean() * 2.0**level
+        is_growing = times[coarser] > time * limits[coarser, level]
+        merge = is_short | is_growing | was_growing
+        # An estimate that falls as batches grow does so by chance more often than not.
+        time = np.where(merge, np.maximum(time, times[coarser]), time)
+        level, was_growing = np.where(merge, coarser, level), is_growing
+    return np.maximum(time, 1), np.maximum(len(sizes) / 2.0**level - 1, 1)
+
+
+@cache
+def _largest_ratios(batches: int, levels: int, significance: float) -> Array:
+    """How far the estimate at one level may exceed that at a finer one, which includes it, by chance."""
+    freedom = batches / 2.0 ** np.arange(levels) - 1
+    coarse, fine = freedom[:, None], freedom[None, :]
+    within = np.maximum(fine - coarse, 1)
+    ratio = fdtri(coarse, within, 1 - significance)
+    return ratio * (coarse + within) / (coarse * ratio + within)

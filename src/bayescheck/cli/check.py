@@ -1,0 +1,189 @@
+"""`bayescheck check`."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from bayescheck.cli import options, parallel
+from bayescheck.cli.outputs import check_outputs, replacing
+from bayescheck.cli.session import Status, load_model, make_settings, progress_bar, say, show, show_json
+from bayescheck.errors import BadInput, NotApplicable, Place
+
+if TYPE_CHECKING:
+    from bayescheck.checks.outcome import Outcome
+    from bayescheck.results.posterior import Settings
+
+_STATUSES = {
+    "error": Status.BAD_INPUT,
+    "disagree": Status.DISAGREE,
+    "does not apply": Status.NOT_APPLICABLE,
+    "inconclusive": Status.UNRELIABLE,
+    "agree": Status.FINE,
+}
+"""From the worst to the best."""
+
+
+def check(
+    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="One spec file, or several.")],
+    against: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="Check these draws instead: netCDF or CSV. Repeat it for CmdStan's chains."
+        ),
+    ] = None,
+    names: Annotated[
+        list[str] | None, Option("--name", metavar="THEIRS=OURS", help="Map a name in the draws. Repeatable.")
+    ] = None,
+    engines: Annotated[
+        list[str] | None, Option("--engine", metavar="NAME", help="Use only these engines. Repeatable.")
+    ] = None,
+    tolerance: Annotated[
+        float, Option(metavar="GAP", help="The widest gap in probability that agrees.")
+    ] = 0.03,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each engine's result as DIR/ENGINE.nc.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with plots.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the posteriors and gaps as a picture.")
+    ] = None,
+    seed: options.Seed = None,
+    ess: options.Ess = 10_000,
+    assignments: options.Set = None,
+    interval: options.Interval = 0.95,
+    jobs: parallel.Jobs = 1,
+    scheduler: parallel.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Solve a model with every engine that applies, and say whether they agree."""
+    settings = make_settings(seed, ess=ess, interval=interval)
+    chosen = [name.strip() for listed in engines or () for name in listed.split(",")]
+    job = _Job(settings, assignments, against or [], _name_map(names or []), chosen, tolerance, out)
+    if len(specs) == 1 and scheduler is None:
+        raise Exit(_check_one(specs[0], job, report, plot, as_json))
+    for option, given in (("--against", against), ("--report", report), ("--plot", plot)):
+        if given:
+            raise BadInput("this is for one spec, checked here.", Place(option), "Check each spec apart.")
+    raise Exit(_check_many(specs, job, jobs, scheduler, as_json))
+
+
+@dataclass(frozen=True)
+class _Job:
+    settings: "Settings"
+    assignments: list[str] | None
+    against: list[Path]
+    names: dict[str, str]
+    engines: list[str]
+    tolerance: float
+    out: Path | None
+
+    def run(self, spec: Path, other_outputs: tuple[Path | None, ...] = ()) -> "Outcome":
+        from bayescheck.checks.running import run_check
+        from bayescheck.engines import ENGINES
+
+        model = load_model(spec, self.assignments)
+        saved = [] if self.out is None else [_made(self.out) / f"{engine}.nc" for engine in ENGINES]
+        check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
+        return run_check(model, self.settings, self.against or None, self.names, self.engines, self.tolerance)
+
+    def save(self, outcome: "Outcome") -> None:
+        if self.out is None:
+            return
+        from bayescheck.engines import ENGINES
+        from bayescheck.results.tree import to_tree
+
+        for engine in (engine for engine in ENGINES if engine in outcome.fits):
+            with replacing(self.out / f"{engine}.nc") as scratch:
+                to_tree(outcome.fits[engine]).to_netcdf(scratch, engine="h5netcdf")
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot make this folder: {error.strerror}.", Place(str(folder))) from None
+    return folder
+
+
+def _name_map(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise BadInput(
+                f"`{pair}` is not a pair of names.", Place("--name"), "Write `--name THEIRS=OURS`."
+            )
+    return {theirs.strip(): ours.strip() for theirs, ours in (pair.split("=", 1) for pair in pairs)}
+
+
+def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as_json: bool) -> Status:
+    from bayescheck.report.verdict import show_outcome
+
+    if plot:
+        from bayescheck.report.plots import check_figure_path
+
+        check_figure_path(plot)
+    with progress_bar() as progress:
+        outcome = replace(job, settings=replace(job.settings, progress=progress)).run(spec, (report, plot))
+    if as_json:
+        show_json(outcome.to_json())
+    else:
+        show(show_outcome(outcome))
+    job.save(outcome)
+    if plot:
+        from bayescheck.report.plots import plot_check, save_figure
+
+        with replacing(plot) as scratch:
+            save_figure(plot_check(outcome), scratch)
+    if report:
+        from bayescheck.report.page import check_page
+
+        with replacing(report) as scratch:
+            scratch.write_text(check_page(outcome), encoding="utf-8")
+    return _STATUSES[outcome.verdict]
+
+
+def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, as_json: bool) -> Status:
+    from bayescheck.report.verdict import show_summaries
+    from bayescheck.runner import Failure, run_tasks
+
+    specs = list(dict.fromkeys(specs))
+    stem, count = Counter(spec.stem for spec in specs).most_common(1)[0]
+    if job.out is not None and count > 1:
+        raise BadInput(
+            f"{count} specs would share the folder {job.out / stem}.", Place("--out"), "Rename them."
+        )
+    # A worker may have started in another folder.
+    job = replace(job, out=job.out and job.out.absolute())
+    with progress_bar() as progress:
+        results = run_tasks(
+            partial(_summary, job, as_json),
+            [spec.absolute() for spec in specs],
+            seed=job.settings.seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=partial(progress, "checking"),
+        )
+    summaries = {}
+    for spec, result in zip(specs, results, strict=True):
+        if isinstance(result, Failure):
+            say(f"error: {spec}: {result}".replace(f"{spec}: {spec.absolute()}", str(spec)))
+            verdict = "does not apply" if isinstance(result.error, NotApplicable) else "error"
+            result = {"verdict": verdict, "error": str(result).replace(str(spec.absolute()), str(spec))}
+        summaries[str(spec)] = result
+    worst = next(verdict for verdict in _STATUSES if any(s["verdict"] == verdict for s in summaries.values()))
+    if as_json:
+        show_json({"verdict": worst, "seed": job.settings.seed, "specs": summaries})
+    else:
+        show(show_summaries(summaries, job.settings.seed))
+    return _STATUSES[worst]
+
+
+def _summary(job: _Job, in_full: bool, spec: Path, task_seed: int) -> dict[str, Any]:
+    """Every spec takes the run's own seed, so that checking it alone gives the same result."""
+    job = replace(job, out=job.out and job.out / spec.stem)
+    outcome = job.run(spec)
+    job.save(outcome)
+    return outcome.to_json(figures=in_full)

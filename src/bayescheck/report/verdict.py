@@ -1,0 +1,208 @@
+"""A check as terminal text: the solutions side by side, then the verdict and its reasons."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rich.console import Console, Group
+from rich.text import Text
+
+from bayescheck.checks.outcome import THEIRS, Finding, Outcome, named
+from bayescheck.errors import listing
+from bayescheck.report.terminal import heading, lines, number, paragraphs, plain, table
+
+VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
+
+_CELLS_SHOWN = 3
+_ALL_CELLS_UP_TO = 4
+_LABELS_SHOWN = 8
+_STRENGTHS = {
+    "exact": "a closed form, with no simulation in it",
+    "quadrature": "numerical integration, whose own error is allowed for",
+    "sampler": "only a sampler, so a mode that both miss would go unnoticed",
+    "none": "which is itself unreliable here",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as text. The columns in `left` hold words, and the others numbers."""
+
+    header: list[str]
+    rows: list[list[str]]
+    left: tuple[int, ...] = (0,)
+
+
+def show_outcome(outcome: Outcome) -> Group:
+    verdict = Text.assemble("Verdict: ", plain(outcome.verdict, VERDICT_STYLES[outcome.verdict]))
+    return paragraphs(
+        [
+            heading(outcome.fits[outcome.reference]),
+            *(table(sheet.header, sheet.rows, sheet.left) for sheet in sheets(outcome)),
+            lines(map(plain, remarks(outcome))),
+            lines([verdict, *map(plain, reasons(outcome))]),
+        ]
+    )
+
+
+def outcome_as_text(outcome: Outcome) -> str:
+    file = io.StringIO()
+    Console(file=file, width=110, force_jupyter=False, color_system=None).print(show_outcome(outcome))
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+
+
+def headline(outcome: Outcome) -> str:
+    """The verdict and its first reason."""
+    return f"{outcome.verdict}: {reasons(outcome)[0]}"
+
+
+def reasons(outcome: Outcome) -> list[str]:
+    if outcome.verdict != "agree":
+        return [str(finding) for finding in outcome.findings if finding.verdict is not None]
+    return [
+        f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more than "
+        f"chance explains. Every gap is shown to be below {np.ceil(1000 * (outcome.largest('bound') or 0)) / 1000:g} "
+        f"(tolerance {outcome.tolerance:g})."
+    ]
+
+
+def reference_line(outcome: Outcome) -> str:
+    return f"The reference is {outcome.reference}: {_STRENGTHS[outcome.strength]}."
+
+
+def remarks(outcome: Outcome) -> list[str]:
+    """What a reader should know beside the verdict."""
+    said = [reference_line(outcome)]
+    said += [f"{engine} does not apply: {reason}" for engine, reason in outcome.declined.items()]
+    if THEIRS in outcome.fits or outcome.unchecked:
+        said.append(f"Checked: {listing(outcome.checked, 12) or 'nothing'}.")
+    if outcome.unchecked:
+        said[-1] += f" Not checked: {listing(outcome.unchecked, 12)}."
+    if outcome.density_gap is not None:
+        said.append(f"The NumPy and PyMC log densities differ by at most {outcome.density_gap:.1g}.")
+    more = " The first draws did not settle the matter, so more were drawn." * (outcome.looks > 1)
+    said.append(f"The seed is {outcome.seed}.{more}")
+    notes: dict[str, list[str]] = {}
+    for engine, fit in outcome.fits.items():
+        for note in fit.posterior.notes:
+            notes.setdefault(note, []).append(named(engine))
+    said += [f"In {' and '.join(engines)}: {note}" for note, engines in notes.items()]
+    return said + [str(finding) for finding in outcome.findings if finding.verdict is None]
+
+
+def sheets(outcome: Outcome) -> list[Sheet]:
+    """The variables, the probabilities and answers, and the engines."""
+    engines, fits = list(outcome.fits), outcome.fits.values()
+    mass = f"{outcome.fits[outcome.reference].settings.interval * 100:g}% interval"
+    numeric, chances = [], []
+    for name in outcome.checked or outcome.unchecked:
+        if name in outcome.fits[outcome.reference].figures:
+            cells, hidden = _shown_cells(outcome, name)
+            is_labelled = outcome.fits[outcome.reference].prepared.reported[name].over is not None
+            rows, make_rows = (chances, _label_rows) if is_labelled else (numeric, _numeric_rows)
+            for key, entries in cells.items():
+                rows += make_rows(key, entries, engines)
+            rows += [[f"({hidden:,} more)"]] if hidden else []
+    listed = {row[0] for row in chances}
+    for text in outcome.fits[outcome.reference].posterior.answers:
+        answers = [fit.posterior.answers.get(text) for fit in fits]
+        if text not in listed:
+            chances.append([text, *("" if a is None else _with_error(a.value, a.mcse) for a in answers)])
+    all_sheets = [
+        Sheet(["variable", "engine", "mean", "sd", "median", mass], numeric, (0, 1)),
+        Sheet(["question", *engines], chances),
+        Sheet(
+            ["engine", "draws", "log evidence", "widest gap", "result"], list(_engine_rows(outcome)), (0, 4)
+        ),
+    ]
+    return [sheet for sheet in all_sheets if sheet.rows]
+
+
+def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[str, Any]]], int]:
+    """Each engine's figures for a few cells, those that are off first, and how many others there are."""
+    keys = outcome.fits[outcome.reference].figures[name].keys
+    worst = np.zeros(len(keys))
+    for gaps in (gaps for gaps in outcome.gaps if gaps.variable == name and gaps.keys == keys):
+        worst = np.maximum(worst, (np.abs(gaps.gap) * gaps.is_off).max(axis=1))
+    shown = len(keys) if len(keys) <= _ALL_CELLS_UP_TO else _CELLS_SHOWN
+    cells: dict[str, dict[str, dict[str, Any]]] = {
+        keys[cell]: {} for cell in np.sort(np.argsort(-worst, kind="stable")[:shown])
+    }
+    for engine, fit in outcome.fits.items():
+        for key, entry in fit.figures[name].entries() if name in fit.figures else ():
+            if key in cells:
+                cells[key][engine] = entry
+    return cells, len(keys) - shown
+
+
+def _numeric_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:
+    scale = entries[engines[0]]["sd"]
+    for engine, entry in entries.items():
+        mean, sd, median, lower, upper = (
+            number(entry[x], scale) for x in ("mean", "sd", "median", "lower", "upper")
+        )
+        source = f"{engine}: {entry['form']}" if "form" in entry else engine
+        yield [key if engine == engines[0] else "", source, mean, sd, median, f"{lower} to {upper}"]
+
+
+def _label_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:
+    chances = entries[engines[0]]["probs"]
+    likeliest = set(sorted(chances, key=chances.get, reverse=True)[:_LABELS_SHOWN])
+    for label in (label for label in chances if label in likeliest):
+        figures = (number(entries[engine]["probs"][label]) if engine in entries else "" for engine in engines)
+        yield [f'P({key} == "{label}")', *figures]
+    if len(chances) > len(likeliest):
+        yield [f"({len(chances) - len(likeliest):,} more labels)"]
+
+
+def _with_error(value: float, error: float | None) -> str:
+    return f"{number(value)} ± {error:.1g}" if error and np.isfinite(error) else number(value)
+
+
+def _engine_rows(outcome: Outcome) -> Iterator[list[str]]:
+    for engine, fit in outcome.fits.items():
+        posterior, gap = fit.posterior, outcome.largest("gap", engine)
+        causes = [
+            finding.cause for finding in outcome.findings if finding.engine == engine and finding.verdict
+        ]
+        own = [gaps for gaps in outcome.gaps if gaps.engine == engine]
+        if causes or not own:
+            result = ", ".join(dict.fromkeys(causes)) or "reference"
+        elif any(gaps.is_off.any() for gaps in own):
+            result = "differs"
+        else:
+            result = (
+                "matches" if (outcome.largest("bound", engine) or 0) < outcome.tolerance else "not settled"
+            )
+        evidence = posterior.log_evidence
+        yield [
+            engine,
+            f"{posterior.draws.count:,}",
+            "" if evidence is None else f"{evidence:.4f}",
+            "" if gap is None else f"{gap:.4f}",
+            result,
+        ]
+    yield from ([engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.fits)
+
+
+def show_summaries(summaries: Mapping[str, Mapping[str, Any]], seed: int) -> Group:
+    """Many checks, each as in its JSON, or with an `error` in place of its results."""
+    rows, details = [], []
+    for spec, summary in summaries.items():
+        gaps = [each["gap"] for each in summary.get("gaps", {}).values() if each["gap"] is not None]
+        verdict = plain(summary["verdict"], VERDICT_STYLES.get(summary["verdict"], "bold red"))
+        rows.append(
+            [spec, verdict, ", ".join(summary.get("engines", ())), f"{max(gaps):.4f}" if gaps else ""]
+        )
+        details += [f"{spec}: {Finding(**finding)}" for finding in summary.get("findings", ())]
+    tally = Counter(summary["verdict"] for summary in summaries.values())
+    return paragraphs(
+        [
+            table(["spec", "verdict", "engines", "widest gap"], rows, left=(0, 1, 2)),
+            lines(map(plain, details)),
+            plain(f"{', '.join(f'{count} {verdict}' for verdict, count in tally.items())}; seed {seed}."),
+        ]
+    )

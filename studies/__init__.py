@@ -1,0 +1,1 @@
+"""Measurements of the product, each with a command of its own."""
