@@ -2,6 +2,7 @@
 
 import ast
 import math
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -122,7 +123,7 @@ class Binder:
                 return Value(reduce(self._operator(op), map(self.number, operands)))
             case ast.Compare(left, ops, rights):
                 sides = [(self.value(operand), operand) for operand in (left, *rights)]
-                return Value(reduce(np.logical_and, map(self._compare, ops, sides, sides[1:])))
+                return Value(reduce(operator.and_, map(self._compare, ops, sides, sides[1:])))
             case ast.IfExp(test, then, otherwise):
                 branches, over = common_labels([self.value(then), self.value(otherwise)], self.place)
                 return Value(where(self.number(test), *branches), over)

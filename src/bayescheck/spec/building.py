@@ -78,6 +78,8 @@ def _in_order(scope: Scope) -> Iterator[Statement]:
 
 def _derived(statement: Statement, binder: Binder, ranges: dict[Expression, Range]) -> Derived:
     value = binder.value(statement.body)
+    if value.over is not None and value.text is None and value.datum is not None and value.datum.has_numbers:
+        value = Value(binder.number(statement.body))  # Numbers with a slip among them, which this names.
     refuse_stray_dims(statement.name, value.expression, binder)
     expression = expand(value.expression, binder.along)
     integer = range_of(expression, ranges).integer
@@ -109,11 +111,12 @@ def _observations(datum: Datum, distribution: Distribution, binder: Binder) -> A
         values = datum.values_in(distribution.event_dim, may_be_blank=True)
     else:
         values = datum.numbers(may_be_blank=True, outcomes=family.name == "Bernoulli")
-    return np.transpose(values, [dims.index(dim) for dim in binder.along])
+    return np.transpose(np.asarray(values), [dims.index(dim) for dim in binder.along])
 
 
 def _question(ask: Ask, binder: Binder, ranges: dict[Expression, Range]) -> Question:
-    question = Question(ask.text, binder.number(ask.body), ask.given and binder.number(ask.given), ask.place)
+    given = None if ask.given is None else binder.number(ask.given)
+    question = Question(ask.text, binder.number(ask.body), given, ask.place)
     for expression in question.expressions:
         if expression.dims:
             dim = expression.dims[0]

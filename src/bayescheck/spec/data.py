@@ -82,6 +82,10 @@ class Datum:
     def is_numeric(self) -> bool:
         return bool(np.all(~np.isnan(self.parsed) | self.is_blank))
 
+    @property
+    def has_numbers(self) -> bool:
+        return bool(np.isfinite(self.parsed).any()) or any(map(TWO_READINGS.fullmatch, self.texts))
+
     def numbers(self, *, may_be_blank: bool = False, outcomes: bool = False) -> Array:
         """The cells as floats. With `outcomes`, words such as yes and no are 1 and 0."""
         parsed = self.parsed.copy()

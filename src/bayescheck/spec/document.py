@@ -1,5 +1,6 @@
 """Read a spec's YAML, keeping each value as it was typed and the line it was on."""
 
+import ast
 import re
 import unicodedata
 import warnings
@@ -24,7 +25,7 @@ from bayescheck.spec.statements import Ask, Statement, names_in, parse_asks, par
 KEYS = ("title", "description", "source", "dims", "data", "tables", "model", "ask")
 _RANGE = re.compile(r"(-?\d{1,15})\s*\.\.\s*(-?\d{1,15})")
 _CURLY = re.compile(r"[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\u2018([^\u2018]*)\u2019")
-_ODD_INDENT = re.compile(r"^ *([\u00a0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
+_ODD_INDENT = re.compile(r"^ *([\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,15 @@ class Document:
     statements: tuple[Statement, ...]
     asks: tuple[Ask, ...]
 
+    @property
+    def bodies(self) -> list[ast.expr]:
+        """The right sides and the questions."""
+        asked = (body for ask in self.asks for body in (ask.body, ask.given) if body is not None)
+        return [*(statement.body for statement in self.statements), *asked]
+
     @cached_property
     def mentioned(self) -> frozenset[str]:
-        """The names on right sides and in questions."""
-        asked = (body for ask in self.asks for body in (ask.body, ask.given))
-        return frozenset(names_in(*(statement.body for statement in self.statements), *asked))
+        return frozenset(names_in(*self.bodies))
 
     @cached_property
     def possible_columns(self) -> frozenset[str]:
@@ -114,7 +119,8 @@ def _compose(text: str, file: str) -> Any:
     yaml.max_depth = limits.YAML_DEPTH
     try:
         with warnings.catch_warnings(action="ignore"):
-            return yaml.compose(text)
+            # Text copied from a web page has no-break spaces, which YAML would take as part of a word.
+            return yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "))
     except MaxDepthExceededError:
         raise BadInput(f"the YAML nests more than {limits.YAML_DEPTH} deep.", Place(file)) from None
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
@@ -128,6 +134,8 @@ def _compose(text: str, file: str) -> Any:
 
 
 def _yaml_mend(line: str) -> str:
+    if line.startswith("```"):
+        return "Remove the ``` lines around the spec."
     if "\t" in line:
         return "Use spaces, not tabs."
     if re.search(r"[{,]\s*\w+\[[\w, ]*\]:", line):

@@ -19,7 +19,7 @@ from bayescheck.spec.given import GIVEN, given_datum
 from bayescheck.spec.scope import Scope
 from bayescheck.spec.statements import split_target
 from bayescheck.spec.tables import Request, Table, read_table, table_from_frame
-from bayescheck.spec.text import decode, read_bytes
+from bayescheck.spec.text import read_text
 
 
 def load(path: str | PathLike[str], /, **data: Any) -> Model:
@@ -34,7 +34,7 @@ def parse(text: str, /, **data: Any) -> Model:
 
 def open_spec(path: Path, data: Mapping[str, Any]) -> "Spec":
     """A spec file with its tables, not yet checked against each other."""
-    text = decode(read_bytes(path, limits.SPEC_BYTES), str(path))
+    text = read_text(path, limits.SPEC_BYTES)
     return _gather(read_document(text, str(path)), path.parent, data)
 
 

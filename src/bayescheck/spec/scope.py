@@ -27,7 +27,7 @@ class Scope:
         self._dim_names = {*document.dims, *tables}
         self._dim_names.update(dim for statement in document.statements for dim in statement.dims)
         self._dim_names.update(dim for datum in self.inline.values() for dim in datum.dims or ())
-        self._dim_names.update(dim for statement in document.statements for dim in _over(statement))
+        self._dim_names.update(dim for statement in document.statements for dim in over_dims(statement))
         self._listed, self._unlabelled = set(document.dims), set[str]()
         self._aligned: dict[Datum, Datum] = {}
         for datum in self.inline.values():
@@ -68,7 +68,9 @@ class Scope:
         for name in names:
             if (dim := self.dim(name)) is None:
                 known = [*self._dims, *self.tables, *self.headers]
-                mend = did_you_mean(name, known, f"List its labels under `dims`, as `{name}: [A, B]`.")
+                mend = did_you_mean(
+                    name, known, f"List its labels under `dims`, as `{name}: [A, B]`.{self._columns}"
+                )
                 raise BadInput(f"the dim `{name}` has no labels.", place, mend)
             if name in SAMPLE_DIMS:
                 raise BadInput(
@@ -91,6 +93,10 @@ class Scope:
     def headers(self) -> list[str]:
         return [header for table in self.tables.values() for header in table.headers]
 
+    @property
+    def _columns(self) -> str:
+        return f" It is none of the columns: {listing(self.headers, 20)}." if self.tables else ""
+
     def describe(self, dim: Dim, position: int) -> str:
         """A place along a dim, as the user would look for it."""
         if dim.name in self.tables and dim.name in self._unlabelled:
@@ -100,8 +106,7 @@ class Scope:
 
     def unknown_name(self, name: str, place: Place) -> BadInput:
         known = [*self.statements, *self.inline, *self._dims, *self.headers]
-        columns = f" The columns are {listing(self.headers, 20)}." if self.tables else ""
-        mend = did_you_mean(name, known, f"Define it in the model or give it under `data`.{columns}")
+        mend = did_you_mean(name, known, f"Define it in the model or give it under `data`.{self._columns}")
         return BadInput(f"`{name}` is not defined.", place, mend)
 
     def _labels(self, name: str) -> np.ndarray | None:
@@ -232,14 +237,14 @@ def _union(columns: list[Datum]) -> np.ndarray:
     return Datum.of(name, None, cells, place).labels()
 
 
-def _over(statement: Statement) -> list[str]:
+def over_dims(statement: Statement) -> list[str]:
     keywords = statement.body.keywords if isinstance(statement.body, ast.Call) else []
     return [word.value.id for word in keywords if word.arg == "over" and isinstance(word.value, ast.Name)]
 
 
 def _listed_length(statement: Statement, name: str) -> int | None:
     """The length of a list that this statement lays along the dim `name`."""
-    over = _over(statement)
+    over = over_dims(statement)
     along = [*statement.dims, *over]
     nodes = list(ast.walk(statement.body)) if name in along else []
     is_categorical = any(isinstance(node, ast.Name) and node.id == "Categorical" for node in nodes)

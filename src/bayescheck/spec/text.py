@@ -6,6 +6,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from bayescheck.errors import BadInput, Place, did_you_mean
+from bayescheck.spec import limits
 
 # In order of preference. Left to guess among all that it knows, the library misreads short files.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -28,9 +29,17 @@ def read_bytes(path: Path, most: int) -> bytes:
     return content
 
 
+def read_text(path: Path, most: int = limits.TABLE_BYTES) -> str:
+    return decode(read_bytes(path, most), str(path))
+
+
 def decode(content: bytes, file: str) -> str:
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if reading is None or "\0" in str(reading):
+    if reading is None:
         raise BadInput("this is not text in a known encoding.", Place(file), "Save it as UTF-8.")
-    return str(reading)
+    text = str(reading)
+    if "\0" in text:
+        place = Place(file, text.count("\n", 0, text.index("\0")) + 1)
+        raise BadInput("there is a NUL character here, which text never holds.", place, "Save it as UTF-8.")
+    return text

@@ -26,17 +26,17 @@ def read_numbers(columns: Mapping[str, Array], separator: str, decimal: str | No
     """Each column's texts as numbers: NaN for one that is none, or that could be either of two."""
     plain = {name: parse_numbers(texts) for name, texts in columns.items()}
     shown = {name: decimal or _mark_shown(texts, plain[name]) for name, texts in columns.items()}
+    # A text file keeps to one convention. In a workbook, stored numbers say nothing about typed ones.
+    marks = {mark for mark in shown.values() if mark and (separator or mark == ",")}
     numbers = {}
     for name, texts in columns.items():
-        marks = set(shown.values()) - {None}
-        if not marks and not _may_hide_thousands(texts, separator):
-            marks = {"."}
-        numbers[name] = _read(texts, plain[name], shown[name] or ".")
-        if shown[name] is None:
-            # Other columns may show that a mark is decimal, but never that it stands between thousands.
-            for index, text in enumerate(texts):
-                if TWO_READINGS.fullmatch(text):
-                    numbers[name][index] = _number(text, text[-4]) if marks == {text[-4]} else math.nan
+        mark = shown[name] or (min(marks) if len(marks) == 1 else None)
+        numbers[name] = _read(texts, plain[name], mark or ".")
+        if mark is None:
+            doubtful = ",." if marks or _may_hide_thousands(texts, separator) else ","
+            numbers[name][
+                [text[-4:-3] in doubtful and bool(TWO_READINGS.fullmatch(text)) for text in texts]
+            ] = math.nan
     return numbers
 
 

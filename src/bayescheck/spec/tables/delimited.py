@@ -98,7 +98,7 @@ def _with_pandas(
                 BytesIO(body.encode()),
                 sep=separator,
                 names=range(len(samples)),
-                dtype=kinds,  # type: ignore[arg-type]
+                dtype=kinds,
                 keep_default_na=False,
                 na_values={position: [""] for position in range(width) if position not in kinds},  # type: ignore[misc]
                 skip_blank_lines=False,

@@ -52,9 +52,10 @@ def _is_note(sheet: Sheet, index: int) -> bool:
 
 def refuse_swallowed_rows(sheet: Sheet, name: str, column: Column) -> None:
     """Two stray quotes, such as ditto marks, make one cell of all that lies between them."""
-    if sheet.separator and "\n" in "".join(column.distinct):
+    mark = sheet.separator
+    if mark and mark in "".join(column.distinct):
         for code, text in enumerate(column.distinct):
-            if "\n" in text and sheet.separator in text:
+            if mark in text and len(text) > 1 and ("\n" in text or mark in (text[0], text[-1])):
                 place = Place(sheet.file, int(sheet.rows[np.argmax(column.codes == code)]))
                 problem = f'a quote (") in the column `{name}` runs on into the next rows.'
                 raise BadInput(problem, place, "Close or remove it.")

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime
+from functools import partial
 from io import BytesIO
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -18,10 +19,12 @@ from bayescheck.spec.tables.sheet import Sheet, columns_of, refuse_oversize
 def read_workbook(content: bytes, file: str, request: Request) -> Sheet:
     try:
         _refuse_inflated(content, file)
-        sheet = _choose(CalamineWorkbook.from_filelike(BytesIO(content)), file, request)
-        rows = _rows(sheet, file)
+        book = CalamineWorkbook.from_filelike(BytesIO(content))
+        # Calamine reads no merged cells from OpenDocument, whose type stands at the start of the file.
+        get_sheet = partial(book.get_sheet_by_name, load_merged_cells=b"opendocument" not in content[:100])
+        rows = _rows(_choose([*map(get_sheet, _candidates(book, file, request))], file, request), file)
     except (CalamineError, BadZipFile) as error:
-        mend = "Save it again as .xlsx or .csv, without a password."
+        mend = "Save the table alone as .xlsx or .csv, without a password."
         raise BadInput(f"cannot read this workbook: {error}.", Place(file), mend) from None
     at = request.find_header(rows[: 3 * limits.TITLE_ROWS])[1]
     headers = rows[at] if rows else []
@@ -38,17 +41,21 @@ def _refuse_inflated(content: bytes, file: str) -> None:
                 raise BadInput(problem, Place(file), "Save the sheet as CSV.")
 
 
-def _choose(book: CalamineWorkbook, file: str, request: Request) -> CalamineSheet:
-    """The sheet that the spec names, or else the one with the model's columns."""
+def _candidates(book: CalamineWorkbook, file: str, request: Request) -> list[str]:
+    """The sheet that the spec names, or else all that are shown."""
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if (wanted := request.source.sheet) is not None:
         names = [sheet.name for sheet in worksheets]
         for name in names:
             if label_key(name) == label_key(wanted):
-                return book.get_sheet_by_name(name)
+                return [name]
         mend = did_you_mean(wanted, names, f"Its sheets are {listing(names)}.")
         raise BadInput(f"there is no sheet `{wanted}`.", Place(file), mend)
-    sheets = [book.get_sheet_by_name(s.name) for s in worksheets if s.visible == SheetVisibleEnum.Visible]
+    return [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+
+
+def _choose(sheets: list[CalamineSheet], file: str, request: Request) -> CalamineSheet:
+    """The sheet with the model's columns."""
     if not sheets:
         raise BadInput("this workbook shows no sheet of cells.", Place(file), "Name one with `sheet:`.")
     scores = [request.find_header(_rows(sheet, file, 3 * limits.TITLE_ROWS))[0] for sheet in sheets]
@@ -65,11 +72,18 @@ def _rows(sheet: CalamineSheet, file: str, most: int | None = None) -> list[list
     cells = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
     rows = [[_text(cell) for cell in row] for row in cells]
     # A label merged down several rows belongs to each. A number does not: it would be counted again.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in _merged(sheet):
         if top < len(rows) and left < len(rows[top]) and isinstance(cells[top][left], str):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left] if any(row) else ""
     return rows
+
+
+def _merged(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except CalamineError:
+        return []
 
 
 def _text(cell: Any) -> str:

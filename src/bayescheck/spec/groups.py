@@ -1,0 +1,121 @@
+"""Split a spec's table by the values of a column, into a spec for each group of rows."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.distributions import FAMILIES
+from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.expressions import Array, Dim
+from bayescheck.spec.data import Datum
+from bayescheck.spec.document import Document
+from bayescheck.spec.loading import Spec
+from bayescheck.spec.scope import Scope, list_shape, over_dims
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A spec whose table for `dim` holds the rows of one group after another."""
+
+    spec: Spec
+    dim: str
+    by: str
+    labels: Array
+    sizes: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.cumsum(self.sizes)
+
+    def only(self, chosen: Sequence[int]) -> "Groups":
+        sizes, ends = self.sizes[list(chosen)], self._ends[list(chosen)]
+        rows = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
+        return Groups(
+            _rows_of(self.spec, self.dim, rows), self.dim, self.by, self.labels[list(chosen)], sizes
+        )
+
+    @cached_property
+    def free_dims(self) -> list[Datum]:
+        """The columns that give a dim its labels, so that each group has only those that it holds."""
+        scope = Scope(self.spec.document, self.spec.data, self.spec.tables)
+        fixed = {*self.spec.document.dims, *self.spec.tables}
+        columns = self.spec.tables[self.dim].columns
+        return [column for name, column in columns.items() if scope.is_dim(name) and name not in fixed]
+
+
+def split_by(spec: Spec, by: str) -> Groups:
+    found = {dim: column for dim, table in spec.tables.items() if (column := table.column(by)) is not None}
+    # A lookup table's own labels yield to the column that refers to them.
+    found = {dim: column for dim, column in found.items() if dim != column.name} or found
+    if len(found) != 1:
+        headers = [header for table in spec.tables.values() for header in table.headers]
+        mend = did_you_mean(by, headers, f"The columns are {listing(headers, 20)}.")
+        problem = f"{'several tables have a' if found else 'no table has a'} column `{by}` to group by."
+        raise BadInput(problem, mend="" if found else mend if headers else "The spec needs `tables`.")
+    ((dim, column),) = found.items()
+    if dim in spec.document.dims:
+        raise BadInput(f"the labels of `{dim}` are listed, so its rows cannot be split.", mend="Unlist them.")
+    is_blank = column.is_blank[column.codes]
+    if is_blank.any():
+        place = column.locate(int(np.argmax(is_blank)))
+        raise BadInput(f"`{by}` is missing, so this row belongs to no group.", place, "Fill it in.")
+    groups = Dim(by, column.labels())
+    positions = groups.positions(column.values_in(groups))[0]
+    ordered = _rows_of(_pinned(spec, dim), dim, np.argsort(positions, kind="stable"))
+    return Groups(ordered, dim, column.name, groups.labels, np.bincount(positions))
+
+
+def _rows_of(spec: Spec, dim: str, rows: Array) -> Spec:
+    data = {
+        name: datum.take(rows, datum.dims.index(dim)) if datum.dims and dim in datum.dims else datum
+        for name, datum in spec.data.items()
+    }
+    return replace(spec, data=data, tables={**spec.tables, dim: spec.tables[dim].take(rows)})
+
+
+def _pinned(spec: Spec, dim: str) -> Spec:
+    """List the labels of the dims that must be the same in every group, whichever of them it holds."""
+    scope = Scope(spec.document, spec.data, spec.tables)
+    data = {name: scope.datum(name, (), datum.place) or datum for name, datum in scope.inline.items()}
+    for datum in data.values():
+        scope.dims_of(datum)
+    names = {*_fixed_names(spec.document), *(name for datum in data.values() for name in datum.dims or ())}
+    names &= spec.tables[dim].columns.keys() - spec.tables.keys()
+    dims = {name: found for name in sorted(names) if (found := scope.dim(name)) is not None}
+    return replace(spec, data=data, document=replace(spec.document, dims={**dims, **spec.document.dims}))
+
+
+def _fixed_names(document: Document) -> Iterator[str]:
+    """Outcomes, dims that a list lies along, and columns that are compared with a label."""
+    for statement in document.statements:
+        yield from over_dims(statement)
+        nodes = list(ast.walk(statement.body))
+        families = (FAMILIES.get(node.id) for node in nodes if isinstance(node, ast.Name))
+        if any(family and family.vector_valued for family in families):
+            yield from statement.dims[-1:]
+        intervals = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "interval"]
+        lists = [list_shape(node) for node in nodes if isinstance(node, ast.List) and node not in intervals]
+        if depth := max(map(len, lists), default=0):
+            yield from statement.dims[-depth:]
+    for node in (node for body in document.bodies for node in ast.walk(body)):
+        if isinstance(node, ast.Compare):
+            sides = [node.left, *node.comparators]
+            if any(isinstance(side, ast.Constant) and isinstance(side.value, str) for side in sides):
+                yield from (side.id for side in sides if isinstance(side, ast.Name))
+
+
+def only_selects(document: Document, name: str) -> bool:
+    """Whether the spec uses a dim in brackets alone, never for its labels' values or to reduce along it."""
+    nodes = [node for body in document.bodies for node in ast.walk(body)]
+    indices = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
+    in_brackets = {
+        *indices,
+        *(item for index in indices if isinstance(index, ast.Tuple) for item in index.elts),
+    }
+    return all(node in in_brackets for node in nodes if isinstance(node, ast.Name) and node.id == name)
