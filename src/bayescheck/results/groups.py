@@ -1,7 +1,6 @@
 """The optional groups of InferenceData, made from any engine's draws."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +10,7 @@ from bayescheck.expressions import Array, Dim, Variable, cell_count, expand, sha
 from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import split_missing
 from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.simulate import draw_prior
 from bayescheck.results.completion import evaluate_on_draws
 from bayescheck.results.draws import Draws
@@ -67,10 +67,14 @@ def refuse_improper(model: Model, consequence: str) -> None:
 
 
 def draw_jointly(
-    model: Model, reported: Iterable[Random | Derived], rng: np.random.Generator, count: int
+    model: Model,
+    reported: Iterable[Random | Derived],
+    rng: np.random.Generator,
+    count: int,
+    fixed: Values | None = None,
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Prior draws of `reported` variables of the prepared model, and the whole data set of each draw."""
-    drawn = draw_prior(model, rng, count)
+    drawn = draw_prior(model, rng, count, fixed)
     names = [variable.name for variable in reported]
     derived = [model.derived[name] for name in names if name in model.derived]
     computed = evaluate_on_draws(model, [v.expression for v in derived], Draws(drawn, count), rng)
@@ -81,6 +85,22 @@ def draw_jointly(
             gaps = drawn[variable.name].reshape(-1, *event, count)[is_missing]
             values |= {name: gaps for name in (variable.name, f"{variable.name}_unobserved") if name in names}
     return {name: values[name] for name in names}, {v.name: drawn[v.name] for v in model.observed}
+
+
+def replicate(fit: Fit, count: int) -> dict[str, Array]:
+    """Every cell of the data drawn afresh, missing ones too, at `count` evenly spaced posterior draws."""
+    model, draws = fit.model, fit.posterior.draws
+    _refuse_restricted_observations(model)
+    names = [variable.name for variable in model.observed]
+    picks = np.arange(count) * draws.count // count
+    needed = model.ancestors(names).difference(names) & draws.values.keys()
+    replicates = evaluate_on_draws(
+        model.with_observations(dict.fromkeys(names)),
+        [variable.node for variable in model.observed],
+        Draws({name: draws.values[name][..., picks] for name in needed}, count),
+        fit.settings.rng("posterior predictive"),
+    )
+    return dict(zip(names, replicates, strict=True))
 
 
 def _prior(fit: Fit) -> tuple[Group, Group]:
@@ -95,18 +115,9 @@ def _prior(fit: Fit) -> tuple[Group, Group]:
 
 
 def _posterior_predictive(fit: Fit) -> Group:
-    """A replicate of every cell of the data, missing ones too, for each posterior draw."""
     model, draws = fit.model, fit.posterior.draws
     _refuse_huge("posterior_predictive", sum(cell_count(v.dims) for v in model.observed), draws.count)
-    names = [variable.name for variable in model.observed]
-    given = {name: series for name, series in draws.values.items() if name not in names}
-    replicates = evaluate_on_draws(
-        model.with_observations(dict.fromkeys(names)),
-        [variable.node for variable in model.observed],
-        replace(draws, values=given),
-        fit.settings.rng("posterior predictive"),
-    )
-    return list(model.observed), dict(zip(names, replicates, strict=True)), draws.chains, draws.count
+    return list(model.observed), replicate(fit, draws.count), draws.chains, draws.count
 
 
 def _log_likelihood(fit: Fit) -> Group:

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,10 @@ from bayescheck.model import Model
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
-from bayescheck.spec.data import format_number, parse_number
-from bayescheck.spec.loading import Spec, mentioned_names
+from bayescheck.spec.cells import format_number, parse_number
+from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
+from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
 
 type Value = float | str
@@ -71,7 +72,15 @@ def run_sweep(
     return Sweep(model, tuple(stages), settings, tuple(notes), name, tuple(values), _is_geometric(values))
 
 
-def read_values(text: str, current: float, steps: int, log: bool) -> list[Value]:
+def values_of(model: Model, name: str, given: Iterable[Any] | str, steps: int, log: bool) -> list[Value]:
+    if isinstance(given, str):
+        return _read_values(given, find_knob(model, name).current, steps, log)
+    if not isinstance(given, Iterable):
+        raise BadInput(f'the values of `{name}` must be a list, or a range such as "0.01..0.5".')
+    return _as_values(list(given))
+
+
+def _read_values(text: str, current: float, steps: int, log: bool) -> list[Value]:
     """A list such as `1,2,5`, or `steps` values over a range such as `0.01..0.5`.
 
     A range is kept to whole numbers if its ends are typed so, and the `current` value is one too.
@@ -79,7 +88,7 @@ def read_values(text: str, current: float, steps: int, log: bool) -> list[Value]
     if ".." not in text:
         if log:
             raise BadInput(f"`{text}` is a list, and only a range has a scale.", mend="Write LOW..HIGH.")
-        return as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
+        return _as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
     ends = [end.strip() for end in text.split("..", 1)]
     low, high = map(parse_number, ends)
     if not math.isfinite(high - low) or low == high or "..." in text:
@@ -92,10 +101,13 @@ def read_values(text: str, current: float, steps: int, log: bool) -> list[Value]
     values = (np.geomspace if log else np.linspace)(low, high, steps)
     if current % 1 == 0 and all(re.fullmatch(r"[+-]?[\d_]+", end) for end in ends):
         values = np.round(values)
+    elif log:
+        digits = 2 - math.floor(math.log10(min(abs(values[1] / values[0] - 1), 0.1)))
+        values[1:-1] = [float(f"{value:.{digits}g}") for value in values[1:-1]]
     return list(dict.fromkeys(float(f"{value:.15g}") + 0.0 for value in values))
 
 
-def as_values(items: Sequence[Any]) -> list[Value]:
+def _as_values(items: Sequence[Any]) -> list[Value]:
     """The items as numbers if they all are numbers, and otherwise as labels."""
     numbers = [parse_number(str(int(item) if isinstance(item, bool) else item)) for item in items]
     return [*numbers] if all(map(math.isfinite, numbers)) else [str(item) for item in items]
@@ -103,8 +115,7 @@ def as_values(items: Sequence[Any]) -> list[Value]:
 
 def find_knob(model: Model, name: str) -> Knob:
     """A data value, one cell of an array of data, a constant of the model, or `variable.parameter`."""
-    spec = model.origin
-    assert isinstance(spec, Spec)
+    spec = spec_of(model)
     stem = re.split(r"[\[.]", name)[0].strip()
     statement = next((s for s in spec.document.statements if s.name == stem), None)
     if statement is not None and statement.kind == "random" and name.startswith(f"{stem}."):
@@ -181,9 +192,9 @@ def _rewritten(spec: Spec, statement: Statement, body: ast.expr) -> Model:
     statements = tuple(replace(s, body=body) if s is statement else s for s in spec.document.statements)
     document = replace(spec.document, statements=statements)
     # Data that only the replaced text used would now be refused as misspelt.
-    dropped = set(names_in(statement.body)) - mentioned_names(document)
+    dropped = set(names_in(statement.body)) - document.possible_columns
     data = {name: datum for name, datum in spec.data.items() if name not in dropped}
-    return replace(spec, document=document, data=data).with_data({})
+    return replace(spec, document=document, data=data).build()
 
 
 def _turned(knob: Knob, name: str, value: Value) -> Model:

@@ -4,13 +4,15 @@ Each step is a fit to all the observations so far, never an approximation of the
 up, and the last step is the same in any order.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bayescheck.errors import BadInput, ImpossibleData
 from bayescheck.model import Model
 from bayescheck.results.posterior import Settings
-from bayescheck.workflow.feeding import Feed
+from bayescheck.workflow.feeding import Feed, feed_own_data
+from bayescheck.workflow.repeating import Batch, feed_batches
 from bayescheck.workflow.series import Entry, Series, choose_variables, solve_stage
 
 
@@ -25,9 +27,18 @@ class Update(Series):
         return [{"step": n, "batch": stage.label} for n, stage in zip(self.steps, self.stages, strict=True)]
 
 
-def run_update(
-    model: Model, feed: Feed, engine: str, settings: Settings, show: Collection[str] | None = None
-) -> Update:
+def make_feed(
+    model: Model, batches: Sequence[Batch] | None, by: str | Sequence[Any] | None, every: int | None
+) -> Feed:
+    if batches is None:
+        return feed_own_data(model, by, every)
+    if by is not None or every is not None:
+        raise BadInput("`by` and `every` cut the spec's own data, so they cannot be used with batches.")
+    return feed_batches(model, batches)
+
+
+def run_update(feed: Feed, engine: str, settings: Settings, show: Collection[str] | None = None) -> Update:
+    model = feed.model
     followed, notes = choose_variables(model, show)
     stages, count = {}, len(feed.labels)
     for step in range(count + 1):

@@ -1,0 +1,87 @@
+"""Simulate data from a model, and calibrate a sampler on such data."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from bayescheck.api.display import Displayed
+from bayescheck.checks.calibration.outcome import Calibration
+from bayescheck.checks.calibration.ranking import DEFAULT_DATASETS, DEFAULT_ESS, run_calibration
+from bayescheck.model import Model
+from bayescheck.report.analysis import Display, show_calibration, show_simulation
+from bayescheck.results.posterior import Settings, fresh_seed
+from bayescheck.workflow.samplers import SamplingFunction, as_sampler
+from bayescheck.workflow.simulation import Simulation, run_simulation
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class CalibrationResult(Displayed, Calibration):
+    """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`."""
+
+    def display(self) -> Display:
+        return show_calibration(self)
+
+    def plot(self) -> "Figure":
+        from bayescheck.report.plots import plot_calibration
+
+        return plot_calibration(self)
+
+
+class SimulationResult(Displayed, Simulation):
+    """The simulated `data` and the `truth` behind it; `to_model()` is the model with that data."""
+
+    def display(self) -> Display:
+        return show_simulation(self)
+
+
+def calibrate(
+    model: Model,
+    sampler: str | SamplingFunction = "auto",
+    *,
+    datasets: int = DEFAULT_DATASETS,
+    alpha: float = 0.01,
+    ess: int = DEFAULT_ESS,
+    seed: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> CalibrationResult:
+    """Simulation-based calibration: is the sampler right on average over the data that the model can make?
+
+    Parameters
+    ----------
+    sampler
+        An engine's name, or a function `(data, rng)` that returns posterior draws in any form that
+        `check(against=)` takes. `data` is a dict of the model's data, with simulated observations.
+    datasets
+        How many to simulate. Four times as many show a fault of half the size.
+    alpha
+        The chance that a right sampler gets "disagree".
+    ess
+        The effective draws asked of an engine for each data set.
+    seed
+        The same seed gives the same ranks, however the work is split.
+    jobs, scheduler
+        Processes to share the work, or the address of a Dask scheduler.
+    """
+    settings = Settings(ess, fresh_seed() if seed is None else seed)
+    result = run_calibration(model, as_sampler(sampler), datasets, alpha, settings, jobs, scheduler)
+    return CalibrationResult(**vars(result))
+
+
+def simulate(
+    model: Model, fixed: Mapping[str, Any] | None = None, *, count: int | None = None, seed: int | None = None
+) -> SimulationResult:
+    """Draw new observations, with the model's own sizes and covariates.
+
+    Parameters
+    ----------
+    fixed
+        Values for unobserved variables, such as `{"theta": 0.7}`. The others are drawn from their priors.
+    count
+        How many data sets. If it is given, every array has a first axis for them.
+    seed
+        The same seed gives the same data.
+    """
+    settings = Settings(seed=fresh_seed() if seed is None else seed)
+    return SimulationResult(**vars(run_simulation(model, fixed or {}, count, settings)))

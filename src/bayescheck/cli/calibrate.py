@@ -1,0 +1,47 @@
+"""`bayescheck calibrate`."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from bayescheck.cli import analysis, options, parallel
+from bayescheck.cli.session import Status, make_settings, progress_bar
+from bayescheck.errors import BadInput
+
+_STATUS = {"agree": Status.FINE, "disagree": Status.DISAGREE, "inconclusive": Status.UNRELIABLE}
+
+
+def calibrate(
+    spec: options.Spec,
+    engine: options.Engine = "auto",
+    sampler: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="Run your own function(data, rng) instead.")
+    ] = None,
+    datasets: Annotated[int, Option(metavar="N", help="How many data sets to simulate.")] = 500,
+    alpha: Annotated[float, Option(metavar="P", help="The chance that a right sampler fails.")] = 0.01,
+    plot: analysis.Plot = None,
+    jobs: parallel.Jobs = 1,
+    scheduler: parallel.Scheduler = None,
+    seed: options.Seed = None,
+    ess: options.Ess = 1_000,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test an engine, or your own sampler, on many data sets simulated from the model."""
+    from bayescheck.api.calibration import CalibrationResult
+    from bayescheck.checks.calibration.ranking import run_calibration
+    from bayescheck.workflow.samplers import FunctionInFile, as_sampler
+
+    if sampler is not None and engine != "auto":
+        raise BadInput("`--sampler` takes the place of `--engine`.", mend="Give one of them.")
+    model = analysis.load_design(spec, assignments)
+    analysis.check_files(model.origin.files, [], plot)
+    chosen = as_sampler(engine if sampler is None else FunctionInFile.parse(sampler))
+    with progress_bar() as progress:
+        settings = make_settings(seed, ess=ess, progress=progress)
+        ranks = run_calibration(model, chosen, datasets, alpha, settings, jobs, scheduler)
+    result = CalibrationResult(**vars(ranks))
+    analysis.present(result, as_json)
+    if plot:
+        analysis.write_figure(plot, result.plot())
+    raise Exit(_STATUS[result.verdict])

@@ -1,0 +1,40 @@
+"""`bayescheck compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bayescheck.cli import analysis, options
+from bayescheck.cli.session import load_model, make_settings, progress_bar
+
+
+def compare(
+    specs: Annotated[
+        list[Path], Argument(metavar="SPEC...", help="Two or more specs of the same observations.")
+    ],
+    prior: Annotated[
+        str | None, Option(metavar="W,W,...", help="The prior weight of each model; equal by default.")
+    ] = None,
+    engine: options.Engine = "auto",
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Save a row for each model.")] = None,
+    seed: options.Seed = None,
+    ess: options.Ess = 10_000,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Weigh models by their evidence: Bayes factors and posterior probabilities."""
+    from bayescheck.api.analysis import CompareResult
+    from bayescheck.spec.cells import parse_number
+    from bayescheck.workflow.comparing import model_names, run_comparison
+
+    models = [load_model(spec, assignments) for spec in specs]
+    analysis.check_files([file for model in models for file in model.origin.files], [out])
+    weights = None if prior is None else [parse_number(item.strip()) for item in prior.strip("[]").split(",")]
+    with progress_bar() as progress:
+        named = dict(zip(model_names(models), models, strict=True))
+        result = run_comparison(named, weights, engine, make_settings(seed, ess=ess, progress=progress))
+    analysis.present(CompareResult(**vars(result)), as_json)
+    if out:
+        analysis.write_records(out, result.records())
+    analysis.exit_on(result.problems)

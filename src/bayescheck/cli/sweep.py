@@ -1,0 +1,46 @@
+"""`bayescheck sweep`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bayescheck.cli import analysis, options
+from bayescheck.cli.session import load_model, make_settings, progress_bar
+from bayescheck.errors import BadInput
+
+
+def sweep(
+    spec: options.Spec,
+    vary: Annotated[
+        str,
+        Argument(
+            metavar="NAME=VALUES",
+            help="What to vary, over a range or a list: prevalence=0.001..0.2, or theta.alpha=1,2,5.",
+            show_default=False,
+        ),
+    ],
+    steps: Annotated[int, Option(metavar="N", help="How many values a range gives.")] = 11,
+    log: Annotated[bool, Option("--log", help="Space them evenly on the log scale.")] = False,
+    show: analysis.Show = None,
+    engine: options.Engine = "auto",
+    out: analysis.Table = None,
+    plot: analysis.Plot = None,
+    seed: options.Seed = None,
+    ess: options.Ess = 10_000,
+    assignments: options.Set = None,
+    interval: options.Interval = 0.95,
+    as_json: options.Json = False,
+) -> None:
+    """Vary a data value or a setting of a prior, and show the answers."""
+    from bayescheck.api.analysis import SweepResult
+    from bayescheck.workflow.sweeping import run_sweep, values_of
+
+    name, equals, text = (part.strip() for part in vary.partition("="))
+    if not equals:
+        raise BadInput(f"`{vary}` has no values.", mend=f"Write `{name}=0.1..0.9`, or `{name}=1,2,5`.")
+    model = load_model(spec, assignments)
+    analysis.check_files(model.origin.files, [out], plot)
+    with progress_bar() as progress:
+        settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
+        result = run_sweep(model, name, values_of(model, name, text, steps, log), engine, settings, show)
+    analysis.finish(SweepResult(**vars(result)), as_json, out, plot)

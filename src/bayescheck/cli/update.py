@@ -1,0 +1,46 @@
+"""`bayescheck update`."""
+
+import re
+from typing import Annotated
+
+from typer import Option
+
+from bayescheck.cli import analysis, options
+from bayescheck.cli.session import assigned, load_model, make_settings, progress_bar
+
+_BEFORE_A_NAME = re.compile(r"[,;\s]+(?=[^\W\d]\w*(?:\[[^\]]*\])?\s*=)")
+
+
+def update(
+    spec: options.Spec,
+    batch: Annotated[
+        list[str] | None, Option(metavar="DATA", help="One batch, such as flips=10,heads=7. Repeatable.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The dim to feed along, or the column that makes the batches."),
+    ] = None,
+    every: Annotated[int | None, Option(metavar="N", help="Rows, or values of --by, in each batch.")] = None,
+    show: analysis.Show = None,
+    engine: options.Engine = "auto",
+    out: analysis.Table = None,
+    plot: analysis.Plot = None,
+    seed: options.Seed = None,
+    ess: options.Ess = 10_000,
+    assignments: options.Set = None,
+    interval: options.Interval = 0.95,
+    as_json: options.Json = False,
+) -> None:
+    """Feed the observations in batches, and show belief moving."""
+    from bayescheck.api.analysis import UpdateResult
+    from bayescheck.workflow.plain_data import spec_of
+    from bayescheck.workflow.updating import make_feed, run_update
+
+    model = load_model(spec, assignments)
+    batches = [assigned(_BEFORE_A_NAME.split(text.strip(", ")), "--batch") for text in batch or ()]
+    tables = [str(data[dim]) for data in batches for dim in data.keys() & spec_of(model).tables.keys()]
+    analysis.check_files([*model.origin.files, *tables], [out], plot)
+    with progress_bar() as progress:
+        settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
+        result = run_update(make_feed(model, batches or None, by, every), engine, settings, show)
+    analysis.finish(UpdateResult(**vars(result)), as_json, out, plot)

@@ -1,0 +1,235 @@
+"""Weigh models of the same observations by their evidence."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import softmax
+
+from bayescheck.engines import solve
+from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing
+from bayescheck.expressions import Array, Dims, Expression, shape_of, substitute, variables_in
+from bayescheck.model import Model, Random
+from bayescheck.model.preparation import prepare
+from bayescheck.model.pruning import prune
+from bayescheck.numeric.evaluate import constant_value
+from bayescheck.results.figures import json_number
+from bayescheck.results.groups import refuse_improper
+from bayescheck.results.posterior import Settings
+from bayescheck.runner import task_seed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COUNTED_OUT_OF_N = ("Binomial", "BetaBinomial", "Multinomial", "HyperGeometric")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    title: str
+    engine: str
+    log: float
+    """Minus infinity if the model rules the data out."""
+    error: float | None
+    """Of `log`; None if it is exact."""
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class ModelComparison:
+    evidence: Mapping[str, Evidence]
+    prior: Mapping[str, float]
+    seed: int
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{name}: {text}" for name, evidence in self.evidence.items() for text in evidence.problems]
+
+    @property
+    def reliable(self) -> bool:
+        return not self.problems
+
+    @property
+    def best(self) -> str:
+        """The model with the highest evidence."""
+        return max(self.evidence, key=lambda name: self.evidence[name].log)
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """The posterior probability of each model, given that one of them is true."""
+        logs = [evidence.log + math.log(self.prior[name]) for name, evidence in self.evidence.items()]
+        return dict(zip(self.evidence, softmax(logs).tolist(), strict=True))
+
+    def log_bayes_factor(self, name: str, against: str) -> tuple[float, float]:
+        """With its error."""
+        for key in (name, against):
+            if key not in self.evidence:
+                mend = did_you_mean(key, self.evidence, f"They are {listing(self.evidence)}.")
+                raise BadInput(f"`{key}` is not one of the models.", mend=mend)
+        first, second = self.evidence[name], self.evidence[against]
+        error = 0.0 if name == against else math.hypot(first.error or 0, second.error or 0)
+        return first.log - second.log, error
+
+    def bayes_factor(self, name: str, against: str) -> float:
+        """How many times as probable the observations are under one model as under the other."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_bayes_factor(name, against)[0]))
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """One for each model. Its Bayes factor is against the best."""
+        chances, best = np.array(list(self.probabilities.values())), self.best
+        errors = np.array([evidence.error or 0 for evidence in self.evidence.values()])
+        # The delta method, through the derivative of the softmax.
+        chance_errors = np.linalg.norm((np.diag(chances) - np.outer(chances, chances)) * errors, axis=1)
+        for position, (name, evidence) in enumerate(self.evidence.items()):
+            log_factor, log_factor_error = self.log_bayes_factor(name, best)
+            yield {
+                "model": name,
+                "title": evidence.title,
+                "engine": evidence.engine,
+                "exact": evidence.error is None,
+                "reliable": not evidence.problems,
+                "log_evidence": evidence.log,
+                "log_evidence_error": evidence.error or 0.0,
+                "bayes_factor": math.exp(log_factor),
+                "log_bayes_factor": log_factor,
+                "log_bayes_factor_error": log_factor_error,
+                "prior": self.prior[name],
+                "probability": float(chances[position]),
+                "probability_error": float(chance_errors[position]),
+            }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each model. Its Bayes factor is against the best."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records()).set_index("model")
+
+    def to_json(self) -> dict[str, Any]:
+        def clean(record: dict[str, Any]) -> dict[str, Any]:
+            return {key: json_number(x) if isinstance(x, float) else x for key, x in record.items()}
+
+        names = list(self.evidence)
+        return {
+            "best": self.best,
+            "reliable": self.reliable,
+            "problems": self.problems,
+            "seed": self.seed,
+            "models": {record.pop("model"): record for record in map(clean, self.records())},
+            "bayes_factors": {
+                name: {other: json_number(self.bayes_factor(name, other)) for other in names if other != name}
+                for name in names
+            },
+        }
+
+
+def model_names(models: Sequence[Model]) -> list[str]:
+    """The shortest names that tell the models apart."""
+    paths = [Path(model.origin.files[0]) for model in models]
+    choices = [[p.stem for p in paths], [p.parent.name for p in paths], [str(p) for p in paths]]
+    for names in [*choices, [model.title for model in models]]:
+        if len(set(names)) == len(models) and all(name and "<spec>" not in name for name in names):
+            return names
+    return [f"model {number}" for number in range(1, len(models) + 1)]
+
+
+def run_comparison(
+    models: Mapping[str, Model], prior: Sequence[float] | None, engine: str, settings: Settings
+) -> ModelComparison:
+    if len(models) < 2:
+        raise BadInput("a comparison needs two models or more.")
+    weights = np.ones(len(models)) if prior is None else np.array(prior, dtype=float)
+    if weights.shape != (len(models),) or not np.all((weights > 0) & np.isfinite(weights)):
+        raise BadInput(f"`prior` must hold a positive number for each of the {len(models)} models.")
+    for name, model in models.items():
+        refuse_improper(prune(model, ()), f"{name} has no evidence")
+    for pair in combinations(models.items(), 2):
+        _refuse_different_observations(*pair)
+    evidence = {name: _evidence(name, model, engine, settings) for name, model in models.items()}
+    if all(each.log == -math.inf for each in evidence.values()):
+        raise ImpossibleData("every model gives the observations probability zero.")
+    shares = dict(zip(models, (weights / weights.sum()).tolist(), strict=True))
+    return ModelComparison(evidence, shares, settings.seed)
+
+
+def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evidence:
+    bare = replace(model, questions=())
+    # Errors are combined as independent, so each model has a stream of its own.
+    own = replace(settings, seed=task_seed(settings.seed, name))
+    try:
+        posterior = solve(bare, engine, own, prune(prepare(bare), ())).posterior
+    except ImpossibleData:
+        return Evidence(model.title, engine, -math.inf, None)
+    except NotApplicable as reason:
+        raise NotApplicable(f"for {name}, {reason}") from None
+    if posterior.log_evidence is None or not math.isfinite(posterior.log_evidence):
+        reasons = " ".join(posterior.problems) or "Try another engine."
+        raise NotApplicable(f"the {posterior.engine} engine gives no evidence for {name}. {reasons}")
+    return Evidence(
+        model.title, posterior.engine, posterior.log_evidence, posterior.evidence_error, posterior.problems
+    )
+
+
+def _refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
+    (name, model), (other_name, other) = first, second
+    ours, theirs = _observations(model), _observations(other)
+    mend = "Evidence compares models only on the same observations."
+    if ours.keys() != theirs.keys():
+        seen, other_seen = (listing(f"`{key}`" for key in each) or "nothing" for each in (ours, theirs))
+        raise BadInput(f"{name} observes {seen}, but {other_name} observes {other_seen}.", mend=mend)
+    if not ours:
+        raise BadInput(f"{name} and {other_name} observe nothing, so there is no evidence to compare.")
+    for key, variable in ours.items():
+        if difference := _difference(variable, model, theirs[key], other):
+            raise BadInput(f"`{key}` {difference} in {name} and in {other_name}.", theirs[key].place, mend)
+
+
+def _observations(model: Model) -> dict[str, Random]:
+    return {v.name: v for v in model.observed if v.observed is not None and v.missing_count < v.observed.size}
+
+
+def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str:
+    if ours.family.discrete != theirs.family.discrete:
+        return "is not of one kind, discrete or continuous,"
+    if not _same_cells(_as_typed(ours), ours.dims, _as_typed(theirs), theirs.dims):
+        return "has different values"
+    trials, other_trials = _trials(ours, model), _trials(theirs, other)
+    if trials is None or other_trials is None or _same_cells(trials, ours.dims, other_trials, theirs.dims):
+        return ""
+    return "is counted out of a different `n`"
+
+
+def _as_typed(variable: Random) -> Array:
+    """The observations, with text labels as text, since two specs may list the labels in different orders."""
+    values = variable.observed
+    assert values is not None
+    if variable.over is None:
+        return values
+    return np.append(variable.over.labels, "")[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def _trials(variable: Random, model: Model) -> Array | None:
+    if variable.family.name not in _COUNTED_OUT_OF_N:
+        return None
+    known: dict[str, Expression] = {v.name: v.value for v in model.observed}
+    n = substitute(variable.distribution.parameters["n"], known)
+    return None if variables_in(n) else constant_value(n, variable.dims)
+
+
+def _same_cells(values: Array, dims: Dims, others: Array, other_dims: Dims) -> bool:
+    """Dims are matched by name and cells by label, wherever the two have the same ones."""
+    names = [dim.name for dim in other_dims]
+    if sorted(names) == sorted(dim.name for dim in dims):
+        order = [names.index(dim.name) for dim in dims]
+        others, other_dims = others.transpose(order), tuple(other_dims[axis] for axis in order)
+    if shape_of(dims) != shape_of(other_dims):
+        return False
+    for axis, (dim, other) in enumerate(zip(dims, other_dims, strict=True)):
+        if dim.is_text == other.is_text and np.array_equal(np.sort(dim.labels), np.sort(other.labels)):
+            values = values.take(np.argsort(dim.labels), axis)
+            others = others.take(np.argsort(other.labels), axis)
+    return np.array_equal(values, others, equal_nan=object not in (values.dtype, others.dtype))

@@ -1,0 +1,60 @@
+"""A model's data as plain numbers and labels, in the form that `with_data` takes."""
+
+from typing import Any
+
+import numpy as np
+
+from bayescheck.expressions import Array
+from bayescheck.model import Derived, Model, Random
+from bayescheck.spec.data import Datum
+from bayescheck.spec.loading import Spec
+
+
+def spec_of(model: Model) -> Spec:
+    assert isinstance(model.origin, Spec)
+    return model.origin
+
+
+def decoded(variable: Random | Derived, values: Array) -> Array:
+    """Labels for positions, and integers for whole numbers. A missing cell is NaN, or None among labels."""
+    if variable.over is not None:
+        return np.append(variable.over.labels, [None])[np.nan_to_num(values, nan=-1).astype(int), ...]
+    return _whole(values) if variable.integer else values
+
+
+def as_given(model: Model, name: str, values: Array) -> Array:
+    """A random variable's values, with its dims last, decoded and in the order of dims that its data has."""
+    variable, datum = model.random[name], spec_of(model).data.get(name)
+    own, lead = [dim.name for dim in variable.dims], values.ndim - len(variable.dims)
+    order = datum.dims if datum is not None and datum.dims else own
+    return decoded(variable, values).transpose([*range(lead), *(lead + own.index(dim) for dim in order)])
+
+
+def cells_of(model: Model, datum: Datum) -> Array:
+    """Numbers, unless the data is text labels."""
+    if datum.name in model.data:
+        return _whole(model.data[datum.name].value)
+    if datum.is_numeric and datum.labels().dtype != object:
+        return _whole(datum.parsed[datum.codes, ...])
+    return datum.distinct[datum.codes, ...]
+
+
+def plain_data(model: Model) -> dict[str, Any]:
+    """Every value and column that the model uses, with the observations now in force."""
+    spec = spec_of(model)
+    given = [
+        *(column for table in spec.tables.values() for column in table.columns.values()),
+        *spec.data.values(),
+    ]
+    data = {datum.name: cells_of(model, datum) for datum in given if datum.name not in model.random}
+    data |= {v.name: as_given(model, v.name, v.observed) for v in model.observed if v.observed is not None}
+    return {name: unwrapped(values) for name, values in data.items()}
+
+
+def unwrapped(values: Array) -> Any:
+    return values.item() if values.ndim == 0 else values.copy()
+
+
+def _whole(values: Array) -> Array:
+    is_whole = np.all((values == np.round(values)) & (np.abs(values) < 2**53))
+    return values.astype(np.int64) if is_whole else values

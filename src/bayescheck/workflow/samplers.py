@@ -1,0 +1,101 @@
+"""What can be calibrated: one of the engines, or a function of the user's."""
+
+import runpy
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayescheck.checks.calibration.ranking import Sampler, SamplerError
+from bayescheck.engines import ENGINES, solve
+from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.model import Model
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Settings
+from bayescheck.workflow.plain_data import plain_data
+
+type SamplingFunction = Callable[[dict[str, Any], np.random.Generator], Any]
+
+
+@dataclass(frozen=True)
+class EngineSampler:
+    name: str
+
+    def __call__(self, model: Model, settings: Settings, prepared: Model) -> Fit:
+        return solve(model, self.name, settings, prepared)
+
+
+@dataclass(frozen=True)
+class FunctionSampler:
+    function: SamplingFunction
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "your sampler")
+
+    def __call__(self, model: Model, settings: Settings, prepared: Model) -> Fit:
+        from bayescheck.checks.foreign import foreign_fit
+
+        try:
+            draws = self.function(plain_data(model), settings.rng("sampler"))
+        except Exception as error:
+            problem = f"`{self.name}(data, rng)` raised {type(error).__name__}: {error}"
+            raise SamplerError(problem) from error
+        try:
+            fit = foreign_fit(model, prepared, draws, {}, settings)
+        except BadInput as error:
+            problem = f"what `{self.name}` returned cannot be used: {error.problem}"
+            raise SamplerError(problem, mend="Return arrays of draws, by the model's names.") from None
+        return replace(fit, posterior=replace(fit.posterior, engine=self.name))
+
+
+def as_sampler(sampler: str | SamplingFunction) -> Sampler:
+    if callable(sampler):
+        return FunctionSampler(sampler)
+    if sampler not in ("auto", *ENGINES):
+        mend = did_you_mean(str(sampler), ENGINES, f"The engines are auto, {listing(ENGINES)}.")
+        raise BadInput(f"`{sampler}` is neither an engine nor a function.", mend=mend)
+    return EngineSampler(sampler)
+
+
+@dataclass(frozen=True)
+class FunctionInFile:
+    """Each process runs the file for itself, so that the function need not be one that pickles."""
+
+    path: Path
+    __name__: str
+
+    @classmethod
+    def parse(cls, text: str) -> "FunctionInFile":
+        file, colon, name = text.rpartition(":")
+        if not colon or not name.isidentifier():
+            raise BadInput(f"`{text}` names no function.", mend="Write FILE.py:FUNCTION.")
+        if not Path(file).is_file():
+            raise BadInput("there is no such file.", Place(file))
+        names = _run_file(Path(file).resolve())
+        if not callable(names.get(name)):
+            known = [key for key, value in names.items() if callable(value)]
+            mend = did_you_mean(name, known, f"It has {listing(known) or 'none'}.")
+            raise BadInput(f"there is no function `{name}`.", Place(file), mend)
+        return cls(Path(file).resolve(), name)
+
+    def __call__(self, data: dict[str, Any], rng: np.random.Generator) -> Any:
+        with redirect_stdout(sys.stderr):  # Standard output is for the result.
+            return _run_file(self.path)[self.__name__](data, rng)
+
+
+@cache
+def _run_file(path: Path) -> dict[str, Any]:
+    sys.path.append(str(path.parent))  # As a script, it may import the files beside it.
+    try:
+        with redirect_stdout(sys.stderr):
+            return runpy.run_path(str(path))
+    except Exception as error:
+        raise BadInput(
+            f"running this file raised {type(error).__name__}: {error}", Place(str(path))
+        ) from None

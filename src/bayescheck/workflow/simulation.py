@@ -1,0 +1,211 @@
+"""Draw data from a model, with its unknowns taken from the prior or held at chosen values."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.expressions import Array, cell_count, shape_of, variables_in
+from bayescheck.model import Model, Random
+from bayescheck.numeric.densities import support_rules
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.simulate import requirements_hold
+from bayescheck.results.figures import cell_keys
+from bayescheck.results.groups import draw_jointly
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
+from bayescheck.spec.data import Datum
+from bayescheck.spec.loading import GIVEN
+from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, unwrapped
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_DERIVED_CELLS = 1_000
+
+type Columns = dict[str, Array]
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation:
+    """One data set, or `count` of them along a first axis."""
+
+    model: Model
+    observations: Mapping[str, Array]
+    unobserved: Mapping[str, Array]
+    """Both are encoded, with an axis for the data sets and then one for each dim."""
+    fixed: tuple[str, ...]
+    count: int | None
+    seed: int
+
+    def __len__(self) -> int:
+        return self.count or 1
+
+    def __getitem__(self, position: int) -> Self:
+        pick = [range(len(self))[position]]
+        return replace(
+            self,
+            observations={name: values[pick] for name, values in self.observations.items()},
+            unobserved={name: values[pick] for name, values in self.unobserved.items()},
+            count=None,
+        )
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[position] for position in range(len(self)))
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The observations, as `with_data` takes them."""
+        return {name: self._shown(as_given(self.model, name, x)) for name, x in self.observations.items()}
+
+    @property
+    def truth(self) -> dict[str, Any]:
+        """The values of the unobserved variables that made the data."""
+        return {
+            name: self._shown(decoded(self.model.reported[name], x)) for name, x in self.unobserved.items()
+        }
+
+    def _shown(self, values: Array) -> Any:
+        return unwrapped(values if self.count else values[0, ...])
+
+    def to_model(self) -> Model:
+        """The model with this data set as its observations."""
+        if len(self) > 1:
+            raise BadInput(
+                f"these are {len(self):,} data sets.", mend="Pick one, as in `result[0].to_model()`."
+            )
+        return self.model.with_data(**self[0].data)
+
+    def truth_table(self) -> Columns:
+        """A row for each data set, and a column for each cell."""
+        return self._numbered(_wide(self.model.reported, self.unobserved), 1)
+
+    def table(self) -> Columns:
+        """The data with a row for each label of its one dim, or else with a row for each data set."""
+        variables = [self.model.random[name] for name in self.observations]
+        dims = {variable.dims for variable in variables}
+        if len(dims) == 1 and len(variables[0].dims) == 1:
+            return self.rows_along(variables[0].dims[0].name)
+        if any(dim.name in spec_of(self.model).tables for each in dims for dim in each):
+            names = listing(f"`{name}`" for name in self.observations)
+            raise BadInput(f"{names} do not fit in one table.", mend="Write a whole spec, as FILE.yaml.")
+        return self._numbered(_wide(self.model.random, self.observations), 1)
+
+    def rows_along(self, dim: str) -> Columns:
+        """All the data that lies along `dim`, simulated or given, under the headers that the spec reads."""
+        spec = spec_of(self.model)
+        variables = [v for v in self.model.observed if [each.name for each in v.dims] == [dim]]
+        if dim in spec.tables:
+            given, headers = spec.tables[dim].columns, spec.document.tables[dim].headers
+            cells, length = {}, spec.tables[dim].length
+        else:
+            given, headers = {name: datum for name, datum in spec.data.items() if datum.dims == (dim,)}, {}
+            cells, length = {dim: variables[0].dims[0].labels}, len(variables[0].dims[0])
+        cells |= {
+            name: cells_of(self.model, given[name]) for name in sorted(given.keys() - {*self.observations})
+        }
+        columns = {name: np.tile(values, len(self)) for name, values in cells.items()}
+        columns |= {v.name: decoded(v, self.observations[v.name]).ravel() for v in variables}
+        return self._numbered({headers.get(name, name): values for name, values in columns.items()}, length)
+
+    def _numbered(self, columns: Columns, rows: int) -> Columns:
+        if self.count is None:
+            return columns
+        header = "dataset" if "dataset" not in columns else "simulated_dataset"
+        return {header: np.repeat(np.arange(1, len(self) + 1), rows), **columns}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The data as a table, which `with_data` takes where the spec reads one."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table())
+
+    def to_json(self) -> dict[str, Any]:
+        def listed(values: Mapping[str, Any]) -> dict[str, Any]:
+            arrays = {name: np.asarray(x) for name, x in values.items()}
+            return {
+                name: (
+                    np.where(np.isfinite(x), x.astype(object), None) if x.dtype.kind == "f" else x
+                ).tolist()
+                for name, x in arrays.items()
+            }
+
+        facts = {"seed": self.seed, "count": self.count, "fixed": list(self.fixed)}
+        return facts | {"truth": listed(self.truth), "data": listed(self.data)}
+
+
+def _wide(variables: Mapping[str, Any], values: Mapping[str, Array]) -> Columns:
+    return {
+        key: column
+        for name, array in values.items()
+        for key, column in zip(
+            cell_keys(name, variables[name].dims),
+            decoded(variables[name], array).reshape(len(array), -1).T,
+            strict=True,
+        )
+    }
+
+
+def run_simulation(
+    model: Model, fixed: Mapping[str, Any], count: int | None, settings: Settings
+) -> Simulation:
+    if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
+        raise BadInput(f"`count` is {count}, but it must be a whole number, 1 or more.")
+    size, held = count or 1, {name: _encoded(model, name, value) for name, value in fixed.items()}
+    if not model.observed:
+        model = _with_leaves_observed(model, held)
+    if (cells := size * sum(cell_count(v.dims) for v in model.random.values())) > MOST_CELLS_DRAWN:
+        raise BadInput(
+            f"that makes {cells:,} values; the limit is {MOST_CELLS_DRAWN:,}.", mend="Lower `count`."
+        )
+    for variable in model.random.values():
+        if not variable.family.is_proper and variable.name not in held:
+            problem = f"`{variable.name}` has an improper Flat prior, so it cannot be drawn."
+            raise BadInput(problem, variable.place, "Fix its value, or give it a proper prior.")
+    most = min(MOST_DERIVED_CELLS, MOST_CELLS_DRAWN // size)
+    shown = [v for v in model.reported.values() if isinstance(v, Random) or cell_count(v.dims) <= most]
+    given = {name: np.repeat(values[..., None], size, axis=-1) for name, values in held.items()}
+    _refuse_impossible(model, given)
+    truth, data = draw_jointly(model, shown, settings.rng("simulate"), size, given)
+    if not requirements_hold(model, truth | data).all():
+        raise BadInput("the fixed values break a `require` line.", model.requirements[0].place)
+    observations, unobserved = ({n: np.moveaxis(x, -1, 0) for n, x in each.items()} for each in (data, truth))
+    return Simulation(model, observations, unobserved, tuple(held), count, settings.seed)
+
+
+def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
+    """Where a spec has no data yet, the data is whatever nothing else depends on."""
+    inner = {parent for variable in model.random.values() for parent in variable.parents}
+    leaves = [v for v in model.random.values() if v.name not in inner and v.name not in held]
+    if not leaves:
+        raise BadInput("no random variable is left to simulate.")
+    return model.with_observations({v.name: np.full(shape_of(v.dims), np.nan) for v in leaves})
+
+
+def _encoded(model: Model, name: str, value: Any) -> Array:
+    unobserved = [variable.name for variable in model.unobserved]
+    if name not in unobserved:
+        mend = did_you_mean(name.partition("[")[0], unobserved, f"Those are {listing(unobserved) or 'none'}.")
+        raise BadInput(f"`{name}` cannot be fixed: it is not an unobserved random variable.", mend=mend)
+    variable = model.random[name]
+    datum, shape = Datum.of(name, None, np.asarray(value), GIVEN), shape_of(variable.dims)
+    if datum.codes.shape not in ((), shape):
+        dims = listing(f"{len(dim):,} along `{dim.name}`" for dim in variable.dims)
+        problem = f"`{name}` is fixed at {datum.codes.size:,} values, but it has {dims or 'one'}."
+        raise BadInput(problem, variable.place)
+    labels = None if variable.family.vector_valued else variable.distribution.event_dim
+    is_outcome = variable.family.name == "Bernoulli"
+    return np.broadcast_to(datum.values_in(labels) if labels else datum.numbers(outcomes=is_outcome), shape)
+
+
+def _refuse_impossible(model: Model, given: Mapping[str, Array]) -> None:
+    for name, values in given.items():
+        variable = model.random[name]
+        lower, upper = variable.node.span
+        faults = ["is outside the possible values"] if np.any((values < lower) | (values > upper)) else []
+        for rule, fault in support_rules(variable.distribution, variable.node):
+            if given.keys() >= set(variables_in(rule)) and not evaluate(rule, given).all():
+                faults.insert(0, fault)
+        if faults:
+            raise BadInput(f"the fixed `{name}` {faults[0]} under `{variable.text}`.", variable.place)
