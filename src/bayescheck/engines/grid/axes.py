@@ -1,0 +1,137 @@
+"""The directions of the grid: one for each continuous cell, on a scale that covers the real line."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.distributions.continuous import Flat
+from bayescheck.engines.grid.batches import Batched
+from bayescheck.expressions import Array, Constant, Expression, Variable, expand, substitute, variables_in
+from bayescheck.model import Distribution, Random
+from bayescheck.numeric.evaluate import Program, constant_value
+from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.transforms import Transform, transform_for
+from bayescheck.results.figures import cell_keys
+
+_X = Variable("x")
+
+
+def has_fixed_support(variable: Random) -> bool:
+    return not variables_in(*variable.distribution.support)
+
+
+def fixed_bounds(variable: Random) -> list[Expression]:
+    """Bounds that do not move with other unknowns, so that a coordinate always stands for the same value."""
+    support, span = variable.distribution.support, variable.node.span
+    return [Constant(end) if variables_in(bound) else bound for bound, end in zip(support, span, strict=True)]
+
+
+def fixed_transform(variable: Random) -> Transform:
+    if variable.family.vector_valued:
+        return transform_for(variable)
+    return transform_for(
+        replace(variable, distribution=Distribution(Flat, {}, None, *fixed_bounds(variable)))
+    )
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One cell of an unknown, with an order of integration that has it outermost.
+
+    In that order a point's first coordinate, u, is a rising function of the cell alone.
+    """
+
+    variable: Random
+    cell: int
+    key: str
+    lower: float
+    upper: float
+    order: tuple[int, ...]
+    """The rows of the model's own coordinates, outermost first."""
+    simplex: tuple[int, ...] = ()
+    """For a share of a Dirichlet, the rows that hold the log ratios to its last share."""
+    is_last_share: bool = False
+
+    @cached_property
+    def _maps(self) -> list[Expression]:
+        """The value and the log of its slope as expressions of u, and u as one of the value; each calls it `x`."""
+        bounds = Distribution(Flat, {}, None, Constant(self.lower), Constant(self.upper))
+        transform = transform_for(replace(self.variable, node=_X, distribution=bounds))
+        parts = (transform.value, transform.log_jacobian, transform.inverse)
+        return [Simplifier()(substitute(part, {transform.coordinate.name: _X})) for part in parts]
+
+    @cached_property
+    def _programs(self) -> list[Program]:
+        return [Program([expression]) for expression in self._maps]
+
+    def function(self, expression: Expression) -> Callable[[Array], Array]:
+        """A single number that depends on this cell alone, as a function of u."""
+        every_cell = expand(self._maps[0], self.variable.dims)
+        batched = Batched([Simplifier()(substitute(expression, {self.variable.name: every_cell}))])
+        return lambda u: batched({_X.name: u}, len(u))[0]
+
+    def _run(self, program: int, x: Array) -> Array:
+        (result,) = self._programs[program]({_X.name: np.ravel(x)})
+        return np.broadcast_to(result, np.size(x)).reshape(np.shape(x))
+
+    def value(self, u: Array) -> Array:
+        return self._run(0, u)
+
+    def log_slope(self, u: Array) -> Array:
+        return self._run(1, u)
+
+    def coordinate(self, value: Array) -> Array:
+        return self._run(2, np.clip(value, self.lower, self.upper))
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.upper - self.lower)
+
+    def to_model(self, points: Sequence[Array]) -> Array:
+        """Points in this order, as the model's own coordinates. Volumes are kept."""
+        rows = np.empty((len(points), *np.broadcast_shapes(*(np.shape(row) for row in points))))
+        for row, coordinate in zip(self.order, points, strict=True):
+            rows[row] = coordinate
+        if self.is_last_share:
+            shift = -points[0] - self._log_rest(rows)
+            rows[self.order[0]] = 0
+            rows[list(self.simplex)] += shift
+        elif self.simplex:
+            rows[self.order[0]] += self._log_rest(rows)
+        return rows
+
+    def from_model(self, rows: Array) -> Array:
+        rows, first = rows.copy(), self.order[0]
+        if self.is_last_share:
+            shift = rows[first].copy()
+            rows[list(self.simplex)] -= shift
+            rows[first] = -shift - self._log_rest(rows)
+        elif self.simplex:
+            rows[first] -= self._log_rest(rows)
+        return rows[list(self.order)]
+
+    def _log_rest(self, rows: Array) -> Array:
+        """The log of the other shares' sum, in units of the one to which they are ratios."""
+        return np.logaddexp.reduce(rows[[row for row in self.simplex if row != self.order[0]]], initial=0)
+
+
+def axes_of(variables: Sequence[Random], sizes: Sequence[int]) -> list[Axis]:
+    """An axis for each cell of variables that take up `sizes` coordinates."""
+    axes, count = [], sum(sizes)
+    for variable, start in zip(variables, np.cumsum([0, *sizes]).tolist(), strict=False):
+        lowers, uppers = (
+            constant_value(bound, variable.dims).ravel().tolist() for bound in fixed_bounds(variable)
+        )
+        for cell, key in enumerate(cell_keys(variable.name, variable.dims)):
+            first, simplex, is_last = start + cell, (), False
+            if variable.family.vector_valued:
+                free = len(variable.dims[-1]) - 1
+                plate, share = divmod(cell, free + 1)
+                simplex = tuple(range(start + plate * free, start + (plate + 1) * free))
+                first, is_last = simplex[share % free], share == free
+            order = (first, *(row for row in range(count) if row != first))
+            axes.append(Axis(variable, cell, key, lowers[cell], uppers[cell], order, simplex, is_last))
+    return axes

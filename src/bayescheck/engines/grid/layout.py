@@ -1,0 +1,133 @@
+"""Which unknowns go on the grid, which are listed state by state, and which are integrated out beforehand."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from bayescheck.engines.exact.conjugacy import Block, find_blocks
+from bayescheck.engines.exact.states import domain_size
+from bayescheck.engines.grid.memberships import Memberships, find_memberships
+from bayescheck.errors import NotApplicable, listing
+from bayescheck.expressions import cell_count
+from bayescheck.model import Model, Random
+
+MOST_AXES = 3
+_MOST_STATES = {0: 1_000_000, 1: 5_000, 2: 256, 3: 8}
+_FEW_STATES = {1: 5_000, 2: 32, 3: 1}
+_MOST_VARIABLES = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    model: Model
+    continuous: tuple[Random, ...]
+    finite: tuple[Random, ...]
+    blocks: tuple[Block, ...] = ()
+    memberships: Memberships | None = None
+
+    @property
+    def names(self) -> str:
+        return quoted(self.continuous)
+
+    @property
+    def size(self) -> int:
+        return sum(map(axis_count, self.continuous))
+
+    @property
+    def states(self) -> float:
+        return math.exp(min(sum(cell_count(v.dims) * math.log(domain_size(v)) for v in self.finite), 700))
+
+    @property
+    def is_within_limits(self) -> bool:
+        return self.size <= MOST_AXES and round(self.states) <= _MOST_STATES[self.size]
+
+    @property
+    def is_quick(self) -> bool:
+        return round(self.states) <= _FEW_STATES[self.size] and not (self.blocks and self.size == MOST_AXES)
+
+
+def quoted(variables: Iterable[Random]) -> str:
+    return listing(f"`{variable.name}`" for variable in variables)
+
+
+def axis_count(variable: Random) -> int:
+    return cell_count(variable.dims) - (cell_count(variable.plate) if variable.family.vector_valued else 0)
+
+
+def direct_layout(model: Model, unknowns: Iterable[Random]) -> Layout:
+    unknowns = list(unknowns)
+    finite = tuple(variable for variable in unknowns if variable.family.discrete)
+    for variable in finite:
+        if not variable.is_finite:
+            raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
+    return Layout(model, tuple(variable for variable in unknowns if not variable.family.discrete), finite)
+
+
+def layouts(model: Model) -> list[Layout]:
+    """The way to solve a model that leans least on conjugacy, and in case that fails, the one that leans most."""
+    direct = direct_layout(model, unknowns_or_priors(model))
+    if not direct.continuous:
+        raise NotApplicable("the model has no continuous unknown to lay a grid over.")
+    if direct.size > MOST_AXES and len(direct.continuous) > _MOST_VARIABLES:
+        raise _too_many_axes(direct)
+    reductions = list(_reductions(direct))
+    usable = [layout for layout in reductions if layout.size and layout.is_within_limits]
+    if not usable:
+        raise _obstacle(reductions)
+    first = next((layout for layout in usable if layout.is_quick), usable[-1])
+    return [first] if first is usable[-1] else [first, usable[-1]]
+
+
+def _reductions(direct: Layout) -> Iterator[Layout]:
+    yield direct
+    if memberships := find_memberships(direct.model, direct.finite):
+        finite = tuple(variable for variable in direct.finite if variable not in memberships.variables)
+        yield replace(direct, finite=finite, memberships=memberships)
+    integrated: list[str] = []
+    for variable in sorted(reversed(direct.continuous), key=axis_count, reverse=True):
+        try:
+            blocks = find_blocks(direct.model, [*integrated, variable.name])
+        except NotApplicable:
+            if axis_count(variable) > MOST_AXES:
+                return
+            continue
+        if variable in direct.model.unknowns:
+            integrated.append(variable.name)
+            continuous = tuple(other for other in direct.continuous if other.name not in integrated)
+            yield replace(direct, continuous=continuous, blocks=tuple(blocks))
+
+
+def _obstacle(reductions: list[Layout]) -> NotApplicable:
+    last = next(layout for layout in reversed(reductions) if layout.size)
+    if last.size <= MOST_AXES:
+        return NotApplicable(
+            f"{quoted(last.finite)} can take {last.states:.3g} states, too many to lay a grid "
+            f"over {last.names} for each."
+        )
+    if not reductions[-1].size:
+        return NotApplicable(
+            f"{last.names} has too many cells for a grid, and conjugacy leaves nothing for one."
+        )
+    return _too_many_axes(last)
+
+
+def _too_many_axes(layout: Layout) -> NotApplicable:
+    return NotApplicable(
+        f"{layout.size:,} continuous unknowns are left after conjugacy ({layout.names}), "
+        f"and a grid takes {MOST_AXES} at most."
+    )
+
+
+def unknowns_or_priors(model: Model) -> list[Random]:
+    """Where no data bears on any continuous variable, the grid is laid over the first few priors instead."""
+    if not all(variable.family.discrete for variable in model.unknowns):
+        return list(model.unknowns)
+    names, room = {variable.name for variable in model.unknowns}, MOST_AXES
+    for variable in model.predicted:
+        if variable.family.discrete or not variable.family.is_proper or axis_count(variable) > room:
+            continue
+        above = [model.random[name] for name in model.ancestors(variable.parents)]
+        if all(parent.is_finite for parent in above):
+            names |= model.ancestors([variable.name])
+            room -= axis_count(variable)
+    return [variable for variable in model.unobserved if variable.name in names]

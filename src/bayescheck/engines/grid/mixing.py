@@ -1,0 +1,111 @@
+"""Variables whose law is known at each point of the grid: their marginals are mixtures over weighted nodes.
+
+These are the conjugate unknowns, what is affine in them, and predictions. Each is mixed over two rules, and
+is left to the draws unless both give the same.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.engines.exact.conditional import Conditional
+from bayescheck.engines.exact.forward import law_of_distribution
+from bayescheck.engines.exact.laws import Law
+from bayescheck.engines.exact.mixtures import Mixture
+from bayescheck.engines.grid.drawing import weighted_nodes
+from bayescheck.engines.grid.quadrature import LEAST_ERROR, Quadrature
+from bayescheck.expressions import Apply, Array, Expression, cell_count, variables_in
+from bayescheck.model import Derived, Question, Random
+from bayescheck.numeric.evaluate import Values, constant_value
+from bayescheck.results.posterior import Answer
+
+_ORDERS = {1: (40, 28), 2: (14, 11), 3: (9, 7)}
+_MOST_COMPONENTS = 60_000
+"""Over all the cells of a variable. Each costs a few dozen special functions."""
+_WORST_ERROR = 2e-3
+_SCORES = np.array([-2, -1.3, -0.6, 0, 0.7, 1.4, 2.1])
+
+
+@dataclass(frozen=True)
+class _Nodes:
+    values: Values
+    weights: Array
+    conditionals: list[Conditional]
+
+    def law_of(self, expression: Expression) -> Law | None:
+        return next(filter(None, (conditional.law_of(expression) for conditional in self.conditionals)), None)
+
+    def law_of_variable(self, variable: Random | Derived) -> Law | None:
+        if isinstance(variable, Derived):
+            return self.law_of(variable.expression)
+        if any(variable.name in conditional.laws for conditional in self.conditionals):
+            return self.law_of(variable.node)
+        if self.values.keys() >= set(variable.parents):
+            return law_of_distribution(variable, self.values)
+        return next(
+            filter(None, (conditional.predictive(variable) for conditional in self.conditionals)), None
+        )
+
+
+@dataclass(frozen=True)
+class Mixer:
+    quadrature: Quadrature
+
+    @cached_property
+    def _rules(self) -> list[_Nodes]:
+        nest, target, rules = self.quadrature.best, self.quadrature.target, []
+        for order in _ORDERS[nest.size]:
+            points, state, weights = weighted_nodes(nest, order)
+            values = target.natural(nest.axis.to_model(list(points)), state)
+            rules.append(_Nodes(values, weights, [block.condition(values) for block in target.layout.blocks]))
+        return rules
+
+    def _mixture(self, cells: int, law_at: Callable[[_Nodes], Law | None]) -> Mixture | None:
+        nest = self.quadrature.best
+        nodes = np.sum(nest.state_probabilities > 1e-8) * _ORDERS[nest.size][0] ** nest.size
+        width = max((block.width for block in self.quadrature.target.layout.blocks), default=1)
+        if nodes * max(cells, width / 100) > _MOST_COMPONENTS:
+            return None
+        mixtures = []
+        for rule in self._rules:
+            if (law := law_at(rule)) is None or not all(
+                np.isfinite(x).all() for x in law.parameters.values()
+            ):
+                return None
+            mixtures.append(Mixture(law, rule.weights))
+        fine, coarse = mixtures
+        mean, sd = fine.moments()
+        if not np.all(sd > 0):
+            return None
+        points = mean[:, None] + sd[:, None] * _SCORES
+        # In the tails, a gap in probability is ten times as large a gap in sds.
+        gaps = [
+            np.abs(np.subtract(coarse.moments(), fine.moments())) / sd,
+            5 * np.abs(coarse.cdf(points) - fine.cdf(points)),
+        ]
+        error = float(np.max([gap.max() for gap in gaps]))
+        fine.error = max(error + self.quadrature.error, LEAST_ERROR)
+        return fine if error < _WORST_ERROR else None
+
+    def marginal(self, variable: Random | Derived) -> Mixture | None:
+        if isinstance(variable, Derived) and not self.quadrature.target.layout.blocks:
+            return None
+        return self._mixture(cell_count(variable.dims), lambda nodes: nodes.law_of_variable(variable))
+
+    def answer(self, question: Question) -> Answer | None:
+        """The mean of such a variable, or the chance that it lies beyond a number."""
+        expression = question.expression
+        if question.given is not None or not self.quadrature.target.layout.blocks:
+            return None
+        is_threshold = isinstance(expression, Apply) and expression.op.startswith(("less", "greater"))
+        subject, *bound = expression.children if is_threshold else [expression]
+        if variables_in(*bound) or (mixture := self._mixture(1, lambda nodes: nodes.law_of(subject))) is None:
+            return None
+        assert mixture.error is not None
+        if not isinstance(expression, Apply) or not is_threshold:
+            (mean,), (sd,) = mixture.moments()
+            return Answer(float(mean), error=float(mixture.error * sd))
+        side = mixture.cdf if expression.op.startswith("less") else mixture.sf
+        return Answer(float(side(constant_value(bound[0]).reshape(1, 1))[0, 0]), error=mixture.error / 2)

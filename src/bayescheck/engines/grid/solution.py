@@ -1,0 +1,110 @@
+"""Gather what a finished quadrature says into a Posterior."""
+
+from functools import partial
+
+import numpy as np
+
+from bayescheck.engines.exact.cells import batches, flattened
+from bayescheck.engines.exact.states import tabulated
+from bayescheck.engines.grid import functions
+from bayescheck.engines.grid.curves import Tabulated
+from bayescheck.engines.grid.drawing import draw
+from bayescheck.engines.grid.evidence import log_evidence
+from bayescheck.engines.grid.explanation import explain
+from bayescheck.engines.grid.mixing import Mixer
+from bayescheck.engines.grid.quadrature import LEAST_ERROR, Quadrature
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import Array, Expression, cell_count, variables_in, walk
+from bayescheck.model import Derived, Random
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.results.completion import too_large_to_keep
+from bayescheck.results.draws import Draws
+from bayescheck.results.marginals import Finite, Marginal
+from bayescheck.results.posterior import Posterior, Settings
+
+_LARGEST_TABLE = 5_000_000
+
+
+def posterior_of(quadrature: Quadrature, settings: Settings) -> Posterior:
+    target, model = quadrature.target, quadrature.target.layout.model
+    count = settings.independent_draws(model)
+    quadrature.allow_draws(count)
+    evidence, evidence_error, notes = None, None, []
+    if model.is_proper:
+        try:
+            evidence, evidence_error = log_evidence(quadrature)
+        except NotApplicable as reason:
+            notes.append(
+                f"There is no evidence, since the prior that `require` leaves is not known: {reason}"
+            )
+
+    mixer, left_out = Mixer(quadrature), too_large_to_keep(model, count)
+    reported = [variable for name, variable in model.reported.items() if name not in left_out]
+    marginals = {variable.name: _marginal(quadrature, mixer, variable) for variable in reported}
+    answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
+    finite_moments = {
+        variable.name: functions.finite_moments(quadrature, variable.expression)
+        for variable in reported
+        if isinstance(variable, Derived) and not variable.dims
+    }
+    return Posterior(
+        "grid",
+        Draws(_draws(quadrature, settings.rng("grid"), count), count),
+        marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
+        answers={text: answer for text, answer in answers.items() if answer is not None},
+        finite_moments={name: moments for name, moments in finite_moments.items() if moments < 2},
+        log_evidence=evidence,
+        evidence_error=evidence_error,
+        notes=tuple(notes),
+        diagnostics={"axes": target.size, "states": target.state_count, "evaluations": target.evaluations},
+        explain=partial(explain, quadrature),
+    )
+
+
+def _draws(quadrature: Quadrature, rng: np.random.Generator, count: int) -> dict[str, Array]:
+    target, nest = quadrature.target, quadrature.best
+    ordered, state = draw(nest, rng, count)
+    points = nest.axis.to_model(list(ordered))
+    quadrature.verify(points)
+    values = target.natural(points, state)
+    drawn = dict(values)
+    for block in target.layout.blocks:
+        parts = []
+        for piece in batches(values, block.width):
+            size = next(iter(piece.values())).shape[-1]
+            parts.append(
+                block.condition(piece).draw(rng, np.arange(size) if block.held else np.zeros(size, int))
+            )
+        drawn |= {name: np.concatenate([part[name] for part in parts], axis=-1) for name in block.names}
+    if (memberships := target.layout.memberships) is not None:
+        drawn |= memberships.draw(target.rewrite, target.values(points, state), rng, count)
+    return drawn
+
+
+def _marginal(quadrature: Quadrature, mixer: Mixer, variable: Random | Derived) -> Marginal | None:
+    layout = quadrature.target.layout
+    expression = variable.expression if isinstance(variable, Derived) else variable.node
+    if variable in layout.continuous:
+        return _tabulated(quadrature, variable.name)
+    if quadrature.target.states.keys() >= set(variables_in(expression)):
+        return _over_states(quadrature, expression)
+    if isinstance(variable, Derived):
+        return functions.indicator_marginal(quadrature, variable) or mixer.marginal(variable)
+    if layout.memberships is not None and variable in layout.memberships.variables:
+        return None
+    return mixer.marginal(variable)
+
+
+def _tabulated(quadrature: Quadrature, name: str) -> Tabulated:
+    cells = [tails for tails in quadrature.tails if tails.curve.axis.variable.name == name]
+    means, sds = np.array([tails.moments() for tails in cells]).T
+    return Tabulated([tails.curve for tails in cells], means, sds, max(quadrature.error, LEAST_ERROR))
+
+
+def _over_states(quadrature: Quadrature, expression: Expression) -> Finite | None:
+    target = quadrature.target
+    if target.state_count * max(cell_count(node.dims) for node in walk([expression])) > _LARGEST_TABLE:
+        return None
+    values = flattened(evaluate(expression, target.states), expression.dims)
+    table = tabulated(values, quadrature.best.state_probabilities)
+    return table and Finite(table.values, table.probabilities, max(quadrature.error, LEAST_ERROR))

@@ -1,0 +1,173 @@
+"""The log joint density as a function of the grid's coordinates and of a numbered state."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.engines.exact.cells import batches
+from bayescheck.engines.exact.states import all_states, state_count
+from bayescheck.engines.grid.axes import axes_of, fixed_transform, has_fixed_support
+from bayescheck.engines.grid.batches import Batched
+from bayescheck.engines.grid.branches import Branches, model_branches
+from bayescheck.engines.grid.layout import Layout, axis_count
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import Apply, Array, Constant, Expression, cell_count, shape_of, substitute, walk
+from bayescheck.model import Random, Requirement
+from bayescheck.numeric.densities import Term
+from bayescheck.numeric.evaluate import Program
+from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.sums import add_up, dependence_on, sum_along, summands
+
+WORK_OF_A_POINT = 500
+"""That of the quadrature itself, in the units of `Batched`."""
+_WORK_OF_A_CONJUGATE_CELL = 150
+_WORK_OF_A_BLOCK = 1_000_000
+_EPSILON = float(np.finfo(float).eps)
+_WORST_ROUNDING = 0.1
+
+
+class Target:
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.size, model = layout, layout.size, layout.model
+        self.transforms = {variable.name: fixed_transform(variable) for variable in layout.continuous}
+        self.axes = axes_of(layout.continuous, [axis_count(variable) for variable in layout.continuous])
+        self.states, self.state_count = all_states(layout.finite), state_count(layout.finite)
+        self._simplify = Simplifier()
+        self._substituted: dict[Expression, Expression] = {}
+
+        parts = [*layout.blocks, *([layout.memberships] if layout.memberships else [])]
+        self._absorbed = [statement for part in parts for statement in part.statements]
+        everything: list[Random | Requirement]
+        everything = [*layout.continuous, *layout.finite, *model.requirements, *model.observed]
+        self.terms = {
+            statement: self._term(statement) for statement in everything if statement not in self._absorbed
+        }
+        if layout.memberships is not None:
+            term = layout.memberships.term()
+            self.terms[layout.memberships.statements[-1]] = replace(
+                term, expression=self.rewrite(term.expression)
+            )
+        # The prior of a variable on the grid may lie in a block, but its Jacobian does not.
+        jacobians = [self._jacobian(variable) for variable in layout.continuous if variable in self._absorbed]
+        pieces = summands(
+            [*self.terms.values(), *jacobians], dependence_on(None), self._simplify, with_constants=True
+        )
+        sums = [self._simplify(sum_along(piece, piece.dims)) for piece in pieces]
+        self._outputs = [self._simplify(add_up(sums)), self._simplify(add_up(np.abs(part) for part in sums))]
+        self._density = Batched(self._outputs)
+        self._natural = Program([self._simplify(transform.value) for transform in self.transforms.values()])
+
+        self._block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
+        self.work_of_a_point = WORK_OF_A_POINT + self._density.cells + self._block_work
+        self.work_left, self.evaluations = np.inf, 0
+
+    def rewrite(self, expression: Expression) -> Expression:
+        """An expression of the model, in terms of the coordinates."""
+        values = {name: transform.value for name, transform in self.transforms.items()}
+        return self._simplify(substitute(expression, values, self._substituted))
+
+    def _jacobian(self, variable: Random) -> Term:
+        log_jacobian = self.rewrite(self.transforms[variable.name].log_jacobian)
+        return Term(variable.name, log_jacobian, variable.plate, Constant(1))
+
+    def _term(self, statement: Random | Requirement) -> Term:
+        if isinstance(statement, Random) and statement.name in self.transforms:
+            term = Term.of(statement, within_support=has_fixed_support(statement))
+            return replace(
+                term, expression=self.rewrite(term.expression + self._jacobian(statement).expression)
+            )
+        term = Term.of(statement)
+        return replace(term, expression=self.rewrite(term.expression))
+
+    @cached_property
+    def branches(self) -> Branches | None:
+        memberships = self.layout.memberships
+        on_the_grid = dependence_on(transform.coordinate.name for transform in self.transforms.values())
+        integrated = dependence_on(name for block in self.layout.blocks for name in block.names)
+
+        def as_evaluated(condition: Expression) -> list[Expression]:
+            cases = [condition] if memberships is None else memberships.with_each_choice(condition)
+            return [case for case in map(self.rewrite, cases) if on_the_grid(case) and not integrated(case)]
+
+        fitted = {variable.name for variable in self.layout.continuous if has_fixed_support(variable)}
+        return model_branches(dict.fromkeys([*self.terms, *self._absorbed]), as_evaluated, fitted)
+
+    @cached_property
+    def _fingerprint(self) -> Batched:
+        return Batched([Constant(0) if self.branches is None else self.branches.fingerprint])
+
+    def values(self, points: Array, state: Array) -> dict[str, Array]:
+        """The coordinates and the finite unknowns by name, for points of any shape as one flat batch."""
+        rows, values = points.reshape(len(points), math.prod(points.shape[1:])), {}
+        for transform in self.transforms.values():
+            dims = transform.coordinate.dims
+            own, rows = rows[: cell_count(dims)], rows[cell_count(dims) :]
+            values[transform.coordinate.name] = own.reshape(*shape_of(dims), own.shape[1])
+        if self.states:
+            flat = np.broadcast_to(state, points.shape[1:]).ravel()
+            values |= {name: table.take(flat, axis=-1) for name, table in self.states.items()}
+        return values
+
+    def natural(self, points: Array, state: Array) -> dict[str, Array]:
+        """As `values`, but with the unknowns on their own scales."""
+        values = self.values(points, state)
+        return {name: values[name] for name in self.states} | dict(
+            zip(self.transforms, self._natural(values), strict=True)
+        )
+
+    def spend(self, work: float) -> None:
+        self.work_left -= work
+        if self.work_left < 0:
+            raise NotApplicable(
+                f"the integral over {self.layout.names} does not settle within the work allowed."
+            )
+
+    @contextmanager
+    def allowance(self, work: float) -> Iterator[None]:
+        """Give one task its own limit on work."""
+        before, self.work_left = self.work_left, work
+        try:
+            yield
+        finally:
+            self.work_left = before
+
+    def _run(self, batched: Batched, points: Array, state: Array, overhead: float) -> Array:
+        count = math.prod(points.shape[1:])
+        self.spend(batched.work(count) + overhead * count)
+        return batched(self.values(points, state), count)
+
+    def log_density(self, points: Array, state: Array) -> Array:
+        """Minus infinity where the point is impossible, or where its terms cancel to mere rounding error."""
+        logs, magnitude = self._run(self._density, points, state, WORK_OF_A_POINT + self._block_work)
+        self.evaluations += len(logs)
+        for block in self.layout.blocks:
+            self.spend(_WORK_OF_A_BLOCK)
+            pieces = batches(self.natural(points, state), block.width)
+            logs += (
+                np.concatenate([block.condition(piece).log_evidence for piece in pieces])
+                if block.held
+                else (block.condition({}).log_evidence)
+            )
+        is_sound = (_EPSILON * magnitude < _WORST_ROUNDING + 1e-6 * np.abs(logs)) & (logs < np.inf)
+        return np.where(is_sound, logs, -np.inf).reshape(points.shape[1:])
+
+    def branch(self, points: Array, state: Array) -> Array:
+        return self._run(self._fingerprint, points, state, 10).reshape(points.shape[1:])
+
+    def is_at_floating_point_limit(self, points: Array, state: Array) -> bool:
+        """Whether a step of the calculation is about to overflow, underflow or lose its digits at any point."""
+        read = [self.rewrite(part) for v in self._absorbed for part in v.distribution.parameters.values()]
+        integrated = dependence_on(v.name for v in self._absorbed if v.name not in self.transforms)
+        nodes = [
+            node for node in walk([*self._outputs, *read]) if isinstance(node, Apply) and not integrated(node)
+        ]
+        *arrays, magnitude = Program([*nodes, self._outputs[1]])(self.values(points[:, :16], state[:16]))
+        for node, sizes in zip(nodes, map(np.abs, arrays), strict=True):
+            is_extreme = (sizes > 1e290) & (sizes < np.inf) | (sizes < 1e-290) & (sizes > 0)
+            if np.any(is_extreme | (node.op == "expit") & (sizes < 1) & (sizes > 1 - 1e-14)):
+                return True
+        return bool(np.any(_EPSILON * magnitude > _WORST_ROUNDING / 10))

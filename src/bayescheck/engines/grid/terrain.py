@@ -1,0 +1,65 @@
+"""What is learnt about a density before it is integrated."""
+
+import numpy as np
+
+from bayescheck.engines.grid.modes import find_hills, rounding_noise
+from bayescheck.engines.grid.target import WORK_OF_A_POINT, Target
+from bayescheck.engines.grid.surrogate import Surrogate, fit_surrogate
+from bayescheck.expressions import Array, cell_count, shape_of
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.simulate import draw_variable
+
+_PROBES = 2048
+_STARTS = 48
+_MOST_HILLS = {1: 48, 2: 12, 3: 6}
+_WORK_OF_SEARCH = 3e8
+_COSTLY = 4e8
+USUAL_POINTS = {1: 700, 2: 50_000, 3: 1_000_000}
+
+
+class Terrain:
+    def __init__(self, target: Target) -> None:
+        self.target, self.branches = target, target.branches
+        self.may_be_improper = not all(variable.family.is_proper for variable in target.layout.continuous)
+        # A long table affords fewer starts, and seldom has a hill that only one start in fifty would find.
+        points = _WORK_OF_SEARCH / target.work_of_a_point / target.state_count
+        probes = int(np.clip(min(_PROBES / target.state_count, points / 8), 32, _PROBES))
+        starts = int(np.clip(min(2 * _STARTS / target.state_count, points / 200 / target.size), 4, _STARTS))
+        self.probes = _probes(target, probes)
+        self.hills = find_hills(target.log_density, self.probes, starts, _MOST_HILLS[target.size])
+        self.noise = rounding_noise(target.log_density, self.hills)
+        self.surrogate: Surrogate | None = None
+        may_hide = self.branches is not None and self.branches.may_hide
+        if not may_hide and USUAL_POINTS[target.size] * (target.work_of_a_point - WORK_OF_A_POINT) > _COSTLY:
+            self.surrogate = fit_surrogate(target.log_density, self.hills, self.noise)
+        if self.surrogate is not None:
+            self.branches = None
+
+    def log_density(self, points: Array, state: Array) -> Array:
+        if self.surrogate is None:
+            return self.target.log_density(points, state)
+        self.target.spend(WORK_OF_A_POINT * points[0].size)
+        return self.surrogate(points, state)
+
+
+def _probes(target: Target, count: int) -> Array:
+    """Points from the prior, (states, count, axes), and others of every size where it gives none.
+
+    They are the same whatever the user's seed, and so is every figure.
+    """
+    layout, total = target.layout, target.state_count * count
+    rng = np.random.default_rng(0)
+    values = {name: np.repeat(table, count, axis=-1) for name, table in target.states.items()}
+    needed, rows = layout.model.ancestors(target.transforms), []
+    for variable in layout.model.unobserved:
+        if variable.name in needed and variable.name not in values:
+            if variable.family.is_proper:
+                values[variable.name] = draw_variable(variable, values, rng, total)
+            else:
+                values[variable.name] = np.sinh(3 * rng.standard_normal((*shape_of(variable.dims), total)))
+    for transform in target.transforms.values():
+        rows.append(evaluate(transform.inverse, values).reshape(cell_count(transform.coordinate.dims), total))
+    points = np.concatenate(rows)
+    is_replaced = ~(np.abs(points) < 1e100) | (np.arange(total) % 8 == 7)
+    points = np.where(is_replaced, np.sinh(1.5 * rng.standard_normal(points.shape)), points)
+    return points.T.reshape(target.state_count, count, -1)
