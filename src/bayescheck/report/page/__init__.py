@@ -16,9 +16,11 @@ from bayescheck.expressions import Array, Dim, Dims
 from bayescheck.model import Model
 from bayescheck.report.terminal import number, plain
 from bayescheck.report.verdict import Sheet, reasons, remarks, sheets
+from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
 
 _MOST_VALUES_LISTED = 12
+_FEWEST_CELLS_LISTED, _MOST_CELLS_LISTED = 5, 2_000
 _MEANINGS = {
     "agree": "Independent methods found the same posterior. That vouches for the computation, not the model.",
     "disagree": "The methods found different posteriors, so at least one of them is wrong.",
@@ -46,6 +48,7 @@ def check_page(outcome: Outcome, command: Sequence[str] = ()) -> str:
             meaning=_MEANINGS[outcome.verdict],
             data=Sheet(["data", "role", "values"], list(_data_rows(model)), (0, 1, 2)),
             diagnostics=Sheet(["engine", "diagnostic", "value"], list(_diagnostic_rows(outcome)), (0, 1, 2)),
+            plates=dict(_plate_sheets(outcome.fits[outcome.reference])),
             result_pictures=result_pictures(outcome),
             diagnostic_pictures=diagnostic_pictures(outcome),
             command=shlex.join(seeded),
@@ -120,6 +123,18 @@ def _values(values: Array, over: Dim | None = None) -> str:
     extent = f" from {shown(present.min())} to {shown(present.max())}" if present.size and not over else ""
     missing = f", and {values.size - present.size:,} missing" if present.size < values.size else ""
     return f"{present.size:,} values{extent}{missing}"
+
+
+def _plate_sheets(fit: Fit) -> Iterator[tuple[str, Sheet]]:
+    """Every cell of the plates that the table of answers cuts short."""
+    for name, figures in fit.figures.items():
+        if "mean" in figures.columns and _FEWEST_CELLS_LISTED <= len(figures.keys) <= _MOST_CELLS_LISTED:
+            columns = ["mean", "sd", "median", "lower", "upper"]
+            rows = [
+                [key, *(number(entry[x], entry["sd"]) for x in columns)] for key, entry in figures.entries()
+            ]
+            tail = (1 - fit.settings.interval) * 50
+            yield name, Sheet(["cell", *columns[:3], f"{tail:.4g}%", f"{100 - tail:.6g}%"], rows)
 
 
 def _diagnostic_rows(outcome: Outcome) -> Iterator[list[str]]:

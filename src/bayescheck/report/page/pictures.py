@@ -14,15 +14,14 @@ from bayescheck.checks.outcome import Outcome, named
 from bayescheck.errors import BadInput
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import figure_of
-from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, MOST_PANELS, small_cells
+from bayescheck.report.plots.cells import MOST_PANELS, small_cells
 from bayescheck.report.plots.chains import rank_panels, samplers_of, trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
-from bayescheck.report.plots.forest import forest_panel, plates
+from bayescheck.report.plots.forest import forest_panel, large_plates
 from bayescheck.report.plots.pairs import paired_cells, plot_pairs
 from bayescheck.report.plots.people import is_yes_no_test, people_panel
 from bayescheck.report.plots.predictive import predictive_panels
 
-_MOST_FORESTS = 2
 _MOST_TRACED = 2
 
 
@@ -51,7 +50,7 @@ def result_pictures(outcome: Outcome) -> Iterator[Picture]:
     if is_yes_no_test(fit.model):
         caption = "What the model expects of 1,000 people. Strong colours mark the result that was seen."
         yield _picture(figure_of([people_panel(fit.model)]), "In people", caption)
-    for name in plates(fit, LARGEST_PLATE_IN_PANELS)[:_MOST_FORESTS]:
+    for name in large_plates(fit):
         figure = figure_of([forest_panel(list(outcome.fits.values()), name)], columns=2)
         yield _picture(figure, f"The cells of {name}", "Each cell's posterior, as an interval.")
     if len(paired := paired_cells(fit)) > 1:
@@ -80,9 +79,7 @@ def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
             "Each chain's draws in order, one shade for each chain. Healthy chains overlap and do not drift."
         )
         yield _picture(figure_of(trace_panels(cells), columns=columns), "Traces", caption)
-        caption = (
-            "Chains that explore the same posterior seldom leave the band, which is at 99% for one chain."
-        )
+        caption = "Chains that explore the same posterior seldom leave the band."
         yield _picture(figure_of(rank_panels(cells), columns=columns), "Ranks", caption)
 
 

@@ -45,6 +45,8 @@ def _draw(cell: Cell, prior_draws: Array | None, axes: Axes) -> None:
     if scale.kind != "stems":
         _shade_interval(axes, cell, scale, posterior)
     scale.frame(axes, [heights for heights, _ in shown])
+    if scale.kind != "stems" and 0 < (highest := 3 * posterior.max()) < axes.get_ylim()[1]:
+        axes.set_ylim(top=highest)
     caption(axes, _description(cell, scale, posterior), cell.key, scale.unit)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from bayescheck.errors import BadInput, Place
 from bayescheck.model import Model
@@ -23,6 +24,7 @@ INK, GREY, PALE = "#222222", "#8c8c8c", "#dddddd"
 FILE_TYPES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 _WIDTH_FOR_COLUMNS = {1: 7.0, 2: 9.0, 3: 10.5}
 _LETTERS_PER_INCH = 11
+_MOST_DIGITS = 7
 
 
 def colour_of(engine: str) -> str:
@@ -31,12 +33,12 @@ def colour_of(engine: str) -> str:
 
 def literal(text: object, width: int = 40, lines: int = 1) -> str:
     """The user's words as matplotlib must be given them, in at most `lines` lines of `width` letters."""
-    rows = textwrap.wrap(plain(text).plain, width)
+    rows = textwrap.wrap(plain(text).plain.strip(), width, drop_whitespace=False)
     if len(rows) > lines:
         # Labels that are too long tend to differ at their ends.
-        rest = " ".join(rows[lines - 1 :])
+        rest = "".join(rows[lines - 1 :])
         rows[lines - 1 :] = [f"{rest[: width // 2]}…{rest[-(width // 2 - 1) :]}"]
-    return "\n".join(rows).replace("$", r"\$")
+    return "\n".join(row.strip() for row in rows).replace("$", r"\$")
 
 
 class Plot(Figure):
@@ -73,17 +75,33 @@ def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = No
         strip = figure.add_subfigure(grid[index])
         for place, panel in enumerate(row, start=1):
             axes = strip.add_subplot(1, 1 if panel.wide else columns, place)
-            tidy(axes)
             panel.draw(axes)
+            tidy(axes)
     add_title(figure, title)
     _add_legend(figure)
     return figure
 
 
 def tidy(axes: Axes) -> None:
+    """Finish an axes: write its numbers in full where they fit, and no more of them than fit."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
-    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    for axis in (axes.xaxis, axes.yaxis):
+        locator, formatter = axis.get_major_locator(), axis.get_major_formatter()
+        if not isinstance(locator, MaxNLocator) or not isinstance(formatter, ScalarFormatter):
+            continue
+        low, high = sorted(axis.get_view_interval())
+        largest = max(abs(low), abs(high))
+        letters = 1 + max(1, math.log10(largest) + 1) + max(0, 2 - math.log10(high - low))
+        is_long = math.log10(largest / (high - low)) > _MOST_DIGITS
+        formatter.set_useOffset(is_long)
+        if axis is axes.xaxis:
+            locator.set_params(nbins=max(2, min(8, int(letters_across(axes) / (min(letters, 12) + 1)))))
+            if is_long:  # The offset is written at the right.
+                axes.set_xlabel(axes.get_xlabel(), loc="left")
+        else:
+            locator.set_params(nbins=6)
+        locator.set_params(steps=[1, 2, 5, 10])
 
 
 def titled(model: Model, is_reliable: bool) -> str:
@@ -133,8 +151,8 @@ def caption(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
 def label_positions(axes: Axes, positions: Sequence[float], labels: Sequence[object]) -> None:
     """Name places along the x axis, turning the names as far as it takes to keep them apart."""
     room = letters_across(axes) / len(labels)
-    texts = [literal(label, 18) for label in labels]
-    if max(map(len, texts)) < room:
+    texts = [literal(label, 22) for label in labels]
+    if max(map(len, texts)) < room or len(texts) == 1:
         axes.set_xticks(positions, texts)
     else:
         axes.set_xticks(positions, texts, rotation=45 if room > 3 else 90, ha="right", rotation_mode="anchor")

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 
+from bayescheck.checks.calibration import uniformity
 from bayescheck.expressions import Array
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
-from bayescheck.report.plots.canvas import Panel, caption, colour_of, literal, say_instead
+from bayescheck.report.plots.canvas import PALE, Panel, caption, colour_of, literal, say_instead
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells
 from bayescheck.results.fit import Fit
 
@@ -18,6 +19,7 @@ _MOST_CHAINS = 8
 _MOST_TRACED = 2_500
 _MOST_RANKED = 200
 _FEWEST_RANKED = 10
+_FALSE_ALARMS = 0.01
 
 
 def samplers_of(fits: Sequence[Fit]) -> list[Fit]:
@@ -92,9 +94,15 @@ def _draw_ranks(cell: Cell, axes: Axes) -> None:
         "chain",
         {"color": _shades(cell.fit.engine, len(chains))},
         method="envelope",
-        envelope_prob=0.99,
         thin=False,
-        stats={"ecdf_pit": {"n_simulations": 300}},
-        visuals={"title": False, "remove_axis": False, "ecdf_lines": {"width": 1}},
+        stats={"ecdf_pit": {"n_simulations": 1}},
+        visuals=dict.fromkeys(["title", "remove_axis", "credible_interval"], False),
     )
+    # ArviZ's own envelope spans everything at some sample sizes, so this band stands in for it.
+    size = ranks.shape[1]
+    limits = np.array(uniformity.band(size, _FALSE_ALARMS / len(chains))) / size - uniformity.POINTS
+    lower, upper = np.pad(limits, ((0, 0), (1, 1)))
+    axes.fill_between([0, *uniformity.POINTS, 1], lower, upper, color=PALE, linewidth=0, zorder=0)
+    reach = max(upper.max(), *(np.abs(line.get_ydata()).max() for line in axes.lines))
+    axes.set(xlim=(0, 1), ylim=(-1.05 * reach, 1.05 * reach))
     caption(axes, title, "rank among all chains", "ECDF less uniform")

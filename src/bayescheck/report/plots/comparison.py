@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.checks.outcome import Gaps, Outcome
+from bayescheck.expressions import Array
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of, label_positions, say_instead
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells, named_cells
 from bayescheck.report.plots.scales import scale_for
 
-_MOST_BINNED_GAPS = 24
+_KINDS_DRAWN = ("cdf", "probability")
+_MOST_VALUES_SHOWN = 24
+_BAND: dict[str, Any] = {"facecolor": "#eeeeee", "linewidth": 0, "zorder": 0, "label": "Monte Carlo error"}
 
 
 def compared_cells(
@@ -31,7 +35,8 @@ def compared_cells(
     def worst_cells(chosen: list[str]) -> list[Cell]:
         return [cell for name in chosen for cell in named_cells(reference, worst[name][1])[:1]]
 
-    cells = [*worst_cells(off), *usual, *worst_cells(others)] or worst_cells(checked)
+    unknowns_first = sorted([*usual, *worst_cells(others)], key=lambda cell: cell.name not in unknowns)
+    cells = [*worst_cells(off), *unknowns_first] or worst_cells(checked)
     return list({cell.key: cell for cell in cells}.values())[:most]
 
 
@@ -39,13 +44,13 @@ def _worst(outcome: Outcome, name: str) -> tuple[float, str]:
     """A variable's widest gap as a share of its band, and the cell that has it."""
     candidates = [(0.0, name)]
     for gaps in outcome.gaps:
-        if gaps.variable == name and gaps.kind in ("cdf", "probability"):
+        if gaps.variable == name and gaps.kind in _KINDS_DRAWN:
             shares = _shares_of_band(gaps).max(axis=1)
             candidates.append((float(shares.max()), gaps.keys[int(shares.argmax())]))
     return max(candidates)
 
 
-def _shares_of_band(gaps: Gaps) -> np.ndarray:
+def _shares_of_band(gaps: Gaps) -> Array:
     return np.abs(gaps.gap) / np.maximum(gaps.band, 1e-300)
 
 
@@ -81,7 +86,7 @@ def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
     found = [
         (gaps, gaps.keys.index(cell.key))
         for gaps in outcome.gaps
-        if gaps.variable == cell.name and cell.key in gaps.keys
+        if gaps.variable == cell.name and gaps.kind in _KINDS_DRAWN and cell.key in gaps.keys
     ]
     off = {gaps.kind for gaps, row in found if gaps.is_off[row].any()}
     kinds = off or {gaps.kind for gaps, _ in found}
@@ -107,8 +112,8 @@ def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
 def _draw_cdf_gap(axes: Axes, gaps: Gaps, row: int) -> None:
     x, gap, band = gaps.expected[row], gaps.gap[row], np.minimum(gaps.band[row], 2)
     colour = colour_of(gaps.engine)
-    axes.fill_between(x, -band, band, color=colour, alpha=0.15, linewidth=0)
-    axes.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label="Monte Carlo error")
+    axes.fill_between(x, -band, band, **_BAND)
+    axes.plot(x, -band, x, band, color=colour, linewidth=0.6)
     axes.plot(x, gap, marker="o", markersize=3, color=colour, label=gaps.engine)
     _ring(axes, x, gap, gaps.is_off[row])
     axes.set_xlim(-0.02, 1.02)
@@ -118,23 +123,22 @@ def _draw_probability_gaps(axes: Axes, cell: Cell, found: list[tuple[Gaps, int]]
     values = np.concatenate([gaps.points[row] for gaps, row in found])
     shares = np.concatenate([_shares_of_band(gaps)[row] for gaps, row in found])
     widest = dict.fromkeys(value for value in values[np.argsort(-shares)] if np.isfinite(value))
-    shown = np.sort(list(widest)[:_MOST_BINNED_GAPS])
+    shown = np.sort(list(widest)[:_MOST_VALUES_SHOWN])
     width = min(0.6 / len(found), 0.2)
     for place, (gaps, row) in enumerate(found):
         kept = np.isin(gaps.points[row], shown)
         x = np.searchsorted(shown, gaps.points[row][kept]) + width * (place - (len(found) - 1) / 2)
         gap, band, colour = gaps.gap[row][kept], np.minimum(gaps.band[row][kept], 2), colour_of(gaps.engine)
-        axes.bar(x, 2 * band, width, -band, color=colour, alpha=0.2, linewidth=0)
+        axes.bar(x, 2 * band, width, -band, **_BAND | {"edgecolor": colour, "linewidth": 0.6})
         axes.plot(x, gap, "o", markersize=4, color=colour, label=gaps.engine)
         _ring(axes, x, gap, gaps.is_off[row][kept])
-    axes.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label="Monte Carlo error")
     over = cell.variable.over
     labels = [f"{value:g}" for value in shown] if over is None else over.labels[shown.astype(int)].tolist()
     label_positions(axes, range(len(shown)), labels)
     axes.set_xlim(-0.6, len(shown) - 0.4)
 
 
-def _ring(axes: Axes, x: np.ndarray, gap: np.ndarray, is_off: np.ndarray) -> None:
+def _ring(axes: Axes, x: Array, gap: Array, is_off: Array) -> None:
     if is_off.any():
         axes.plot(
             x[is_off], gap[is_off], "o", markersize=8, fillstyle="none", color=INK, label="beyond error"

@@ -9,17 +9,24 @@ from matplotlib.axes import Axes
 from bayescheck.errors import BadInput
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
 from bayescheck.report.plots.canvas import Panel, caption, colour_of, literal
-from bayescheck.report.plots.cells import cells_of, leading_names, size_of
+from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, cells_of, leading_names, size_of
 from bayescheck.results.fit import Fit
 
 _MOST_NAMED_ROWS = 40
 _MOST_RANKED_CELLS = 1_000
 
 
-def plates(fit: Fit, larger_than: int = 1) -> list[str]:
+def plates(fit: Fit) -> list[str]:
     """The variables of many cells that hold numbers."""
     reported = fit.prepared.reported
-    return [n for n in leading_names(fit) if size_of(fit, n) > larger_than and reported[n].over is None]
+    return [name for name in leading_names(fit) if size_of(fit, name) > 1 and reported[name].over is None]
+
+
+def large_plates(fit: Fit) -> list[str]:
+    """Of the plates too large for a panel a cell, the first two that lie along the dims of an unknown."""
+    large = [name for name in plates(fit) if size_of(fit, name) > LARGEST_PLATE_IN_PANELS]
+    shapes = {variable.dims for variable in fit.prepared.unknowns or fit.prepared.predicted}
+    return [name for name in large if fit.prepared.reported[name].dims in shapes][:2]
 
 
 def forest_panel(fits: Sequence[Fit], name: str) -> Panel:

@@ -3,10 +3,10 @@
 from bayescheck.checks.outcome import Outcome
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import Panel, Plot, figure_of, titled, with_verdict
-from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, MOST_PANELS, choose_cells, small_cells
+from bayescheck.report.plots.cells import MOST_PANELS, choose_cells, small_cells
 from bayescheck.report.plots.chains import trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
-from bayescheck.report.plots.forest import forest_panel, plates
+from bayescheck.report.plots.forest import forest_panel, large_plates
 from bayescheck.report.plots.people import is_yes_no_test, people_panel
 from bayescheck.results.fit import Fit
 
@@ -14,8 +14,8 @@ _MOST_COMPARED = 3
 
 
 def posterior_panels(fit: Fit) -> list[Panel]:
-    """Bayes' rule for each single number, a forest for the first large plate, and people for a test."""
-    large = plates(fit, LARGEST_PLATE_IN_PANELS)[:1]
+    """Bayes' rule for each single number, forests for large plates, and people for a test."""
+    large = large_plates(fit)
     cells = small_cells(fit)[:MOST_PANELS] if large else choose_cells(fit)
     return [
         *(bayes_panels(cells) if cells else []),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from bayescheck.errors import BadInput
 from bayescheck.expressions import Array
@@ -57,9 +56,9 @@ def plot_pairs(cells: Sequence[Cell], title: str = "") -> Figure:
             axes.remove()
             continue
         axes.set_subplotspec(places[row - 1, column])
-        tidy(axes)
         _frame(axes.xaxis, cells[column], series[column], is_named=row == side)
         _frame(axes.yaxis, cells[row], series[row], is_named=column == 0)
+        tidy(axes)
     add_title(figure, title)
     return figure
 
@@ -78,9 +77,7 @@ def _frame(axis: Any, cell: Cell, draws: Array, is_named: bool) -> None:
         visited = np.unique(cell.draws).astype(int)
         named = visited[:: -(-len(visited) // _MOST_LABELS)]
         axis.set_ticks(named, [literal(label, 14) for label in over.labels[named]])
-        axis.set_tick_params(labelrotation=90 if axis.axis_name == "x" else 0)
-    else:
-        axis.set_major_locator(
-            MaxNLocator(4, steps=[1, 2, 5, 10], integer=cell.variable.integer, min_n_ticks=1)
-        )
+        axis.set_tick_params(labelrotation=90 if axis.axis_name == "x" and len(named) > 2 else 0)
+    elif cell.variable.integer:
+        axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     axis.set_label_text(literal(cell.key, 24, lines=2) if is_named else "")

@@ -65,11 +65,11 @@ def _draw(model: Model, axes: Axes) -> None:
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, fontsize=9)
     axes.set(xlim=(-1, _COLUMNS), ylim=(-_ROWS, 1))
     axes.set_axis_off()
-    seen = expected[:2].sum()
+    seen, whom = expected[:2].sum(), " people" if state.family.name == "Bernoulli" else ""
     caption(
         axes,
-        f"Per 1,000 people: {_count(seen)} {results[0]}, "
-        f"of whom {_count(expected[0])} {states[0]} ({expected[0] / seen * 100:.3g}%)",
+        f"Per 1,000{whom}: {_count(seen)} {results[0]}, "
+        f"and of those {_count(expected[0])} {states[0]} ({expected[0] / seen * 100:.3g}%)",
     )
 
 

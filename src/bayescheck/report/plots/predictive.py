@@ -55,6 +55,8 @@ def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
     values = np.unique(np.append(data, replicates[:_ECDFS])) if variable.family.discrete else None
     if values is not None and (is_choice or (len(data) > _MOST_INTERVALS and len(values) <= _MOST_INTERVALS)):
         values = np.sort(values[np.argsort([-np.sum(data == value) for value in values])[:_MOST_INTERVALS]])
+        if not is_choice and np.ptp(values) < _MOST_INTERVALS:
+            values = np.arange(values[0], values[-1] + 1)
         over = variable.over
         labels = [f"{x:g}" for x in values] if over is None else over.labels[values.astype(int)].tolist()
         counts = np.array([np.sum(np.vstack([data, replicates]) == x, axis=1) for x in values], float).T

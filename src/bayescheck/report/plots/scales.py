@@ -26,9 +26,9 @@ type Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Scale:
-    """Stems stand at single values. Curves are densities. Bins are for discrete values too many for stems."""
+    """Stems stand at single values. Curves are densities. So are counts, whole numbers too many for stems."""
 
-    kind: Literal["stems", "curve", "bins"]
+    kind: Literal["stems", "curve", "counts"]
     points: Array
     edges: Array
     """Of the histogram bins that suit it."""
@@ -41,7 +41,7 @@ class Scale:
 
     @property
     def unit(self) -> str:
-        return "probability" if self.kind == "stems" else "density"
+        return "density" if self.kind == "curve" else "probability"
 
     def total(self, heights: Array) -> float:
         return float(heights.sum() if self.kind == "stems" else np.trapezoid(heights, self.points))
@@ -55,9 +55,11 @@ class Scale:
         def at(function: Callable[[Array], Array], x: Array) -> Array:
             return function(np.tile(x, (cell.size, 1)))[cell.index]
 
-        if self.kind == "bins" or (self.kind == "curve" and marginal.table() is not None):
-            heights = np.diff(at(marginal.cdf, self.edges)) / np.diff(self.edges)
-            return np.interp(self.points, _middles(self.edges), heights)
+        if self.kind != "stems" and marginal.table() is not None:
+            walls = np.concatenate([self.edges[:1], _middles(self.points), self.edges[-1:]])
+            walls = np.floor(walls) + 0.5 if self.kind == "counts" else self.edges
+            heights = np.diff(at(marginal.cdf, walls)) / np.diff(walls)
+            return np.interp(self.points, _middles(walls), heights)
         if self.kind == "stems":
             values, probabilities = marginal.table()  # type: ignore[misc]
             return self._gathered(values, probabilities[cell.index])
@@ -69,7 +71,7 @@ class Scale:
             values, counts = np.unique(draws, return_counts=True)
             return self._gathered(values, counts / len(draws))
         inside = draws[(draws >= self.edges[0]) & (draws <= self.edges[-1])]
-        if self.kind == "bins" or len(np.unique(inside[:1000])) < 30:
+        if len(np.unique(inside[:1000])) < 30:
             return np.interp(self.points, _middles(self.edges), self.histogram(draws))
         from arviz_stats.base import array_stats
 
@@ -142,7 +144,8 @@ def bulk(draws: Array) -> Span:
     if not finite.size:
         return 0.0, 0.0
     least, low, high, most = np.quantile(finite, [0.0005, 0.02, 0.98, 0.9995], method="nearest")
-    reach = 0.6 * (high - low) or np.inf
+    is_one_point = high - low <= 1e-9 * abs(high)
+    reach = np.inf if is_one_point else 0.6 * (high - low)
     return float(max(least, low - reach)), float(min(most, high + reach))
 
 
@@ -177,7 +180,7 @@ def scale_of(
             return _stems(np.arange(low, high + 1))
         step = np.ceil((high - low + 1) / _BINS)
         edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
-        return Scale("bins", np.floor(_middles(edges)), edges)
+        return Scale("counts", np.unique(np.round(np.linspace(low, edges[-1] - 0.5, _CURVE_POINTS))), edges)
     if (
         variable.integer
         or listed is not None
