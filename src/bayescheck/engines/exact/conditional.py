@@ -1,0 +1,148 @@
+"""The posterior of a conjugate block, for each of a batch of values of the other unknowns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.engines.exact.cells import NONE
+from bayescheck.engines.exact.gaussian import Gaussian, Solution, spread_of
+from bayescheck.engines.exact.laws import Beta, Gamma, InverseGamma, Law, Normal, StudentT
+from bayescheck.engines.exact.links import NoLink
+from bayescheck.engines.exact.updates import Columns, Update, picked
+from bayescheck.expressions import Array, Dims, Expression, variables_in
+from bayescheck.model import Random
+from bayescheck.numeric.evaluate import Values
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """Laws have parameters of (cells, batch)."""
+
+    update: Update | None
+    gaussian: Gaussian | None
+    values: Values
+    part_evidence: Array
+    """The log marginal likelihood of each independent part of the block, (parts, batch)."""
+    parameters: list[Array]
+    """Those of the rule's family, (cells, batch)."""
+    solution: Solution | None
+
+    @property
+    def log_evidence(self) -> Array:
+        return self.part_evidence.sum(axis=0)
+
+    @cached_property
+    def _unknowns(self) -> dict[str, Random]:
+        return {
+            n: v for part in (self.update, self.gaussian) if part for n, v in part.cells.variables.items()
+        }
+
+    @cached_property
+    def laws(self) -> dict[str, Law]:
+        found = {name: self.law_of(variable.node) for name, variable in self._unknowns.items()}
+        return {name: law for name, law in found.items() if law is not None}
+
+    def _can_read(self, *expressions: Expression) -> bool:
+        return all(name in self.values or name in self._unknowns for name in variables_in(*expressions))
+
+    def _reads(self, part: Update | Gaussian | None, *expressions: Expression) -> bool:
+        return part is not None and not part.cells.slices.keys().isdisjoint(variables_in(*expressions))
+
+    @np.errstate(all="ignore")
+    def law_of(self, expression: Expression, dims: Dims | None = None) -> Law | None:
+        """The law of an expression that stays within the family, such as a sum of Normals."""
+        dims = expression.dims if dims is None else dims
+        is_normal = self._reads(self.gaussian, expression)
+        if not self._can_read(expression) or is_normal == self._reads(self.update, expression):
+            return None
+        try:
+            return (
+                self._normal(*self._combination(expression, dims))
+                if is_normal
+                else self._scaled(expression, dims)
+            )
+        except NoLink:
+            return None
+
+    def _combination(self, expression: Expression, dims: Dims) -> tuple[Array, Array, Array]:
+        if not self._reads(self.gaussian, expression):
+            return Columns([expression], dims)(self.values)[0], np.zeros(1), np.full(1, NONE)
+        assert self.gaussian is not None and self.solution is not None
+        return self.gaussian.combination(expression, dims, self.solution, self.values)
+
+    def _at(self, cell: Array) -> Law:
+        assert self.update is not None
+        cell = np.nan_to_num(cell).astype(np.intp)
+        return self.update.law(self.parameters).mapped(lambda array: array[cell, np.arange(array.shape[1])])
+
+    def _scaled(self, expression: Expression, dims: Dims) -> Law | None:
+        assert self.update is not None
+        link = self.update.match(expression)
+        offset, scale, cell, power = Columns([link.offset, *link.single()[:3]], dims)(self.values)
+        law = self._at(cell)
+        if np.all(power == -1) and isinstance(law, Gamma | InverseGamma):
+            law = (InverseGamma if isinstance(law, Gamma) else Gamma)(law.alpha, law.beta)
+        elif not np.all(power == 1):
+            return None
+        return law if np.all((offset == 0) & (scale == 1)) else law.scaled(offset, scale)
+
+    def _normal(self, mean: Array, variance: Array, scale_cell: Array) -> Law | None:
+        if np.any(variance == 0):
+            return None
+        if np.all(scale_cell == NONE):
+            return Normal(mean, np.sqrt(variance))
+        if np.any(scale_cell == NONE):
+            return None
+        alpha, beta = self._at(scale_cell).parameters.values()
+        return StudentT(2 * alpha, mean, np.sqrt(variance * beta / alpha))
+
+    @np.errstate(all="ignore")
+    def predictive(self, variable: Random) -> Law | None:
+        """The law of a new observation, if it is one of the standard ones."""
+        distribution, family = variable.distribution, variable.family.name
+        if distribution.is_truncated or not self._can_read(*distribution.expressions):
+            return None
+        parameters = dict(distribution.parameters)
+        if family == "Normal":
+            try:
+                return self._normal_predictive(variable, **parameters)
+            except NoLink:
+                return None
+        if self.update is None or family not in self.update.rule.predictives:
+            return None
+        rule = self.update.rule
+        linked = parameters.pop(rule.likelihoods.get(family, ("p",))[0])
+        law = self.law_of(linked, variable.dims)
+        if not isinstance(law, Beta | Gamma) or not self._unknowns.keys().isdisjoint(
+            variables_in(*parameters.values())
+        ):
+            return None
+        return rule.predictives[family](law, *Columns(list(parameters.values()), variable.dims)(self.values))
+
+    def _normal_predictive(self, variable: Random, mu: Expression, sigma: Expression) -> Law | None:
+        if self._reads(self.update, mu) or self._reads(self.gaussian, sigma):
+            return None
+        has_form, sd, own_cell = spread_of(sigma, variable.dims, self.update)(self.values)
+        mean, variance, scale_cell = self._combination(mu, variable.dims)
+        if not has_form.all() or np.any((variance > 0) & (scale_cell != own_cell)):
+            return None
+        return self._normal(mean, variance + sd**2, own_cell)
+
+    @np.errstate(all="ignore")
+    def draw(self, rng: np.random.Generator, picks: Array) -> dict[str, Array]:
+        """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
+        picks, draws, first = np.atleast_2d(picks), {}, 0
+        count = picks.shape[1]
+        if self.update is not None:
+            first = self.update.cells.count
+            x = self.update.draw(rng, [picked(array, picks[:first]) for array in self.parameters], count)
+            draws |= self.update.cells.split(x)
+        if self.gaussian is not None and self.solution is not None:
+            picks = picks if len(picks) == 1 else picks[first:]
+            noise = rng.standard_normal((self.gaussian.cells.count, count))
+            if self.update is not None:
+                cell = picked(self.solution.scale_cell, picks)
+                noise *= np.where(cell == NONE, 1, x[cell, np.arange(count)] ** (-self.update.rule.sign / 2))
+            draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, picks))
+        return draws

@@ -1,0 +1,209 @@
+"""The link matcher: how a parameter depends on chosen unknowns, through any derived variables.
+
+It rewrites an expression as `offset + sum(scale * unknown[cell] ** power)`, where `offset`, `scale`, `cell`
+and `power` are expressions in the data and the other variables. Identity, scaling, affine maps and selection
+are all of this form. A power of NaN marks the cells and states in which the form does not hold after all.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from bayescheck.engines.exact.cells import Cells
+from bayescheck.expressions import (
+    Apply,
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    Reduce,
+    Select,
+    Stack,
+    Variable,
+    fold,
+    merged_dims,
+    where,
+)
+from bayescheck.expressions.ranges import range_of
+
+_ZERO, _ONE = Constant(0), Constant(1)
+_MOST_TERMS = 500
+
+
+class NoLink(Exception):
+    """The expression is not of the form."""
+
+
+class Term(NamedTuple):
+    scale: Expression
+    cell: Expression
+    power: Expression
+    summed: Dims = ()
+    """Dims of its own, over which the term is summed."""
+
+    def mapped(self, change: Callable[[Expression], Expression]) -> "Term":
+        return Term(change(self.scale), change(self.cell), change(self.power), self.summed)
+
+
+class Link(NamedTuple):
+    offset: Expression
+    terms: tuple[Term, ...] = ()
+
+    def scaled(self, change: Callable[[Expression], Expression]) -> "Link":
+        offset = self.offset if self.offset is _ZERO else change(self.offset)
+        return Link(offset, tuple(term._replace(scale=change(term.scale)) for term in self.terms))
+
+    def single(self) -> Term:
+        """The terms as one, which holds where they read no more than one cell between them."""
+        if any(term.summed for term in self.terms):
+            raise NoLink
+        return reduce(_either, self.terms) if self.terms else _ABSENT
+
+
+_ABSENT = Term(_ZERO, _ZERO, _ONE)
+
+
+def _either(a: Term, b: Term) -> Term:
+    only_a, only_b = np.equal(b.scale, 0), np.equal(a.scale, 0)
+    alike = np.equal(a.cell, b.cell) & np.equal(a.power, b.power)
+    power = where(only_b, b.power, where(only_a | alike, a.power, np.nan))
+    return Term(a.scale + b.scale, where(only_b, b.cell, a.cell), power)
+
+
+class Matcher:
+    """Call it on an expression to get its link to `cells`, or NoLink."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._links: dict[Expression, Link | None] = {}
+
+    def __call__(self, expression: Expression) -> Link:
+        link = fold(expression, self._visit, self._links)
+        if link is None:
+            raise NoLink
+        return link
+
+    def _visit(self, node: Expression, parts: list[Link | None]) -> Link | None:
+        if isinstance(node, Variable) and node.name in self._cells.slices:
+            return Link(_ZERO, (Term(_ONE, Constant(self._cells.numbers(node.name), node.dims), _ONE),))
+        if (undone := _undone(node)) is not None:
+            return self._links[undone]
+        links = [part for part in parts if part is not None]
+        if len(links) < len(parts):
+            return None
+        if not any(link.terms for link in links):
+            return Link(node)
+        try:
+            link = _combined(node, links)
+        except NoLink:
+            return None
+        return link if len(link.terms) <= _MOST_TERMS else None
+
+
+def _undone(node: Expression) -> Expression | None:
+    """The x of `invlogit(logit(x))` or `exp(log(x))`, if it is always within the inner function's domain."""
+    if not isinstance(node, Apply) or not isinstance(inner := node.children[0], Apply):
+        return None
+    if (node.op, inner.op) not in (("expit", "logit"), ("exp", "log")):
+        return None
+    lower, upper, _ = range_of(inner.children[0])
+    return inner.children[0] if lower >= 0 and (inner.op == "log" or upper <= 1) else None
+
+
+def _combined(node: Expression, links: list[Link]) -> Link:
+    first = links[0]
+    match node:
+        case Apply():
+            return _applied(node, links)
+        case Stack():
+            return _chosen(links, lambda items: Stack(node.dim, items))
+        case Select() if not any(link.terms for link in links[1:]):
+            return _chosen([first], lambda items: node.with_children([items[0], *node.keys]))
+        case Reduce(op="sum"):
+            return _summed(first, node.dim)
+        case Reduce(op="mean"):
+            return _summed(first, node.dim).scaled(lambda part: part / len(node.dim))
+        case Select() | Reduce():
+            raise NoLink
+    return first
+
+
+def _applied(node: Apply, links: list[Link]) -> Link:
+    a, b = links[0], links[-1]
+    match node.op:
+        case "add":
+            return _added(a, b)
+        case "subtract":
+            return _added(a, b.scaled(np.negative))
+        case "negative":
+            return a.scaled(np.negative)
+        case "multiply" if not (a.terms and b.terms):
+            varying, factor = (a, b.offset) if a.terms else (b, a.offset)
+            return varying.scaled(lambda part: part * factor)
+        case "divide" if not b.terms:
+            return a.scaled(lambda part: part / b.offset)
+        case "divide" if not a.terms:
+            return _raised(b, Constant(-1)).scaled(lambda part: a.offset * part)
+        case "power" if not b.terms:
+            return _raised(a, b.offset)
+        case "sqrt":
+            return _raised(a, Constant(0.5))
+        case "square":
+            return _raised(a, Constant(2))
+        case "where" if not a.terms:
+            return _chosen(links[1:], lambda branches: where(a.offset, *branches))
+    raise NoLink
+
+
+def _added(a: Link, b: Link) -> Link:
+    terms: dict[tuple[object, ...], Term] = {}
+    for term in a.terms + b.terms:
+        twin = terms.get(term[1:])
+        terms[term[1:]] = term if twin is None else term._replace(scale=twin.scale + term.scale)
+    offset = a.offset if b.offset is _ZERO else b.offset if a.offset is _ZERO else a.offset + b.offset
+    return Link(offset, tuple(terms.values()))
+
+
+def _raised(link: Link, exponent: Expression) -> Link:
+    term = link.single()
+    is_absent = np.equal(term.scale, 0)
+    # An even power loses the sign: the square root of x ** 2 is not x.
+    holds = np.equal(link.offset, 0) & (term.scale > 0) & np.not_equal(np.remainder(term.power, 2), 0)
+    scale = where(is_absent, 0, where(holds, term.scale**exponent, 1))
+    power = where(holds, term.power * exponent, np.nan)
+    return Link(where(is_absent, link.offset**exponent, 0), (Term(scale, term.cell, power),))
+
+
+def _chosen(links: Sequence[Link], choose: Callable[[list[Expression]], Expression]) -> Link:
+    """The link of an operation that only picks among cells: it picks among the parts of the form alike."""
+    plain = [[term for term in link.terms if not term.summed] for link in links]
+    rows = [list(row) for row in zip_longest(*plain, fillvalue=_ABSENT)]
+    for position, link in enumerate(links):
+        for term in link.terms:
+            if term.summed:
+                rows.append([term if other == position else _ABSENT for other in range(len(links))])
+    terms = (
+        Term(
+            choose([term.scale for term in row]),
+            choose([term.cell for term in row]),
+            _ONE if all(term.power is _ONE for term in row) else choose([term.power for term in row]),
+            merged_dims(*(term.summed for term in row)),
+        )
+        for row in rows
+    )
+    has_offset = any(link.offset is not _ZERO for link in links)
+    return Link(choose([link.offset for link in links]) if has_offset else _ZERO, tuple(terms))
+
+
+def _summed(link: Link, dim: Dim) -> Link:
+    # The sum gets a dim of its own, since the result may be broadcast along `dim` again.
+    own = Dim(dim.name, dim.labels)
+
+    def moved(part: Expression) -> Expression:
+        return Select(part, (dim,), [Constant(dim.values, (own,))]) if dim in part.dims else part
+
+    terms = tuple(term.mapped(moved)._replace(summed=(*term.summed, own)) for term in link.terms)
+    return Link(Reduce("sum", link.offset, dim), terms)

@@ -1,0 +1,167 @@
+"""The conjugate rules: for each family of priors, what each likelihood adds to its parameters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bayescheck.engines.exact import forward, laws
+from bayescheck.expressions import Constant, Dim, Expression, Operand, variables_in
+from bayescheck.model import Random
+from bayescheck.numeric.evaluate import constant_value
+
+
+class Use(NamedTuple):
+    """If `expression` is `c * unknown ** power`, the unknown's parameters gain `gain(c)`."""
+
+    expression: Expression
+    gain: Callable[[Expression], tuple[Operand, ...]]
+    power: Operand = 1
+
+
+class Likelihood(NamedTuple):
+    parameter: str
+    """The only one that may depend on the unknown."""
+    uses: Callable[..., list[Use]]
+    """From the observation and the canonical parameters."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    family: str
+    """Of the posterior."""
+    parameters: tuple[str, ...]
+    priors: Mapping[str, Callable[..., tuple[Operand, ...] | None]]
+    """From a prior's canonical parameters to those above, if it is of the family."""
+    likelihoods: Mapping[str, Likelihood]
+    inner_point: Callable[..., Operand]
+    """A point in the bulk of the posterior, at which the evidence is worked out."""
+    predictives: Mapping[str, Callable[..., laws.Law]] = field(default_factory=dict)
+    """From the law of the likelihood's parameter, and its other parameters, to that of a new observation."""
+    mirrored: bool = False
+    """Whether `c * (1 - unknown)` serves too, with the gains reversed."""
+    sign: int = 1
+    """-1 if the likelihoods are written for the reciprocal of the unknown."""
+    keeps_largest: str = ""
+    """The parameter that becomes the largest of its gains, rather than their sum."""
+
+
+def _power_of(p: Expression, count: Operand) -> Use:
+    return Use(p, lambda c: (count, 0))
+
+
+def _trials(p: Expression, successes: Operand, failures: Operand) -> list[Use]:
+    return [_power_of(p, successes), _power_of(1 - p, failures)]
+
+
+def _indicators(x: Expression, dim: Dim) -> Expression:
+    return np.equal(x, Constant(dim.values, (dim,)))
+
+
+def _unit_uniform(lower: Expression, upper: Expression) -> tuple[int, int] | None:
+    is_unit = not variables_in(lower, upper) and np.all(
+        constant_value(np.equal(lower, 0) & np.equal(upper, 1))
+    )
+    return (1, 1) if is_unit else None
+
+
+def _squared_error(error: Expression, sigma: Expression) -> list[Use]:
+    return [Use(sigma, lambda c: (0.5, np.square(error / c) / 2), power=-0.5)]
+
+
+_SHARES = {
+    "Categorical": Likelihood("p", lambda x, p, dim: [_power_of(p, _indicators(x, dim))]),
+    "Multinomial": Likelihood("p", lambda x, n, p, dim: [_power_of(p, x)]),
+}
+_RATES = {
+    "Poisson": Likelihood("mu", lambda x, mu: [Use(mu, lambda c: (x, c))]),
+    "Exponential": Likelihood("lam", lambda x, lam: [Use(lam, lambda c: (1, c * x))]),
+    "Gamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c * x))]),
+    "InverseGamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c / x))]),
+    "Pareto": Likelihood("alpha", lambda x, alpha, m: [Use(alpha, lambda c: (1, c * np.log(x / m)))]),
+    "Weibull": Likelihood(
+        "beta", lambda x, alpha, beta: [Use(beta, lambda c: (1, (x / c) ** alpha), power=-1 / alpha)]
+    ),
+    "Normal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(x - mu, sigma)),
+    "LogNormal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(np.log(x) - mu, sigma)),
+    "HalfNormal": Likelihood("sigma", lambda x, sigma: _squared_error(x, sigma)),
+}
+_SHARE_PREDICTIVES: dict[str, Callable[..., laws.Law]] = {
+    "Binomial": lambda p, n: forward.BetaBinomial(n, p.alpha, p.beta),
+    "Multinomial": lambda p, n: forward.BetaBinomial(n, p.alpha, p.beta),
+}
+_RATE_PREDICTIVES: dict[str, Callable[..., laws.Law]] = {
+    "Poisson": lambda mu: forward.NegativeBinomial(mu.alpha / mu.beta, mu.alpha),
+    "Exponential": lambda lam: laws.Lomax(lam.alpha, lam.beta),
+}
+
+BETA = Rule(
+    "Beta",
+    ("alpha", "beta"),
+    priors={"Beta": lambda alpha, beta: (alpha, beta), "Uniform": _unit_uniform},
+    likelihoods={
+        "Bernoulli": Likelihood("p", lambda x, p: _trials(p, x, 1 - x)),
+        "Binomial": Likelihood("p", lambda x, n, p: _trials(p, x, n - x)),
+        "Geometric": Likelihood("p", lambda x, p: _trials(p, 1, x - 1)),
+        "NegativeBinomial": Likelihood("p", lambda x, n, p: _trials(p, n, x)),
+        **_SHARES,
+    },
+    inner_point=lambda law: np.clip(law.moments()[0], 1e-300, 1 - 2**-53),
+    predictives=_SHARE_PREDICTIVES,
+    mirrored=True,
+)
+
+DIRICHLET = Rule(
+    "Dirichlet",
+    ("a",),
+    priors={"Dirichlet": lambda a: (a,)},
+    likelihoods=_SHARES,
+    inner_point=lambda law: np.maximum(law.moments()[0], 1e-300),
+    predictives=_SHARE_PREDICTIVES,
+)
+
+GAMMA = Rule(
+    "Gamma",
+    ("alpha", "beta"),
+    priors={"Gamma": lambda alpha, beta: (alpha, beta), "Exponential": lambda lam: (1, lam)},
+    likelihoods=_RATES,
+    inner_point=lambda law: law.alpha / law.beta,
+    predictives=_RATE_PREDICTIVES,
+)
+
+INVERSE_GAMMA = Rule(
+    "InverseGamma",
+    ("alpha", "beta"),
+    priors={"InverseGamma": lambda alpha, beta: (alpha, beta)},
+    likelihoods=_RATES,
+    inner_point=lambda law: law.beta / law.alpha,
+    predictives=_RATE_PREDICTIVES,
+    sign=-1,
+)
+
+PARETO = Rule(
+    "Pareto",
+    ("alpha", "m"),
+    priors={"Pareto": lambda alpha, m: (alpha, m)},
+    likelihoods={
+        "Uniform": Likelihood(
+            "upper", lambda x, lower, upper: [Use(upper - lower, lambda c: (1, (x - lower) / c))]
+        )
+    },
+    inner_point=lambda law: law.m * (1 + 1 / (law.alpha + 1)),
+    keeps_largest="m",
+)
+
+RULES = (BETA, DIRICHLET, GAMMA, INVERSE_GAMMA, PARETO)
+
+
+def prior_parameters(rule: Rule, variable: Random) -> tuple[Operand, ...] | None:
+    convert = rule.priors.get(variable.family.name)
+    if convert is None or variable.distribution.is_truncated:
+        return None
+    return convert(**variable.distribution.parameters)
+
+
+def rule_for(variable: Random) -> Rule | None:
+    return next((rule for rule in RULES if prior_parameters(rule, variable) is not None), None)

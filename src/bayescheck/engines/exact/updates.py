@@ -1,0 +1,181 @@
+"""Apply a conjugate rule: from the priors and the likelihoods to the parameters of the posterior."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bayescheck.distributions import FAMILIES
+from bayescheck.engines.exact import forward, laws
+from bayescheck.engines.exact.cells import Cells, flattened, quoted, sum_by
+from bayescheck.engines.exact.links import Matcher, NoLink
+from bayescheck.engines.exact.rules import Rule, Use, prior_parameters
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import (
+    Array,
+    Constant,
+    Dims,
+    Expression,
+    Operand,
+    as_expression,
+    expand,
+    merged_dims,
+    variables_in,
+    where,
+)
+from bayescheck.model import Random
+from bayescheck.numeric.evaluate import Program, Values
+
+
+class NotConjugate(NotApplicable):
+    def __init__(self, child: Random, cells: Cells) -> None:
+        names = [name for name in child.parents if name in cells.slices] or list(cells.slices)
+        verb = "enters" if len(names) == 1 else "enter"
+        super().__init__(f"{quoted(names)} {verb} `{child.text}` in a way that is not conjugate.")
+
+
+class Columns:
+    """Expressions evaluated together, each as (cells of `dims`, batch)."""
+
+    def __init__(self, operands: Sequence[Operand], dims: Dims) -> None:
+        self.dims = dims
+        self.expressions = [expand(as_expression(operand), dims) for operand in operands]
+        self._program = Program(self.expressions)
+
+    def __call__(self, values: Values) -> list[Array]:
+        return [flattened(array, self.dims) for array in self._program(values)]
+
+
+def weight_of(variable: Random) -> Expression:
+    return Constant(1) if variable.counts is None else Constant(variable.counts, variable.plate)
+
+
+def uses_of(rule: Rule, child: Random, cells: Cells) -> list[Use]:
+    """How `child` reads `cells`, if the rule lists its family and only the one parameter reads them."""
+    likelihood, distribution = rule.likelihoods.get(child.family.name), child.distribution
+    if likelihood is None or distribution.is_truncated:
+        raise NotConjugate(child, cells)
+    parameters = dict(distribution.parameters)
+    others = [value for name, value in parameters.items() if name != likelihood.parameter]
+    if not cells.slices.keys().isdisjoint(variables_in(child.value, *others)):
+        raise NotConjugate(child, cells)
+    return likelihood.uses(child.value, **parameters, **distribution.event)
+
+
+class Update:
+    """One rule, applied to all the cells of some unknowns at once."""
+
+    def __init__(self, rule: Rule, unknowns: Sequence[Random], children: Sequence[Random]) -> None:
+        self.rule, self.cells = rule, Cells(unknowns)
+        self.match = Matcher(self.cells)
+        self._priors = [Columns(prior_parameters(rule, v) or (), v.dims) for v in unknowns]
+        self._gains = []
+        for child in children:
+            try:
+                self._gains += [(child, self._gain(child, use)) for use in uses_of(rule, child, self.cells)]
+            except NoLink:
+                raise NotConjugate(child, self.cells) from None
+
+    def _gain(self, child: Random, use: Use) -> Columns:
+        rule, link = self.rule, self.match(use.expression)
+        scale, cell, power, _ = link.single()
+        gains = use.gain(scale)[: len(rule.parameters)]
+        has_form = np.equal(link.offset, 0) & (scale > 0)
+        if rule.mirrored:
+            gains = tuple(where(scale > 0, *pair) for pair in (gains, gains[::-1]))
+            has_form = has_form | (np.equal(link.offset, -scale) & (scale < 0))
+        # A scale that is NaN or negative comes from an impossible state, which the log density rules out.
+        is_used = has_form & (np.abs(power - rule.sign * use.power) < 1e-12)
+        is_idle = (
+            np.equal(scale, 0)
+            | np.not_equal(scale, scale)
+            | (np.equal(link.offset, 0) & (scale < 0) & np.equal(power, power))
+        )
+        gains = tuple(
+            where(is_used, gain if name == rule.keeps_largest else gain * weight_of(child), 0)
+            for name, gain in zip(rule.parameters, gains, strict=True)
+        )
+        dims = merged_dims(child.dims, use.expression.dims)
+        return Columns([is_used | is_idle, where(is_used, cell, 0), *gains], dims)
+
+    def prior(self, values: Values) -> list[Array]:
+        """Each parameter of the rule's family, (cells, batch)."""
+        by_variable = [columns(values) for columns in self._priors]
+        return [stacked(parts) for parts in zip(*by_variable, strict=True)]
+
+    def gains(self, values: Values) -> Iterator[tuple[Random, list[Array]]]:
+        """What each child adds to each parameter, (cells, batch)."""
+        for child, columns in self._gains:
+            holds, cell, *gains = columns(values)
+            if not holds.all():
+                raise NotConjugate(child, self.cells)
+            cell = cell.astype(np.intp)
+            yield (
+                child,
+                [
+                    (_largest_by if name == self.rule.keeps_largest else sum_by)(cell, gain, self.cells.count)
+                    for name, gain in zip(self.rule.parameters, gains, strict=True)
+                ],
+            )
+
+    def posterior(self, prior: list[Array], values: Values) -> list[Array]:
+        combine = [np.maximum if name == self.rule.keeps_largest else np.add for name in self.rule.parameters]
+        for _, gains in self.gains(values):
+            prior = [function(old, gain) for function, old, gain in zip(combine, prior, gains, strict=True)]
+        return prior
+
+    def law(self, parameters: Sequence[Array]) -> laws.Law:
+        """The marginal of each cell."""
+        if self.rule.family != "Dirichlet":
+            return getattr(laws, self.rule.family)(*parameters)
+        first, *others = (
+            forward.shares_of(parameters[0][self.cells.slices[name]], len(variable.dims[-1]))
+            for name, variable in self.cells.variables.items()
+        )
+        return first.joined(others, axis=0)
+
+    def log_density(self, parameters: Sequence[Array], x: Array) -> Array:
+        """The joint log density at `x`, shared out among the cells; NaN for parameters that are not valid."""
+        is_valid = np.all(np.broadcast_arrays(*(array > 0 for array in parameters)), axis=0)
+        if self.rule.family != "Dirichlet":
+            return np.where(is_valid, self.law(parameters).log_density(x), np.nan)
+        # Independent Gammas are a Dirichlet times a Gamma for their total, taken here at its mean.
+        (a,), shares = parameters, []
+        for name, variable in self.cells.variables.items():
+            length, own = len(variable.dims[-1]), a[self.cells.slices[name]]
+            total = np.repeat(own.reshape(-1, length, own.shape[-1]).sum(axis=1), length, axis=0)
+            whole = laws.Gamma(total, total).log_density(np.ones(1))
+            shares.append(laws.Gamma(own, total).log_density(x[self.cells.slices[name]]) - whole / length)
+        return np.where(is_valid, stacked(shares), np.nan)
+
+    def draw(self, rng: np.random.Generator, parameters: Sequence[Array], count: int) -> Array:
+        """`count` draws of every cell, from parameters of (cells, count or 1)."""
+        draw = FAMILIES[self.rule.family].draw
+        assert draw is not None
+        if self.rule.family != "Dirichlet":
+            return draw(rng, (self.cells.count, count), *parameters)
+        draws = []
+        for name, variable in self.cells.variables.items():
+            a = parameters[0][self.cells.slices[name]]
+            vectors = a.reshape(-1, len(variable.dims[-1]), a.shape[-1]).swapaxes(1, 2)
+            draws.append(draw(rng, (len(vectors), count), vectors, None).swapaxes(1, 2).reshape(-1, count))
+        return np.concatenate(draws)
+
+
+def stacked(parts: Sequence[Array]) -> Array:
+    """Arrays of (rows, batch or 1), one below the other."""
+    batch = max(part.shape[-1] for part in parts)
+    return np.concatenate([np.broadcast_to(part, (*part.shape[:-1], batch)) for part in parts])
+
+
+def _largest_by(groups: Array, amounts: Array, count: int) -> Array:
+    groups, amounts = np.broadcast_arrays(groups, amounts)
+    largest = np.zeros((count, amounts.shape[1]))
+    np.maximum.at(largest, (groups, np.arange(amounts.shape[1])), amounts)
+    return largest
+
+
+def picked(array: Array, picks: Array) -> Array:
+    """The entries of (rows, batch) at positions `picks`, (rows or 1, draws), along the batch."""
+    if array.shape[-1] == 1:
+        return array
+    return array[:, picks[0]] if len(picks) == 1 else np.take_along_axis(array, picks, 1)
