@@ -18,11 +18,8 @@ _MOST_STAGES = 400
 
 
 def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
-    density = space.density
-    heated = density.likelihood + space.stand_ins(-1)
-    plan = Plan(
-        space, [*density.prior, *density.requirements, *space.stand_ins(1), *reweighted(heated, POWER)]
-    )
+    heated = space.density.likelihood + space.stand_ins(-1)
+    plan = Plan(space, [*space.prior, *space.stand_ins(1), *reweighted(heated, POWER)])
     log_likelihood = BatchedProgram([summed(heated, space.simplify)])
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
     least_growth = 1.2 if space.size <= MOST_JOINT else 2
@@ -60,17 +57,12 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
 
 def _rejuvenate(walkers: Walkers, plan: Plan, tuner: Tuner) -> None:
     """Move the copies that resampling made apart."""
-    if plan.whole is not None:
-        moves = tuner.fit(plan.whole, walkers.state, walkers)
-        walkers.sweep([(plan.whole, move) for move in (moves.jump, moves.independent)])
-        if moves.acceptance > 0.5:
-            return
-        walkers.sweep(
-            [(plan.whole, move) for move in (*moves.local, moves.jump)] * (1 + plan.whole.size // 8)
-        )
-    for block in plan.parts:
+    for block in filter(None, [plan.whole, *plan.parts, *plan.carrying]):
         moves = tuner.fit(block, walkers.state, walkers)
-        repeats = 1 + (block.lanes == 1) + block.size // 8
-        walkers.sweep(
-            [(block, move) for move in (moves.jump, *moves.local[: len(block.levels) > 0])] * repeats
-        )
+        walkers.sweep([(block, moves.jump), (block, moves.independent)] if block.lanes == 1 else [])
+        if moves.acceptance < 0.5:
+            walkers.sweep(
+                [(block, move) for move in (*moves.local, moves.jump)] * min(1 + block.size // 8, 4)
+            )
+        elif block is plan.whole and not plan.carrying:
+            return

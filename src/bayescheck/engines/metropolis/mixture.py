@@ -39,7 +39,7 @@ class Mixture:
 
     @property
     def degrees(self) -> int:
-        return 6 + self.reals
+        return 6 + 2 * (self.reals // 2)
 
     @cached_property
     def _scales(self) -> Array:
@@ -69,8 +69,7 @@ class Mixture:
         components, parts = self.weights.shape[1], []
         if self.reals:
             noise = rng.standard_normal((lanes, 1, self.reals, count))
-            # Lanes may share this factor: each is accepted apart, and is a t on its own.
-            noise /= np.sqrt(rng.chisquare(self.degrees, count))
+            noise /= np.sqrt(_chi_square(rng, self.degrees, (lanes, 1, 1, count)))
             parts.append(self.centres + transformed(self._scales, noise))
         if size > self.reals:
             shape = (lanes, components, size - self.reals, count)
@@ -110,6 +109,13 @@ class Mixture:
     def typical_root(self) -> Array:
         """The covariance within a component, as a root for a random walk."""
         return np.linalg.cholesky(np.einsum("lk,lkij,lkmj->lim", self.weights, self.roots, self.roots))
+
+
+def _chi_square(rng: np.random.Generator, degrees: int, shape: tuple[int, ...]) -> Array:
+    if degrees > 8:
+        return rng.chisquare(degrees, shape)
+    # For an even number of degrees, and few of them, this is several times faster.
+    return -2 * np.log(rng.random((degrees // 2, *shape)).prod(axis=0))
 
 
 def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1) -> Mixture:

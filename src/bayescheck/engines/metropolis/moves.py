@@ -1,6 +1,7 @@
-"""Symmetric moves. A state holds its real coordinates first, then the ranks of its finite sites."""
+"""Local moves. A state holds its real coordinates first, then the ranks of its finite sites."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,18 +23,46 @@ class RandomWalk(Symmetric):
     """Add Normal noise to the real coordinates."""
 
     root: Array
-    """A square root of the noise's covariance in each lane, (lanes, reals, reals)."""
+    """A square root of the noise's covariance in each lane, (lanes, reals, directions)."""
     varied: bool = True
     """Whether each step is shrunk by a random factor, so that narrow places are not closed to the walk."""
 
     def propose(self, x: Array, rng: np.random.Generator) -> Array:
-        lanes, reals, _ = self.root.shape
-        noise = rng.standard_normal((lanes, reals, x.shape[-1]))
+        lanes, reals, directions = self.root.shape
+        noise = rng.standard_normal((lanes, directions, x.shape[-1]))
         if self.varied:
             noise *= np.exp(-4 * rng.random(x.shape[-1]) ** 4)
         y = x.copy()
         y[:, :reals] += transformed(self.root, noise)
         return y
+
+
+@dataclass
+class Autoregression:
+    """A step that would leave a fitted Normal as it is (Cotter et al. 2013).
+
+    Near that Normal, it can take long steps in many dimensions, where a random walk must creep.
+    """
+
+    centre: Array
+    root: Array
+    step: Array
+    """From 0, which stays, to 1, which draws afresh from the Normal; (lanes, 1, 1)."""
+
+    @cached_property
+    def _inverse_root(self) -> Array:
+        return np.linalg.inv(self.root)
+
+    def propose(self, x: Array, rng: np.random.Generator) -> Array:
+        y, reals = x.copy(), self.root.shape[1]
+        noise = self.root @ rng.standard_normal(y[:, :reals].shape)
+        y[:, :reals] = (
+            self.centre + np.sqrt(1 - self.step**2) * (x[:, :reals] - self.centre) + self.step * noise
+        )
+        return y
+
+    def log_q(self, x: Array) -> Array:
+        return -0.5 * np.square(self._inverse_root @ (x[:, : self.root.shape[1]] - self.centre)).sum(axis=1)
 
 
 @dataclass

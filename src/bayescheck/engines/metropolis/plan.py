@@ -25,6 +25,7 @@ from bayescheck.numeric.densities import Term
 
 MOST_JOINT = 100
 """The most coordinates in a lane that a full covariance is fitted to."""
+_MOST_WITH_PLATES = 30
 _MOST_TIED = 8
 
 
@@ -42,7 +43,16 @@ class Plan:
     @cached_property
     def whole(self) -> Block | None:
         """Everything at once, if that is not too much."""
-        return self._block(list(self.space.coordinates.values())) if self.space.size <= MOST_JOINT else None
+        is_small = self.space.size <= _MOST_WITH_PLATES or (
+            self.space.size <= MOST_JOINT and not self.carrying
+        )
+        return self._block(list(self.space.coordinates.values())) if is_small else None
+
+    @cached_property
+    def reals(self) -> Block | None:
+        """Where there is no `whole`: all real coordinates, for moves along the ridges between blocks."""
+        coordinates = [coordinate for coordinate in self.space.coordinates.values() if not coordinate.integer]
+        return self._block(coordinates) if coordinates and self.whole is None else None
 
     @cached_property
     def parts(self) -> list[Block]:

@@ -9,11 +9,12 @@ from bayescheck.engines.metropolis.annealing import anneal
 from bayescheck.engines.metropolis.evidence import log_evidence
 from bayescheck.engines.metropolis.mixing import Mixing, mixing_of
 from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
+from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
 from bayescheck.engines.metropolis.schedule import Schedule, fit_schedule
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.starts import valid_starts
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
-from bayescheck.expressions import Array, cell_count
+from bayescheck.expressions import Array
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -37,7 +38,12 @@ class Adapted:
     thin: int
     tau: float
     """Expected, in kept steps."""
+    is_hard: bool
     problem: str | None = None
+
+    def is_outgrown_by(self, mixing: Mixing) -> bool:
+        """Whether a longer run has found slow corners that the pilots did not, and more moves could help."""
+        return not (self.is_hard or self.problem) and mixing.tau > max(MOST_TAU, 2 * self.tau)
 
 
 def sample(model: Model, settings: Settings) -> Posterior:
@@ -46,13 +52,19 @@ def sample(model: Model, settings: Settings) -> Posterior:
     count = _walker_count(plan)
     walkers = anneal(space, Walkers(valid_starts(space, rng, count), count, rng), tuner, settings.progress)
     budget = BUDGET * max(1, settings.ess / 10_000)
-    adapted = _adapt(plan, walkers, tuner, budget / 3, settings)
+    adapted = _adapt(plan, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False)
     run, mixing = _draw(space, adapted, budget, settings)
+    if adapted.is_outgrown_by(mixing):
+        past = _flattened({name: x[..., :: x.shape[-1] // 8] for name, x in run.items()})
+        adapted = _adapt(plan, adapted.walkers, past, tuner, budget / 2, settings, is_hard=True)
+        run, mixing = _draw(space, adapted, budget, settings)
     count, length = next(iter(run.values())).shape[-2:]
     ess = count * length / max(mixing.tau, 1)
-    problem = adapted.problem or _problem(mixing, length, ess, settings)
+    values = space.natural(_flattened(run), count * length)
+    sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
+    problem = adapted.problem or at_shape_limit(model, sample) or _problem(mixing, length, ess, settings)
     draws = Draws(
-        space.natural(_flattened(run), count * length),
+        values,
         count * length,
         "walkers",
         count,
@@ -82,17 +94,20 @@ def _flattened(run: Run) -> Run:
     return {name: x.reshape(*x.shape[:-2], -1) for name, x in run.items()}
 
 
-def _adapt(plan: Plan, walkers: Walkers, tuner: Tuner, budget: float, settings: Settings) -> Adapted:
+def _adapt(
+    plan: Plan, walkers: Walkers, past: Run, tuner: Tuner, budget: float, settings: Settings, *, is_hard: bool
+) -> Adapted:
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
-    past, names = dict(walkers.state), list(walkers.state)
-    thin, is_hard = 1, False
+    names, thin, first = list(past), 1, dict(walkers.state)
     for pilot in range(_MOST_PILOTS):
         settings.progress("metropolis: tuning", walkers.spent / budget)
         schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard)
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
         run = schedule.run(walkers, names, PILOT_LENGTH, thin)
-        if problem := _runaway(plan.space, walkers):
-            return Adapted(walkers, schedule, 1, 1, problem)
+        for variable in plan.space.model.unknowns:
+            name = plan.space.coordinates[variable.name].name
+            if problem := runaway(variable, first[name], walkers.state[name]):
+                return Adapted(walkers, schedule, 1, 1, is_hard, problem)
         mixing, past = (
             mixing_of(run),
             _flattened({name: x[..., PILOT_LENGTH // 2 + 1 :: 2] for name, x in run.items()}),
@@ -101,11 +116,11 @@ def _adapt(plan: Plan, walkers: Walkers, tuner: Tuner, budget: float, settings: 
         if (has_mixed and (pilot or mixing.tau < 2)) or walkers.spent > 0.9 * budget:
             break
         sweeps = thin * max(mixing.tau, MOST_TAU * bool(mixing.drifting))
-        is_hard = is_hard or (pilot > 0 and sweeps > 30)
+        is_hard = is_hard or (pilot > 0 and sweeps > 15)
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
     # Keeping a draw costs about as much as a cheap sweep, so draws are spaced to be nearly independent.
     spacing = max(1, min(round(thin * mixing.tau / 1.6), 2 * thin))
-    return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing))
+    return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing), is_hard)
 
 
 def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> tuple[Run, Mixing]:
@@ -133,7 +148,7 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
         mixing, length = mixing_of(run), length + more
         tau = max(mixing.tau, 1)
         is_enough = _problem(mixing, length, walkers.count * length / tau, settings) is None
-        if is_enough or more >= affordable or length >= most_length:
+        if is_enough or adapted.is_outgrown_by(mixing) or more >= affordable or length >= most_length:
             return run, mixing
         if mixing.drifting:
             run, length = {}, 0
@@ -153,16 +168,4 @@ def _problem(mixing: Mixing, length: int, ess: float, settings: Settings) -> str
         )
     if ess < settings.ess:
         return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} effective draws of the {settings.ess:,} wanted."
-    return None
-
-
-def _runaway(space: Space, walkers: Walkers) -> str | None:
-    """Walkers pile up where floating point ends only if the posterior has no finite mass."""
-    for variable in space.model.unknowns:
-        coordinate = space.coordinates[variable.name]
-        x = walkers.state[coordinate.name].reshape(cell_count(coordinate.dims), -1)
-        is_bounded = not coordinate.integer and any(map(math.isfinite, variable.node.span))
-        at_a_wall = is_bounded and np.any((np.abs(x.mean(axis=1)) > 300) & (x.std(axis=1) < 30))
-        if at_a_wall or np.abs(x).max() > 1e50:
-            return f"`{variable.name}` runs off without limit: the posterior seems to be improper."
     return None

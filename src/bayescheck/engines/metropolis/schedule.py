@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.plan import Plan
 from bayescheck.engines.metropolis.walkers import Moves, Tuner, Visit, Walkers
 from bayescheck.expressions import Array
@@ -42,30 +43,33 @@ class Schedule:
 
 
 def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is_hard: bool) -> Schedule:
-    """Fit moves to `past`. A posterior that has proved hard gets every kind of move in every sweep."""
+    """Fit moves to `past`. A posterior that has proved hard gets more kinds of move, and more often."""
+
+    def fitted(blocks: list[Block]) -> list[Moves]:
+        return [
+            tuner.fit(block, past, walkers, 4 if is_hard or (block.lanes == 1 and block.reals) else 1)
+            for block in blocks
+        ]
+
     whole = None if plan.whole is None else tuner.fit(plan.whole, past, walkers, most_components=16)
+    carrying = fitted(plan.carrying)
     if whole is not None and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
-        return Schedule([(whole.block, whole.independent)], _visits(whole, whole.local), whole)
-    fitted = [
-        tuner.fit(
-            block, past, walkers, most_components=4 if is_hard or block.lanes == 1 and block.reals else 1
-        )
-        for block in [*plan.parts, *(plan.carrying if is_hard else [])]
-    ]
-    fitted += [] if whole is None else [whole]
-    dearest = max(moves.block.cost(walkers.count) for moves in fitted)
+        # No fitted proposal reaches far into a funnel, so a hierarchy keeps its other moves too.
+        others = [*fitted(plan.parts), *carrying] if carrying else []
+        occasional = [(moves.block, move) for moves in (whole, *others) for move in moves.local]
+        return Schedule([(whole.block, whole.independent)], occasional, whole)
+    main = [*fitted(plan.parts), *([] if whole is None else [whole]), *(carrying if is_hard else [])]
+    dearest = max(moves.block.cost(walkers.count) for moves in main)
     usual: list[Visit] = []
-    occasional: list[Visit] = []
-    for moves in fitted:
+    occasional = [(moves.block, move) for moves in ([] if is_hard else carrying) for move in moves.local]
+    for moves in main:
         is_close = moves.acceptance > _GOOD_ACCEPTANCE
-        main = [moves.independent] if is_close else moves.local
-        others = [*(moves.local if is_close else [moves.independent]), moves.jump]
+        best = [moves.independent] if is_close else moves.local
+        rest = [*(moves.local if is_close else [moves.independent]), moves.jump]
         # A cheap block may as well forget where it was before a dear one moves again.
         repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 3))
-        usual += _visits(moves, main * repeats + (others if is_hard else []))
-        occasional += _visits(moves, [] if is_hard else others)
+        usual += [(moves.block, move) for move in best * repeats + rest[: int(is_hard)]]
+        occasional += [(moves.block, move) for move in rest[int(is_hard) :]]
+    if is_hard and plan.reals is not None:
+        usual.append((plan.reals, tuner.fit_ridges(plan.reals, past, walkers)))
     return Schedule(usual, occasional, whole)
-
-
-def _visits(moves: Moves, chosen: list) -> list[Visit]:
-    return [(moves.block, move) for move in chosen]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayescheck.engines.metropolis.precision import shape_limits
 from bayescheck.expressions import Array, Constant, Variable, cell_count, shape_of, walk
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
@@ -61,7 +62,11 @@ class Space:
             variable.name: self.density.transforms[variable.name].coordinate for variable in model.unknowns
         }
         self.size = sum(cell_count(coordinate.dims) for coordinate in self.coordinates.values())
-        self.terms = [*self.density.prior, *self.density.requirements, *self.density.likelihood]
+        limits = [
+            replace(term, expression=self.density.rewrite(term.expression)) for term in shape_limits(model)
+        ]
+        self.prior = [*limits, *self.density.prior, *self.density.requirements]
+        self.terms = [*self.prior, *self.density.likelihood]
         self._natural = BatchedProgram([self.density.rewrite(variable.node) for variable in model.unknowns])
         self._inverse = Program([self.density.transforms[v.name].inverse for v in model.unknowns])
 

@@ -68,7 +68,7 @@ def _wander(walkers: Walkers, plan: Plan, sweeps: int) -> None:
 
 def _nothing_valid(space: Space, walkers: Walkers) -> ImpossibleData:
     model = space.model
-    statements = [*model.unknowns, *model.requirements, *model.observed]
+    places = {v.name: v.place for v in model.random.values()} | {r.text: r.place for r in model.requirements}
     totals = BatchedProgram([summed([term], space.simplify) for term in space.terms])(
         walkers.state, walkers.count
     )
@@ -76,6 +76,6 @@ def _nothing_valid(space: Space, walkers: Walkers) -> ImpossibleData:
     index = len(totals) - 1 - int(np.argmin([np.isfinite(total).mean() for total in totals[::-1]]))
     return ImpossibleData(
         f"no values of the unknowns were found that make `{space.terms[index].name}` possible.",
-        statements[index].place,
+        places[space.terms[index].name],
         "Check the data against the model, and the priors against the parameters that they feed.",
     )

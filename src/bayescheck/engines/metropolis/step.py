@@ -4,8 +4,9 @@ From x, propose y. Accept it with probability min(1, r), where
 
     r = p(y) q(x | y) / (p(x) q(y | x)),
 
-and otherwise stay at x (Metropolis et al. 1953; Hastings 1970). Every move here is either symmetric, so
-that q cancels, or ignores where the walker is, so that q(y | x) = q(y).
+and otherwise stay at x (Metropolis et al. 1953; Hastings 1970). For every move here, the ratio
+q(x | y) / q(y | x) is q(x) / q(y) for some density q: the proposal itself if that ignores where the
+walker is, and a constant if the move is symmetric.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class Move(Protocol):
     def propose(self, x: Array, rng: np.random.Generator) -> Array: ...
 
     def log_q(self, x: Array) -> Array | float:
-        """The log density of proposing `x`; 0 for a symmetric move."""
+        """log q(x); 0 for a symmetric move."""
 
 
 class State(NamedTuple):

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.engines.metropolis.blocks import Block
-from bayescheck.engines.metropolis.mixture import fit_mixture
-from bayescheck.engines.metropolis.moves import DifferenceJump, RandomWalk, Redraw
+from bayescheck.engines.metropolis.mixture import Mixture, fit_mixture
+from bayescheck.engines.metropolis.moves import Autoregression, DifferenceJump, RandomWalk, Redraw
 from bayescheck.engines.metropolis.step import Move, State, metropolis_step
 from bayescheck.expressions import Array
 from bayescheck.numeric.evaluate import Values
+
+_MANY_REALS = 8
+_RIDGE_SAMPLES = 1024
 
 type Visit = tuple[Block, Move]
 
@@ -80,11 +83,43 @@ class Tuner:
         mixture = fit_mixture(x, block.levels, walkers.rng, most_components)
         local: list[Move] = [Redraw(block.levels)] if len(block.levels) else []
         if block.reals:
-            root = mixture.typical_root()
-            step = self._steps.get(block.key, np.full((block.lanes, 1, 1), 2.4 / np.sqrt(block.reals)))
-            rates = walkers.advance(block, RandomWalk(root * step)).mean(axis=1)
-            wanted = 0.35 + 0.2 / block.reals
-            self._steps[block.key] = step = step * np.exp(2.5 * (rates - wanted))[:, None, None]
-            local.append(RandomWalk(root * step))
+            local.append(self._walk(block, mixture.typical_root(), walkers))
+        if block.reals >= _MANY_REALS and mixture.weights.shape[1] == 1:
+            local.append(self._autoregression(block, mixture, walkers))
         rates = np.sort(walkers.advance(block, mixture).mean(axis=1))
         return Moves(block, mixture, DifferenceJump(x, block.levels), local, rates[block.lanes // 20])
+
+    def fit_ridges(self, block: Block, past: Values, walkers: Walkers) -> Move:
+        """A random walk along the few directions in which many coordinates vary together."""
+        x = block.pack(past)[0, :, :_RIDGE_SAMPLES]
+        deviations = x - x.mean(axis=1, keepdims=True)
+        scores = deviations / (deviations.std(axis=1, keepdims=True) + 1e-300)
+        sizes, directions = np.linalg.eigh(scores.T @ scores / x.shape[1])
+        # Independent coordinates give eigenvalues up to this edge (Marchenko and Pastur 1967).
+        edge = (1 + np.sqrt(x.shape[0] / x.shape[1])) ** 2
+        count = int(np.clip(np.sum(sizes > 2 * edge), 1, 16))
+        root = (deviations @ directions[:, -count:] / np.sqrt(x.shape[1]))[None]
+        self._walk(block, root, walkers)
+        return self._walk(block, root, walkers)
+
+    def _autoregression(self, block: Block, normal: Mixture, walkers: Walkers) -> Move:
+        step = self._steps.get((block.key, Autoregression), np.full((block.lanes, 1, 1), 0.5))
+        for _ in range(2):
+            rates = walkers.advance(
+                block, Autoregression(normal.centres[:, 0], normal.roots[:, 0], step)
+            ).mean(axis=1)
+            step = np.minimum(step * np.exp(2.5 * (rates - 0.35))[:, None, None], 1)
+        self._steps[block.key, Autoregression] = step
+        return Autoregression(normal.centres[:, 0], normal.roots[:, 0], step)
+
+    def _walk(self, block: Block, root: Array, walkers: Walkers) -> RandomWalk:
+        """Try the walk, and correct each lane's step towards the best rate of acceptance."""
+        directions = root.shape[-1]
+        step = self._steps.get(
+            (block.key, directions), np.full((block.lanes, 1, 1), 2.4 / np.sqrt(directions))
+        )
+        rates = walkers.advance(block, RandomWalk(root * step)).mean(axis=1)
+        step = self._steps[block.key, directions] = (
+            step * np.exp(2.5 * (rates - 0.35 - 0.2 / directions))[:, None, None]
+        )
+        return RandomWalk(root * step)
