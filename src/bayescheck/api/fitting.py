@@ -1,12 +1,14 @@
 """Solve a model."""
 
 import warnings
+from collections.abc import Iterable
 
 import xarray as xr
 
 from bayescheck.engines import solve
 from bayescheck.errors import UnreliableWarning
 from bayescheck.model import Model
+from bayescheck.results.groups import check_groups, extra_groups
 from bayescheck.results.posterior import Settings, fresh_seed
 from bayescheck.results.tree import to_tree
 
@@ -19,6 +21,7 @@ def fit(
     seed: int | None = None,
     interval: float = 0.95,
     shortest: bool = False,
+    groups: Iterable[str] = (),
     points: int | None = None,
     jump: float | None = None,
     start: float | None = None,
@@ -37,6 +40,8 @@ def fit(
         The same seed gives the same draws. The one used is recorded in the attributes.
     interval, shortest
         The mass of the intervals in `summary`, and whether to add the shortest to the central one.
+    groups
+        Any of "prior", "posterior_predictive" and "log_likelihood", to add them.
     points
         For "grid": the classroom grid with this many points.
     jump, start
@@ -48,7 +53,9 @@ def fit(
         If the engine cannot solve this model. An unreliable result gives an `UnreliableWarning` instead.
     """
     settings = Settings(ess, fresh_seed() if seed is None else seed, interval, shortest, points, jump, start)
+    groups = [groups] if isinstance(groups, str) else list(groups)
+    check_groups(model, groups)
     solved = solve(model, engine, settings)
     if not solved.posterior.reliable:
         warnings.warn(" ".join(solved.posterior.problems), UnreliableWarning, stacklevel=2)
-    return to_tree(solved)
+    return to_tree(solved, extra_groups(solved, groups))

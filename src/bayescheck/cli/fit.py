@@ -1,19 +1,31 @@
 """`bayescheck fit`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from bayescheck.cli import options
+from bayescheck.cli import options, parallel
 from bayescheck.cli.outputs import check_outputs, replacing
 from bayescheck.cli.session import Status, load_model, make_settings, progress_bar, say, show, show_json
+from bayescheck.errors import BadInput
+
+if TYPE_CHECKING:
+    from bayescheck.results.fit import Fit
 
 
 def fit(
     spec: options.Spec,
     engine: options.Engine = "auto",
-    out: Annotated[Path | None, Option(metavar="FILE.nc", help="Save the InferenceData as netCDF.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Save as netCDF; with --by, as CSV or TSV.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None,
+        Option("--group", metavar="NAME", help="Also save prior, posterior_predictive or log_likelihood."),
+    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")] = None,
     explain: Annotated[bool, Option("--explain", help="Print the derivation.")] = False,
     points: Annotated[int | None, Option(metavar="N", help="grid: the classroom grid of N points.")] = None,
     jump: Annotated[
@@ -22,6 +34,9 @@ def fit(
     start: Annotated[
         float | None, Option(metavar="X", help="metropolis: where the plain walk starts.")
     ] = None,
+    by: parallel.By = None,
+    jobs: parallel.Jobs = 1,
+    scheduler: parallel.Scheduler = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
@@ -31,32 +46,68 @@ def fit(
 ) -> None:
     """Find the posterior of a model."""
     from bayescheck.engines import solve
+    from bayescheck.results.groups import check_groups
+
+    settings = make_settings(
+        seed, ess=ess, interval=interval, shortest=shortest, points=points, jump=jump, start=start
+    )
+    if by is not None:
+        from bayescheck.cli.by_group import fit_groups
+
+        if explain or plot or groups:
+            raise BadInput("--by writes one table, so --explain, --plot and --group do not go with it.")
+        raise Exit(
+            fit_groups(
+                spec,
+                assignments,
+                by,
+                engine,
+                settings,
+                out=out,
+                as_json=as_json,
+                jobs=jobs,
+                scheduler=scheduler,
+            )
+        )
+    if jobs != 1 or scheduler:
+        raise BadInput("--jobs and --scheduler share out the groups of --by, which is not given.")
+    if groups and not out:
+        raise BadInput("--group adds to the file of --out, which is not given.")
+    model = load_model(spec, assignments)
+    check_groups(model, groups or ())
+    check_outputs([out, plot], model.origin.files)
+    if plot:
+        from bayescheck.report.plots import check_figure_path
+
+        check_figure_path(plot)
+    with progress_bar() as progress:
+        solved = solve(model, engine, replace(settings, progress=progress))
+    _print(solved, explain=explain, as_json=as_json)
+    _save(solved, out, groups or [], plot)
+    for problem in solved.posterior.problems:
+        say(f"unreliable: {problem}")
+    raise Exit(Status.FINE if solved.posterior.reliable else Status.UNRELIABLE)
+
+
+def _print(solved: "Fit", *, explain: bool, as_json: bool) -> None:
     from bayescheck.report.terminal import paragraphs, show_fit, show_steps
 
-    model = load_model(spec, assignments)
-    check_outputs([out], model.origin.files)
-    with progress_bar() as progress:
-        settings = make_settings(
-            seed,
-            ess=ess,
-            interval=interval,
-            shortest=shortest,
-            points=points,
-            jump=jump,
-            start=start,
-            progress=progress,
-        )
-        solved = solve(model, engine, settings)
-    steps = solved.posterior.explain() if explain else []
+    steps = solved.derivation() if explain else []
     if as_json:
         show_json(solved.to_json() | ({"derivation": [vars(step) for step in steps]} if explain else {}))
     else:
         show(paragraphs([show_fit(solved), show_steps(steps) if steps else None]))
+
+
+def _save(solved: "Fit", out: Path | None, groups: list[str], plot: Path | None) -> None:
     if out:
+        from bayescheck.results.groups import extra_groups
         from bayescheck.results.tree import to_tree
 
         with replacing(out) as scratch:
-            to_tree(solved).to_netcdf(scratch, engine="h5netcdf")
-    for problem in solved.posterior.problems:
-        say(f"unreliable: {problem}")
-    raise Exit(Status.FINE if solved.posterior.reliable else Status.UNRELIABLE)
+            to_tree(solved, extra_groups(solved, groups)).to_netcdf(scratch, engine="h5netcdf")
+    if plot:
+        from bayescheck.report.plots import plot_fit, save_figure
+
+        with replacing(plot) as scratch:
+            save_figure(plot_fit(solved), scratch)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from typing import Any, Protocol
 
 from bayescheck.expressions import Array, Constant, Expression, Variable, fold, variables_in
@@ -122,3 +123,21 @@ class Model:
     def __repr__(self) -> str:
         observed = ", ".join(variable.name for variable in self.observed) or "nothing"
         return "\n  ".join([f"Model: {self.title}".rstrip(": "), *self.statements, f"observed: {observed}"])
+
+    def _repr_html_(self) -> str:
+        """Each statement beside its role, for Jupyter."""
+        roles = {variable.text: "derived" for variable in self.derived.values()}
+        for role, group in {
+            "unknown": self.unknowns,
+            "predicted": self.predicted,
+            "observed": self.observed,
+        }.items():
+            roles |= {v.text: f"{role}, {v.note}" if v.note else role for v in group}
+        cell = '<td style="text-align: left">'
+        rows = "".join(
+            f"<tr>{cell}<code>{escape(line)}</code></td>{cell}{escape(roles.get(line, ''))}</td></tr>"
+            for line in self.statements
+        )
+        # The classes stop Jupyter from reading dollar signs as mathematics.
+        title = f"<strong>{escape(self.title)}</strong>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}<table>{rows}</table></div>'

@@ -52,48 +52,39 @@ def lines(texts: Iterable[Text]) -> Text | None:
     return Text("\n").join(texts) or None
 
 
-def heading(fit: Fit) -> Text | None:
-    """The title, and what each variable is to the model."""
+def roles_of(fit: Fit) -> dict[str, str]:
+    """What each variable is to the model. A misspelt observation shows here, under the wrong role."""
     model = fit.model
     missing = {v.name: f"{v.name} ({v.missing_count:,} missing)" for v in model.observed if v.missing_count}
     roles = fit.roles | {
-        "observed": [missing.get(name, name) for name in fit.roles["observed"]] or ["nothing"]
+        "observed": [missing.get(name, name) for name in fit.roles["observed"]] or ["nothing"],
+        "prior": [f"{v.name} ~ {v.note}" for v in model.random.values() if v.note],
     }
-    return lines(
-        [
-            *([plain(model.title, "bold")] if model.title else []),
-            *(plain(f"{role:<10} {listing(names, 12)}") for role, names in roles.items() if names),
-            *(plain(f"{'prior':<10} {v.name} ~ {v.note}") for v in model.random.values() if v.note),
-        ]
-    )
+    return {role: listing(names, 12) for role, names in roles.items() if names}
+
+
+def heading(fit: Fit) -> Text | None:
+    title = [plain(fit.model.title, "bold")] if fit.model.title else []
+    return lines([*title, *(plain(f"{role:<10} {names}") for role, names in roles_of(fit).items())])
+
+
+def fit_tables(fit: Fit) -> list[tuple[list[str], list[list[str]], tuple[int, ...]]]:
+    """The header, the rows and the left-aligned columns of each table of figures."""
+    intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
+    numeric = [row for f in fit.figures.values() if "mean" in f.columns for row in _numeric_rows(f)]
+    chances = [row for f in fit.figures.values() if "mean" not in f.columns for row in _label_rows(f)]
+    answers = [[text, number(a.value), answer_source(a)] for text, a in fit.posterior.answers.items()]
+    tables = [
+        (["variable", "mean", "sd", "median", *intervals, "from"], numeric, (0, 4 + len(intervals))),
+        (["variable", "label", "probability", "from"], chances, (0, 1, 3)),
+        (["question", "answer", "from"], answers, (0, 2)),
+    ]
+    return [(header, rows, left) for header, rows, left in tables if rows]
 
 
 def show_fit(fit: Fit) -> Group:
-    posterior, mass = fit.posterior, f"{fit.settings.interval * 100:g}%"
-    labelled = {name: figures for name, figures in fit.figures.items() if "mean" not in figures.columns}
-    header = [
-        "variable",
-        "mean",
-        "sd",
-        "median",
-        f"{mass} interval",
-        *(["shortest"] * fit.settings.shortest),
-        "from",
-    ]
-    rows = [
-        row for name, figures in fit.figures.items() if name not in labelled for row in _numeric_rows(figures)
-    ]
-    chances = [row for figures in labelled.values() for row in _label_rows(figures)]
-    answers = [(text, number(a.value), answer_source(a)) for text, a in posterior.answers.items()]
-    return paragraphs(
-        [
-            heading(fit),
-            table(header, rows, left=(0, len(header) - 1)) if rows else None,
-            table(["variable", "label", "probability", "from"], chances, left=(0, 1, 3)) if chances else None,
-            table(["question", "answer", "from"], answers, left=(0, 2)) if answers else None,
-            lines([plain(engine_line(fit)), *(plain(note) for note in posterior.notes)]),
-        ]
-    )
+    footer = lines(map(plain, [engine_line(fit), *fit.posterior.notes]))
+    return paragraphs([heading(fit), *(table(*parts) for parts in fit_tables(fit)), footer])
 
 
 def show_steps(steps: Iterable[Step]) -> Group:
@@ -113,14 +104,15 @@ def engine_line(fit: Fit) -> str:
 
 
 def answer_source(answer: Answer) -> str:
-    return _source({"mcse": answer.mcse} if answer.mcse is not None else {"exact": answer.exact})
+    return source_of({"mcse": answer.mcse} if answer.mcse is not None else {"exact": answer.exact})
 
 
 def shown_entries(figures: Figures) -> Iterator[tuple[str, dict[str, Any]]]:
     return (entry for _, entry in zip(range(ROWS_PER_VARIABLE), figures.entries(), strict=False))
 
 
-def _source(entry: dict[str, Any]) -> str:
+def source_of(entry: dict[str, Any]) -> str:
+    """How a figure was found."""
     if "mcse" in entry:
         return f"draws ± {entry['mcse']:.1g}" if entry["mcse"] else "draws"
     return str(entry.get("form") or "exact") if entry["exact"] else "quadrature"
@@ -139,7 +131,7 @@ def _numeric_rows(figures: Figures) -> Iterator[list[str]]:
             for kind in ("", "shortest_")
             if f"{kind}lower" in shown
         ]
-        yield [key, shown["mean"], shown["sd"], shown["median"], *intervals, _source(entry)]
+        yield [key, shown["mean"], shown["sd"], shown["median"], *intervals, source_of(entry)]
     yield from _more(figures)
 
 
@@ -148,7 +140,7 @@ def _label_rows(figures: Figures) -> Iterator[list[str]]:
         chances = entry["probs"]
         likeliest = set(sorted(chances, key=chances.get, reverse=True)[:ROWS_PER_VARIABLE])
         for index, label in enumerate(label for label in chances if label in likeliest):
-            yield ["" if index else key, label, number(chances[label]), "" if index else _source(entry)]
+            yield ["" if index else key, label, number(chances[label]), "" if index else source_of(entry)]
         if len(chances) > len(likeliest):
             yield [
                 "",

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayescheck.model import Model
 from bayescheck.results.figures import Figures, figures_of, json_number
-from bayescheck.results.posterior import Answer, Posterior, Settings
+from bayescheck.results.posterior import Answer, Posterior, Settings, Step
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,16 @@ class Fit:
             "predicted": [variable.name for variable in self.prepared.predicted],
             "derived": [name for name in self.prepared.reported if name in self.prepared.derived],
         }
+
+    def derivation(self) -> list[Step]:
+        """Why `auto` passed over other engines, then how this one got its answer."""
+        passed_over = [
+            Step(f"Not {key.removeprefix('not_')}: {reason}")
+            for key, reason in self.posterior.diagnostics.items()
+            if key.startswith("not_")
+        ]
+        simulated = Step(f"There is no derivation: {self.engine} simulates the posterior.")
+        return passed_over + (self.posterior.explain() or [simulated])
 
     def to_json(self) -> dict[str, Any]:
         posterior = self.posterior
