@@ -1,13 +1,16 @@
 """Run many independent tasks: here, on several cores, or on a Dask cluster, with the same results."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
+from typing import Any
 
 from bayescheck.errors import BadInput, BayescheckError
 
-_CONNECTION_SECONDS = 10
+CONNECTION_SECONDS = 10
+WORKER_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Failure:
     def __str__(self) -> str:
         if isinstance(self.error, BayescheckError):
             return str(self.error)
-        return f"{type(self.error).__name__}: {self.error}"
+        return f"{type(self.error).__name__}: {' '.join(str(self.error).split())}"
 
 
 def task_seed(seed: int, key: int | str) -> int:
@@ -43,43 +46,68 @@ def run_tasks[Item, Result](
     """
     if jobs < 1 and jobs != -1:
         raise BadInput(f"`jobs` is {jobs}, but it must be 1 or more, or -1 for one on each core.")
-    # In a tuple, large arguments travel with their task. Left bare, joblib would scatter them to one Dask
-    # worker, and they would die with it.
-    calls = [(task, item, task_seed(seed, position)) for position, item in enumerate(items)]
+    calls = [partial(task, item, task_seed(seed, position)) for position, item in enumerate(items)]
+    if scheduler is not None:
+        outcomes = _on_cluster(calls, scheduler)
+    elif jobs == 1 or len(calls) < 2:
+        outcomes = (_attempt(call) for call in calls)
+    else:
+        outcomes = _on_cores(calls, jobs)
     results: list[Result | Failure] = []
-    with _outcomes(calls, jobs, scheduler) as outcomes:
+    with closing(outcomes):
         for outcome in outcomes:
             results.append(outcome)
             progress(len(results) / len(calls))
     return results
 
 
-def _attempt(call: tuple) -> object:
-    task, item, seed = call
+def _attempt[Result](call: Callable[[], Result]) -> Result | Failure:
     try:
-        return task(item, seed)
+        return call()
     except Exception as error:
         return Failure(error)
 
 
-@contextmanager
-def _outcomes(calls: list[tuple], jobs: int, scheduler: str | None) -> Iterator[Iterator]:
-    if scheduler is None and (jobs == 1 or len(calls) < 2):
-        yield map(_attempt, calls)
-        return
-    from joblib import Parallel, delayed, parallel_config
+def _on_cores(calls: Sequence[Callable[[], Any]], jobs: int) -> Generator[Any, None, None]:
+    from joblib import Parallel, delayed
 
-    work = (delayed(_attempt)(call) for call in calls)
-    if scheduler is None:
-        yield Parallel(jobs, return_as="generator")(work)
-        return
+    def run(some: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+        workers = jobs if jobs == -1 else min(jobs, len(calls))
+        return iter(Parallel(workers, return_as="generator")(delayed(_attempt)(call) for call in some))
+
+    done = 0
+    while done < len(calls):
+        try:
+            for outcome in run(calls[done:]):
+                done += 1
+                yield outcome
+        except Exception:
+            # A process died, say for want of memory, and took the pool with it. Try the next task alone.
+            try:
+                (outcome,) = run(calls[done : done + 1])
+            except Exception as error:
+                outcome = Failure(error)
+            done += 1
+            yield outcome
+
+
+def _on_cluster(calls: Sequence[Callable[[], Any]], scheduler: str) -> Generator[Any, None, None]:
+    """Through Dask's own client, since joblib's backend never hears of a task that the cluster gave up."""
     try:
         from distributed import Client
     except ImportError:
         raise BadInput("a scheduler needs Dask.", mend="Install bayescheck with its `dask` extra.") from None
     try:
-        client = Client(scheduler, timeout=_CONNECTION_SECONDS, set_as_default=False)
+        client = Client(scheduler, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot reach a Dask scheduler at `{scheduler}`: {error}.") from None
-    with client, parallel_config(backend="dask", client=client):
-        yield Parallel(-1, return_as="generator")(work)
+    with client:
+        futures = client.map(_attempt, calls, pure=False)
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise BadInput(
+                f"the Dask scheduler at `{scheduler}` has no workers.", mend="Start some."
+            ) from None
+        for future in futures:
+            yield _attempt(future.result)

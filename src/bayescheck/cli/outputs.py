@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,11 @@ from typing import TextIO
 
 from bayescheck.errors import BadInput, Place
 
-# Text that a spreadsheet would run as a formula; a signed number is only a number.
-_FORMULA = re.compile(r"(?![-+][0-9.]+(e[-+]?[0-9]+)?\Z)\s*[-+=@]|[\t\r]", re.IGNORECASE)
+# Where a spreadsheet would start a formula: at the start of a cell, or after what another locale takes
+# for the end of one. A signed number is only a number.
+_FORMULA = re.compile(
+    r"^(?![-+][0-9.]+(?:e[-+]?[0-9]+)?\Z)(?=\s*[-+=@])|(?<=[;\t\r\n])(?=[-+=@])", re.IGNORECASE
+)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -22,7 +26,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
     sources, seen = [Path(source) for source in inputs if os.path.exists(source)], set()  # noqa: PTH110
     for path in filter(None, outputs):
         with _scratch_beside(path):
-            if path.is_dir() or (path.exists() and not (path.is_file() and os.access(path, os.W_OK))):
+            if _exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
                 raise BadInput(
                     "this is not a file that can be written.", Place(str(path)), "Choose another name."
                 )
@@ -33,12 +37,26 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
         seen.add(path.resolve())
 
 
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, this raises for a name that no file can have."""
+    try:
+        path.stat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path to write to, which takes the place of `path` in one step if all goes well."""
     with _scratch_beside(path) as folder:
-        yield folder / path.name
-        (folder / path.name).replace(path.resolve())
+        scratch = folder / path.name
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path.resolve())
 
 
 def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -47,6 +65,10 @@ def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequenc
     None and NaN are blank. Text that would run as a formula gets a leading apostrophe.
     """
     if path is None:
+        if sys.stdout.isatty():
+            from bayescheck.report.terminal import plain
+
+            rows = ([plain(cell).plain if isinstance(cell, str) else cell for cell in row] for row in rows)
         _write_rows(sys.stdout, header, rows, ",")
         return
     # Without the byte order mark, Excel reads UTF-8 as a Windows code page.
@@ -62,14 +84,14 @@ def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
 
 def _inert(cell: object) -> object:
     if isinstance(cell, str):
-        return f"'{cell}" if _FORMULA.match(cell) else cell
+        return _FORMULA.sub("'", cell)
     return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
     try:
-        with TemporaryDirectory(dir=path.resolve().parent, prefix=".bayescheck-") as folder:
+        with TemporaryDirectory(dir=Path(os.path.realpath(path)).parent, prefix=".bayescheck-") as folder:
             yield Path(folder)
     except OSError as error:
         raise BadInput(f"cannot write this file: {error.strerror or error}.", Place(str(path))) from None

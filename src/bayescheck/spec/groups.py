@@ -41,12 +41,40 @@ class Groups:
         )
 
     @cached_property
-    def free_dims(self) -> list[Datum]:
+    def _free_dims(self) -> dict[str, Datum]:
         """The columns that give a dim its labels, so that each group has only those that it holds."""
         scope = Scope(self.spec.document, self.spec.data, self.spec.tables)
         fixed = {*self.spec.document.dims, *self.spec.tables}
         columns = self.spec.tables[self.dim].columns
-        return [column for name, column in columns.items() if scope.is_dim(name) and name not in fixed]
+        return {name: column for name, column in columns.items() if scope.is_dim(name) and name not in fixed}
+
+    @property
+    def are_interchangeable(self) -> bool:
+        """Whether the model reads neither the rows' dim nor the groups' for more than selection."""
+        document = self.spec.document
+        if self.by in self._free_dims:
+            is_shared = sum(self.by in table.columns for table in self.spec.tables.values()) > 1
+            if is_shared or not (_only_selects(document, self.by) and _selects_itself(document, self.by)):
+                return False
+        return _only_selects(document, self.dim)
+
+    def alike(self) -> list[list[int]]:
+        """The groups that hold the same labels in the same order, and so have models of the same shape."""
+        columns = [column.codes.tolist() for name, column in self._free_dims.items() if name != self.by]
+        found: dict[tuple, list[int]] = {}
+        for index, (end, size) in enumerate(zip(self._ends.tolist(), self.sizes.tolist(), strict=True)):
+            shape = tuple(tuple(dict.fromkeys(codes[end - size : end])) for codes in columns)
+            found.setdefault(shape, []).append(index)
+        return list(found.values())
+
+    def as_one(self) -> "Groups":
+        """Where the groups are a dim of the model too, give all rows the first group's label."""
+        if self.by not in self._free_dims:
+            return self
+        table = self.spec.tables[self.dim]
+        first = self._free_dims[self.by].take(np.zeros(table.length, int))
+        table = replace(table, columns={**table.columns, self.by: first})
+        return replace(self, spec=replace(self.spec, tables={**self.spec.tables, self.dim: table}))
 
 
 def split_by(spec: Spec, by: str) -> Groups:
@@ -110,7 +138,7 @@ def _fixed_names(document: Document) -> Iterator[str]:
                 yield from (side.id for side in sides if isinstance(side, ast.Name))
 
 
-def only_selects(document: Document, name: str) -> bool:
+def _only_selects(document: Document, name: str) -> bool:
     """Whether the spec uses a dim in brackets alone, never for its labels' values or to reduce along it."""
     nodes = [node for body in document.bodies for node in ast.walk(body)]
     indices = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
@@ -119,3 +147,20 @@ def only_selects(document: Document, name: str) -> bool:
         *(item for index in indices if isinstance(index, ast.Tuple) for item in index.elts),
     }
     return all(node in in_brackets for node in nodes if isinstance(node, ast.Name) and node.id == name)
+
+
+def _selects_itself(document: Document, name: str) -> bool:
+    """Whether the column `name` selects along its own dim only, and nothing else selects along that."""
+    dims = {statement.name: statement.dims for statement in document.statements}
+    for node in (node for body in document.bodies for node in ast.walk(body)):
+        if isinstance(node, ast.Subscript):
+            if not isinstance(node.value, ast.Name):
+                return False
+            indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            along = [*dims.get(node.value.id, ()), *[""] * len(indices)]
+            if any(
+                (ast.unparse(index) == name) != (dim == name)
+                for index, dim in zip(indices, along, strict=False)
+            ):
+                return False
+    return True

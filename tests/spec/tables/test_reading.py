@@ -159,7 +159,7 @@ def test_columns_may_be_renamed_but_not_misnamed(load):
     ]
     with pytest.raises(bc.BadInput, match="no column is headed `Sick`"):
         load(content, statement, entry="{file: t.csv, columns: {ill: Sick}}")
-    with pytest.raises(bc.BadInput, match="uses the column `il`. Did you mean `ill`"):
+    with pytest.raises(bc.BadInput, match=r"uses the column `il`. Did you mean `ill`"):
         load(content, statement, entry="{file: t.csv, columns: {il: No. ill (n)}}")
 
 

@@ -1,0 +1,50 @@
+"""Fit many groups."""
+
+import warnings
+
+import pandas as pd
+
+from bayescheck.errors import UnreliableWarning, listing
+from bayescheck.model import Model
+from bayescheck.results.posterior import Settings, fresh_seed
+from bayescheck.spec.loading import Spec
+from bayescheck.workflow.batches import fit_groups
+
+
+def fit_by(
+    model: Model,
+    column: str,
+    engine: str = "auto",
+    *,
+    ess: int = 10_000,
+    seed: int | None = None,
+    interval: float = 0.95,
+    shortest: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> pd.DataFrame:
+    """Fit each group of a table's rows apart, into a table with a row for each group and variable.
+
+    Parameters
+    ----------
+    model
+        A model that reads a table.
+    column
+        The column whose values are the groups. The model need not use it.
+    engine, ess, seed, interval, shortest
+        As in `fit`. The seed is recorded in the result's `attrs`.
+    jobs, scheduler
+        How many processes share the work (-1 for one on each core), or the address of a Dask scheduler.
+        Neither changes a figure.
+
+    A group that fails or is unreliable says why under `problem`, and gives an `UnreliableWarning`.
+    """
+    assert isinstance(model.origin, Spec)
+    settings = Settings(ess, fresh_seed() if seed is None else seed, interval, shortest)
+    batch = fit_groups(model.origin, column, engine, settings, jobs, scheduler)
+    if troubled := [group.label for group in batch.groups if group.problem]:
+        message = f"These groups failed or are unreliable: {listing(troubled)}. See the column `problem`."
+        warnings.warn(message, UnreliableWarning, stacklevel=2)
+    table = pd.DataFrame(batch.rows(), columns=batch.header).astype(dict.fromkeys(batch.figures, float))
+    table.attrs["seed"] = settings.seed
+    return table

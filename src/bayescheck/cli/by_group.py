@@ -1,0 +1,69 @@
+"""`bayescheck fit --by COLUMN`."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from bayescheck.cli.outputs import check_outputs, write_table
+from bayescheck.cli.session import Status, assigned, progress_bar, say, show_json
+from bayescheck.errors import BadInput, NotApplicable, Place, listing
+from bayescheck.results.posterior import Settings
+from bayescheck.spec.loading import open_spec
+from bayescheck.workflow import batches
+from bayescheck.workflow.tidy import Batch, GroupFit
+
+_PROBLEMS_SHOWN = 5
+
+
+def fit_groups(
+    spec: Path,
+    assignments: list[str] | None,
+    column: str,
+    engine: str,
+    settings: Settings,
+    *,
+    out: Path | None,
+    as_json: bool,
+    jobs: int,
+    scheduler: str | None,
+) -> Status:
+    """Write the table of all groups to `out`, or else to standard output, and give the worst status."""
+    if out is not None and out.suffix.lower() not in (".csv", ".tsv"):
+        raise BadInput("with --by, the result is a table.", Place(str(out)), "Name a .csv or .tsv file.")
+    opened = open_spec(spec, assigned(assignments, "--set"))
+    check_outputs([out], opened.files)
+    with progress_bar() as progress:
+        batch = batches.fit_groups(
+            opened, column, engine, replace(settings, progress=progress), jobs, scheduler
+        )
+    if out is not None or not as_json:
+        write_table(out, batch.header, batch.rows())
+    if as_json:
+        show_json(batch.to_json())
+    _summarise(batch)
+    statuses = set(map(_status, batch.groups))
+    worst_first = (Status.BAD_INPUT, Status.NOT_APPLICABLE, Status.UNRELIABLE)
+    return next((status for status in worst_first if status in statuses), Status.FINE)
+
+
+def _status(group: GroupFit) -> Status:
+    error = group.failure.error if group.failure else None
+    if isinstance(error, BadInput):
+        return Status.BAD_INPUT
+    if isinstance(error, NotApplicable):
+        return Status.NOT_APPLICABLE
+    return Status.UNRELIABLE if group.problem else Status.FINE
+
+
+def _summarise(batch: Batch) -> None:
+    engines = Counter(group.engine or "failed" for group in batch.groups)
+    missing = sum(group.missing for group in batch.groups)
+    counts = listing(f"{count:,} {engine}" for engine, count in engines.items())
+    observed = (listing(batch.observed) or "nothing") + (f" ({missing:,} missing)" if missing else "")
+    say(f"{len(batch.groups):,} groups by {batch.by}: {counts}.")
+    say(f"Observed: {observed}. Seed {batch.settings.seed}.")
+    troubled = [group for group in batch.groups if group.problem]
+    for group in troubled[:_PROBLEMS_SHOWN]:
+        say(f"{'failed' if group.failure else 'unreliable'}: {batch.by} {group.label}: {group.problem}")
+    if len(troubled) > _PROBLEMS_SHOWN:
+        say(f"The column `problem` lists {len(troubled) - _PROBLEMS_SHOWN:,} more.")

@@ -1,0 +1,113 @@
+"""Make one model of many groups' models, by giving every variable a dim for the group.
+
+The groups share nothing, so the posterior of the whole is the product of theirs. One run of the exact engine
+then does the work of hundreds.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import (
+    Array,
+    Constant,
+    Dim,
+    Expand,
+    Expression,
+    Select,
+    Stack,
+    Variable,
+    expand,
+    fold,
+    merged_dims,
+    shape_of,
+    walk,
+)
+from bayescheck.model import Model, Question, Random
+
+
+def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
+    """`model` has the rows of all groups, one group after another; `sizes` counts each group's rows.
+
+    Variables gain the group as their first dim, and each question is asked of each group in turn.
+    """
+    group = Dim("stacked group", np.arange(len(sizes)))
+    nodes = {
+        name: Variable(name, (group, *variable.dims), variable.node.span, variable.integer)
+        for name, variable in model.random.items()
+        if not is_along(variable.node, rows)
+    }
+    whole = _Substitution(nodes)
+    by_row = whole
+    for row in {dim for v in model.random.values() for dim in v.dims if dim.name == rows}:
+        keys = Constant(np.repeat(group.values, sizes), (row,))
+        by_row = _Substitution({name: Select(node, (group,), [keys]) for name, node in nodes.items()})
+
+    def stacked(variable: Random) -> Random:
+        if variable.name not in nodes:
+            return replace(variable, distribution=variable.distribution.mapped(by_row))
+        node, observed = nodes[variable.name], variable.observed
+        observed = None if observed is None else np.broadcast_to(observed, shape_of(node.dims))
+        return replace(
+            variable, node=node, distribution=variable.distribution.mapped(whole), observed=observed
+        )
+
+    def of_group(expression: Expression, position: float) -> Expression:
+        return Select(expand(whole(expression), (group,)), (group,), [Constant(position)])
+
+    return replace(
+        model,
+        random={name: stacked(variable) for name, variable in model.random.items()},
+        derived={
+            name: replace(derived, expression=expand(whole(derived.expression), (group, *derived.dims)))
+            for name, derived in model.derived.items()
+        },
+        questions=tuple(
+            Question(
+                f"{question.text} of group {position}",
+                of_group(question.expression, position),
+                None if question.given is None else of_group(question.given, position),
+                question.place,
+            )
+            for position in range(len(group))
+            for question in model.questions
+        ),
+    )
+
+
+def is_along(expression: Expression, dim: str) -> bool:
+    return any(own.name == dim for own in expression.dims)
+
+
+def refuse_entangled(model: Model, rows: str) -> None:
+    """Raise NotApplicable for a model that `stack_groups` would change the meaning of."""
+    roots = [part for variable in model.random.values() for part in variable.distribution.expressions]
+    roots += [derived.expression for derived in model.derived.values()]
+    roots += [part for question in model.questions for part in question.expressions]
+    picks_rows = any(
+        (isinstance(node, Select) and any(dim.name == rows for dim in node.along))
+        or (isinstance(node, Stack) and node.dim.name == rows)
+        for node in walk(roots)
+    )
+    reported = [v.node if isinstance(v, Random) else v.expression for v in model.reported.values()]
+    if model.requirements or picks_rows or any(is_along(node, rows) for node in reported):
+        raise NotApplicable("the model has a `require`, or treats rows one by one.")
+
+
+class _Substitution:
+    """Like `substitute`, for replacements that have more dims than the variables had."""
+
+    def __init__(self, by_name: dict[str, Variable] | dict[str, Select]) -> None:
+        self._by_name, self._memo = by_name, dict[Expression, Expression]()
+
+    def __call__(self, expression: Expression) -> Expression:
+        return fold(expression, self._replaced, self._memo)
+
+    def _replaced(self, node: Expression, children: list[Expression]) -> Expression:
+        if isinstance(node, Variable):
+            return self._by_name.get(node.name, node)
+        if isinstance(node, Expand):
+            gained = (dim for dim in children[0].dims if dim not in node.dims)
+            return expand(children[0], merged_dims(gained, node.dims))
+        return node if tuple(children) == node.children else node.with_children(children)
