@@ -1,7 +1,10 @@
 """Independent ways to solve a model. Each is a package whose `solve(model, settings)` gives a Posterior."""
 
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
+
+from threadpoolctl import ThreadpoolController
 
 from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
 from bayescheck.model import Model
@@ -13,6 +16,7 @@ from bayescheck.results.posterior import Settings
 ENGINES = ("exact", "grid", "metropolis", "pymc")
 _AUTOMATIC = ENGINES[:3]
 _OWN_SETTINGS = {"points": "grid", "jump": "metropolis"}
+_thread_pools = cache(ThreadpoolController)
 
 
 def solve(model: Model, engine: str, settings: Settings, prepared: Model | None = None) -> Fit:
@@ -28,10 +32,11 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
     prepared = prepared or prepare(model)
     if engine == "auto":
         return _first_reliable(model, settings, prepared)
-    posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
-    return Fit(
-        model, prepared, complete(prepared, posterior, settings.rng(f"{engine} predictions")), settings
-    )
+    # Our matrices are small, and on a busy machine BLAS threads make them a hundred times slower.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
+        posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
+    return Fit(model, prepared, posterior, settings)
 
 
 def _first_reliable(model: Model, settings: Settings, prepared: Model) -> Fit:

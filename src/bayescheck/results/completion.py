@@ -75,10 +75,11 @@ def _answer(question: Question, series: dict[Expression, Array], draws: Draws) -
         if question.given is not None and not series[question.given][0]:
             raise BadInput(f"the condition given in `{question.text}` is false.", question.place)
         return Answer(float(values[0]))
-    holds = np.ones(draws.count, bool) if question.given is None else series[question.given] != 0
-    if not holds.any():
-        return Answer(np.nan, mcse=np.nan)
     with np.errstate(all="ignore"):
-        mean = values.mean(where=holds)
-        error = draws.standard_error(np.where(holds, values - mean, 0)) / holds.mean()
+        if question.given is None:
+            mean, error = values.mean(), draws.standard_error(values)
+        else:
+            holds = series[question.given] != 0
+            mean = np.where(holds, values, 0).sum() / holds.sum()
+            error = draws.standard_error(np.where(holds, values - mean, 0)) / holds.mean()
     return Answer(float(mean), mcse=float(error))

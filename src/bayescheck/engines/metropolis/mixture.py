@@ -13,11 +13,12 @@ from scipy.special import gammaln
 
 from bayescheck.distributions.vectors import draw_positions
 from bayescheck.engines.metropolis.moves import transformed
+from bayescheck.engines.metropolis.noise import student
 from bayescheck.expressions import Array
 
 _EM_ROUNDS = 10
 _FIT_SIZE = 2048
-_WORTHWHILE_GAIN = 0.04
+_WORTHWHILE_GAIN = 0.02
 _UNIFORM_SHARE = 0.01
 
 
@@ -39,7 +40,7 @@ class Mixture:
 
     @property
     def degrees(self) -> int:
-        return 6 + 2 * (self.reals // 2)
+        return min(6 + 2 * (self.reals // 8), 60)
 
     @cached_property
     def _scales(self) -> Array:
@@ -68,8 +69,7 @@ class Mixture:
         lanes, size, count = x.shape
         components, parts = self.weights.shape[1], []
         if self.reals:
-            noise = rng.standard_normal((lanes, 1, self.reals, count))
-            noise /= np.sqrt(_chi_square(rng, self.degrees, (lanes, 1, 1, count)))
+            noise = student(rng, self.degrees, (lanes, 1, self.reals, count))
             parts.append(self.centres + transformed(self._scales, noise))
         if size > self.reals:
             shape = (lanes, components, size - self.reals, count)
@@ -109,13 +109,6 @@ class Mixture:
     def typical_root(self) -> Array:
         """The covariance within a component, as a root for a random walk."""
         return np.linalg.cholesky(np.einsum("lk,lkij,lkmj->lim", self.weights, self.roots, self.roots))
-
-
-def _chi_square(rng: np.random.Generator, degrees: int, shape: tuple[int, ...]) -> Array:
-    if degrees > 8:
-        return rng.chisquare(degrees, shape)
-    # For an even number of degrees, and few of them, this is several times faster.
-    return -2 * np.log(rng.random((degrees // 2, *shape)).prod(axis=0))
 
 
 def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1) -> Mixture:

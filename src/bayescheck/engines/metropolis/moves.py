@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.engines.metropolis.noise import normal
 from bayescheck.expressions import Array
 
 
@@ -29,7 +30,7 @@ class RandomWalk(Symmetric):
 
     def propose(self, x: Array, rng: np.random.Generator) -> Array:
         lanes, reals, directions = self.root.shape
-        noise = rng.standard_normal((lanes, directions, x.shape[-1]))
+        noise = normal(rng, (lanes, directions, x.shape[-1]))
         if self.varied:
             noise *= np.exp(-4 * rng.random(x.shape[-1]) ** 4)
         y = x.copy()
@@ -55,7 +56,7 @@ class Autoregression:
 
     def propose(self, x: Array, rng: np.random.Generator) -> Array:
         y, reals = x.copy(), self.root.shape[1]
-        noise = self.root @ rng.standard_normal(y[:, :reals].shape)
+        noise = self.root @ normal(rng, y[:, :reals].shape)
         y[:, :reals] = (
             self.centre + np.sqrt(1 - self.step**2) * (x[:, :reals] - self.centre) + self.step * noise
         )

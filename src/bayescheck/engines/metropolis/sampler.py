@@ -49,7 +49,7 @@ class Adapted:
 def sample(model: Model, settings: Settings) -> Posterior:
     rng, space = settings.rng("metropolis"), Space(model)
     plan, tuner = Plan(space, space.terms), Tuner()
-    count = _walker_count(plan)
+    count = _walker_count(plan, settings.ess)
     walkers = anneal(space, Walkers(valid_starts(space, rng, count), count, rng), tuner, settings.progress)
     budget = BUDGET * max(1, settings.ess / 10_000)
     adapted = _adapt(plan, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False)
@@ -82,12 +82,12 @@ def sample(model: Model, settings: Settings) -> Posterior:
     )
 
 
-def _walker_count(plan: Plan) -> int:
+def _walker_count(plan: Plan, ess: int) -> int:
     """Enough to spread the cost of each NumPy call and to span a block, and no more."""
     blocks = [plan.whole] if plan.whole is not None else plan.parts
     cells = max(block.cost(1) - block.cost(0) for block in blocks)
     widest = max(min(block.reals, 4 * MOST_JOINT) for block in blocks)
-    return 2 ** round(math.log2(max(min(2_048, 1.5e6 / cells), 64, 6 * widest)))
+    return 2 ** round(math.log2(max(min(np.clip(ess / 200, 2_048, 8_192), 1.5e6 / cells), 64, 6 * widest)))
 
 
 def _flattened(run: Run) -> Run:

@@ -64,12 +64,11 @@ def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is
     occasional = [(moves.block, move) for moves in ([] if is_hard else carrying) for move in moves.local]
     for moves in main:
         is_close = moves.acceptance > _GOOD_ACCEPTANCE
-        best = [moves.independent] if is_close else moves.local
-        rest = [*(moves.local if is_close else [moves.independent]), moves.jump]
+        best, rest = ([moves.independent], moves.local) if is_close else (moves.local, [moves.independent])
         # A cheap block may as well forget where it was before a dear one moves again.
-        repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 3))
-        usual += [(moves.block, move) for move in best * repeats + rest[: int(is_hard)]]
-        occasional += [(moves.block, move) for move in rest[int(is_hard) :]]
+        repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 6))
+        usual += [(moves.block, move) for move in best * repeats + (rest if is_hard else [])]
+        occasional += [(moves.block, move) for move in ([moves.jump] if is_hard else [*rest, moves.jump])]
     if is_hard and plan.reals is not None:
         usual.append((plan.reals, tuner.fit_ridges(plan.reals, past, walkers)))
     return Schedule(usual, occasional, whole)
