@@ -22,9 +22,9 @@ def assert_agrees(
 ) -> CheckResult:
     """Raise an AssertionError that explains itself, unless the verdict is "agree".
 
-    "inconclusive" fails too, since a test that passes for lack of draws tests nothing. `model` may be the path
-    of a spec. Without `draws`, our own engines are compared. The seed is fixed, so that the test repeats. The
-    other arguments are those of `bayescheck.check`.
+    "inconclusive" fails too, since a test that passes for lack of draws tests nothing. `model` may be the
+    path of a spec. Without `draws`, our own engines are compared. The seed is fixed, so that the test
+    repeats. The other arguments are those of `bayescheck.check`.
     """
     __tracebackhide__ = True
     model = model if isinstance(model, Model) else load(model)

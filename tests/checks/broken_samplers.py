@@ -23,7 +23,8 @@ WARM_UP = 300
 
 
 def coin(heads, flips, prior=1):
-    return f"data: {{heads: {heads}}}\nmodel: |\n  theta ~ Beta({prior}, {prior})\n  heads ~ Binomial({flips}, theta)"
+    model = f"  theta ~ Beta({prior}, {prior})\n  heads ~ Binomial({flips}, theta)"
+    return f"data: {{heads: {heads}}}\nmodel: |\n{model}"
 
 
 def sampler_of(spec):

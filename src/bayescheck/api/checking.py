@@ -36,6 +36,12 @@ class CheckResult(Outcome):
         """Each engine's InferenceData. The draws given as `against` are under "yours"."""
         return {engine: to_tree(fit) for engine, fit in self.fits.items()}
 
+    def to_html(self) -> str:
+        """The page that `check --report` writes."""
+        from bayescheck.report.page import check_page
+
+        return check_page(self)
+
     def __bool__(self) -> bool:
         return self.verdict == "agree"
 

@@ -4,8 +4,6 @@ Sampling finds a difference only where it moves enough mass. This finds one in t
 line of the model that the two translate differently.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from bayescheck.checks.outcome import Finding
@@ -22,11 +20,8 @@ _ROUNDING_OF_COUNTS = 1e-13
 _NEAR_AN_EDGE = 1e-8
 
 
-def compare_densities(model: Model, fits: Iterable[Fit]) -> tuple[float | None, list[Finding]]:
-    """The largest difference at some of each fit's draws, and a finding for each statement that differs."""
-    if not model.unknowns:
-        return None, []
-    points = _points(model, list(fits))
+def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | None, list[Finding]]:
+    """The largest difference, and a finding for each statement that differs."""
     theirs, gaps, findings = log_density(model, points), [], []
     is_inner = np.all([_is_inner(variable, points[variable.name]) for variable in model.unknowns], axis=0)
     if not is_inner.any():
@@ -54,7 +49,8 @@ def compare_densities(model: Model, fits: Iterable[Fit]) -> tuple[float | None, 
     return max(gaps), findings
 
 
-def _points(model: Model, fits: list[Fit]) -> dict[str, Array]:
+def points_from(model: Model, fits: list[Fit]) -> dict[str, Array]:
+    """A few of each fit's draws of the unknowns."""
     widest = max(cell_count(variable.dims) for variable in model.random.values())
     each = int(np.clip(_MOST_CELLS // (widest * len(fits)), 1, _POINTS_A_FIT))
     draws = [fit.posterior.draws for fit in fits]

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from bayescheck.results.fit import Fit
 
 SAMPLERS = ("metropolis", "pymc")
 
+_DOUBTS = ("too few draws", "missed mode", "slow chains", "suspect gap")
 _FALSE_SUSPICIONS = 0.02
 """A gap that correct solutions show this seldom is no proof of a fault, but it withholds "agree"."""
 
@@ -35,8 +35,10 @@ class Judgement:
     false_alarms: float
     """The chance that correct solutions get "disagree" at this look. The gaps share it equally."""
 
-    DOUBTS: ClassVar = ("too few draws", "missed mode", "slow chains", "suspect gap")
-    """The causes of "inconclusive" that more draws may remove."""
+    @staticmethod
+    def is_doubt(finding: Finding) -> bool:
+        """Whether more draws may remove it."""
+        return finding.verdict == "inconclusive" and finding.cause in _DOUBTS
 
     @property
     def reference(self) -> Fit:

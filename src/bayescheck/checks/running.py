@@ -1,19 +1,23 @@
 """Run the engines, judge their solutions, and draw more for as long as that could settle the matter."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from bayescheck.checks.densities import compare_densities
+from bayescheck.checks.densities import compare_densities, points_from
 from bayescheck.checks.judgement import SAMPLERS, Judgement
 from bayescheck.checks.mirror import mirror_finding
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
+from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
 from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
+from bayescheck.expressions import Array
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Progress, Settings, no_progress
 from bayescheck.runner import Failure, task_seed
 
 if TYPE_CHECKING:
@@ -24,6 +28,7 @@ TOLERANCE = 0.03
 _FALSE_ALARMS = (0.002, 0.0005, 0.0005)
 """For each look, the chance that correct solutions get "disagree" from any gap."""
 _MOST_GROWTH = 10
+_MOST_CELLS = 4 * MOST_CELLS_DRAWN
 _REFERENCE_DRAWS = 4
 """A reference draws this many times `ess`, so that it adds little error of its own."""
 _GRAVITY = {"disagree": 0, "inconclusive": 1, None: 2}
@@ -36,38 +41,27 @@ def run_check(
     names: Mapping[str, str] | None = None,
     engines: Sequence[str] | None = None,
     tolerance: float = TOLERANCE,
+    *,
+    is_only_check: bool = False,
 ) -> Outcome:
-    run = _Run(model, prepare(model), settings, tolerance)
-    if against is not None:
+    """With `is_only_check`, PyMC may run in a process of its own, and what it compiles is not kept."""
+    if not 0 < tolerance < 1:
+        raise BadInput(f"`tolerance` is {tolerance}, but it must be between 0 and 1, such as 0.03.")
+    if names and against is None:
+        raise BadInput("there are names to map, but no draws.", mend="Give the draws as `against`.")
+    prepared = prepare(model)
+    if not prepared.reported:
+        raise BadInput("every variable is observed, so there is no posterior to check.")
+    usual = [name for name in ENGINES if against is None or name != "pymc"]
+    chosen = _chosen(engines or usual, fewest=2 if against is None else 1)
+    fork = is_only_check and "pymc" in chosen and "pymc" not in sys.modules and can_fork()
+    with worker(partial(_ask_pymc, model, prepared, fork), settings.progress, fork=fork) as ask_pymc:
+        run = _Run(model, prepared, settings, tolerance, ask_pymc)
+        if against is None:
+            return run.check_engines(chosen)
         from bayescheck.checks.foreign import foreign_fit
 
-        references = _chosen(engines or [name for name in ENGINES if name != "pymc"], fewest=1)
-        return _check_draws(run, foreign_fit(model, run.prepared, against, names or {}, settings), references)
-    if names:
-        raise BadInput("there are names to map, but no draws.", mend="Give the draws as `against`.")
-    return _check_engines(run, _chosen(engines or ENGINES, fewest=2))
-
-
-def _check_engines(run: "_Run", engines: list[str]) -> Outcome:
-    """Every engine that applies, against the strongest of them."""
-    for engine in engines:
-        run.attempt(engine, run.settings.ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS))
-    if "pymc" in run.fits:
-        run.compare_densities()
-    for engine in (name for name in SAMPLERS if name in run.declined):
-        text = f"The check is not complete without {engine}."
-        advice = "To compare only the others, name them with `--engine`, or `engines=` in Python."
-        run.findings.append(Finding("inconclusive", "declined", text, advice, engine))
-    return run.settle()
-
-
-def _check_draws(run: "_Run", theirs: Fit, engines: list[str]) -> Outcome:
-    """Someone's draws, against the first engine that gives a reliable solution."""
-    for engine in engines:
-        run.attempt(engine, run.settings.ess * _REFERENCE_DRAWS)
-        if any(fit.posterior.reliable for fit in run.fits.values()):
-            break
-    return run.settle(theirs)
+        return run.check_draws(foreign_fit(model, prepared, against, names or {}, settings), chosen)
 
 
 def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
@@ -80,65 +74,103 @@ def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
     return chosen
 
 
+def _ask_pymc(
+    model: Model, prepared: Model, is_apart: bool, request: Settings | dict[str, Array], progress: Progress
+) -> Any:
+    """All that needs PyMC imported: a solution with these settings, or the densities at these points."""
+    if not isinstance(request, Settings):
+        return compare_densities(prepared, request)
+    fit = solve(model, "pymc", replace(request, progress=progress), prepared)
+    # The figures need ArviZ, which only the process that ran PyMC has imported.
+    return fit.posterior, {"figures": fit.figures} if is_apart else {}
+
+
 @dataclass
 class _Run:
     model: Model
     prepared: Model
     settings: Settings
     tolerance: float
+    ask_pymc: Start
     fits: dict[str, Fit] = field(default_factory=dict)
     declined: dict[str, str] = field(default_factory=dict)
     crashed: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     density_gap: float | None = None
 
-    def __post_init__(self) -> None:
-        if not 0 < self.tolerance < 1:
-            raise BadInput(f"`tolerance` is {self.tolerance}, but it must be between 0 and 1, such as 0.03.")
-        if not self.prepared.reported:
-            raise BadInput("every variable is observed, so there is no posterior to check.")
+    def check_engines(self, engines: list[str]) -> Outcome:
+        """Every engine that applies, against the strongest of them."""
+        ess = self.settings.ess
+        self._solve({engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines})
+        if "pymc" in self.fits and self.prepared.unknowns:
+            self._compare_densities()
+        for engine in (name for name in SAMPLERS if name in self.declined):
+            text = f"The check is not complete without {engine}."
+            advice = "To compare only the others, name them with `--engine`, or `engines=` in Python."
+            self.findings.append(Finding("inconclusive", "declined", text, advice, engine))
+        return self._settle()
 
-    def attempt(self, engine: str, ess: int) -> None:
-        """Solve with one engine. If it fails when asked for more draws, its earlier ones stand."""
-        seed = self.settings.seed
-        if engine in self.fits:
-            seed = task_seed(seed, f"{ess} draws")
-        settings = replace(self.settings, ess=min(ess, 10**8), seed=seed)
-        try:
-            fit = solve(self.model, engine, settings, self.prepared)
-        except NotApplicable as reason:
-            if engine not in self.fits:
-                self.declined[engine] = str(reason)
-        except Exception as error:
-            # Once an engine has solved the model, it is not the input that is at fault.
-            if isinstance(error, BadInput) and not self.fits:
-                raise
-            self.crashed[engine] = str(Failure(error))
-        else:
-            if engine in SAMPLERS or fit.posterior.reliable:
-                self.fits[engine] = fit
+    def check_draws(self, theirs: Fit, engines: list[str]) -> Outcome:
+        """Someone's draws, against the first engine that gives a reliable solution."""
+        for engine in engines:
+            self._solve({engine: self.settings.ess * _REFERENCE_DRAWS})
+            if any(fit.posterior.reliable for fit in self.fits.values()):
+                break
+        return self._settle(theirs)
+
+    def _solve(self, wanted: Mapping[str, int]) -> None:
+        """Solve with each engine for its `ess`. PyMC starts first and is waited for last."""
+        for engine, finish in [(engine, self._start(engine, ess)) for engine, ess in wanted.items()]:
+            try:
+                fit = finish()
+            except NotApplicable as reason:
+                if engine not in self.fits:
+                    self.declined[engine] = str(reason)
+            except Exception as error:
+                # Once an engine has solved the model, it is not the input that is at fault.
+                if isinstance(error, BadInput) and not self.fits:
+                    raise
+                self.crashed[engine] = str(Failure(error))
             else:
-                self.declined[engine] = " ".join(fit.posterior.problems)
+                if engine in SAMPLERS or fit.posterior.reliable:
+                    self.fits[engine] = fit
+                elif engine not in self.fits:
+                    self.declined[engine] = " ".join(fit.posterior.problems)
 
-    def compare_densities(self) -> None:
+    def _start(self, engine: str, ess: int) -> Callable[[], Fit]:
+        # New draws owe nothing to the ones that left the matter open.
+        seed = task_seed(self.settings.seed, f"{ess} draws") if engine in self.fits else self.settings.seed
+        settings = replace(self.settings, ess=min(ess, 10**8), seed=seed)
+        if engine != "pymc":
+            return partial(solve, self.model, engine, settings, self.prepared)
+        wait = self.ask_pymc(replace(settings, progress=no_progress))
+
+        def finish() -> Fit:
+            posterior, cached = wait()
+            fit = Fit(self.model, self.prepared, posterior, settings)
+            vars(fit).update(cached)
+            return fit
+
+        return finish
+
+    def _compare_densities(self) -> None:
         try:
-            self.density_gap, findings = compare_densities(self.prepared, self.fits.values())
+            self.density_gap, findings = self.ask_pymc(points_from(self.prepared, list(self.fits.values())))()
         except Exception as error:
-            findings = [
-                Finding("inconclusive", "crash", f"The log densities could not be compared: {Failure(error)}")
-            ]
+            text = f"The log densities could not be compared: {Failure(error)}"
+            findings = [Finding("inconclusive", "crash", text)]
         self.findings += findings
 
-    def settle(self, theirs: Fit | None = None) -> Outcome:
+    def _settle(self, theirs: Fit | None = None) -> Outcome:
         if not self.fits:
             reasons = " ".join(f"{name}: {why}" for name, why in (self.declined | self.crashed).items())
             raise NotApplicable(f"no engine could solve this model. {reasons}")
         for look, false_alarms in enumerate(_FALSE_ALARMS, 1):
+            self.settings.progress("comparing", 0)
             judgement = Judgement(self._ranked(theirs), self.tolerance, false_alarms)
             if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement)):
                 break
-            for engine, ess in larger.items():
-                self.attempt(engine, ess)
+            self._solve(larger)
         findings = [*judgement.findings, *self.findings, *self._omissions(judgement)]
         findings += filter(None, [mirror_finding(judgement.reference)])
         return Outcome(
@@ -160,27 +192,26 @@ class _Run:
 
     def _larger_runs(self, judgement: Judgement) -> dict[str, int]:
         """The `ess` to ask of each engine, if more draws are all that agreement lacks."""
-        is_curable = all(
-            finding.verdict is None
-            or (finding.verdict == "inconclusive" and finding.cause in Judgement.DOUBTS)
-            for finding in (*judgement.findings, *self.findings)
-        )
-        larger = {}
-        for engine, times in judgement.shortfalls().items() if is_curable and not self.crashed else ():
-            fit = judgement.fits[engine]
-            room = 4 * MOST_CELLS_DRAWN / sum(values.size for values in fit.posterior.draws.values.values())
-            is_full = (
-                fit.posterior.draws.count < fit.settings.ess and fit.posterior.draws.layout == "independent"
-            )
+        findings = [*judgement.findings, *self.findings, *self._omissions(judgement)]
+        if not all(finding.verdict is None or Judgement.is_doubt(finding) for finding in findings):
+            return {}
+        shortfalls, larger = judgement.shortfalls(), {}
+        if shortfalls.get(THEIRS, 0) > _MOST_GROWTH:
+            return {}
+        for engine in (engine for engine in ENGINES if engine in shortfalls):
+            fit, times = judgement.fits[engine], shortfalls[engine]
+            draws = fit.posterior.draws
+            room = _MOST_CELLS / sum(values.size for values in draws.values.values())
+            is_full = draws.layout == "independent" and draws.count < fit.settings.ess
             # A run that would stay far too short is not worth making.
-            if engine != THEIRS and not is_full and room >= max(2, times / 3):
+            if not is_full and room >= max(2, times / 3):
                 larger[engine] = int(fit.settings.ess * min(times, room, _MOST_GROWTH))
         return larger
 
     def _omissions(self, judgement: Judgement) -> Iterator[Finding]:
+        # Someone's draws need one reference, and any that is reliable will do.
+        verdict: Verdict | None = None if THEIRS in judgement.fits else "inconclusive"
         for engine, error in self.crashed.items():
-            # Someone's draws need one reference, and any that is reliable will do.
-            verdict: Verdict | None = None if THEIRS in judgement.fits else "inconclusive"
             yield Finding(verdict, "crash", f"{engine} failed: {error}", engine=engine)
         if not judgement.gaps:
             text = f"There is nothing to compare with {judgement.reference.engine}."

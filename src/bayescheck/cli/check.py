@@ -1,5 +1,6 @@
 """`bayescheck check`."""
 
+import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
@@ -81,14 +82,24 @@ class _Job:
     tolerance: float
     out: Path | None
 
-    def run(self, spec: Path, other_outputs: tuple[Path | None, ...] = ()) -> "Outcome":
+    def run(
+        self, spec: Path, other_outputs: tuple[Path | None, ...] = (), *, is_only_check: bool = False
+    ) -> "Outcome":
         from bayescheck.checks.running import run_check
         from bayescheck.engines import ENGINES
 
         model = load_model(spec, self.assignments)
         saved = [] if self.out is None else [_made(self.out) / f"{engine}.nc" for engine in ENGINES]
         check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
-        return run_check(model, self.settings, self.against or None, self.names, self.engines, self.tolerance)
+        return run_check(
+            model,
+            self.settings,
+            self.against or None,
+            self.names,
+            self.engines,
+            self.tolerance,
+            is_only_check=is_only_check,
+        )
 
     def save(self, outcome: "Outcome") -> None:
         if self.out is None:
@@ -126,7 +137,9 @@ def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as
 
         check_figure_path(plot)
     with progress_bar() as progress:
-        outcome = replace(job, settings=replace(job.settings, progress=progress)).run(spec, (report, plot))
+        outcome = replace(job, settings=replace(job.settings, progress=progress)).run(
+            spec, (report, plot), is_only_check=True
+        )
     if as_json:
         show_json(outcome.to_json())
     else:
@@ -141,7 +154,7 @@ def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as
         from bayescheck.report.page import check_page
 
         with replacing(report) as scratch:
-            scratch.write_text(check_page(outcome), encoding="utf-8")
+            scratch.write_text(check_page(outcome, ["bayescheck", *sys.argv[1:]]), encoding="utf-8")
     return _STATUSES[outcome.verdict]
 
 

@@ -62,9 +62,10 @@ def headline(outcome: Outcome) -> str:
 def reasons(outcome: Outcome) -> list[str]:
     if outcome.verdict != "agree":
         return [str(finding) for finding in outcome.findings if finding.verdict is not None]
+    bound = np.ceil(1000 * (outcome.largest("bound") or 0)) / 1000
     return [
-        f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more than "
-        f"chance explains. Every gap is shown to be below {np.ceil(1000 * (outcome.largest('bound') or 0)) / 1000:g} "
+        f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more "
+        f"than chance explains, and every gap is shown to be below {min(bound, outcome.tolerance):g} "
         f"(tolerance {outcome.tolerance:g})."
     ]
 
@@ -97,7 +98,8 @@ def sheets(outcome: Outcome) -> list[Sheet]:
     """The variables, the probabilities and answers, and the engines."""
     engines, fits = list(outcome.fits), outcome.fits.values()
     mass = f"{outcome.fits[outcome.reference].settings.interval * 100:g}% interval"
-    numeric, chances = [], []
+    numeric: list[list[str]] = []
+    chances: list[list[str]] = []
     for name in outcome.checked or outcome.unchecked:
         if name in outcome.fits[outcome.reference].figures:
             cells, hidden = _shown_cells(outcome, name)

@@ -22,6 +22,7 @@ from bayescheck.spec.cells import parse_number, positions_among
 
 _CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+)\.?)")
 _FEWEST_DRAWS = 4
+_MOVES_TO_TELL = 30
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -33,8 +34,8 @@ def foreign_fit(
     found = _gathered(source, _checked_names(names, source, prepared), prepared)
     if not (shared := [variable for name, variable in prepared.reported.items() if name in found]):
         raise BadInput(
-            f"none of the variables in the draws ({listing(found) or 'there are none'}) is one of the model's "
-            f"({listing(prepared.reported)}).",
+            f"none of the variables in the draws ({listing(found) or 'there are none'}) is one of "
+            f"the model's ({listing(prepared.reported)}).",
             source.place,
             "Map their names with `--name THEIRS=OURS`, or `names=` in Python.",
         )
@@ -127,7 +128,7 @@ def _arranged(variable: Random | Derived, drawn: Drawn, source: Source) -> Array
     if not fitting:
         wanted = ", ".join(["chain", "draw", *(f"{dim.name}: {len(dim)}" for dim in variable.dims)])
         raise BadInput(
-            f"the draws of `{variable.name}` have the shape {drawn.values.shape}, but the model's is ({wanted}).",
+            f"`{variable.name}` has the shape {drawn.values.shape}, but it should be ({wanted}).",
             source.place,
             "Give every cell of a variable, or leave it out.",
         )
@@ -169,7 +170,7 @@ def _label_order(name: str, labels: Array, dim: Dim, source: Source) -> Array:
         return np.argsort(numbers)
     if (positions >= 0).any():
         raise BadInput(
-            f"`{name}` has the labels {listing(labels)}, but those of `{dim.name}` are {listing(dim.labels)}.",
+            f"`{name}` has the labels {listing(labels)}, but `{dim.name}` has {listing(dim.labels)}.",
             source.place,
         )
     source.notes.append(
@@ -234,7 +235,7 @@ def _as_draws(values: Mapping[str, Array], source: Source) -> Draws:
     kept = _distinct_chains(values, chains, length)
     if len(kept) < chains:
         source.notes.append(
-            f"{chains - len(kept)} of the {chains} chains repeat another, so they were left out. Give each its own seed."
+            f"Left out {chains - len(kept)} of {chains} chains as copies. Give each chain its own seed."
         )
 
     def end_to_end(array: Array) -> Array:
@@ -248,10 +249,8 @@ def _as_draws(values: Mapping[str, Array], source: Source) -> Draws:
 
 
 def _distinct_chains(values: Mapping[str, Array], chains: int, length: int) -> Array:
-    """Copies of a chain would count as independent evidence. Chains that seldom move may be alike by chance."""
-    first_cells = np.concatenate(
-        [array.reshape(chains, length, -1)[..., 0] for array in values.values()], axis=1
-    )
-    moves = np.count_nonzero(np.diff(first_cells, axis=1), axis=1)
+    """Copies would count as independent evidence. But chains that seldom move may be alike by chance."""
+    first_cells = np.stack([array.reshape(chains, length, -1)[..., 0] for array in values.values()], axis=2)
+    moves = np.any(first_cells[:, 1:] != first_cells[:, :-1], axis=2).sum(axis=1)
     firsts = {chain.tobytes(): index for index, chain in reversed(list(enumerate(first_cells)))}
-    return np.union1d(list(firsts.values()), np.flatnonzero(moves < 50 + len(values)))
+    return np.union1d(list(firsts.values()), np.flatnonzero(moves < _MOVES_TO_TELL))

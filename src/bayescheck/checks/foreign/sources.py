@@ -15,7 +15,9 @@ from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array
 
 type File = str | PathLike[str]
-type ForeignDraws = File | Sequence[File] | xr.DataTree | xr.Dataset | pd.DataFrame | Mapping[str, Any]
+type ForeignDraws = (
+    File | Sequence[File] | xr.DataTree | xr.Dataset | xr.DataArray | pd.DataFrame | Mapping[str, Any]
+)
 
 _NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")
@@ -53,8 +55,8 @@ def read_source(draws: ForeignDraws, expected: Collection[str]) -> Source:
             return _from_tree(draws)
         case xr.Dataset():
             return _from_tree(xr.DataTree(draws))
-        case xr.DataArray() if draws.name is not None:
-            return _from_tree(xr.DataTree(draws.to_dataset()))
+        case xr.DataArray(name=name):
+            return read_source({str(name): draws}, expected)
         case pd.DataFrame():
             return _from_frames([draws.reset_index(drop=not any(draws.index.names))])
         case Mapping():
@@ -158,10 +160,10 @@ def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:
         return [frame]
     sizes = frame.groupby(chain, dropna=False)[chain].transform("size")
     if 2 * sizes.min() < sizes.max():
-        row = sizes.idxmin()
+        row = int(sizes.argmin())
         raise BadInput(
-            f"chain `{frame[chain][row]}` has {sizes.min():,} rows, and another has {sizes.max():,}.",
-            place and Place(place.file, int(row)),
+            f"chain `{frame[chain].iloc[row]}` has {sizes.min():,} rows, and another has {sizes.max():,}.",
+            place and Place(place.file, int(frame.index[row])),
             "Delete the rows of an unfinished chain, and any that are not draws.",
         )
     if draw is not None:

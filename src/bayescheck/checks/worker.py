@@ -1,0 +1,85 @@
+"""Start a call now and collect its result later, on a second core where that is safe."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from bayescheck.errors import BayescheckError
+from bayescheck.results.posterior import Progress
+from bayescheck.runner import Failure
+
+type Server = Callable[[Any, Progress], Any]
+"""Answers a request, and reports its progress."""
+type Start = Callable[[Any], Callable[[], Any]]
+"""Takes a request, and gives the function that waits for the answer. One request is under way at a time."""
+
+_POLL_SECONDS = 0.1
+
+
+def can_fork() -> bool:
+    """Forking costs no imports, but it is safe only on Linux, and before any thread has started."""
+    return sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1 and threading.active_count() == 1
+
+
+@contextmanager
+def worker(serve: Server, progress: Progress, *, fork: bool) -> Iterator[Start]:
+    """Without `fork`, the work is done here, once its answer is asked for."""
+    if not fork:
+        yield lambda request: partial(serve, request, progress)
+        return
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    # The latest progress, in shared memory so that the worker never waits for it to be read.
+    task, share = context.RawArray("c", 200), context.RawValue("d", 0)
+
+    def report(name: str, done: float) -> None:
+        task.value, share.value = name.encode()[: len(task) - 1], done
+
+    def wait() -> Any:
+        while not ours.poll(_POLL_SECONDS):
+            progress(task.value.decode(errors="ignore") or "starting", share.value)
+        try:
+            answer = ours.recv()
+        except (EOFError, OSError):
+            process.join()
+            raise BayescheckError(f"its process died with status {process.exitcode}.") from None
+        if isinstance(answer, BayescheckError):
+            raise answer
+        return answer
+
+    def start(request: Any) -> Callable[[], Any]:
+        with suppress(OSError):  # Waiting will tell that the process has died.
+            ours.send(request)
+        return wait
+
+    process = context.Process(target=_answer_requests, args=(serve, report, theirs, ours))
+    process.start()
+    theirs.close()
+    try:
+        yield start
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
+
+
+def _answer_requests(serve: Server, report: Progress, pipe: Connection, other_end: Connection) -> None:
+    other_end.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(EOFError, OSError):
+        while True:
+            request = pipe.recv()
+            try:
+                answer = serve(request, report)
+            except BayescheckError as error:
+                answer = error
+            except Exception as error:  # Not every library's exception survives pickling.
+                answer = BayescheckError(str(Failure(error)))
+            pipe.send(answer)
