@@ -12,6 +12,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import Constant, graph_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import PatternNodeRewriter, in2out
 from pytensor.graph.traversal import toposort
 from pytensor.link.vm import VMLinker
 from pytensor.tensor.random.type import RandomType
@@ -22,6 +23,15 @@ from bayescheck.expressions import Array
 MOST_CACHED = 256
 INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile").including("merge")
 """Each operation is a NumPy call. It is ready in milliseconds, and fast enough on a batch of draws."""
+
+# PyTensor leaves this form until after the gradient, which for a Beta is then NaN beyond x = 37.
+_STABLE_LOG1P = in2out(
+    PatternNodeRewriter(
+        (pt.log1p, (pt.mul, -1.0, (pt.sigmoid, "x"))),
+        (pt.neg, (pt.softplus, "x")),
+        allow_multiple_clients=True,
+    )
+)
 
 type Outputs = Callable[[list[Tensor], Tensor], list[Tensor]]
 
@@ -51,7 +61,8 @@ def compile_function(
     def build() -> tuple[Any, Any]:
         inputs, graph = _with_inputs(outputs, data)
         # Turns log(1 - sigmoid(x)) into -softplus(x), and the like, before any gradient is taken.
-        graph = finish(list(rewrite_graph(graph, include=("canonicalize", "stabilize"))), argument)
+        graph = rewrite_graph(graph, include=("canonicalize", "stabilize"), custom_rewrite=_STABLE_LOG1P)
+        graph = finish(list(graph), argument)
         fixed = _fixed_parts(graph, argument)
         given, graph = _with_inputs(graph, fixed)
         compiled = pytensor.function([argument, *given], graph, mode="NUMBA", on_unused_input="ignore")
@@ -64,10 +75,13 @@ def compile_function(
 
 
 def with_gradient(outputs: list[Tensor], argument: Tensor) -> list[Tensor]:
-    """Put the gradient of the first output second, with 0 for NaN: leapfrog is valid under any force."""
+    """Put the gradient of the first output second.
+
+    Leapfrog steps are valid under any force, so a slight one stands in for NaN, and for 0, which nutpie refuses.
+    """
     log_density, *others = outputs
     gradient = pt.grad(log_density, argument, disconnected_inputs="ignore")
-    return [log_density, pt.switch(pt.isnan(gradient), 0.0, gradient), *others]
+    return [log_density, pt.switch(abs(gradient) > 0, gradient, 1e-6), *others]
 
 
 def _cached[T](key: Hashable, build: Callable[[], T]) -> T:

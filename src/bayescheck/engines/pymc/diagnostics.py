@@ -28,8 +28,8 @@ class Mixing:
     slowest: str
     rhat: float
     most_divided: str
-    divide: float | None
-    """A value that parts the chains of that cell, if each mixes well within a mode of its own."""
+    modes: tuple[float, float] | None
+    """The medians of two chains of that cell, if each stays within a mode of its own."""
 
 
 def mixing(model: Model, values: Mapping[str, Array]) -> Mixing:
@@ -39,8 +39,8 @@ def mixing(model: Model, values: Mapping[str, Array]) -> Mixing:
     parts = [_ess_and_rhat(series[part]) for part in batches(len(series), series[0].size)]
     ess, rhat = np.concatenate(parts, axis=1)
     slowest, divided = ess.argmin(), rhat.argmax()
-    divide = _divide(series[divided]) if rhat[divided] > MOST_RHAT else None
-    return Mixing(float(ess[slowest]), keys[slowest], float(rhat[divided]), keys[divided], divide)
+    modes = _modes(series[divided]) if rhat[divided] > MOST_RHAT else None
+    return Mixing(float(ess[slowest]), keys[slowest], float(rhat[divided]), keys[divided], modes)
 
 
 def _ess_and_rhat(series: Array) -> Array:
@@ -53,9 +53,9 @@ def _ess_and_rhat(series: Array) -> Array:
     return np.array([np.where(is_number, np.min(ess, axis=0), 0), np.fmax(np.fmax(*rhat), 1)])
 
 
-def _divide(chains: Array) -> float | None:
+def _modes(chains: Array) -> tuple[float, float] | None:
     lower, middle, upper = np.quantile(chains, [0.1, 0.5, 0.9], axis=1)
     low, high = middle.argmin(), middle.argmax()
     halves = np.median(np.array_split(chains[[low, high]][:, : chains.shape[1] // 2 * 2], 2, axis=1), axis=-1)
     is_steady = (abs(halves[0] - halves[1]) <= (upper - lower)[[low, high]] / 4).all()
-    return float(upper[low] + lower[high]) / 2 if is_steady and upper[low] < lower[high] else None
+    return (middle[low], middle[high]) if is_steady and upper[low] < lower[high] else None

@@ -104,11 +104,18 @@ class Law:
         family, arguments = self.call
         if family is not pm.Truncated or self.variable.family.discrete:
             return _default_transform(self.rv.owner.op, self.rv)
+        base = _default_transform(arguments["dist"].owner.op, arguments["dist"])
+
         # PyMC's own knows the truncation but not the support of what is truncated, and leaves a wall there.
-        least, most = _support(arguments["dist"])
-        lower = _tighter(pt.maximum, least, arguments.get("lower"))
-        upper = _tighter(pt.minimum, most, arguments.get("upper"))
-        return Interval(bounds_fn=lambda *inputs: (lower, upper))
+        def bounds(*inputs: Tensor) -> tuple[Tensor | None, Tensor | None]:
+            *parameters, lower, upper = inputs
+            least, most = _support(base, parameters)
+            return (
+                _tighter(pt.maximum, least, lower if "lower" in arguments else None),
+                _tighter(pt.minimum, most, upper if "upper" in arguments else None),
+            )
+
+        return Interval(bounds_fn=bounds)
 
     def dist(self, arguments: Mapping[str, Tensor]) -> Tensor:
         try:
@@ -234,10 +241,10 @@ def _guarded(tensor: Tensor, possible: Tensor) -> Tensor:
     )
 
 
-def _support(rv: Tensor) -> tuple[Tensor | None, Tensor | None]:
-    match _default_transform(rv.owner.op, rv):
-        case IntervalTransform() as interval:
-            return interval.args_fn(*rv.owner.inputs)
+def _support(transform: Any, parameters: list[Tensor]) -> tuple[Tensor | None, Tensor | None]:
+    match transform:
+        case IntervalTransform():
+            return transform.args_fn(*parameters)
         case LogOddsTransform():
             return number(0), number(1)
         case LogTransform():

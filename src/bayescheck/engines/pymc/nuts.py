@@ -12,6 +12,9 @@ from bayescheck.engines.pymc.target import Target
 from bayescheck.expressions import Array
 
 TUNING = 400
+USUAL_ACCEPTANCE = 0.8
+MOST_LOW_RANK = 50
+"""Up to this many coordinates, the mass matrix follows correlations too, as a regression needs."""
 _STATS = {
     "lp": "logp",
     "diverging": "diverging",
@@ -21,6 +24,7 @@ _STATS = {
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
+_SETTLING = 30
 # Beyond this, sigmoid(x) rounds to 1.
 _SATURATED = 36
 
@@ -40,23 +44,34 @@ class Nuts:
         return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=6)
 
     def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
-        return self._chain(start, allowance, rng, tune=TUNING, draws=draws, target_accept=self.target_accept)
+        target = self.target
+        options: dict[str, Any] = {"target_accept": self.target_accept}
+        if self.target_accept <= USUAL_ACCEPTANCE and target.size <= MOST_LOW_RANK:
+            options["adaptation"] = "low_rank"
+        if target.cost < self.overhead and not target.model.requirements:
+            # Where a step costs less than storing a draw, longer trajectories pay.
+            options["mindepth"] = 2
+        return self._chain(start, allowance, rng, tune=TUNING, draws=draws, **options)
 
     def _chain(self, start: Array, allowance: int, rng: np.random.Generator, **options: Any) -> Chain | None:
         function, size = self.function, self.target.size
         spent = drawn = 0
 
+        def is_spent() -> bool:
+            # Never during the first draws, where nutpie panics at a point that it cannot evaluate.
+            return spent > allowance and drawn > _SETTLING
+
         def density(position: Array) -> tuple[float, Array]:
             nonlocal spent
             spent += 1
-            if spent > allowance:
+            if is_spent():
                 return -np.inf, np.ones(size)
             log_density, gradient, *_ = function(position)
             return float(log_density), gradient
 
         def keep(position: Array) -> dict[str, Array]:
             nonlocal drawn
-            drawn += spent <= allowance
+            drawn += not is_spent()
             return {"position": position}
 
         start = np.ascontiguousarray(start)

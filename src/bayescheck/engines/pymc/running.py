@@ -1,4 +1,4 @@
-"""Run four chains in rounds until they have the effective draws wanted, or until it is plain that they will not."""
+"""Run four chains in rounds, until they have the effective draws wanted or plainly never will."""
 
 import math
 from dataclasses import dataclass, field
@@ -63,7 +63,7 @@ class Run:
         rounds = 0
         while self._extend(draws, rng):
             rounds += 1
-            if self.has_converged or self.diverges or (rounds > 1 and self.mixing.divide is not None):
+            if self.has_converged or self.diverges or (rounds > 1 and self.mixing.modes is not None):
                 break
             # R-hat passes at about 1,000 effective draws, however few were asked for.
             aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)

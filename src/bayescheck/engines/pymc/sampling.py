@@ -6,9 +6,9 @@ import numpy as np
 
 from bayescheck.engines.pymc.chains import Sampler
 from bayescheck.engines.pymc.diagnostics import MOST_RHAT
-from bayescheck.engines.pymc.nuts import Nuts
+from bayescheck.engines.pymc.nuts import USUAL_ACCEPTANCE, Nuts
 from bayescheck.engines.pymc.running import CHAINS, Run
-from bayescheck.engines.pymc.scouting import send_scouts
+from bayescheck.engines.pymc.scouting import Scouts, send_scouts
 from bayescheck.engines.pymc.stepping import Stepping
 from bayescheck.engines.pymc.target import Target
 from bayescheck.errors import NotApplicable, listing
@@ -20,42 +20,48 @@ from bayescheck.results.posterior import Posterior, Settings
 MOST_STEPPED = 20
 """With more coordinates than this, NUTS does better than a random walk even across jumps in the density."""
 MOST_RESCUED = 2
-"""Up to this many, a random walk takes over from NUTS that keeps diverging. With more it could miss a funnel."""
+"""Up to this many, a random walk takes over where NUTS fails badly. With more, it could miss a funnel."""
+HOPELESS_SHARE = 0.05
+"""Of draws that diverge."""
 
 
 def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
     """Draws of the unknowns, by Markov chains."""
-    run = None
-    for sampler in _samplers(target):
-        settings.progress("pymc: looking for modes", 0)
-        if run is not None and run.sampler.target is sampler.target and isinstance(sampler, Nuts):
-            scouts = run.scouts
-        elif (found := send_scouts(sampler, rng)) is not None:
-            scouts = found
-        else:
-            continue
-        if (attempt := Run(sampler, scouts, settings)).complete(rng):
-            run = attempt
-            if not run.diverges or run.mixing.divide is not None:
-                break
-            if sampler.target.size > MOST_RESCUED and sampler.description.endswith("0.99"):
-                break
+    is_whole = any(variable.family.discrete for variable in target.sampled)
+    is_smooth = not is_whole and not (target.rough and target.size <= MOST_STEPPED)
+    run = _with_nuts(target, settings, rng) if is_smooth else None
+    if run is None or (run.diverges and run.mixing.modes is None and target.size <= MOST_RESCUED):
+        run = _attempt(Stepping(target), None, settings, rng) or run
     if run is None:
-        raise NotApplicable(
-            f"PyMC's samplers cannot move {_names([v.name for v in target.sampled])} from any start."
-        )
+        names = _names([variable.name for variable in target.sampled])
+        raise NotApplicable(f"PyMC's samplers cannot move {names} from any start.")
     return _posterior(run)
 
 
-def _samplers(target: Target) -> Iterator[Sampler]:
-    is_whole = any(variable.family.discrete for variable in target.sampled)
-    if not is_whole and not (target.rough and target.size <= MOST_STEPPED):
-        yield Nuts(target, 0.8)
-        if funnels := _funnels(target.model):
-            target = Target(target.model, funnels)
-        yield Nuts(target, 0.95)
-        yield Nuts(target, 0.99)
-    yield Stepping(target)
+def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> Run | None:
+    """While NUTS diverges, try again with smaller steps, and with Normal funnels non-centred."""
+    run = _attempt(Nuts(target, USUAL_ACCEPTANCE), None, settings, rng)
+    funnels = _funnels(target.model)
+    for target_accept in (0.95, 0.99):
+        if run is None or not run.diverges or run.mixing.modes is not None:
+            break
+        scouts: Scouts | None = run.scouts
+        if funnels != target.non_centred:
+            target, scouts = Target(target.model, funnels), None
+        elif target.size <= MOST_RESCUED and run.divergences > HOPELESS_SHARE * CHAINS * run.drawn:
+            break
+        run = _attempt(Nuts(target, target_accept), scouts, settings, rng) or run
+    return run
+
+
+def _attempt(
+    sampler: Sampler, scouts: Scouts | None, settings: Settings, rng: np.random.Generator
+) -> Run | None:
+    settings.progress("pymc: looking for modes", 0)
+    if (scouts := scouts or send_scouts(sampler, rng)) is None:
+        return None
+    run = Run(sampler, scouts, settings)
+    return run if run.complete(rng) else None
 
 
 def _funnels(model: Model) -> frozenset[str]:
@@ -101,10 +107,10 @@ def _problems(run: Run) -> Iterator[str]:
     def owner(coordinate: int | np.integer) -> str:
         return next(name for name, index in target.coordinates.items() if coordinate in index)
 
-    if mixing.divide is not None:
+    if mixing.modes is not None:
         yield (
-            f"The chains settled in separate modes of `{mixing.most_divided}`, on either side of "
-            f"{mixing.divide:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
+            f"The chains settled in separate modes of `{mixing.most_divided}`, near {mixing.modes[0]:.3g} and "
+            f"{mixing.modes[1]:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
             "solutions, keep one with a `require` line."
         )
         return

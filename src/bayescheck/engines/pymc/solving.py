@@ -24,7 +24,7 @@ def posterior_of(model: Model, settings: Settings) -> Posterior:
         posterior = sample(target, settings, rng)
     else:
         count = settings.independent_draws(model)
-        if (values := target.independent_draws(count, rng)) is None:
+        if (values := target.draws_given(np.empty(0), count, rng)) is None:
             raise impossible(target, np.empty((0, 1)))
         posterior = Posterior("pymc", Draws(values, count), diagnostics={"sampler": "independent draws"})
     draws = posterior.draws

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bayescheck.engines.pymc.forward import prior_draws
+from bayescheck.engines.pymc.forward import predict, prior_draws
 from bayescheck.engines.pymc.planning import Statement
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.tensors import CELLS_AT_ONCE
 from bayescheck.errors import ImpossibleData, listing
 from bayescheck.expressions import Array
-from bayescheck.model import Random
+from bayescheck.model import Model, Random
 
 MOST_CANDIDATES = 240
 REPAIR_ROUNDS = 400
@@ -26,6 +26,15 @@ def find_starts(target: Target, count: int, rng: np.random.Generator) -> Array:
     # Ranks, so that a heavy tail does not claim every start.
     ranks = pool.argsort(axis=1).argsort(axis=1)
     return pool[:, spread_out(ranks, int(log_density.argmax()), min(count, pool.shape[1]))]
+
+
+def valid_state(model: Model, rng: np.random.Generator) -> dict[str, Array]:
+    """A value of positive density for every unobserved variable, as a batch of one."""
+    target = Target(model)
+    start = find_starts(target, 1, rng) if target.size else np.empty((0, 1))
+    if (values := target.draws_given(start[:, 0], 1, rng)) is None:
+        raise impossible(target, start)
+    return predict(model, model.predicted, values, 1, rng)
 
 
 def spread_out(points: Array, first: int, count: int) -> list[int]:

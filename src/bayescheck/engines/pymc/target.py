@@ -4,7 +4,7 @@ Continuous unknowns go through PyMC's transforms. A whole number that is not sum
 rounded to the nearest, so that the same step methods serve all.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -109,14 +109,15 @@ class Target:
         *by_statement, log_density = np.concatenate(results, axis=1)
         return dict(zip(statements, by_statement, strict=True)), log_density
 
-    def independent_draws(self, count: int, rng: np.random.Generator) -> dict[str, Array] | None:
-        """Draws of the unknowns when all are summed out, or None if no state is possible."""
-        translate, terms = self._terms(shared(np.empty(0)), ())
+    def draws_given(self, position: Array, count: int, rng: np.random.Generator) -> dict[str, Array] | None:
+        """Independent draws of the unknowns at one position, or None if it is impossible. Compiles nothing."""
+        translate, terms = self._terms(shared(position), ())
         total, tables = self._summed_out(terms, translate)
         log_density, *weights = evaluate([total, *tables])
         if not np.isfinite(log_density):
             return None
-        return draw_back(self.factors, [table[None] for table in weights], count, rng)
+        summed = draw_back(self.factors, [table[None] for table in weights], count, rng)
+        return self._with_sampled(summed, np.tile(position[:, None], count))
 
     def values_at(
         self, positions: Array, function: Callable[[Array], tuple[Array, ...]], rng: np.random.Generator
@@ -125,17 +126,22 @@ class Target:
         parts = []
         width = self.size + sum(int(factor.cost) for factor in self.factors if factor.summed is not None)
         for part in batches(positions.shape[1], width):
-            batch, values = batch_of(part.stop - part.start), {}
+            summed = {}
             if self.summed:
                 tables = [function(x)[-len(self.summed) :] for x in positions[:, part].T.copy()]
-                values = draw_back(self.factors, [*map(np.stack, zip(*tables, strict=True))], len(batch), rng)
-            translate = batched(self.model, values, batch)
-            names = [
-                variable.name for variable, _ in self._place(shared(positions[:, part]), (batch,), translate)
-            ]
-            outputs = [translate.full(translate.values[v.name], (*v.dims, batch)) for v in self.sampled]
-            parts.append(values | dict(zip(names, evaluate(outputs), strict=True)))
+                stacked = [np.stack(table) for table in zip(*tables, strict=True)]
+                summed = draw_back(self.factors, stacked, len(tables), rng)
+            parts.append(self._with_sampled(summed, positions[:, part]))
         return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+
+    def _with_sampled(self, summed: dict[str, Array], positions: Array) -> dict[str, Array]:
+        if not self.sampled:
+            return summed
+        batch = batch_of(positions.shape[1])
+        translate = batched(self.model, summed, batch)
+        self._place(shared(positions), (batch,), translate)
+        outputs = {v.name: translate.full(translate.values[v.name], (*v.dims, batch)) for v in self.sampled}
+        return summed | dict(zip(outputs, evaluate(list(outputs.values())), strict=True))
 
     def positions_of(self, values: Mapping[str, Array], count: int) -> Array:
         """The positions, (size, count), of values of all the unknowns."""
@@ -169,10 +175,9 @@ class Target:
         bounds = [distribution.arguments.get(name) for name in ("lower", "upper", "m")]
         return [bound for bound in (*bounds, distribution.lower, distribution.upper) if bound is not None]
 
-    def _place(
-        self, position: Tensor, batch: Dims, translate: Translator
-    ) -> Iterator[tuple[Random, Labelled | None]]:
-        """Give `translate` each sampled unknown's value in turn, and yield the term that its map adds."""
+    def _place(self, position: Tensor, batch: Dims, translate: Translator) -> dict[Random, Labelled]:
+        """Give `translate` each sampled unknown's value, and return the terms that the maps to them add."""
+        added = {}
         for variable in self.sampled:
             law, index, dims = (
                 Law(variable, translate, batch),
@@ -195,13 +200,15 @@ class Target:
                 value = law.transform.backward(raw, *law.rv.owner.inputs)
                 term = law.transform.log_jac_det(raw, *law.rv.owner.inputs)
             translate.values[variable.name] = Labelled.squeezed(value, law.value_dims)
-            yield variable, None if term is None else Labelled.squeezed(term, law.dims)
+            if term is not None:
+                added[variable] = Labelled.squeezed(term, law.dims)
+        return added
 
     def _terms(
         self, position: Tensor, batch: Dims, *, guard_gradient: bool = False
     ) -> tuple[Translator, dict[Factor, Labelled]]:
         translate = Translator({one.variable.name: every_state(one) for one in self.summed})
-        added = dict(self._place(position, batch, translate))
+        added = self._place(position, batch, translate)
         terms = {}
         for factor in self.factors:
             match factor.statement:

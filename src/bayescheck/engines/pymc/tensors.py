@@ -128,8 +128,11 @@ class Translator:
     def range(self, expression: Expression) -> Range:
         return range_of(expression, self._ranges)
 
+    def fixed(self, value: Array) -> Tensor:
+        return shared(value)
+
     def data(self, constant: Constant) -> Tensor:
-        return shared(constant.value)
+        return self.fixed(constant.value)
 
     def length(self, dim: Dim) -> Tensor:
         if dim not in self._lengths:
@@ -153,7 +156,7 @@ class Translator:
         return Labelled(value.tensor.sum([value.dims.index(dim) for dim in along]), value.others(along))
 
     def label_at(self, dim: Dim, position: Tensor) -> Tensor:
-        return position.astype("float64") if dim.is_text else shared(dim.values)[position]
+        return position.astype("float64") if dim.is_text else self.fixed(dim.values)[position]
 
     def position_of(self, dim: Dim, key: Expression) -> tuple[Labelled, Labelled | None]:
         """Where each key lies along `dim`, and, unless that is certain, whether it is a label at all.
@@ -162,15 +165,17 @@ class Translator:
         """
         keys, last = self(key), self.length(dim) - 1
         if dim.is_consecutive:
-            offset = keys.tensor if dim.values[0] == 0 else keys.tensor - shared(dim.values[0])
+            offset = keys.tensor if dim.values[0] == 0 else keys.tensor - self.fixed(dim.values[0])
             position = pt.clip(offset.astype("int64"), 0, last)
             lower, upper, is_whole = self.range(key)
             if is_whole and dim.values[0] <= lower and upper <= dim.values[-1]:
                 return Labelled(position, keys.dims), None
         else:
             order = np.argsort(dim.values)
-            rank = pt.searchsorted(shared(dim.values[order]), keys.tensor.ravel())
-            position = shared(order)[pt.minimum(rank, last)].reshape(keys.tensor.shape, ndim=len(keys.dims))
+            rank = pt.searchsorted(self.fixed(dim.values[order]), keys.tensor.ravel())
+            position = self.fixed(order)[pt.minimum(rank, last)].reshape(
+                keys.tensor.shape, ndim=len(keys.dims)
+            )
         found = pt.eq(self.label_at(dim, position), keys.tensor)
         return Labelled(position, keys.dims), Labelled(found, keys.dims)
 
@@ -193,8 +198,8 @@ class Translator:
         return parts[0]
 
     def _stacked(self, dim: Dim, items: list[Labelled]) -> Labelled:
-        if all(isinstance(item.tensor, pt.TensorConstant) for item in items):
-            return Labelled(shared(np.array([item.tensor.data for item in items])), (dim,))
+        if all(map(_is_literal, items)):
+            return Labelled(self.fixed(np.array([item.tensor.data for item in items])), (dim,))
         dims = merged_dims(*(item.dims for item in items))
         stacked = pt.stack([self.full(item, dims) for item in items])
         return Labelled.squeezed(stacked, (dim, *dims))
@@ -224,9 +229,13 @@ class Translator:
         )
 
 
+def _is_literal(value: Labelled) -> bool:
+    return isinstance(value.tensor, pt.TensorConstant) and not value.dims
+
+
 def _applied(node: Apply, parts: list[Labelled]) -> Labelled:
     result = elementwise(_FUNCTIONS[node.op], *parts)
-    if not all(isinstance(part.tensor, pt.TensorConstant) for part in parts):
+    if not all(map(_is_literal, parts)):
         return result
     return Labelled(number(_value_of(result.tensor)))
 

@@ -1,0 +1,30 @@
+"""Hand a model over to PyMC."""
+
+from typing import TYPE_CHECKING
+
+from bayescheck.engines.pymc.quiet import quietly
+from bayescheck.model import Model
+from bayescheck.model.preparation import split_missing
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+def to_pymc(model: Model) -> "pm.Model":
+    """The same model as a plain `pm.Model` with coords and dims, ready for `pm.sample()`.
+
+    Data becomes `pm.Data`, derived variables `pm.Deterministic` and each `require` a `pm.Potential`. A text
+    label is its position along its dim. Where PyMC's default starting point has probability zero, the
+    variables get initial values that do not.
+
+    The model has none of the safeguards of `fit(model, "pymc")`: no search for modes, and nothing summed out.
+
+    Raises
+    ------
+    ImpossibleData
+        If no starting point can be found.
+    """
+    with quietly():
+        from bayescheck.engines.pymc.building import build
+
+        return build(split_missing(model))
