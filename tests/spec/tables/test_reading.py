@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import bayescheck as bc
@@ -132,6 +133,18 @@ def test_the_spec_may_state_the_decimal_mark(load, mark, expected):
 )
 def test_labels(load, cells, labels):
     assert labels_of(load("g\n" + cells.replace("|", "\n"), "x[g] ~ Normal(0, 1)"), "x") == labels
+
+
+def test_measurements_keep_every_digit(load):
+    numbers = np.random.default_rng(1).normal(size=50).tolist()
+    content = "id,y\n" + "".join(f"{n},{x!r}\n" for n, x in enumerate(numbers)) + ",\n50,NA\n51,\n"
+    assert observed(load(content, "y[row] ~ Normal(0, 1)"), "y") == [*numbers, None, None]
+
+
+def test_a_slip_far_down_a_column_of_measurements(load):
+    content = "y\n" + "".join(f"{n}.5\n" for n in range(1000)) + "1.5 kg\n"
+    with pytest.raises(bc.BadInput, match=r"t.csv:1002: the column `y` holds `1.5 kg`"):
+        load(content, "y[row] ~ Normal(0, 1)")
 
 
 def test_outcome_words_and_a_header_that_is_one(load):

@@ -24,11 +24,13 @@ _TO_PLAIN = {".": str.maketrans("", "", f",{_SPACERS}"), ",": str.maketrans(",",
 
 def read_numbers(columns: Mapping[str, Array], separator: str, decimal: str | None) -> dict[str, Array]:
     """Each column's texts as numbers: NaN for one that is none, or that could be either of two."""
+    numbers = {name: cells for name, cells in columns.items() if cells.dtype != object}
+    columns = {name: texts for name, texts in columns.items() if name not in numbers}
     plain = {name: parse_numbers(texts) for name, texts in columns.items()}
     shown = {name: decimal or _mark_shown(texts, plain[name]) for name, texts in columns.items()}
     # A text file keeps to one convention. In a workbook, stored numbers say nothing about typed ones.
     marks = {mark for mark in shown.values() if mark and (separator or mark == ",")}
-    numbers = {}
+    marks |= {"."} if numbers else set()
     for name, texts in columns.items():
         mark = shown[name] or (min(marks) if len(marks) == 1 else None)
         numbers[name] = _read(texts, plain[name], mark or ".")

@@ -3,17 +3,21 @@
 import csv
 import math
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 from io import BytesIO, StringIO
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.errors import BadInput, Place
 from bayescheck.spec import limits
-from bayescheck.spec.cells import coded, parse_number
+from bayescheck.spec.cells import TWO_READINGS, as_text, coded, parse_number
 from bayescheck.spec.tables.request import Request, Rows
 from bayescheck.spec.tables.sheet import Column, Sheet, columns_of, refuse_oversize
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The comma is last so that it loses a tie, as in a single column of decimal commas.
 _SEPARATORS = "\t;|,"
@@ -29,13 +33,13 @@ def read_delimited(text: str, file: str, request: Request) -> Sheet:
     separator, head, at = max(_layouts(start, request), key=lambda layout: layout[0])[1:]
     headers = head[at] if head else []
     positions = request.match(headers, Place(file, at + 1))
-    refuse_oversize(max(text.count("\n"), text.count("\r")) - at - 1, len(headers), file)
+    refuse_oversize((text.count("\n") or text.count("\r")) - at - 1, len(headers), file)
     stream = StringIO(start, newline="")
     for _ in islice(_records(stream, separator), at + 1):
         pass
     body, columns = text[stream.tell() :], None
     if len(body) >= PANDAS_FROM:
-        columns = _with_pandas(body, separator, head[at + 1 : -1], len(headers), positions.values())
+        columns = _with_pandas(body, separator, head[at + 1 : -1], len(headers), set(positions.values()))
     if columns is None:
         columns = columns_of(_checked_rows(body, separator, len(headers), Place(file, at + 2)), len(headers))
     return Sheet(file, headers, positions, columns, at + 2 + np.arange(len(columns[0].codes)), separator)
@@ -81,7 +85,7 @@ def _checked_rows(body: str, separator: str, width: int, first: Place) -> Rows:
 
 
 def _with_pandas(
-    body: str, separator: str, sample: Rows, width: int, wanted: Collection[int]
+    body: str, separator: str, sample: Rows, width: int, wanted: Set[int]
 ) -> list[Column] | None:
     """The same columns, several times faster; None if a row is faulty, for `_checked_rows` to say which."""
     import pandas as pd
@@ -90,8 +94,9 @@ def _with_pandas(
     kinds = {
         position: "category" if len(column.distinct) <= len(sample) / 2 else object
         for position, column in enumerate(samples)
-        if position in wanted or position >= width or not _looks_numeric(column)
+        if position >= width or not (_is_measured if position in wanted else _looks_numeric)(column)
     }
+    blanks = {at: ["", "NA"] if at in wanted else [""] for at in range(width) if at not in kinds}
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -100,24 +105,39 @@ def _with_pandas(
                 names=range(len(samples)),
                 dtype=kinds,
                 keep_default_na=False,
-                na_values={position: [""] for position in range(width) if position not in kinds},  # type: ignore[misc]
+                na_values=blanks,  # type: ignore[arg-type]
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
     except pd.errors.ParserError:
         return None
-    columns = []
-    for _, series in frame.items():
-        # Of numbers that the model does not use, it matters only where they are blank.
-        cells = series.notna().astype("int8") if series.dtype.kind in "iuf" else series
-        codes, uniques = pd.factorize(cells, use_na_sentinel=False)
-        blank = 0 if cells is not series else None
-        merged, distinct = coded(
-            "" if cell == blank or cell != cell else str(cell).strip() for cell in uniques.tolist()
-        )
-        columns.append(Column(merged[codes], distinct))
-    return None if any(any(column.distinct) for column in columns[width:]) else columns[:width]
+    columns = [_column(frame[position], position in wanted) for position in range(len(samples))]
+    is_too_wide = not isinstance(frame.index, pd.RangeIndex) or any(
+        c.is_filled.any() for c in columns[width:]
+    )
+    return None if is_too_wide else columns[:width]
+
+
+def _column(series: "pd.Series", is_wanted: bool) -> Column:
+    is_numeric = series.dtype.kind in "iuf"
+    if is_numeric and not is_wanted:  # It matters only where these are blank.
+        series = series.clip(0, 0)
+    codes, uniques = series.factorize(use_na_sentinel=False)
+    if is_numeric:
+        return Column(codes, uniques.to_numpy(float))
+    cells = uniques.tolist()
+    texts = [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
+    if texts == cells:
+        return Column(codes, np.array(texts, dtype=object))
+    merged, distinct = coded(texts)
+    return Column(merged[codes], distinct)
 
 
 def _looks_numeric(column: Column) -> bool:
-    return all(not text or math.isfinite(parse_number(text)) for text in column.distinct)
+    return all(text in ("", "NA") or math.isfinite(parse_number(text)) for text in column.distinct)
+
+
+def _is_measured(column: Column) -> bool:
+    """Varied numbers with an unmistakable decimal point, which lose nothing by being read as floats."""
+    has_point = any("." in text and not TWO_READINGS.fullmatch(text) for text in column.distinct)
+    return has_point and len(column.distinct) > len(column.codes) / 2 and _looks_numeric(column)

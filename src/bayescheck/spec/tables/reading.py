@@ -86,7 +86,7 @@ def read_table(path: Path, request: Request) -> Table:
 
 def _unescaped(column: Column) -> Column:
     """Drop the apostrophe that keeps a spreadsheet from running a label such as `=A` or `+ve`."""
-    if "'" not in "".join(column.distinct):
+    if "'" not in column.all_text:
         return column
     texts = [re.sub(r"^'(?=[-+=@])", "", text) for text in column.distinct]
     return Column(column.codes, np.array(texts, dtype=object))

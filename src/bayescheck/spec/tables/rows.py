@@ -15,7 +15,8 @@ from bayescheck.spec.tables.sheet import Column, Sheet
 _NOTE = re.compile(r"[#*]|.*: |(?:\S+\s+){3}\S")
 _SUMS = r"(?:sub-?)?tot(?:als?|ale|aal|alt)|sum|summe|somme|suma|(?:ins)?gesamt"
 _SUMMARY = re.compile(rf"(?:grand )?(?:{_SUMS}|overall|all|average|mean)\s*(?::|\(.*\))?", re.IGNORECASE)
-_MENTIONS_SUMMARY = re.compile(rf"(?:{_SUMS}|overall|all|average|mean)\b")
+_STEMS = ("tot", "sum", "somme", "gesamt", "all", "average", "mean")
+_MENTIONS_SUMMARY = re.compile(rf"{_SUMS}|overall|all|average|mean")
 
 
 def data_rows(sheet: Sheet) -> Sheet:
@@ -24,7 +25,7 @@ def data_rows(sheet: Sheet) -> Sheet:
     is_header = np.full(len(sheet.rows), len(sheet.headers) > 1)
     for header, column in zip(sheet.headers, sheet.columns, strict=True):
         filled += column.is_filled
-        is_header &= np.asarray(column.distinct == header)[column.codes]
+        is_header &= np.asarray(column.distinct == header)[column.codes] if column.is_text else False
     is_data = (filled > 0) & ~is_header
     start = len(filled)
     while start and (not filled[start - 1] or (filled[start - 1] == 1 and _is_note(sheet, start - 1))):
@@ -53,7 +54,7 @@ def _is_note(sheet: Sheet, index: int) -> bool:
 def refuse_swallowed_rows(sheet: Sheet, name: str, column: Column) -> None:
     """Two stray quotes, such as ditto marks, make one cell of all that lies between them."""
     mark = sheet.separator
-    if mark and mark in "".join(column.distinct):
+    if mark and mark in column.all_text:
         for code, text in enumerate(column.distinct):
             if mark in text and len(text) > 1 and ("\n" in text or mark in (text[0], text[-1])):
                 place = Place(sheet.file, int(sheet.rows[np.argmax(column.codes == code)]))
@@ -89,8 +90,8 @@ def refuse_totals(sheet: Sheet, data: Mapping[str, Datum], listed: Collection[st
 def _summary_words(sheet: Sheet) -> Iterator[tuple[str, str, Array]]:
     """Each cell that mentions a total, with its header and its rows."""
     for header, column in zip(sheet.headers, sheet.columns, strict=True):
-        everything = "\n".join(column.distinct)
-        if everything.lower() == everything.upper() or not _MENTIONS_SUMMARY.search(everything.lower()):
+        everything = column.all_text.lower()
+        if not any(stem in everything for stem in _STEMS):
             continue
         codes = [code for code, text in enumerate(column.distinct) if _is_summary_word(text)]
         for code in codes[:100]:

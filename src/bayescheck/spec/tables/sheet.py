@@ -10,21 +10,30 @@ import numpy as np
 from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array
 from bayescheck.spec import limits
-from bayescheck.spec.cells import coded
+from bayescheck.spec.cells import as_text, coded
 from bayescheck.spec.tables.request import Rows
 
 
 class Column(NamedTuple):
     codes: Array
     distinct: Array
-    """Text without spaces around it, in order of first appearance."""
+    """In order of first appearance: text without spaces around it, or floats where pandas has read them."""
 
     def cell(self, index: int) -> str:
-        return str(self.distinct[self.codes[index]])
+        return as_text(self.distinct[self.codes[index]])
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.distinct.dtype == object)
 
     @property
     def is_filled(self) -> Array:
-        return np.asarray(self.distinct != "")[self.codes]
+        return np.asarray(self.distinct != "" if self.is_text else ~np.isnan(self.distinct))[self.codes]
+
+    @property
+    def all_text(self) -> str:
+        """To search once, before looking at each cell."""
+        return "\n".join(self.distinct) if self.is_text else ""
 
 
 @dataclass(frozen=True)
