@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
 from bayescheck.expressions import Array, cell_count, shape_of, variables_in
-from bayescheck.model import Random
+from bayescheck.model import Derived, Random
 from bayescheck.numeric.densities import LogJoint, cell_log_densities
+from bayescheck.numeric.evaluate import evaluate
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of
 from bayescheck.report.plots.cells import Cell
 from bayescheck.report.plots.scales import Scale, Span, bulk, scale_for
@@ -31,10 +33,10 @@ def _draw(cell: Cell, prior_draws: Array | None, axes: Axes) -> None:
     context = [_likelihood_span(cell), None if prior_draws is None else bulk(prior_draws)]
     scale = scale_for([cell], [span for span in context if span is not None])
     posterior = scale.of_cell(cell)
-    prior = prior_heights(cell, scale, prior_draws)
-    likelihood = likelihood_heights(cell, scale, posterior)
+    prior = _prior_heights(cell, scale, prior_draws)
+    likelihood = _likelihood_heights(cell, scale, posterior)
     colour = colour_of(cell.fit.engine)
-    series = [
+    series: list[tuple[Array | None, dict[str, Any]]] = [
         (prior, {"label": "prior", "color": GREY}),
         (likelihood, {"label": "likelihood (scaled)", "color": INK, "linestyle": ":", "zorder": 3}),
         (posterior, {"label": "posterior", "color": colour, "linewidth": 2}),
@@ -67,7 +69,7 @@ def _interval(cell: Cell) -> list[float]:
 def _description(cell: Cell, scale: Scale, posterior: Array) -> str:
     """The posterior's name, or else its headline figure."""
     if scale.labels is not None:
-        return f"P({scale.labels[np.argmax(posterior)]}) = {number(posterior.max())}"
+        return f"P({scale.labels[int(posterior.argmax())]}) = {number(posterior.max())}"
     if scale.points.tolist() == [0, 1]:
         return f"P({cell.key}) = {number(posterior[1])}"
     if cell.form:
@@ -76,7 +78,7 @@ def _description(cell: Cell, scale: Scale, posterior: Array) -> str:
     return f"posterior median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
 
 
-def prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None:
+def _prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None:
     """The density as written where that is the whole prior, and otherwise an estimate from prior draws."""
     stated = _stated_prior(cell, scale)
     if stated is not None or draws is None:
@@ -87,6 +89,8 @@ def prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None
 
 def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     model = cell.fit.model
+    if isinstance(cell.variable, Derived):
+        return _prior_through_table(cell, cell.variable, scale)
     variable = model.random.get(cell.name)
     restricted = model.ancestors(variables_in(*(line.condition for line in model.requirements)))
     if variable is None or variable.observed is not None or variable.parents or cell.name in restricted:
@@ -102,12 +106,27 @@ def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     return heights / heights.sum() if is_classroom_grid else heights
 
 
-def likelihood_heights(cell: Cell, scale: Scale, posterior: Array) -> Array | None:
+def _prior_through_table(cell: Cell, derived: Derived, scale: Scale) -> Array | None:
+    """The prior of a function of one finite unknown, such as the candidate that a grid point stands for."""
+    model = cell.fit.model
+    source, *others = (model.random.get(name) for name in variables_in(derived.expression))
+    if others or source is None or scale.kind != "stems" or model.requirements:
+        return None
+    low, high = source.node.span
+    if not source.is_finite or source.dims or source.parents or high - low > _PRIOR_DRAWS:
+        return None
+    dim = source.distribution.event_dim
+    values = {source.name: np.arange(low, high + 1) if dim is None else dim.values}
+    outcomes = cell.within(evaluate(derived.expression, values))
+    return scale.gathered(*np.broadcast_arrays(outcomes, np.exp(cell_log_densities(source, values))))
+
+
+def _likelihood_heights(cell: Cell, scale: Scale, posterior: Array) -> Array | None:
     """The likelihood, scaled to a total of 1 on the scale, where it can be had without simulation.
 
     With other unknowns averaged over their prior, it is the posterior divided by the prior.
     """
-    if cell.variable not in cell.fit.prepared.unknowns or not cell.fit.prepared.observed:
+    if cell.variable in cell.fit.prepared.predicted or not cell.fit.prepared.observed:
         return None
     heights = _direct_likelihood(cell, scale.points)
     if heights is None and cell.marginal is not None and (prior := _stated_prior(cell, scale)) is not None:

@@ -8,11 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from bayescheck.errors import BadInput, Place
+from bayescheck.expressions import Array, Dim
 from bayescheck.model import Model
 from bayescheck.report.terminal import plain
 
@@ -158,6 +161,13 @@ def label_positions(axes: Axes, positions: Sequence[float], labels: Sequence[obj
         axes.set_xticks(positions, texts, rotation=45 if room > 3 else 90, ha="right", rotation_mode="anchor")
         for text in axes.get_xticklabels() if room <= 3 else ():
             text.set_verticalalignment("center")
+
+
+def name_labels(axis: Axis, over: Dim, positions: Array) -> None:
+    """Name a few of the labels that the draws visit."""
+    visited = np.unique(positions).astype(int)
+    named = visited[:: -(-len(visited) // 8)]
+    axis.set_ticks(named, [literal(label, 14) for label in over.labels[named]])
 
 
 def say_instead(axes: Axes, message: str) -> None:

@@ -10,13 +10,14 @@ from matplotlib.colors import to_hex, to_rgb
 from bayescheck.checks.calibration import uniformity
 from bayescheck.expressions import Array
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
-from bayescheck.report.plots.canvas import PALE, Panel, caption, colour_of, literal, say_instead
+from bayescheck.report.plots.canvas import PALE, Panel, caption, colour_of, name_labels, say_instead
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells
 from bayescheck.results.fit import Fit
 
 _WITHOUT_CHAINS = ("exact", "grid")
 _MOST_CHAINS = 8
 _MOST_TRACED = 2_500
+_FIRST_STEPS = 200
 _MOST_RANKED = 200
 _FEWEST_RANKED = 10
 _FALSE_ALARMS = 0.01
@@ -36,8 +37,14 @@ def sampled_cells(
     return cells, len(samplers) if len(samplers) > 1 else None
 
 
-def trace_panels(cells: Sequence[Cell], *, wide: bool = False) -> list[Panel]:
-    return [Panel(partial(_draw_trace, cell), 2.2, wide) for cell in cells]
+def trace_panels(cells: Sequence[Cell]) -> list[Panel]:
+    """Each cell's trace, after its first steps where the sampler has kept its burn-in."""
+    panels = []
+    for cell in cells:
+        if cell.name in cell.fit.posterior.draws.burn_in:
+            panels.append(Panel(partial(_draw_first_steps, cell), 2.2))
+        panels.append(Panel(partial(_draw_trace, cell), 2.2))
+    return panels
 
 
 def rank_panels(cells: Sequence[Cell]) -> list[Panel]:
@@ -55,22 +62,30 @@ def _shades(engine: str, count: int) -> list[str]:
     return [to_hex(base + step * (1 - base if step > 0 else base)) for step in steps]
 
 
+def _draw_first_steps(cell: Cell, axes: Axes) -> None:
+    draws = cell.fit.posterior.draws
+    burn_in = cell.within(draws.burn_in[cell.name]).reshape(draws.chains, -1)
+    _draw_chains(cell, burn_in[:, :_FIRST_STEPS], axes, width=1)
+    caption(axes, f"{cell.key}, the start of the burn-in", "step")
+
+
 def _draw_trace(cell: Cell, axes: Axes) -> None:
-    chains, draws = _chains(cell), cell.fit.posterior.draws
+    _draw_chains(cell, _chains(cell), axes, width=0.5)
+    along = "draw (walkers end to end)" if cell.fit.posterior.draws.layout == "walkers" else "draw"
+    caption(axes, f"{cell.key}, {cell.fit.engine}", along)
+
+
+def _draw_chains(cell: Cell, chains: Array, axes: Axes, width: float) -> None:
     shown = np.arange(0, chains.shape[1], -(-chains.shape[1] // _MOST_TRACED))
     groups = {"posterior": dataset(chains[:, shown], "chain", "draw").assign_coords(draw=shown)}
     colours = {"color": _shades(cell.fit.engine, len(chains))}
-    visuals = {"title": False, "trace": {"width": 0.5, "alpha": 0.8, "rasterized": True}}
+    visuals = {"title": False, "trace": {"width": width, "alpha": 0.8, "rasterized": True}}
     draw_with_arviz("plot_trace", axes, groups, "chain", colours, visuals=visuals)
     if (over := cell.variable.over) is not None:
-        visited = np.unique(chains).astype(int)
-        named = visited[:: -(-len(visited) // 8)]
-        axes.set_yticks(named, [literal(label, 14) for label in over.labels[named]])
+        name_labels(axes.yaxis, over, chains)
     elif cell.variable.integer:
         axes.locator_params(axis="y", integer=True, min_n_ticks=1)
     axes.margins(x=0)
-    along = "draw (walkers end to end)" if draws.layout == "walkers" else "draw"
-    caption(axes, f"{cell.key}, {cell.fit.engine}", along)
 
 
 def _draw_ranks(cell: Cell, axes: Axes) -> None:
@@ -99,7 +114,7 @@ def _draw_ranks(cell: Cell, axes: Axes) -> None:
         visuals=dict.fromkeys(["title", "remove_axis", "credible_interval"], False),
     )
     # ArviZ's own envelope spans everything at some sample sizes, so this band stands in for it.
-    size = ranks.shape[1]
+    size = len(ranks[0])
     limits = np.array(uniformity.band(size, _FALSE_ALARMS / len(chains))) / size - uniformity.POINTS
     lower, upper = np.pad(limits, ((0, 0), (1, 1)))
     axes.fill_between([0, *uniformity.POINTS, 1], lower, upper, color=PALE, linewidth=0, zorder=0)

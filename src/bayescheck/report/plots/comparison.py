@@ -15,7 +15,7 @@ from bayescheck.report.plots.scales import scale_for
 
 _KINDS_DRAWN = ("cdf", "probability")
 _MOST_VALUES_SHOWN = 24
-_BAND: dict[str, Any] = {"facecolor": "#eeeeee", "linewidth": 0, "zorder": 0, "label": "Monte Carlo error"}
+_BAND: dict[str, Any] = {"facecolor": "#eeeeee", "zorder": 0, "label": "Monte Carlo error"}
 
 
 def compared_cells(
@@ -64,9 +64,9 @@ def gap_panels(outcome: Outcome, cells: Sequence[Cell]) -> list[Panel]:
 
 def _draw_overlay(outcome: Outcome, cell: Cell, axes: Axes) -> None:
     cells = [same for fit in outcome.fits.values() if (same := cell.in_fit(fit))]
-    scale, series = scale_for(cells), []
+    scale, series = scale_for(cells, room=2), []
     for place, same in enumerate(cells):
-        style = {"color": colour_of(same.fit.engine), "label": same.fit.engine}
+        style: dict[str, Any] = {"color": colour_of(same.fit.engine), "label": same.fit.engine}
         if scale.kind == "stems" or same.marginal is not None:
             series.append(scale.of_cell(same))
             line = {"linewidth": 1.5, "linestyle": "--"} if place else {"linewidth": 2.5}
@@ -112,7 +112,7 @@ def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
 def _draw_cdf_gap(axes: Axes, gaps: Gaps, row: int) -> None:
     x, gap, band = gaps.expected[row], gaps.gap[row], np.minimum(gaps.band[row], 2)
     colour = colour_of(gaps.engine)
-    axes.fill_between(x, -band, band, **_BAND)
+    axes.fill_between(x, -band, band, linewidth=0, **_BAND)
     axes.plot(x, -band, x, band, color=colour, linewidth=0.6)
     axes.plot(x, gap, marker="o", markersize=3, color=colour, label=gaps.engine)
     _ring(axes, x, gap, gaps.is_off[row])
@@ -129,7 +129,7 @@ def _draw_probability_gaps(axes: Axes, cell: Cell, found: list[tuple[Gaps, int]]
         kept = np.isin(gaps.points[row], shown)
         x = np.searchsorted(shown, gaps.points[row][kept]) + width * (place - (len(found) - 1) / 2)
         gap, band, colour = gaps.gap[row][kept], np.minimum(gaps.band[row][kept], 2), colour_of(gaps.engine)
-        axes.bar(x, 2 * band, width, -band, **_BAND | {"edgecolor": colour, "linewidth": 0.6})
+        axes.bar(x, 2 * band, width, -band, edgecolor=colour, linewidth=0.6, **_BAND)
         axes.plot(x, gap, "o", markersize=4, color=colour, label=gaps.engine)
         _ring(axes, x, gap, gaps.is_off[row][kept])
     over = cell.variable.over

@@ -3,7 +3,7 @@
 from bayescheck.checks.outcome import Outcome
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import Panel, Plot, figure_of, titled, with_verdict
-from bayescheck.report.plots.cells import MOST_PANELS, choose_cells, small_cells
+from bayescheck.report.plots.cells import MOST_PANELS, choose_cells, first_cells, small_cells
 from bayescheck.report.plots.chains import trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
 from bayescheck.report.plots.forest import forest_panel, large_plates
@@ -13,7 +13,7 @@ from bayescheck.results.fit import Fit
 _MOST_COMPARED = 3
 
 
-def posterior_panels(fit: Fit) -> list[Panel]:
+def _posterior_panels(fit: Fit) -> list[Panel]:
     """Bayes' rule for each single number, forests for large plates, and people for a test."""
     large = large_plates(fit)
     cells = small_cells(fit)[:MOST_PANELS] if large else choose_cells(fit)
@@ -25,9 +25,13 @@ def posterior_panels(fit: Fit) -> list[Panel]:
 
 
 def plot_fit(fit: Fit) -> Plot:
-    is_plain_walk = fit.settings.jump is not None
-    traces = trace_panels(choose_cells(fit, most=2), wide=True) if is_plain_walk else []
-    return figure_of([*posterior_panels(fit), *traces], titled(fit.model, fit.posterior.reliable))
+    title = titled(fit.model, fit.posterior.reliable)
+    if not fit.posterior.draws.burn_in:
+        return figure_of(_posterior_panels(fit), title)
+    # The plain walk is run to be watched.
+    cells = first_cells(fit, fit.posterior.draws.burn_in)[:_MOST_COMPARED]
+    rows = zip(cells, bayes_panels(cells), strict=True)
+    return figure_of([panel for cell, last in rows for panel in (*trace_panels([cell]), last)], title, 3)
 
 
 def plot_check(outcome: Outcome) -> Plot:

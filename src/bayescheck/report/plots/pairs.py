@@ -10,14 +10,13 @@ from matplotlib.figure import Figure
 from bayescheck.errors import BadInput
 from bayescheck.expressions import Array
 from bayescheck.report.plots.arviz_axes import quiet_arviz
-from bayescheck.report.plots.canvas import Plot, add_title, colour_of, literal, tidy
+from bayescheck.report.plots.canvas import Plot, add_title, colour_of, literal, name_labels, tidy
 from bayescheck.report.plots.cells import Cell, first_cells, leading_names, size_of
 from bayescheck.report.plots.scales import bulk
 from bayescheck.results.fit import Fit
 
 MOST_PAIRED = 5
 _MOST_POINTS = 4_000
-_MOST_LABELS = 8
 
 
 def paired_cells(fit: Fit) -> list[Cell]:
@@ -74,10 +73,8 @@ def _frame(axis: Any, cell: Cell, draws: Array, is_named: bool) -> None:
     margin = 0.05 * (high - low) or 0.5
     axis.axes.set(**{f"{axis.axis_name}lim": (low - margin, high + margin)})
     if (over := cell.variable.over) is not None:
-        visited = np.unique(cell.draws).astype(int)
-        named = visited[:: -(-len(visited) // _MOST_LABELS)]
-        axis.set_ticks(named, [literal(label, 14) for label in over.labels[named]])
-        axis.set_tick_params(labelrotation=90 if axis.axis_name == "x" and len(named) > 2 else 0)
+        name_labels(axis, over, cell.draws)
+        axis.set_tick_params(labelrotation=90 if axis.axis_name == "x" and len(over) > 2 else 0)
     elif cell.variable.integer:
         axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     axis.set_label_text(literal(cell.key, 24, lines=2) if is_named else "")

@@ -1,10 +1,13 @@
 """Get back the fit that InferenceData was made from."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from bayescheck.engines import solve
 from bayescheck.errors import BadInput
+from bayescheck.expressions import Array
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.draws import Draws
@@ -33,18 +36,22 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
         return solve(model, engine, settings)
     prepared, posterior = prepare(model), idata["posterior"]
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
-    values = {
-        name: posterior[name].stack(sample=("chain", "draw"), create_index=False).values
-        for name in prepared.reported
-        if name in posterior.data_vars
-    }
-    draws = Draws(values, chains * length, "chains", chains)
+    burn_in = _arrays(idata["warmup_posterior"], prepared) if "warmup_posterior" in idata.children else {}
+    draws = Draws(_arrays(posterior, prepared), chains * length, "chains", chains, burn_in=burn_in)
     problems = tuple(attributes["problems"].splitlines())
     return Fit(model, prepared, Posterior(engine, draws, problems=problems), settings)
 
 
+def _arrays(group: Any, prepared: Model) -> dict[str, Array]:
+    return {
+        name: group[name].stack(sample=("chain", "draw"), create_index=False).values
+        for name in prepared.reported
+        if name in group.data_vars
+    }
+
+
 def _is_fit_of(idata: xr.DataTree, model: Model) -> bool:
-    groups = {
+    groups: dict[str, list[Any]] = {
         "observed_data": [variable.observed for variable in model.observed],
         "constant_data": [constant.value for constant in model.data.values()],
     }

@@ -62,14 +62,14 @@ class Scale:
             return np.interp(self.points, _middles(walls), heights)
         if self.kind == "stems":
             values, probabilities = marginal.table()  # type: ignore[misc]
-            return self._gathered(values, probabilities[cell.index])
+            return self.gathered(values, probabilities[cell.index])
         return at(marginal.density, self.points)
 
     def of_draws(self, draws: Array) -> Array:
         """Frequencies for stems, and otherwise ArviZ's kernel density estimate."""
         if self.kind == "stems":
             values, counts = np.unique(draws, return_counts=True)
-            return self._gathered(values, counts / len(draws))
+            return self.gathered(values, counts / len(draws))
         inside = draws[(draws >= self.edges[0]) & (draws <= self.edges[-1])]
         if len(np.unique(inside[:1000])) < 30:
             return np.interp(self.points, _middles(self.edges), self.histogram(draws))
@@ -87,7 +87,7 @@ class Scale:
     def histogram(self, draws: Array) -> Array:
         return np.histogram(draws, self.edges)[0] / len(draws) / np.diff(self.edges)
 
-    def _gathered(self, values: Array, probabilities: Array) -> Array:
+    def gathered(self, values: Array, probabilities: Array) -> Array:
         """Each point's probability. Engines may round one value differently."""
         nearest = np.searchsorted(_middles(self.points), values)
         is_shown = np.isclose(self.points[nearest], values, rtol=1e-12, atol=1e-12 * np.ptp(self.points))
@@ -198,7 +198,15 @@ def scale_of(
     even = _middles(np.linspace(low, high, _CURVE_POINTS))
     dense = values[:: max(1, len(values) // 100)]
     points = np.union1d(even, dense[(dense > even[0]) & (dense < even[-1])])
-    return Scale("curve", points, np.linspace(low, high, _BINS + 1))
+    return Scale("curve", points, np.linspace(low, high, _bin_count(high - low, samples[0]) + 1))
+
+
+def _bin_count(width: float, draws: Array) -> int:
+    """Enough for a few bins across the densest quarter of the draws, so that a narrow peak keeps its shape."""
+    ordered = np.sort(draws[np.isfinite(draws)])
+    quarter = len(ordered) // 4
+    densest = np.min(ordered[quarter:] - ordered[: len(ordered) - quarter], initial=width)
+    return int(np.clip(2 * width / densest, _BINS, _CURVE_POINTS)) if densest else _BINS
 
 
 def _stems(values: Array, labels: Sequence[str] | None = None) -> Scale:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bayescheck.expressions import Array
 from bayescheck.report.plots.canvas import (
@@ -61,7 +62,14 @@ class _Track:
             for engine in dict.fromkeys(engines.tolist()):
                 name = engine if is_mixed else None if self.is_ordered else labels[0]
                 at = engines == engine
-                axes.plot(self.x[at], y[at], "o", markersize=3.5, color=colour_of(engine), label=name)
+                axes.plot(
+                    self.x[at],
+                    y[at],
+                    "o",
+                    markersize=3.5 if self.is_ordered else 7,
+                    color=colour_of(engine),
+                    label=name,
+                )
         doubted = np.array([not stage.fit.posterior.reliable for stage in stages])
         if doubted.any():
             axes.plot(self.x[doubted], y[doubted], "x", markersize=8, color="red", label="unreliable")
@@ -72,7 +80,7 @@ def plot_update(update: Update) -> Plot:
     labels = [stage.label for stage in update.stages]
 
     def frame(axes: Axes) -> None:
-        named = _spread(len(labels), _MOST_TICKS // 2)
+        named = _spread(len(labels), _MOST_TICKS)
         label_positions(axes, [update.steps[i] for i in named], [labels[i] for i in named])
 
     track = _Track(update, np.array(update.steps, float), frame, "")
@@ -97,11 +105,16 @@ def plot_sweep(sweep: Sweep) -> Plot:
 
     def frame(axes: Axes) -> None:
         if not is_ordered:
-            named = _spread(len(x), 2 * _MOST_TICKS)
+            named = _spread(len(x), _MOST_TICKS)
             label_positions(axes, x[named].tolist(), [sweep.values[i] for i in named])
             axes.set_xlim(-0.5, len(x) - 0.5)
         elif sweep.log:
             axes.set_xscale("log")
+            axes.xaxis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if x.max() < 100 * x.min() else (1,), numticks=6)
+            )
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
 
     track, keys = _Track(sweep, x, frame, sweep.name, is_ordered), _followed(sweep)
     panels = [*_answer_panels(track, keys, 2.7), *(_figure_panel(track, key, 2.7) for key in keys)]
@@ -190,9 +203,10 @@ def _draw_curves(update: Update, last: Cell, axes: Axes) -> None:
     for place, (label, cell) in enumerate(shown):
         paleness = 0.75 * (1 - place / max(len(shown) - 1, 1))
         colour = GREY if label == "prior" else to_hex(base + paleness * (1 - base))
+        name = label if cell.fit is update.stages[0].fit and not update.steps[0] else f"after {label}"
         series.append(scale.of_cell(cell))
-        scale.draw(axes, series[-1], (place, len(shown)), color=colour, label=literal(label, 18))
+        scale.draw(axes, series[-1], (place, len(shown)), color=colour, label=literal(name, 28))
     scale.frame(axes, series)
-    axes.set_ylim(top=axes.get_ylim()[1] * 1.35)
-    axes.legend(frameon=False, fontsize=7.5, ncols=2, loc="upper center", columnspacing=1, handlelength=1.2)
+    axes.set_ylim(top=axes.get_ylim()[1] * 1.5)
+    axes.legend(frameon=False, fontsize=7.5, loc="best", labelspacing=0.3, handlelength=1.2)
     caption(axes, last.form, last.key, scale.unit)
