@@ -85,6 +85,16 @@ def test_the_figures_are_those_of_separate_fits(frame, stack_sizes, head, statem
             assert list(together.loc[key, FIGURES]) == pytest.approx([entry[name] for name in FIGURES])
 
 
+def test_means_and_conditional_questions_are_answered_for_each_group(frame, stack_sizes):
+    asks = ["E(rate)", "P(rate > 0.5, given=rate > 0.3)", "P(1 > 0)"]
+    table = bc.fit_by(model_of(HEAD, *RATE, ask=asks, row=frame), "shop", seed=1)
+    means = table.pivot(index="shop", columns="variable", values="mean")
+    sums = frame.dropna().groupby("shop")[["n", "k"]].sum()
+    law = stats.beta(1 + sums.k, 1 + sums.n - sums.k)
+    np.testing.assert_allclose(means[asks].T, [law.mean(), law.sf(0.5) / law.sf(0.3), np.ones(6)])
+    assert stack_sizes == [6]
+
+
 def test_simulated_figures_are_within_their_error(frame):
     table = bc.fit_by(model_of(HEAD, *RATE, "wave = rate * (1 - rate)", row=frame), "shop", seed=1)
     rates, waves = table[::2].reset_index(), table[1::2].reset_index()

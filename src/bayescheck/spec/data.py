@@ -17,9 +17,7 @@ from bayescheck.spec.cells import (
     as_text,
     by_first_appearance,
     coded,
-    format_number,  # noqa: F401
     label_key,
-    parse_number,  # noqa: F401
     parse_numbers,
     positions_among,
     reads_back,

@@ -109,7 +109,3 @@ class Spec:
                 f"there is no data called `{name}` to remove.", GIVEN, did_you_mean(name, self.data)
             )
         return replace(self, data=data, tables={dim: t.without(name) for dim, t in self.tables.items()})
-
-
-def mentioned_names(document: Document) -> frozenset[str]:
-    return document.possible_columns

@@ -16,10 +16,11 @@ from bayescheck.results.posterior import Settings, no_progress
 from bayescheck.runner import Failure, run_tasks, task_seed
 from bayescheck.spec.groups import Groups, split_by
 from bayescheck.spec.loading import Spec
-from bayescheck.workflow.stacking import is_along, refuse_entangled, stack_groups
-from bayescheck.workflow.tidy import Batch, Entry, GroupFit, answer_entries, cell_entries
+from bayescheck.workflow.stacking import answers_by_group, is_along, refuse_entangled, stack_groups
+from bayescheck.workflow.tidy import Batch, Entry, GroupFit, answer_entry, cell_entries
 
 _CELLS_IN_A_STACK = 250
+_DRAWS_IN_A_STACK = 2_500_000
 _FEWEST_DRAWS = 100
 
 
@@ -27,7 +28,7 @@ class _Plan(NamedTuple):
     engine: str
     settings: Settings
     simulated: int | None = None
-    """How many of a group's variables and answers need draws; None if groups cannot be stacked."""
+    """How many of a group's figures need draws; None if groups cannot be stacked."""
 
 
 def fit_groups(
@@ -35,9 +36,9 @@ def fit_groups(
 ) -> Batch:
     """Seeds come from the groups' labels, and stacks from their data, so `jobs` changes no figure."""
     groups = split_by(spec, by)
-    example = _example(groups)
-    plan = _plan(example, groups, _Plan(engine, replace(settings, progress=no_progress)))
-    stacks = [[index] for index in range(len(groups))] if plan.simulated is None else _stacks(groups, example)
+    first, example = _example(groups)
+    plan = _plan(first, example, groups, _Plan(engine, replace(settings, progress=no_progress)))
+    stacks = _stacks(groups, example, plan)
     parts = [groups.only(stack) for stack in stacks]
     progress = partial(settings.progress, "fitting groups")
     results = run_tasks(
@@ -54,12 +55,13 @@ def fit_groups(
     return Batch(groups.by, fits, [variable.name for variable in example.observed], settings)
 
 
-def _example(groups: Groups) -> Model:
-    """The model of the first group that has one. If none has, the fault is the spec's."""
+def _example(groups: Groups) -> tuple[Groups, Model]:
+    """The first group that has a model. If none has, the fault is the spec's."""
     errors: list[BadInput] = []
     for index in range(len(groups)):
+        group = groups.only([index])
         try:
-            return _model(groups.only([index]))
+            return group, _model(group)
         except BadInput as error:
             errors = errors or [error]
     raise errors[0]
@@ -74,7 +76,7 @@ def _model(groups: Groups) -> Model:
     return replace(model, derived=derived)
 
 
-def _plan(example: Model, groups: Groups, plan: _Plan) -> _Plan:
+def _plan(first: Groups, example: Model, groups: Groups, plan: _Plan) -> _Plan:
     """Stack only posteriors that have a name: a mixture's terms would multiply from group to group."""
     is_classroom = plan.settings.points is not None or plan.settings.jump is not None
     if (
@@ -92,16 +94,19 @@ def _plan(example: Model, groups: Groups, plan: _Plan) -> _Plan:
     forms = [fit.figures[variable.name].forms for variable in fit.prepared.unknowns]
     if not all(form and all(form) for form in forms):
         return plan
-    return plan._replace(simulated=_simulated(fit, 1))
+    return plan._replace(simulated=_simulated(_gather(fit, example, first)[0]))
 
 
-def _simulated(fit: Fit, group_count: int) -> int:
-    variables = sum(not fit.figures[name].exact for name in fit.model.reported if name in fit.figures)
-    return variables + -(-sum(not answer.exact for answer in fit.posterior.answers.values()) // group_count)
+def _simulated(fit: GroupFit) -> int:
+    return sum(not entry["exact"] for entry in fit.entries)
 
 
-def _stacks(groups: Groups, example: Model) -> list[list[int]]:
-    most = max(1, _CELLS_IN_A_STACK // max(1, sum(cell_count(v.dims) for v in example.reported.values())))
+def _stacks(groups: Groups, example: Model, plan: _Plan) -> list[list[int]]:
+    cells = sum(cell_count(variable.dims) for variable in example.reported.values()) + len(example.questions)
+    room = min(
+        _CELLS_IN_A_STACK, _DRAWS_IN_A_STACK // plan.settings.ess if plan.simulated else _CELLS_IN_A_STACK
+    )
+    most = 1 if plan.simulated is None else max(1, room // max(1, cells))
     return [run[start : start + most] for run in groups.alike() for start in range(0, len(run), most)]
 
 
@@ -127,9 +132,10 @@ def _fit_stack(groups: Groups, settings: Settings, simulated: int) -> list[Group
     model = _model(groups.as_one())
     settings = settings if simulated else replace(settings, ess=_FEWEST_DRAWS)
     fit = solve(stack_groups(model, groups.dim, groups.sizes), "exact", settings)
-    if not fit.posterior.reliable or _simulated(fit, len(groups)) > simulated:
+    fits = _gather(fit, model, groups)
+    if not fit.posterior.reliable or max(map(_simulated, fits)) > simulated:
         raise NotApplicable("the groups are solved better one by one.")
-    return _gather(fit, model, groups)
+    return fits
 
 
 def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
@@ -149,10 +155,9 @@ def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
                 )
             for key, (_, figures) in zip(keys, cells, strict=False):
                 own.extend(cell_entries(key, figures))
-    texts = list(dict.fromkeys(question.text for question in model.questions))
-    answers = list(fit.posterior.answers.values())
-    for position, own in enumerate(entries):
-        own.extend(answer_entries(texts, answers[position * len(texts) : (position + 1) * len(texts)]))
+    for text in dict.fromkeys(question.text for question in model.questions):
+        for own, answer in zip(entries, answers_by_group(fit, text, len(groups)), strict=True):
+            own.append(answer_entry(text, answer))
     problems = " ".join(fit.posterior.problems) or None
     return [
         GroupFit(label, rows, missing, fit.engine, tuple(own), problems)

@@ -22,15 +22,18 @@ from bayescheck.expressions import (
     fold,
     merged_dims,
     shape_of,
+    variables_in,
     walk,
 )
-from bayescheck.model import Model, Question, Random
+from bayescheck.model import Derived, Model, Question, Random
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Answer
 
 
 def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
     """`model` has the rows of all groups, one group after another; `sizes` counts each group's rows.
 
-    Variables gain the group as their first dim, and each question is asked of each group in turn.
+    Variables gain the group as their first dim. `answers_by_group` reads the answers from a fit.
     """
     group = Dim("stacked group", np.arange(len(sizes)))
     nodes = {
@@ -38,11 +41,13 @@ def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
         for name, variable in model.random.items()
         if not is_along(variable.node, rows)
     }
+
+    def selecting(keys: Constant) -> _Substitution:
+        return _Substitution({name: Select(node, (group,), [keys]) for name, node in nodes.items()})
+
     whole = _Substitution(nodes)
-    by_row = whole
-    for row in {dim for v in model.random.values() for dim in v.dims if dim.name == rows}:
-        keys = Constant(np.repeat(group.values, sizes), (row,))
-        by_row = _Substitution({name: Select(node, (group,), [keys]) for name, node in nodes.items()})
+    row_dims = tuple({dim for variable in model.random.values() for dim in variable.dims if dim.name == rows})
+    by_row = selecting(Constant(np.repeat(group.values, sizes), row_dims)) if row_dims else whole
 
     def stacked(variable: Random) -> Random:
         if variable.name not in nodes:
@@ -53,27 +58,41 @@ def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
             variable, node=node, distribution=variable.distribution.mapped(whole), observed=observed
         )
 
-    def of_group(expression: Expression, position: float) -> Expression:
-        return Select(expand(whole(expression), (group,)), (group,), [Constant(position)])
+    def asked(question: Question, position: int) -> Question:
+        own = selecting(Constant(position))
+        given = None if question.given is None else own(question.given)
+        return Question(f"{question.text} {position}", own(question.expression), given, question.place)
 
+    # A plain probability is the mean of a derived 0 or 1, which the engine finds for all groups at once.
+    chances = [q for q in model.questions if q.text.startswith("P") and q.given is None and _varies(q, model)]
+    derived = [
+        *model.derived.values(),
+        *(Derived(q.text, q.expression, q.text, q.place, integer=True) for q in chances),
+    ]
     return replace(
         model,
         random={name: stacked(variable) for name, variable in model.random.items()},
         derived={
-            name: replace(derived, expression=expand(whole(derived.expression), (group, *derived.dims)))
-            for name, derived in model.derived.items()
+            v.name: replace(v, expression=expand(whole(v.expression), (group, *v.dims))) for v in derived
         },
         questions=tuple(
-            Question(
-                f"{question.text} of group {position}",
-                of_group(question.expression, position),
-                None if question.given is None else of_group(question.given, position),
-                question.place,
-            )
-            for position in range(len(group))
-            for question in model.questions
+            asked(q, at) for q in model.questions if q not in chances for at in range(len(group))
         ),
     )
+
+
+def _varies(question: Question, model: Model) -> bool:
+    return not model.reported.keys().isdisjoint(variables_in(question.expression))
+
+
+def answers_by_group(fit: Fit, text: str, group_count: int) -> list[Answer]:
+    """Each group's answer to a question of the model that was stacked, or of a single group's own model."""
+    answers = fit.posterior.answers
+    if text in answers:
+        return [answers[text]]
+    if text not in fit.model.derived:
+        return [answers[f"{text} {position}"] for position in range(group_count)]
+    return [Answer(cell["mean"], cell.get("mcse")) for _, cell in fit.figures[text].entries()]
 
 
 def is_along(expression: Expression, dim: str) -> bool:

@@ -1,6 +1,6 @@
 """The results of many fits, as one table with a row for each figure of each group."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,7 +78,6 @@ def cell_entries(key: str, figures: Entry) -> Iterator[Entry]:
         yield {"variable": f'P({key} == "{label}")', "mean": chance, **shared}
 
 
-def answer_entries(texts: Iterable[str], answers: Iterable[Answer]) -> Iterator[Entry]:
-    for text, answer in zip(texts, answers, strict=True):
-        entry = answer_json(answer)
-        yield {"variable": text, "mean": entry.pop("value"), **entry}
+def answer_entry(text: str, answer: Answer) -> Entry:
+    entry = answer_json(answer)
+    return {"variable": text, "mean": entry.pop("value"), **entry}

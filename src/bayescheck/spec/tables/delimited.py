@@ -124,7 +124,7 @@ def _column(series: "pd.Series", is_wanted: bool) -> Column:
         series = series.clip(0, 0)
     codes, uniques = series.factorize(use_na_sentinel=False)
     if is_numeric:
-        return Column(codes, uniques.to_numpy(float))
+        return Column(codes, np.asarray(uniques, float))
     cells = uniques.tolist()
     texts = [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in cells]
     if texts == cells:
