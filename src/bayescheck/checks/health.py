@@ -29,8 +29,7 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
     """What the engine says of itself, and values that the model does not allow."""
     engine, draws = fit.engine, fit.posterior.draws
     for problem in fit.posterior.problems:
-        advice = "Rely on the other engines, or rewrite the model so that it is easier to sample."
-        yield Finding("inconclusive", "unreliable", f"{engine} is unreliable: {problem}", advice, engine)
+        yield Finding("inconclusive", "unreliable", f"{engine} is unreliable: {problem}", engine=engine)
     if engine == THEIRS and (count := divergences(fit)):
         yield Finding(
             "inconclusive" if count > _MOST_DIVERGENT * draws.count else None,
@@ -114,7 +113,7 @@ def _kept_warm_up(quantity: Quantity, chains: int, false_alarms: float) -> Findi
     by_chain = quantity.found.values.reshape(len(quantity.keys), chains, -1)[:, :_STARTS_USED]
     if by_chain.shape[-1] < _SHORTEST_CHAIN:
         return None
-    starts = by_chain[..., 0].astype(float)
+    starts = np.clip(by_chain[..., 0].astype(float), -1e300, 1e300)
     below, above = quantity.beside(starts, -1), quantity.beside(starts, 1)
     is_outer = (above < quantity.quantiles[:, 1:2]) | (below > quantity.quantiles[:, -2:-1])
     tails = np.ones(starts.shape)

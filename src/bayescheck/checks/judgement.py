@@ -165,6 +165,7 @@ class Judgement:
                 )
                 return
         if wide := [pair for pair in own if pair[1].bound.max() >= self.tolerance]:
+            wide = [pair for pair in wide if pair[0].variable in self.reference.prepared.random] or wide
             comparison, gaps = max(wide, key=lambda pair: pair[1].bound.max())
             yield self._too_few_draws(comparison, gaps, _highest(gaps.bound))
             return
@@ -193,14 +194,15 @@ class Judgement:
         whose = (
             f"Your {draws.count:,} draws" if engine == THEIRS else f"The {draws.count:,} draws of {engine}"
         )
-        text += f" {whose} are worth about {effective:,.0f} independent ones."
+        worth = f"{whose} are worth about {effective:,.0f} independent ones"
         if draws.runs > 1 and effective < min(5 * draws.runs, draws.count / 50):
-            advice = "The chains hardly move, or sit in different places. Look at their traces."
+            text = f"{worth}, too few to judge by: {figures_in_words(comparison, at, self.reference)}."
+            advice = "The chains hardly move, or sit in different places."
             return Finding("inconclusive", "slow chains", text, advice, engine, gaps.variable)
         wanted = float(f"{max(0.25 / self._error_wanted**2, 2 * effective):.1g}")
         action = "Draw more" if engine == THEIRS else "Raise `ess`"
         advice = f"{action}, to about {wanted:,.0f} effective draws, or raise the tolerance."
-        return Finding("inconclusive", "too few draws", text, advice, engine, gaps.variable)
+        return Finding("inconclusive", "too few draws", f"{text} {worth}.", advice, engine, gaps.variable)
 
 
 def _highest(scores: Array) -> Position:

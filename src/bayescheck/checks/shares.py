@@ -20,6 +20,8 @@ CERTAIN = 1e10
 _BATCHES = 256
 _FEWEST_BATCHES = 4
 _EFFECTIVE_DRAWS_A_BATCH = 16
+_ONCE_SLOW = 0.25
+"""Once a slow drift has shown, weaker evidence than at first is enough to merge further."""
 _PACKED_FROM = 8192
 _UNSEEN_EXCURSION = 200
 """How many times longer than usual a chain may linger where it has not yet been."""
@@ -113,16 +115,20 @@ def _autocorrelation_times(sums: Array, sizes: Array) -> list[Array]:
 
 def _settled(times: list[Array], sizes: Array, significance: float) -> tuple[Array, Array]:
     """The estimate from the shortest batches that are long enough, and its degrees of freedom."""
-    limits = _largest_ratios(len(sizes), len(times), significance)
+    strict, lenient = (
+        _largest_ratios(len(sizes), len(times), chance) for chance in (significance, _ONCE_SLOW)
+    )
     time, level = times[0], np.zeros(times[0].shape, dtype=np.intp)
-    was_growing = np.zeros(time.shape, dtype=bool)
+    is_slow = np.zeros(time.shape, dtype=bool)
     for coarser in range(1, len(times)):
         is_short = time * _EFFECTIVE_DRAWS_A_BATCH > sizes.mean() * 2.0**level
-        is_growing = times[coarser] > time * limits[coarser, level]
-        merge = is_short | is_growing | was_growing
+        is_growing = times[coarser] > time * np.where(
+            is_slow, lenient[coarser, level], strict[coarser, level]
+        )
+        merge = is_short | is_growing
         # An estimate that falls as batches grow does so by chance more often than not.
         time = np.where(merge, np.maximum(time, times[coarser]), time)
-        level, was_growing = np.where(merge, coarser, level), is_growing
+        level, is_slow = np.where(merge, coarser, level), is_slow | is_growing
     return np.maximum(time, 1), np.maximum(len(sizes) / 2.0**level - 1, 1)
 
 

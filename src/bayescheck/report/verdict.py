@@ -17,7 +17,7 @@ from bayescheck.report.terminal import heading, lines, number, paragraphs, plain
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
 
 _CELLS_SHOWN = 3
-_ALL_CELLS_UP_TO = 4
+_VARIABLES_SHOWN = 16
 _LABELS_SHOWN = 8
 _STRENGTHS = {
     "exact": "a closed form, with no simulation in it",
@@ -61,7 +61,11 @@ def headline(outcome: Outcome) -> str:
 
 def reasons(outcome: Outcome) -> list[str]:
     if outcome.verdict != "agree":
-        return [str(finding) for finding in outcome.findings if finding.verdict is not None]
+        said = [str(finding) for finding in outcome.findings if finding.verdict is not None]
+        sound = [outcome.reference, *(name for name in outcome.fits if _result(outcome, name) == "matches")]
+        if 1 < len(sound) < len(outcome.fits) + len(outcome.crashed) and outcome.strength != "none":
+            said.append(f"{', '.join(sound[:-1])} and {sound[-1]} match each other.")
+        return said
     bound = np.ceil(1000 * (outcome.largest("bound") or 0)) / 1000
     return [
         f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more "
@@ -82,7 +86,9 @@ def remarks(outcome: Outcome) -> list[str]:
         said.append(f"Checked: {listing(outcome.checked, 12) or 'nothing'}.")
     if outcome.unchecked:
         said[-1] += f" Not checked: {listing(outcome.unchecked, 12)}."
-    if outcome.density_gap is not None:
+    if outcome.density_gap == 0:
+        said.append("The NumPy and PyMC log densities are equal to the last digit.")
+    elif outcome.density_gap is not None:
         said.append(f"The NumPy and PyMC log densities differ by at most {outcome.density_gap:.1g}.")
     more = " The first draws did not settle the matter, so more were drawn." * (outcome.looks > 1)
     said.append(f"The seed is {outcome.seed}.{more}")
@@ -100,16 +106,23 @@ def sheets(outcome: Outcome) -> list[Sheet]:
     mass = f"{outcome.fits[outcome.reference].settings.interval * 100:g}% interval"
     numeric: list[list[str]] = []
     chances: list[list[str]] = []
-    for name in outcome.checked or outcome.unchecked:
-        if name in outcome.fits[outcome.reference].figures:
-            cells, hidden = _shown_cells(outcome, name)
-            is_labelled = outcome.fits[outcome.reference].prepared.reported[name].over is not None
-            rows, make_rows = (chances, _label_rows) if is_labelled else (numeric, _numeric_rows)
-            for key, entries in cells.items():
-                rows += make_rows(key, entries, engines)
-            rows += [[f"({hidden:,} more)"]] if hidden else []
+    reference = outcome.fits[outcome.reference]
+    names = [name for name in outcome.checked or outcome.unchecked if name in reference.figures]
+    off = {gaps.variable for gaps in outcome.gaps if gaps.is_off.any()}
+    shown = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))[
+        :_VARIABLES_SHOWN
+    ]
+    for name in (name for name in names if name in shown):
+        cells, hidden = _shown_cells(outcome, name)
+        is_labelled = reference.prepared.reported[name].over is not None
+        rows, make_rows = (chances, _label_rows) if is_labelled else (numeric, _numeric_rows)
+        for key, entries in cells.items():
+            rows += make_rows(key, entries, engines)
+        rows += [[f"({hidden:,} more)"]] if hidden else []
+    if len(names) > len(shown):
+        (numeric or chances).append([f"({len(names) - len(shown):,} more variables)"])
     listed = {row[0] for row in chances}
-    for text in outcome.fits[outcome.reference].posterior.answers:
+    for text in reference.posterior.answers:
         answers = [fit.posterior.answers.get(text) for fit in fits]
         if text not in listed:
             chances.append([text, *("" if a is None else _with_error(a.value, a.mcse) for a in answers)])
@@ -129,7 +142,8 @@ def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[
     worst = np.zeros(len(keys))
     for gaps in (gaps for gaps in outcome.gaps if gaps.variable == name and gaps.keys == keys):
         worst = np.maximum(worst, (np.abs(gaps.gap) * gaps.is_off).max(axis=1))
-    shown = len(keys) if len(keys) <= _ALL_CELLS_UP_TO else _CELLS_SHOWN
+    most = 1 if name in outcome.fits[outcome.reference].prepared.derived else _CELLS_SHOWN
+    shown = len(keys) if len(keys) <= most + 1 else most
     cells: dict[str, dict[str, dict[str, Any]]] = {
         keys[cell]: {} for cell in np.sort(np.argsort(-worst, kind="stable")[:shown])
     }
@@ -164,28 +178,28 @@ def _with_error(value: float, error: float | None) -> str:
     return f"{number(value)} ± {error:.1g}" if error and np.isfinite(error) else number(value)
 
 
+def _result(outcome: Outcome, engine: str) -> str:
+    if causes := [
+        finding.cause for finding in outcome.findings if finding.engine == engine and finding.verdict
+    ]:
+        return ", ".join(dict.fromkeys(causes))
+    if engine == outcome.reference:
+        return "reference"
+    if any(gaps.is_off.any() for gaps in outcome.gaps if gaps.engine == engine):
+        return "differs"
+    return "matches" if (outcome.largest("bound", engine) or 1) < outcome.tolerance else "not settled"
+
+
 def _engine_rows(outcome: Outcome) -> Iterator[list[str]]:
     for engine, fit in outcome.fits.items():
         posterior, gap = fit.posterior, outcome.largest("gap", engine)
-        causes = [
-            finding.cause for finding in outcome.findings if finding.engine == engine and finding.verdict
-        ]
-        own = [gaps for gaps in outcome.gaps if gaps.engine == engine]
-        if causes or not own:
-            result = ", ".join(dict.fromkeys(causes)) or "reference"
-        elif any(gaps.is_off.any() for gaps in own):
-            result = "differs"
-        else:
-            result = (
-                "matches" if (outcome.largest("bound", engine) or 0) < outcome.tolerance else "not settled"
-            )
         evidence = posterior.log_evidence
         yield [
             engine,
             f"{posterior.draws.count:,}",
             "" if evidence is None else f"{evidence:.4f}",
             "" if gap is None else f"{gap:.4f}",
-            result,
+            _result(outcome, engine),
         ]
     yield from ([engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.fits)
 

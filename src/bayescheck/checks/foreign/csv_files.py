@@ -81,7 +81,6 @@ def _table(
                 na_values=_NOT_A_NUMBER,
                 skipinitialspace=True,
                 low_memory=False,
-                float_precision="round_trip",
             )
         frame.index = pd.Index(numbers)
     except (ValueError, pd.errors.ParserWarning):

@@ -1,0 +1,197 @@
+"""How a check treats engines that fail in each way. Metropolis stands in for PyMC, which is slow to start."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bayescheck as bc
+from bayescheck import engines
+from bayescheck.checks import densities, running
+from bayescheck.checks.worker import can_fork, worker
+from bayescheck.numeric.densities import LogJoint
+from bayescheck.results.posterior import no_progress
+from tests.checks.broken_samplers import SAMPLERS
+from tests.checks.correct_samplers import TARGETS
+
+COIN = bc.parse(TARGETS["coin"].spec)
+SAMPLERS_ONLY = ["metropolis", "pymc"]
+
+
+def numpy_densities(model, points):
+    return {v.name: LogJoint([v])(points) for v in (*model.unknowns, *model.observed)}
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    """Functions, by engine, that spoil its posterior."""
+    spoilers = {}
+
+    def solve(model, engine, settings, prepared):
+        if engine == "pymc":
+            fit = engines.solve(model, "metropolis", replace(settings, seed=settings.seed + 1), prepared)
+        else:
+            fit = engines.solve(model, engine, settings, prepared)
+        posterior = replace(fit.posterior, engine=engine)
+        return replace(fit, posterior=spoilers.get(engine, lambda same: same)(posterior))
+
+    monkeypatch.setattr(running, "solve", solve)
+    monkeypatch.setattr(densities, "log_density", numpy_densities)
+    return spoilers
+
+
+def changing_draws(change):
+    def spoil(posterior):
+        values = {name: change(x) for name, x in posterior.draws.values.items()}
+        return replace(posterior, draws=replace(posterior.draws, values=values), marginals={})
+
+    return spoil
+
+
+def raising(error):
+    def spoil(posterior):
+        raise error
+
+    return spoil
+
+
+def unreliable(posterior):
+    return replace(posterior, problems=("It ran out of steps.",))
+
+
+shrunk = changing_draws(lambda x: 0.95 * x)
+
+
+def summary(result):
+    return result.verdict, [(finding.cause, finding.engine) for finding in result.findings]
+
+
+def test_sound_engines_agree_and_a_seed_repeats(faults):
+    result = bc.check(COIN, seed=1)
+    assert summary(result) == ("agree", [])
+    assert (list(result.fits), result.strength) == (["exact", "grid", "metropolis", "pymc"], "exact")
+    assert result.to_json() == bc.check(COIN, seed=1).to_json()
+    assert result.idata["exact"]["posterior"]["theta"].dims == ("chain", "draw")
+
+
+@pytest.mark.parametrize("engine", ["grid", "metropolis", "pymc"])
+def test_the_engine_that_is_off_is_named(faults, engine):
+    faults[engine] = shrunk
+    assert summary(bc.check(COIN, seed=1)) == ("disagree", [("shifted", engine)])
+
+
+def test_a_reference_that_the_samplers_outvote_is_doubted(faults):
+    faults["grid"] = shrunk
+    result = bc.check(COIN, engines=["grid", *SAMPLERS_ONLY], seed=1)
+    assert summary(result) == ("disagree", [("shifted", None)] * 2)
+    assert "grid may be the one at fault" in result.findings[0].advice
+
+
+def test_of_two_samplers_neither_is_blamed_without_evidence(faults):
+    faults["pymc"] = shrunk
+    result = bc.check(COIN, engines=SAMPLERS_ONLY, seed=1)
+    assert (*summary(result), result.strength) == ("disagree", [("shifted", None)], "sampler")
+
+
+@pytest.mark.parametrize("engine", SAMPLERS_ONLY)
+def test_of_two_samplers_the_one_that_misses_a_mode_is_blamed(faults, engine):
+    faults[engine] = changing_draws(np.abs)
+    result = bc.check(bc.parse(SAMPLERS["missed mode"].spec), engines=SAMPLERS_ONLY, seed=1)
+    assert summary(result) == ("disagree", [("missed mode", engine)])
+
+
+def test_an_unreliable_sampler_withholds_agreement_and_is_not_the_reference(faults):
+    faults["metropolis"] = unreliable
+    result = bc.check(COIN, engines=SAMPLERS_ONLY, seed=1)
+    assert (*summary(result), result.reference) == ("inconclusive", [("unreliable", "metropolis")], "pymc")
+
+
+def test_an_unreliable_grid_is_set_aside(faults):
+    faults["grid"] = unreliable
+    result = bc.check(COIN, seed=1)
+    assert (result.verdict, result.declined) == ("agree", {"grid": "It ran out of steps."})
+
+
+def test_an_unreliable_reference_condemns_nobody(faults):
+    faults["metropolis"] = lambda posterior: unreliable(shrunk(posterior))
+    draws = {"theta": np.random.default_rng(1).beta(8, 4, 20_000)}
+    result = bc.check(COIN, draws, engines="metropolis", seed=1)
+    assert (result.verdict, result.strength) == ("inconclusive", "none")
+
+
+@pytest.mark.parametrize("engine", ["exact", "pymc"])
+def test_a_crash_loses_no_other_result(faults, engine):
+    faults[engine] = raising(ZeroDivisionError("oops"))
+    result = bc.check(COIN, seed=1)
+    assert summary(result) == ("inconclusive", [("crash", engine)])
+    assert len(result.fits) == 3
+    assert "ZeroDivisionError: oops" in repr(result)
+
+
+def test_a_sampler_that_declines_leaves_the_check_incomplete(faults):
+    faults["pymc"] = raising(bc.NotApplicable("no."))
+    assert summary(bc.check(COIN, seed=1)) == ("inconclusive", [("declined", "pymc")])
+
+
+def test_one_engine_alone_cannot_agree(faults):
+    model = bc.parse(SAMPLERS["missed mode"].spec)
+    result = bc.check(model, engines=["exact", "metropolis"], seed=1)
+    assert summary(result) == ("inconclusive", [("nothing to compare", None)])
+
+
+def test_more_is_drawn_until_the_matter_is_settled(faults):
+    result = bc.check(COIN, tolerance=0.008, seed=1)
+    assert result.verdict == "agree"
+    assert result.looks > 1
+    assert result.fits["pymc"].settings.ess > 10_000
+
+
+def test_drawing_more_has_an_end(faults):
+    result = bc.check(COIN, engines=["exact", "metropolis"], ess=100, tolerance=0.0005, seed=1)
+    assert (*summary(result), result.looks) == ("inconclusive", [("too few draws", "metropolis")], 3)
+
+
+def test_a_density_that_differs_disagrees_though_the_draws_match(faults, monkeypatch):
+    def tilted(model, points):
+        found = numpy_densities(model, points)
+        return found | {"heads": found["heads"] + 1e-4 * points["theta"]}
+
+    monkeypatch.setattr(densities, "log_density", tilted)
+    result = bc.check(COIN, seed=1)
+    assert summary(result) == ("disagree", [("different densities", None)])
+    assert "heads ~ Binomial(10, theta)" in result.findings[0].text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"engines": ["exact", "pymk"]}, "Did you mean `pymc`"),
+        ({"engines": "exact"}, "two engines or more"),
+        ({"tolerance": 3}, "between 0 and 1"),
+        ({"names": {"p": "theta"}}, "no draws"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(bc.BadInput, match=message):
+        bc.check(COIN, **options)
+
+
+def serve(request, progress):
+    if request == "die":
+        os._exit(9)
+    return os.getpid(), 1 / request
+
+
+@pytest.mark.skipif(not can_fork(), reason="needs Linux and two cores")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_worker_answers_from_another_process_and_reports_its_own_death():
+    with worker(serve, no_progress, fork=True) as start:
+        process, answer = start(4)()
+        assert process != os.getpid()
+        assert answer == 0.25
+        with pytest.raises(bc.BayescheckError, match="ZeroDivisionError"):
+            start(0)()
+        for request in ("die", 1):
+            with pytest.raises(bc.BayescheckError, match="died with status 9"):
+                start(request)()
