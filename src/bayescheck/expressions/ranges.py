@@ -105,7 +105,8 @@ def _reduced_range(node: Reduce, part: Range) -> Range:
         case "sum":
             return Range(part.lower * length, part.upper * length, part.integer)
         case "prod" if part.lower >= 0:
-            return Range(*map(float, np.power(part[:2], float(length))), part.integer)
+            lower, upper = np.power(part[:2], float(length))
+            return Range(float(lower), float(upper), part.integer)
         case "prod":
             return Range(integer=part.integer)
         case "mean":

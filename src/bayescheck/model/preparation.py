@@ -4,7 +4,6 @@ After `prepare`, a random variable is wholly observed or wholly unobserved, expr
 unobserved ones, and identical observations appear once, with a count.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -132,10 +131,9 @@ def _collapsed(variable: Random) -> Random:
 
 def _codes(column: Array) -> tuple[Array, int]:
     """Number the distinct values from 0, and count them."""
-    offsets = column - column.min()
-    if math.isfinite(top := offsets.max()) and top <= len(column) and np.all(offsets == np.floor(offsets)):
+    if np.all(column == np.floor(column)) and np.ptp(column) <= len(column):
         # Counting is several times faster than the sort inside np.unique.
-        small = offsets.astype(np.intp)
+        small = (column - column.min()).astype(np.intp)
         ranks = np.cumsum(np.bincount(small) > 0)
         return ranks[small] - 1, int(ranks[-1])
     distinct, codes = np.unique(column, return_inverse=True)

@@ -16,6 +16,7 @@ from bayescheck.expressions import (
     Dims,
     Expression,
     Variable,
+    apply,
     as_expression,
     expand,
     merged_dims,
@@ -58,9 +59,9 @@ class Distribution:
         """The least and the greatest value, truncation included."""
         lower, upper = map(as_expression, self.family.support(**self.parameters, **self.event))
         if self.lower is not None:
-            lower = np.maximum(lower, np.ceil(self.lower) if self.family.discrete else self.lower)
+            lower = apply(np.maximum, lower, np.ceil(self.lower) if self.family.discrete else self.lower)
         if self.upper is not None:
-            upper = np.minimum(upper, np.floor(self.upper) if self.family.discrete else self.upper)
+            upper = apply(np.minimum, upper, np.floor(self.upper) if self.family.discrete else self.upper)
         return lower, upper
 
     @property

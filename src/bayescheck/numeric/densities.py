@@ -44,7 +44,7 @@ def support_rules(distribution: Distribution, x: Expression) -> list[Rule]:
     if family.discrete:
         rules += [(condition, "is not a whole number") for condition in INTEGER.conditions(x)]
     if dim is not None and family.discrete:
-        rules.append((np.equal(total(x, dim), upper), f"does not sum to `n` along `{dim.name}`"))
+        rules.append((apply(np.equal, total(x, dim), upper), f"does not sum to `n` along `{dim.name}`"))
     elif dim is not None:
         rules.append((sums_to_one(x, dim), f"does not sum to 1 along `{dim.name}`"))
     return rules

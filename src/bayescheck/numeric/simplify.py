@@ -22,6 +22,7 @@ from bayescheck.expressions import (
     Select,
     Stack,
     Variable,
+    apply,
     as_expression,
     expand,
     fold,
@@ -215,7 +216,7 @@ class Simplifier:
         if x.op == "exp":
             return first
         if x.op == "expit":
-            return np.minimum(first, 0) - np.log1p(np.exp(-np.abs(first)))
+            return apply(np.minimum, first, 0) - np.log1p(np.exp(-np.abs(first)))
         if x.op == "sqrt":
             return np.log(first) / 2
         if self.range(first).lower < 0:
@@ -267,4 +268,4 @@ def _identity(node: Expression) -> Hashable:
             return "select", node.along, node.children
         case Reduce():
             return node.op, node.dim, node.children
-    return type(node), node.dims, node.children
+    return type(node).__name__, node.dims, node.children

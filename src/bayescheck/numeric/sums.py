@@ -5,7 +5,6 @@ a node that is not linear. Rows that share such a node then cost one multiplicat
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from bayescheck.expressions import (
     Select,
     Stack,
     Variable,
+    as_expression,
     cell_count,
     fold,
     shape_of,
@@ -80,7 +80,7 @@ def summands(
 
 
 def add_up(parts: Iterable[Expression]) -> Expression:
-    return reduce(np.add, parts, Constant(0))
+    return as_expression(sum(parts))
 
 
 def sum_along(expression: Expression, dims: Iterable[Dim]) -> Expression:

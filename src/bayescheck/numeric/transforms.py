@@ -21,6 +21,7 @@ from bayescheck.expressions import (
     Select,
     Stack,
     Variable,
+    apply,
     expand,
     substitute,
     where,
@@ -101,7 +102,7 @@ def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
 
 def _whole(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
     real, log_jacobian, inverse = _between(u, lower, upper + 1)
-    return np.minimum(np.floor(real), upper), log_jacobian, inverse
+    return apply(np.minimum, np.floor(real), upper), log_jacobian, inverse
 
 
 def _free_dim(variable: Random) -> Dim:
@@ -114,7 +115,7 @@ def _simplex(variable: Random) -> Transform:
     event, free = variable.dims[-1], _free_dim(variable)
     u = coordinate_for(variable, (*variable.plate, free))
     position = Constant(np.arange(len(event)), (event,))
-    ratios = where(position < len(free), Select(u, (free,), [np.minimum(position, len(free) - 1)]), 0)
+    ratios = where(position < len(free), Select(u, (free,), [apply(np.minimum, position, len(free) - 1)]), 0)
     shifted = ratios - Reduce("max", ratios, event)
     log_shares = shifted - np.log(total(np.exp(shifted), event))
     leading, last = Constant(event.values[:-1], (free,)), Constant(event.values[-1])

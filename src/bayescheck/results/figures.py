@@ -132,7 +132,7 @@ def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, 
     if settings.shortest:
         inside = math.ceil(settings.interval * count)
         first = np.argmin(ordered[:, inside - 1 :] - ordered[:, : count - inside + 1], axis=1)
-        ends = np.take_along_axis(ordered, first[:, None] + [0, inside - 1], 1)
+        ends = np.take_along_axis(ordered, np.stack([first, first + inside - 1], axis=1), 1)
         columns["shortest_lower"], columns["shortest_upper"] = ends.T
     undefined = np.isnan(ordered[:, -1])
     return {name: np.where(undefined, np.nan, x) for name, x in columns.items()} | {

@@ -118,17 +118,15 @@ def _figures(fit: Fit) -> xr.Dataset:
     listed = {key for keys, _ in blocks for key in keys}
     for text, answer in fit.posterior.answers.items():
         if text not in listed:
-            errors = {
-                name: x for name, x in (("mcse", answer.mcse), ("error", answer.error)) if x is not None
-            }
+            errors = {name: x for name, x in vars(answer).items() if name != "value" and x is not None}
             blocks.append(([text], {"mean": answer.value, "exact": answer.exact, **errors}))
     blank = {name: np.nan for name in COLUMNS if any(name in columns for _, columns in blocks)}
     table = {}
     for name, default in (blank | {"exact": False, "form": ""}).items():
         parts = [np.broadcast_to(columns.get(name, default), len(keys)) for keys, columns in blocks]
         table[name] = ("figure", np.concatenate(parts or [np.full(0, default)]))
-    keys = np.array([key for keys, _ in blocks for key in keys], dtype=str)
-    return xr.Dataset(table, {"figure": keys}, {"interval": fit.settings.interval})
+    rows = np.array([key for keys, _ in blocks for key in keys], dtype=str)
+    return xr.Dataset(table, {"figure": rows}, {"interval": fit.settings.interval})
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescheck.engines.metropolis.space import BatchedProgram, Space
 from bayescheck.engines.metropolis.walkers import Moves
-from bayescheck.expressions import variables_in
+from bayescheck.expressions import Array, variables_in
 from bayescheck.numeric.densities import impossible_as_minus_infinity
 from bayescheck.numeric.simulate import draw_variable, requirements_hold
 from bayescheck.numeric.sums import summed
@@ -33,7 +33,7 @@ def log_evidence(
 
 def _allowed_draws(space: Space, rng: np.random.Generator, count: int) -> int:
     """How many of `count` prior draws meet the `require` lines, by which the prior is renormalised."""
-    model, values = space.model, {}
+    model, values = space.model, dict[str, Array]()
     required = model.ancestors(variables_in(*(requirement.condition for requirement in model.requirements)))
     for variable in model.unknowns:
         if variable.name in required:

@@ -78,7 +78,7 @@ def _natural_block(model: Model) -> Block:
             raise NotApplicable(
                 f"the plain walk takes Normal steps, which cannot move `{variable.name}`, a {variable.family.name}."
             )
-    terms = [Term.of(statement) for statement in (*model.unknowns, *model.requirements, *model.observed)]
+    terms = [*map(Term.of, model.unknowns + model.observed), *map(Term.of, model.requirements)]
     unbounded = {variable.name: Variable(variable.name, variable.dims) for variable in model.unknowns}
     if sum(cell_count(variable.dims) for variable in model.unknowns) > MOST_COORDINATES:
         raise NotApplicable(f"the plain walk moves at most {MOST_COORDINATES} unknowns.")

@@ -75,7 +75,7 @@ class Plan:
         """
         scores: dict[str, Expression] = {}
         rebuilt: dict[str, Expression] = {}
-        jacobians, parents = [], set()
+        jacobians, parents = [], set[str]()
         for variable in self.space.model.unknowns:
             if (frame := _prior_frame(variable)) is None:
                 continue
@@ -158,5 +158,5 @@ def _prior_frame(variable: Random) -> tuple[Expression, Expression] | None:
         case "Exponential":
             return -np.log(p["lam"]), one
         case "HalfNormal" | "HalfCauchy":
-            return np.log(*p.values()), one
+            return np.log(next(iter(p.values()))), one
     return None

@@ -1,0 +1,99 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+from scipy import stats
+
+from tests.specs import MODELS
+
+COIN = MODELS / "coin.yaml"
+
+
+def test_json_keeps_the_contract(command):
+    status, out, _ = command("fit", COIN, "--json", "--set", "heads=1", "--interval", "0.9", "--shortest")
+    result, law = json.loads(out), stats.beta(2, 10)
+    theta = result["variables"]["theta"]
+    assert (status, result["engine"], result["reliable"]) == (0, "exact", True)
+    assert (theta["exact"], theta["form"], "mcse" in theta) == (True, "Beta(2, 10)", False)
+    assert [theta[key] for key in ("lower", "median", "upper")] == pytest.approx(law.ppf([0.05, 0.5, 0.95]))
+    ends = [theta["shortest_lower"], theta["shortest_upper"]]
+    assert law.cdf(ends[1]) - law.cdf(ends[0]) == pytest.approx(0.9)
+    assert law.pdf(ends[0]) == pytest.approx(law.pdf(ends[1]), rel=1e-4)
+    assert result["answers"] == {"P(theta > 0.5)": {"value": pytest.approx(law.sf(0.5)), "exact": True}}
+
+
+def test_the_table_shows_roles_figures_and_answers(command):
+    _, out, _ = command("fit", COIN)
+    rows = [" ".join(line.split()) for line in out.splitlines()]
+    assert {"observed heads", "unknown theta", "predicted next_flip", "P(theta > 0.5) 0.8867 exact"} <= set(
+        rows
+    )
+    assert "theta 0.6667 0.1307 0.6762 0.3903 to 0.8907 Beta(8, 4)" in rows
+
+
+def test_text_stays_text(command, tmp_path):
+    spec = tmp_path / "spec.yaml"
+    labels = 'dims: {k: ["[red]$&", ":smile:"]}'
+    spec.write_text(f'title: "<script>alert(1)</script> \\e[2J"\n{labels}\nmodel: x ~ Categorical(over=k)')
+    _, out, _ = command("fit", spec)
+    assert all(text in out for text in ("<script>alert(1)</script>", "[red]$&", ":smile:"))
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["--set", "heads=12"], 2, "`heads` is 12"),
+        (["--engine", "metropolys"], 2, "Did you mean `metropolis`?"),
+        (["--interval", "95"], 2, "between 0 and 1"),
+        (["--engine", "exact", "--jump", "0.2"], 2, "metropolis"),
+        (["--out", COIN], 2, "coin.yaml"),
+        (["--group", "prior"], 2, "--out"),
+        (["--jump", "1e5", "--start", "0.5"], 3, "smaller jump"),
+    ],
+)
+def test_exit_statuses(command, arguments, status, words):
+    code, _, said = command("fit", COIN, "--seed", 1, *arguments)
+    assert code == status
+    assert words in said
+
+
+def test_an_engine_that_does_not_apply_says_why(command):
+    status, _, said = command("fit", MODELS / "coin_triangular.yaml", "--engine", "exact")
+    assert status == 4
+    assert "`theta`" in said
+
+
+def test_out_saves_the_groups_asked_for(command, tmp_path):
+    assert command("fit", COIN, "--out", tmp_path / "coin.nc", "--group", "log_likelihood")[0] == 0
+    with xr.open_datatree(tmp_path / "coin.nc") as tree:
+        assert {"posterior", "observed_data", "constant_data", "log_likelihood"} <= set(tree.children)
+
+
+def test_ctrl_c_ends_quietly_and_leaves_the_old_file(command, tmp_path, monkeypatch):
+    def interrupt(tree, path, **options):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupt)
+    (tmp_path / "coin.nc").write_text("old")
+    status, _, said = command("fit", COIN, "--out", tmp_path / "coin.nc")
+    assert (status, "Traceback" in said) == (130, False)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy"}),
+        (["fit", str(COIN)], {"pymc", "arviz", "xarray", "pandas", "matplotlib", "scipy.stats"}),
+    ],
+)
+def test_heavy_libraries_stay_off_the_quick_paths(arguments, unwanted):
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    script = f"{listing}; from bayescheck.cli import main; main({arguments})"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert "typer" in loaded.split()
+    assert not unwanted & set(loaded.split())

@@ -1,0 +1,131 @@
+"""Every family, in every parameterisation, against SciPy."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from bayescheck.distributions import FAMILIES
+from bayescheck.expressions import Variable
+from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.simulate import draw_variable
+from tests.specs import model_of
+
+LAWS = {
+    "Bernoulli(0.3)": stats.bernoulli(0.3),
+    "Bernoulli(0)": stats.bernoulli(0),
+    "Bernoulli(logit_p=1.5)": stats.bernoulli(special.expit(1.5)),
+    "Binomial(7, 0.3)": stats.binom(7, 0.3),
+    "Binomial(7, 1)": stats.binom(7, 1),
+    "Binomial(7, logit_p=-1)": stats.binom(7, special.expit(-1)),
+    "BetaBinomial(alpha=2, beta=0.5, n=7)": stats.betabinom(7, 2, 0.5),
+    "HyperGeometric(12, 9, 5)": stats.hypergeom(12, 9, 5),
+    "DiscreteUniform(-2, 5)": stats.randint(-2, 6),
+    "Geometric(0.3)": stats.geom(0.3),
+    "Geometric(1)": stats.randint(1, 2),
+    "NegativeBinomial(n=2.5, p=0.4)": stats.nbinom(2.5, 0.4),
+    "NegativeBinomial(alpha=2.5, p=0.4)": stats.nbinom(2.5, 0.4),
+    "NegativeBinomial(mu=3, alpha=2)": stats.nbinom(2, 0.4),
+    "NegativeBinomial(mu=3, n=2)": stats.nbinom(2, 0.4),
+    "Poisson(2.5)": stats.poisson(2.5),
+    "Poisson(0)": stats.poisson(0),
+    "Categorical([0.2, 0, 0.8])": stats.rv_discrete(values=([0, 2], [0.2, 0.8])),
+    "Categorical(weights=[1, 0, 4])": stats.rv_discrete(values=([0, 2], [0.2, 0.8])),
+    "Categorical(logit_p=[800, 800 + log(4)])": stats.bernoulli(0.8),
+    "Beta(2, 3)": stats.beta(2, 3),
+    "Beta(1, 1)": stats.beta(1, 1),
+    "Beta(0.5, 1)": stats.beta(0.5, 1),
+    "Beta(mu=0.4, sigma=0.2)": stats.beta(2, 3),
+    "Beta(mu=0.4, nu=5)": stats.beta(2, 3),
+    "Uniform(-2, 5)": stats.uniform(-2, 7),
+    "Triangular(lower=-2, c=1, upper=5)": stats.triang(3 / 7, -2, 7),
+    "Triangular(lower=0, c=0, upper=1)": stats.triang(0),
+    "Triangular(lower=0, c=1, upper=1)": stats.triang(1),
+    "Gamma(3, 2)": stats.gamma(3, scale=0.5),
+    "Gamma(1, 2)": stats.gamma(1, scale=0.5),
+    "Gamma(mu=2, sigma=1)": stats.gamma(4, scale=0.5),
+    "InverseGamma(3, 2)": stats.invgamma(3, scale=2),
+    "InverseGamma(3)": stats.invgamma(3),
+    "InverseGamma(mu=1, sigma=1)": stats.invgamma(3, scale=2),
+    "Exponential(2)": stats.expon(scale=0.5),
+    "Exponential(scale=2)": stats.expon(scale=2),
+    "Pareto(3, 2)": stats.pareto(3, scale=2),
+    "Weibull(1.5, 2)": stats.weibull_min(1.5, scale=2),
+    "Weibull(1, 2)": stats.expon(scale=2),
+    "Normal(1, 2)": stats.norm(1, 2),
+    "Normal(1, tau=4)": stats.norm(1, 0.5),
+    "HalfNormal(2)": stats.halfnorm(scale=2),
+    "HalfNormal(tau=4)": stats.halfnorm(scale=0.5),
+    "LogNormal(1, 2)": stats.lognorm(2, scale=np.e),
+    "LogNormal(1, tau=4)": stats.lognorm(0.5, scale=np.e),
+    "StudentT(3, 1, sigma=2)": stats.t(3, 1, 2),
+    "StudentT(3, 1, lam=4)": stats.t(3, 1, 0.5),
+    "Cauchy(1, 2)": stats.cauchy(1, 2),
+    "HalfCauchy(2)": stats.halfcauchy(scale=2),
+    "Truncated(Normal(1, 2), lower=0, upper=5)": stats.truncnorm(-0.5, 2, 1, 2),
+    "Truncated(Normal(-45, 1), lower=0)": stats.truncnorm(45, np.inf, -45),
+    "Truncated(Exponential(1), upper=2)": stats.truncexpon(2),
+    "Truncated(Geometric(0.3), lower=3)": stats.geom(0.3, loc=2),
+    "Truncated(DiscreteUniform(-9, 9), lower=0.5, upper=5)": stats.randint(1, 6),
+}
+POINTS = np.array([-3, -2, -1, -1e-9, 0, 1e-9, 0.3, 0.5, 1 - 1e-9, 1, 1.5, 2, 3, 5, 6, 7, 8, 40])
+DRAWS = 20_000
+
+
+def variable(call, dims=""):
+    return model_of(f"x{dims} ~ {call}").random["x"]
+
+
+def log_densities(random, values):
+    density = Simplifier()(log_density(random.distribution, Variable("x", random.dims)))
+    return impossible_as_minus_infinity(evaluate(density, {"x": values}))
+
+
+def test_the_table_covers_every_form_of_every_family():
+    met = {(v.family.name, v.family.form_for(v.distribution.arguments)) for v in map(variable, LAWS)}
+    others = ("Dirichlet", "Multinomial", "Flat")
+    assert met == {(name, form) for name in FAMILIES if name not in others for form in FAMILIES[name].forms}
+
+
+@pytest.mark.parametrize("call", LAWS)
+def test_log_density_on_and_beyond_the_edges(call):
+    law = LAWS[call]
+    with np.errstate(divide="ignore"):
+        expected = law.logpmf(POINTS) if hasattr(law, "logpmf") else law.logpdf(POINTS)
+    np.testing.assert_allclose(log_densities(variable(call), POINTS), expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("call", LAWS)
+def test_draws_follow_the_distribution(call):
+    draws, law = draw_variable(variable(call), {}, np.random.default_rng(1), DRAWS), LAWS[call]
+    points = law.ppf(np.linspace(0.01, 0.99, 25))
+    gap = np.abs(np.mean(draws[:, None] <= points, axis=0) - law.cdf(points)).max()
+    # The Dvoretzky-Kiefer-Wolfowitz bound, at a chance of one in a million.
+    assert gap < np.sqrt(np.log(2e6) / (2 * DRAWS))
+
+
+def test_dirichlet():
+    random = variable("Dirichlet([2, 1, 0.5])", "[k]")
+    inside = np.array([[0.2, 0.3, 0.5], [0.5, 0, 0.5]]).T
+    np.testing.assert_allclose(log_densities(random, inside), stats.dirichlet([2, 1, 0.5]).logpdf(inside))
+    assert np.all(log_densities(random, np.array([[0.2, 0.3, 0.6], [0.6, -0.1, 0.5]]).T) == -np.inf)
+    draws = draw_variable(random, {}, np.random.default_rng(1), DRAWS)
+    assert stats.kstest(draws[2], stats.beta(0.5, 3).cdf).pvalue > 1e-6
+
+
+def test_multinomial():
+    random, law = variable("Multinomial(5, [0.3, 0, 0.7])", "[k]"), stats.multinomial(5, [0.3, 0, 0.7])
+    counts = np.array([[2, 0, 3], [0, 0, 5], [1, 1, 3], [2, 0, 2], [-1, 0, 6]], dtype=float)
+    np.testing.assert_allclose(log_densities(random, counts.T), law.logpmf(counts))
+    draws = draw_variable(random, {}, np.random.default_rng(1), DRAWS)
+    assert np.all(draws.sum(axis=0) == 5)
+    assert stats.binomtest(int(draws[0].sum()), 5 * DRAWS, 0.3).pvalue > 1e-6
+
+
+def test_cells_with_invalid_parameters_are_impossible_and_draw_nothing():
+    random = model_of("s ~ Normal(0, 1)\nx ~ Normal(0, s)").random["x"]
+    values = {"s": np.array([-1.0, 2.0]), "x": np.zeros(2)}
+    density = impossible_as_minus_infinity(evaluate(log_density(random.distribution, random.node), values))
+    np.testing.assert_allclose(density, [-np.inf, stats.norm(0, 2).logpdf(0)])
+    assert np.isnan(draw_variable(random, values, np.random.default_rng(1), 2)).tolist() == [True, False]

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, log_expit, xlog1py
+
+from bayescheck.expressions import Constant, Dim, Reduce, Select, Stack, Variable, expand, merged_dims, where
+from bayescheck.expressions.ranges import range_of
+from bayescheck.numeric.densities import Term
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.sums import summed
+
+ROW, GROUP = Dim("row", np.arange(3)), Dim("group", np.arange(3))
+U, V, K = (
+    Variable("u", (), (-3, 3)),
+    Variable("v", (GROUP,), (-3, 3)),
+    Variable("k", (), (0, 2), integer=True),
+)
+VALUES = {
+    "u": np.array([-2.3, 0.4, 1.7]),
+    "v": np.random.default_rng(0).uniform(-3, 3, (3, 3)),
+    "k": np.array([0.0, 2.0, 1.0]),
+}
+LEAVES = [
+    U,
+    V,
+    K,
+    Constant(1),
+    Constant(2),
+    Constant([0.5, 1.5, 3], (ROW,)),
+    Constant([0.2, 0.7, 0.9], (GROUP,)),
+]
+
+
+def pick(x, key):
+    return Select(expand(x, merged_dims(x.dims, [GROUP])), (GROUP,), [key])
+
+
+UNARY = [
+    np.negative,
+    np.abs,
+    expit,
+    lambda x: 1 - x,
+    lambda x: x**2,
+    lambda x: np.exp(np.minimum(x, 3)),
+    lambda x: np.log(np.abs(x) + 1),
+    lambda x: np.log1p(-expit(np.minimum(x, 5))),
+    lambda x: Reduce("sum", x, GROUP),
+    lambda x: Reduce("sum", x, ROW),
+    lambda x: pick(x, Constant([2, 0, 2], (ROW,))),
+    lambda x: pick(x, K),
+]
+BINARY = [
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.maximum,
+    lambda a, b: a / (1 + b**2),
+    lambda a, b: np.log(expit(np.maximum(a, -5)) * (1 + np.abs(b))),
+    lambda a, b: where(K >= 1, a, b),
+    lambda a, b: Stack(ROW, [Reduce("sum", part, ROW) for part in (a, b, a)]),
+]
+EXPRESSIONS = st.recursive(
+    st.sampled_from(LEAVES),
+    lambda inner: (
+        st.builds(lambda f, x: f(x), st.sampled_from(UNARY), inner)
+        | st.builds(lambda f, a, b: f(a, b), st.sampled_from(BINARY), inner, inner)
+    ),
+    max_leaves=8,
+)
+
+
+@given(EXPRESSIONS)
+@settings(max_examples=400, derandomize=True, deadline=None)
+def test_rewriting_and_summing_keep_the_value(expression):
+    plain = evaluate(expression, VALUES) + np.zeros(3)
+    simplified = Simplifier()(expression)
+    assert simplified.dims == expression.dims
+    np.testing.assert_allclose(evaluate(simplified, VALUES) + np.zeros(3), plain, rtol=1e-9, atol=1e-9)
+    lower, upper, integer = range_of(expression)
+    assert lower - 1e-9 <= plain.min() and plain.max() <= upper + 1e-9
+    assert not integer or np.all(plain % 1 == 0)
+    dims, weights = merged_dims([ROW], expression.dims), np.array([1.0, 0.0, 5.0])
+    total = summed([Term("t", expression, dims, Constant(weights, (ROW,)))])
+    cells = evaluate(expand(expression, dims), VALUES) + np.zeros(3)
+    expected = (weights @ cells.reshape(3, -1)).reshape(-1, 3).sum(axis=0)
+    np.testing.assert_allclose(evaluate(total, VALUES) + np.zeros(3), expected, rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("u", [-2000.0, -40.0, 40.0, 2000.0])
+def test_logarithms_keep_their_digits_at_the_edges(u):
+    theta, values = expit(Variable("u")), {"u": np.array([u])}
+    assert evaluate(Simplifier()(np.log(theta)), values) == pytest.approx(log_expit(u), rel=1e-14)
+    assert evaluate(Simplifier()(xlog1py(3, -theta)), values) == pytest.approx(3 * log_expit(-u), rel=1e-14)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from bayescheck.expressions import shape_of
+from bayescheck.model.preparation import prepare
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.sums import summed
+from bayescheck.numeric.transforms import fraction_of
+from bayescheck.numeric.unconstrained import Unconstrained
+from tests.specs import model_of
+
+PRIORS = [
+    "x ~ Beta(0.7, 2)",
+    "x ~ Uniform(-2, 5)",
+    "x ~ Pareto(3, 2)",
+    "x ~ Truncated(Normal(1, 2), upper=0)",
+    "x ~ Poisson(4)",
+    "x ~ Binomial(40, 0.3)",
+    "x ~ Categorical([0.2, 0.3, 0.5], over=k)",
+    "x[k] ~ Dirichlet([2, 1, 3])",
+    "x[k] ~ Multinomial(4, [0.2, 0.3, 0.5])",
+]
+
+
+def unconstrained(prior):
+    model = prepare(model_of(f"{prior}\nrequire x > -1e9", {"k": [7, 0.5, 2]}))
+    return model.unknowns[0], Unconstrained(model, model.unknowns)
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_the_density_of_the_coordinates_integrates_to_one(prior):
+    _, density = unconstrained(prior)
+    coordinate = density.transforms["x"].coordinate
+    edges = np.linspace(-20, 20, 1_000 if coordinate.dims else 200_000)
+    points = np.stack(np.meshgrid(edges, edges)).reshape(2, -1) if coordinate.dims else edges
+    mass = np.exp(evaluate(summed(density.prior), {coordinate.name: points})).sum()
+    # The steps of a whole number limit the rectangle rule to about one cell's width.
+    width = edges[1] - edges[0]
+    assert mass * width ** (2 if coordinate.dims else 1) == pytest.approx(1, abs=width)
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_the_inverse_leads_back_to_the_value(prior):
+    variable, density = unconstrained(prior)
+    transform, rng = density.transforms["x"], np.random.default_rng(0)
+    u = transform.coordinate
+    value = evaluate(transform.value, {u.name: rng.normal(size=(*shape_of(u.dims), 50))})
+    back = evaluate(transform.inverse, {"x": value, fraction_of(variable).name: rng.random(value.shape)})
+    np.testing.assert_allclose(evaluate(transform.value, {u.name: back}), value)
