@@ -1,0 +1,39 @@
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint notebooks study bench
+
+demo: .venv/runtime-installed
+	$(BIN)/bayescheck check models/coin.yaml --seed 1
+
+test: .venv/dev-installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -q
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+notebooks: .venv/dev-installed
+	$(BIN)/python notebooks/run.py
+
+study: .venv/dev-installed
+	$(BIN)/python -m studies.verdict
+
+bench: .venv/runtime-installed
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	@python=$$(PYTHON="$(PYTHON)" sh scripts/find_python.sh) && "$$python" -m venv .venv
+
+.venv/runtime-installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing bayescheck into .venv; the first time takes a minute."
+	@$(INSTALL) .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing bayescheck and its test tools into .venv; the first time takes a minute."
+	@$(INSTALL) '.[dev]'
+	@touch $@ .venv/runtime-installed
