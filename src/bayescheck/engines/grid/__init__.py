@@ -8,9 +8,7 @@ import numpy as np
 
 from bayescheck.engines.grid.classroom import solve_on_points
 from bayescheck.engines.grid.layout import layouts
-from bayescheck.engines.grid.quadrature import integrate
 from bayescheck.engines.grid.solution import posterior_of
-from bayescheck.engines.grid.target import Target
 from bayescheck.errors import NotApplicable
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
@@ -27,7 +25,7 @@ def _solve_finely(model: Model, settings: Settings) -> Posterior:
     *earlier, last = layouts(model)
     for layout in earlier:
         try:
-            return posterior_of(integrate(Target(layout)), settings)
+            return posterior_of(layout, settings)
         except NotApplicable:
             continue
-    return posterior_of(integrate(Target(last)), settings)
+    return posterior_of(last, settings)

@@ -57,7 +57,7 @@ class Axis:
 
     @cached_property
     def _maps(self) -> list[Expression]:
-        """The value and the log of its slope as expressions of u, and u as one of the value; each calls it `x`."""
+        """The value and the log of its slope in terms of u, and u in terms of the value; all of `x`."""
         bounds = Distribution(Flat, {}, None, Constant(self.lower), Constant(self.upper))
         transform = transform_for(replace(self.variable, node=_X, distribution=bounds))
         parts = (transform.value, transform.log_jacobian, transform.inverse)
@@ -126,7 +126,8 @@ def axes_of(variables: Sequence[Random], sizes: Sequence[int]) -> list[Axis]:
             constant_value(bound, variable.dims).ravel().tolist() for bound in fixed_bounds(variable)
         )
         for cell, key in enumerate(cell_keys(variable.name, variable.dims)):
-            first, simplex, is_last = start + cell, (), False
+            first, is_last = start + cell, False
+            simplex: tuple[int, ...] = ()
             if variable.family.vector_valued:
                 free = len(variable.dims[-1]) - 1
                 plate, share = divmod(cell, free + 1)

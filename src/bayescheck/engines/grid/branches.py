@@ -10,10 +10,12 @@ from bayescheck.expressions import (
     Constant,
     Expression,
     Reduce,
+    apply,
     cell_count,
     shape_of,
     variables_in,
     walk,
+    where,
 )
 from bayescheck.expressions.ranges import COMPARISONS
 from bayescheck.model import Random, Requirement
@@ -21,16 +23,15 @@ from bayescheck.numeric.densities import parameter_rules, support_rules
 from bayescheck.numeric.simplify import operands_of
 from bayescheck.numeric.sums import add_up, sum_along
 
-# More changes than this are each too small to matter, or else are plain to see in the density.
-_MOST_SOUGHT = 200
+_MOST_STEPS = 32
 
 
 @dataclass(frozen=True)
 class Branches:
     fingerprint: Expression
-    """A number that differs between any two points where a condition does. Conditions on NaN never change."""
-    may_hide: bool
-    """Whether to look for changes even where the density seems smooth, as it does either side of a narrow `if`."""
+    """A number that changes wherever a condition does. Conditions on NaN never change."""
+    forks: int
+    """How many conditions choose between formulas. Unlike a wall, a fork need not show nearby."""
 
 
 def model_branches(
@@ -38,7 +39,7 @@ def model_branches(
     as_evaluated: Callable[[Expression], list[Expression]],
     transformed_to_fit: set[str],
 ) -> Branches | None:
-    """`as_evaluated` gives a condition in terms of the coordinates, or nothing if it does not depend on them."""
+    """`as_evaluated` gives a condition in terms of the coordinates, if it depends on them."""
     walls: list[Expression] = []
     formulas: list[Expression] = []
     for statement in statements:
@@ -72,7 +73,7 @@ def branches_in(
     forks = varying(fork for node in nodes for fork in _forks(node))
     steps = varying(step for node in nodes for step in _steps(node))
     # Beyond a wall nothing is possible, so it matters only whether it holds in every cell.
-    parts = [*forks, *(Apply(np.nan_to_num, [step]) for step in steps), *map(_in_every_cell, varying(walls))]
+    parts = [*forks, *(_near_zero(step) for step in steps), *map(_in_every_cell, varying(walls))]
     if not parts:
         return None
     rng = np.random.default_rng(0)
@@ -81,7 +82,13 @@ def branches_in(
     fingerprint = add_up(
         sum_along(weight * part, part.dims) for weight, part in zip(weights, parts, strict=True)
     )
-    return Branches(fingerprint, 0 < sum(cell_count(fork.dims) for fork in forks) <= _MOST_SOUGHT)
+    return Branches(fingerprint, sum(cell_count(fork.dims) for fork in forks))
+
+
+def forking_variables(statements: Iterable[Random]) -> set[str]:
+    """The variables that many conditions turn on, as those of every row do on a change point."""
+    nodes = walk(part for statement in statements for part in statement.distribution.expressions)
+    return set(variables_in(*(fork for node in nodes for fork in _forks(node) if cell_count(fork.dims) > 3)))
 
 
 def _is_comparison(node: Expression) -> bool:
@@ -96,6 +103,11 @@ def _conjuncts(condition: Expression) -> Iterator[Expression]:
             pending += parts
         else:
             yield node
+
+
+def _near_zero(step: Expression) -> Expression:
+    """A staircase has no end, so only its first steps are sought; halving finds the others where they matter."""
+    return where(np.abs(step) < _MOST_STEPS, step, 0)
 
 
 def _in_every_cell(condition: Expression) -> Expression:
@@ -124,4 +136,4 @@ def _steps(node: Expression) -> Iterator[Expression]:
         case Apply(op="floor" | "ceil" | "floor_divide"):
             yield node
         case Apply(op="remainder"):
-            yield np.floor_divide(*node.children)
+            yield apply(np.floor_divide, *node.children)

@@ -1,4 +1,4 @@
-"""The grid of the textbooks: a probability takes only the values i / (N + 1), with its prior density as weights.
+"""The grid of the textbooks: a probability takes only the values i / (N + 1), weighted by its prior.
 
 That is a model with finite unknowns, which the exact engine solves. Its error is how far it lies from the
 posterior of the model as written.
@@ -38,7 +38,12 @@ def solve_on_points(model: Model, settings: Settings, solve_finely: Callable[[],
         fine = None
 
     error = float(
-        np.max([_gap(coarse.marginals.get(v.name), fine and fine.marginals.get(v.name)) for v in bounded])
+        np.max(
+            [
+                _gap(coarse.marginals.get(v.name), fine.marginals.get(v.name) if fine else None)
+                for v in bounded
+            ]
+        )
     )
     answers = {
         text: replace(

@@ -30,12 +30,13 @@ class Curve:
         """The mixture of the outermost lines."""
         panels = lines.panels
         segments = int(np.clip(4_000_000 // len(panels), 32, 512))
-        logs, shares = panels.shares_below(segments)
+        logs, shares = panels.shares(segments)
         t = panels.points(np.linspace(0, 1, segments + 1))
         log_total = np.logaddexp.reduce(lines.log_mass)
         us = lines.ruler.coordinate(panels.line, t)
         logs = logs - lines.ruler.log_stretch(panels.line, t) - log_total
-        masses = np.exp(panels.log_mass - log_total)
+        # The mass between each point and the one before it.
+        masses = np.pad(shares * np.exp(panels.log_mass - log_total), ((1, 0), (0, 0)))
         starts = starts_of(panels.line)
         u = np.unique(us)
         if len(starts) > 1:
@@ -43,10 +44,9 @@ class Curve:
             u = np.union1d(u[:: 1 + len(u) // _TABLE_SIZE], ends)
         log_density, below, above = np.full(len(u), -np.inf), np.zeros(len(u)), np.zeros(len(u))
         for own in map(slice, starts, [*starts[1:], len(panels)]):
-            own_u, mass = us[:, own].T.ravel(), masses[own]
-            before, after = (np.append(0, np.cumsum(ordered[:-1])) for ordered in (mass, mass[::-1]))
-            below += np.interp(u, own_u, (before + mass * shares[:, own]).T.ravel())
-            above += np.interp(u, own_u, (after[::-1] + mass * (1 - shares[:, own])).T.ravel())
+            own_u, mass = us[:, own].T.ravel(), masses[:, own].T.ravel()
+            below += np.interp(u, own_u, np.cumsum(mass))
+            above += np.interp(u, own_u, np.append(np.cumsum(mass[:0:-1])[::-1], 0))
             heights = np.interp(u, own_u, logs[:, own].T.ravel(), -np.inf, -np.inf)
             log_density = np.logaddexp(log_density, heights)
         return cls(axis, u, log_density, below, above)

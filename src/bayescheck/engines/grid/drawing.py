@@ -12,6 +12,7 @@ from bayescheck.expressions import Array
 
 _LINES_AT_ONCE = 8192
 _KNOT_SPACINGS = {2: (0.02, 0.004, 0.0008), 3: (0.1, 0.025)}
+_DRAWS_AT_ONCE = 250_000
 _ASTRAY = 0.2
 _MEAN_STRAYING = 0.01
 
@@ -33,7 +34,7 @@ def draw(nest: Nest, rng: np.random.Generator, count: int) -> tuple[Array, Array
     points, states = np.empty((nest.size, 0)), np.empty(0, dtype=int)
     probabilities = nest.state_probabilities / nest.state_probabilities.sum()
     # A draw within the quadrature's error of a wall may fall beyond it, and is made again.
-    while (wanted := count - len(states)) > 0:
+    while (wanted := min(count - len(states), _DRAWS_AT_ONCE)) > 0:
         state, q = rng.choice(len(probabilities), wanted, p=probabilities), rng.random((nest.size, wanted))
         order = np.lexsort((q[0], state))
         new = np.empty_like(q)
@@ -58,7 +59,7 @@ def _between_knots(nest: Nest, state: Array, first: Array, q: Array, spacing: fl
     """A second line for every draw would cost too much, so some draws, the knots, lend theirs to the others.
 
     A draw takes the same quantile on the knots either side of it, and a place between the two. If the density
-    there is not between theirs too, it has strayed off a ridge or into a gap, and it moves to the nearer knot.
+    there is not between theirs too, it has strayed off a ridge or into a gap, and moves to the nearer knot.
     """
     bins = np.floor(ndtri(np.clip(q[0], 1e-12, 1 - 1e-12)) / spacing)
     is_knot = np.append(True, bins[1:] != bins[:-1])
@@ -93,21 +94,17 @@ def weighted_nodes(nest: Nest, order: int) -> tuple[Array, Array, Array]:
     """A Gauss-Hermite rule carried over to the posterior: points, their states and their weights."""
     scores, shares = np.polynomial.hermite_e.hermegauss(order)
     levels, shares = ndtr(scores), shares / shares.sum()
-    state = np.flatnonzero(nest.state_probabilities > 0)
-    points, weights = np.empty((0, len(state))), nest.state_probabilities[state]
+    state: Array = np.flatnonzero(nest.state_probabilities > 0)
+    points: Array = np.empty((0, len(state)))
+    weights = nest.state_probabilities[state]
     for level in range(nest.size):
         weights = np.outer(weights, shares).ravel()
         kept = np.flatnonzero(weights > 1e-8)
-        points, state, weights, q = (
-            points[:, kept // order],
-            state[kept // order],
-            weights[kept],
-            levels[kept % order],
-        )
+        parent, q = kept // order, levels[kept % order]
+        points, state = points[:, parent], state[parent]
         last = (
             conditional_quantiles(nest, points, state, q)[0] if level else nest.outermost.quantile(state, q)
         )
-        points, state, weights = (
-            part[..., ~np.isnan(last)] for part in (np.vstack([points, last]), state, weights)
-        )
+        found = ~np.isnan(last)
+        points, state, weights = np.vstack([points, last])[:, found], state[found], weights[kept][found]
     return points, state, weights / weights.sum()

@@ -15,9 +15,7 @@ def explain(quadrature: Quadrature) -> list[Step]:
     target, terrain = quadrature.target, quadrature.terrain
     layout = target.layout
     steps = [
-        Step(
-            f"{quoted(block.group.unknowns)} is conjugate given the rest, and is integrated out at every node."
-        )
+        Step(f"{quoted(block.group.unknowns)} is integrated out by conjugacy at every point.")
         for block in layout.blocks
     ]
     if layout.memberships is not None:
@@ -27,8 +25,9 @@ def explain(quadrature: Quadrature) -> list[Step]:
     if terrain.surrogate is not None:
         steps.append(
             Step(
-                f"The log density is costly, so a polynomial through {terrain.surrogate.coefficients.size:,} of its "
-                f"values stands in for it. At other points it is right to {terrain.surrogate.error:.1g}."
+                "The log density is costly, so it is replaced by a polynomial through "
+                f"{terrain.surrogate.coefficients.size:,} of its values. "
+                f"At other points it is right to {terrain.surrogate.error:.1g}."
             )
         )
     rows = [
@@ -68,6 +67,7 @@ def _states(quadrature: Quadrature) -> Step:
     columns["posterior "] = [f"{value:.4g}" for value in nest.state_probabilities[shown]]
     likeliest = f" These are the likeliest {_MOST_ROWS}." if target.state_count > _MOST_ROWS else ""
     return Step(
-        f"Each of the {target.state_count:,} states of {quoted(target.layout.finite)} has a grid of its own.{likeliest}",
+        f"Each of the {target.state_count:,} states of {quoted(target.layout.finite)} has a grid of its own."
+        + likeliest,
         (tuple(name.strip() for name in columns), *zip(*columns.values(), strict=True)),
     )

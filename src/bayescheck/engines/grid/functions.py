@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bayescheck.engines.grid.batches import Batched
 from bayescheck.engines.grid.branches import branches_in
 from bayescheck.engines.grid.quadrature import LEAST_ERROR, Quadrature
 from bayescheck.engines.grid.tails import Tails
-from bayescheck.engines.grid.batches import Batched
 from bayescheck.expressions import (
     Apply,
     Array,
@@ -21,13 +21,20 @@ from bayescheck.expressions import (
     where,
 )
 from bayescheck.expressions.ranges import range_of
-from bayescheck.model import Derived, Question
+from bayescheck.model import Derived, Question, Random
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.numeric.simplify import operands_of
 from bayescheck.results.marginals import Finite
 from bayescheck.results.posterior import Answer
 
 _LARGEST_TABLE = 50_000_000
+# The parameters whose missing moments a prediction lacks as well.
+_INHERITS_TAILS = {
+    "Normal": ("mu", "sigma"),
+    "StudentT": ("mu", "sigma"),
+    "HalfNormal": ("sigma",),
+    "Poisson": ("mu",),
+}
 
 
 def only_axis(quadrature: Quadrature, *expressions: Expression) -> Tails | None:
@@ -62,8 +69,18 @@ def _with_switches(tails: Tails, *expressions: Expression) -> Array:
     return u
 
 
-def finite_moments(quadrature: Quadrature, expression: Expression) -> int:
-    """2, unless a single number is known to lack an sd (1) or even a mean (0)."""
+def finite_moments_of(quadrature: Quadrature, variable: Random | Derived) -> int:
+    """2, unless a derived number or a prediction is known to lack an sd (1) or even a mean (0)."""
+    if isinstance(variable, Derived):
+        return 2 if variable.dims else _finite_moments(quadrature, variable.expression)
+    layout, distribution = quadrature.target.layout, variable.distribution
+    if variable not in layout.model.predicted or variable in layout.continuous or distribution.is_truncated:
+        return 2
+    parameters = [distribution.parameters[name] for name in _INHERITS_TAILS.get(variable.family.name, ())]
+    return min((_finite_moments(quadrature, part) for part in parameters if not part.dims), default=2)
+
+
+def _finite_moments(quadrature: Quadrature, expression: Expression) -> int:
     tails = only_axis(quadrature, expression)
     if _has_pole(quadrature, expression):
         return 0
@@ -104,7 +121,7 @@ def answer(quadrature: Quadrature, question: Question) -> Answer | None:
         total, mass = values[held] @ probabilities[held], weights[held] @ probabilities[held]
         # The states that hold next to nothing were integrated roughly.
         return Answer(float(total / mass), error=float(error * np.ptp(values[held]))) if mass > 1e-3 else None
-    if question.given is None and finite_moments(quadrature, question.expression) == 0:
+    if question.given is None and _finite_moments(quadrature, question.expression) == 0:
         return Answer(np.nan, error=np.nan)
     if (tails := only_axis(quadrature, *question.expressions)) is None:
         return None

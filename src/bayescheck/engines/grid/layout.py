@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bayescheck.engines.exact.conjugacy import Block, find_blocks
 from bayescheck.engines.exact.states import domain_size
+from bayescheck.engines.grid.branches import forking_variables
 from bayescheck.engines.grid.memberships import Memberships, find_memberships
 from bayescheck.errors import NotApplicable, listing
 from bayescheck.expressions import cell_count
@@ -43,6 +44,8 @@ class Layout:
 
     @property
     def is_quick(self) -> bool:
+        if self.size > 1 and self.continuous[0].name in forking_variables(self.model.observed):
+            return False
         return round(self.states) <= _FEW_STATES[self.size] and not (self.blocks and self.size == MOST_AXES)
 
 
@@ -60,11 +63,14 @@ def direct_layout(model: Model, unknowns: Iterable[Random]) -> Layout:
     for variable in finite:
         if not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
-    return Layout(model, tuple(variable for variable in unknowns if not variable.family.discrete), finite)
+    # Many jumps cost least on an outer line, so those unknowns come first.
+    forking = forking_variables(model.observed)
+    continuous = sorted((v for v in unknowns if not v.family.discrete), key=lambda v: v.name not in forking)
+    return Layout(model, tuple(continuous), finite)
 
 
 def layouts(model: Model) -> list[Layout]:
-    """The way to solve a model that leans least on conjugacy, and in case that fails, the one that leans most."""
+    """The layout that leans least on conjugacy and, in case that fails, the one that leans most."""
     direct = direct_layout(model, unknowns_or_priors(model))
     if not direct.continuous:
         raise NotApplicable("the model has no continuous unknown to lay a grid over.")
@@ -84,7 +90,8 @@ def _reductions(direct: Layout) -> Iterator[Layout]:
         finite = tuple(variable for variable in direct.finite if variable not in memberships.variables)
         yield replace(direct, finite=finite, memberships=memberships)
     integrated: list[str] = []
-    for variable in sorted(reversed(direct.continuous), key=axis_count, reverse=True):
+    # The largest first; among equals, children before their parents.
+    for variable in sorted(direct.continuous, key=axis_count)[::-1]:
         try:
             blocks = find_blocks(direct.model, [*integrated, variable.name])
         except NotApplicable:

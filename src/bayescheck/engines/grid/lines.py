@@ -75,7 +75,8 @@ class Lines:
 
         used, column = np.unique(found, return_inverse=True)
         panels = self.panels.take(used)
-        logs, below = panels.shares_below(_SEGMENTS)
+        logs, parts = panels.shares(_SEGMENTS)
+        below = np.pad(np.cumsum(parts, axis=0), ((1, 0), (0, 0)))
         ladder = (below[1:] + np.arange(len(used))).T.ravel()
         segment = np.clip(np.searchsorted(ladder, column + within) - column * _SEGMENTS, 0, _SEGMENTS - 1)
         low, high = below[segment, column], below[segment + 1, column]

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -63,7 +63,10 @@ class Memberships:
 
     def term(self) -> Term:
         return Term(
-            self.statements[-1].name, reduce(np.logaddexp, self._log_weights()), self.plate, Constant(1)
+            self.statements[-1].name,
+            reduce(partial(apply, np.logaddexp), self._log_weights()),
+            self.plate,
+            Constant(1),
         )
 
     def draw(

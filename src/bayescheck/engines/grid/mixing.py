@@ -76,16 +76,16 @@ class Mixer:
                 return None
             mixtures.append(Mixture(law, rule.weights))
         fine, coarse = mixtures
-        mean, sd = fine.moments()
-        if not np.all(sd > 0):
+        centre, scale = fine.moments()
+        if np.isnan(scale).any():
+            low, centre, high = fine.quantile(np.array([0.16, 0.5, 0.84])).T
+            scale = (high - low) / 2
+        if not np.all(scale > 0):
             return None
-        points = mean[:, None] + sd[:, None] * _SCORES
-        # In the tails, a gap in probability is ten times as large a gap in sds.
-        gaps = [
-            np.abs(np.subtract(coarse.moments(), fine.moments())) / sd,
-            5 * np.abs(coarse.cdf(points) - fine.cdf(points)),
-        ]
-        error = float(np.max([gap.max() for gap in gaps]))
+        points = centre[:, None] + scale[:, None] * _SCORES
+        in_moments = np.abs(np.nan_to_num(coarse.moments()) - np.nan_to_num(fine.moments())) / scale
+        # A gap in probability is several times as large a gap in sds.
+        error = float(np.max([in_moments.max(), 5 * np.abs(coarse.cdf(points) - fine.cdf(points)).max()]))
         fine.error = max(error + self.quadrature.error, LEAST_ERROR)
         return fine if error < _WORST_ERROR else None
 

@@ -31,9 +31,13 @@ class Hills:
     """Square roots of the covariances: each column is a step of one sd."""
     log_mass: Array
 
+    @property
+    def heaviest_state(self) -> Array:
+        return np.asarray(self.log_mass[:, 0].argmax())
+
 
 def find_hills(log_density: LogDensity, probes: Array, starts: int, most: int) -> Hills:
-    """Climb from `starts` of each state's `probes`, (states, probes, axes): the highest, and others besides."""
+    """Climb from `starts` of the `probes`, (states, probes, axes): the highest, and others besides."""
     count, _, size = probes.shape
     heights = log_density(np.moveaxis(probes, -1, 0), np.arange(count)[:, None])
     rank = np.argsort(np.argsort(-heights, axis=1, kind="stable"), axis=1)
@@ -96,7 +100,8 @@ def _climb(
 def _distinct(tops: Array, bases: Array, heights: Array, log_mass: Array, most: int) -> Hills:
     states, inverses = np.arange(len(tops)), np.linalg.pinv(bases, rcond=1e-300)
     remaining = log_mass >= log_mass.max(axis=1, keepdims=True) - _NEGLIGIBLE
-    picks, masses = [], []
+    picks: list[Array] = []
+    masses = []
     while remaining.any() and len(picks) < most:
         best = np.where(remaining, np.maximum(heights, -1e300), -np.inf).argmax(axis=1)
         picks.append(best)
@@ -110,7 +115,7 @@ def _distinct(tops: Array, bases: Array, heights: Array, log_mass: Array, most: 
 
 def rounding_noise(log_density: LogDensity, hills: Hills) -> float:
     """The rounding error of the log density at the heaviest hill, which matters from counts of about 1e10."""
-    state = hills.log_mass[:, 0].argmax()
+    state = hills.heaviest_state
     points = hills.tops[state, 0, :, None] + hills.bases[state, 0].sum(axis=1)[:, None] * np.linspace(
         -1e-3, 1e-3, 35
     )

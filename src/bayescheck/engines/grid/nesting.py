@@ -16,23 +16,27 @@ from bayescheck.engines.grid.refinement import Accuracy, Integrand, Refinement
 from bayescheck.engines.grid.terrain import Terrain
 from bayescheck.expressions import Array
 
-TOLERANCE = {1: 1e-6, 2: 1e-4, 3: 2e-3}
+TOLERANCE = {1: 1e-6, 2: 1e-4, 3: 1e-3}
 _LINES_AT_ONCE = 4096
 _HALF_WIDTH = 6.5
 _EVEN_WITHIN = 8.0
 _RELEVANT = 25.0
 # By the number of axes: for outermost and for inner lines, the number of edges spread over the prior.
 _SCANS = {1: (64, 0), 2: (12, 4), 3: (2, 2)}
+_FARTHEST, _FARTHEST_ON_ONE_AXIS = 1e8, 1e60
+_FAR_IN_LOGS = 30.0
 _FAR_EDGES = np.array([-16, -8, -4, -2, 2, 4, 8, 16])
 
 
 class Nest:
     """The integral in the order that has `axis` outermost."""
 
-    def __init__(self, terrain: Terrain, axis: Axis, strictness: float = 1) -> None:
+    def __init__(self, terrain: Terrain, axis: Axis, strictness: float = 1, farthest: float = 0) -> None:
+        self._farthest = farthest or (_FARTHEST_ON_ONE_AXIS if len(axis.order) == 1 else _FARTHEST)
         self.terrain, self.axis, self.size = terrain, axis, len(axis.order)
-        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, terrain.noise)
         hills = terrain.hills
+        is_graded = self.size < 3 and hills.log_mass.shape[1] > 1
+        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, terrain.noise, is_graded)
         tops, steps = np.moveaxis(hills.tops, -1, 0), np.moveaxis(hills.bases, -2, 0) / 2
         self._tops = axis.from_model(tops)
         bases = axis.from_model(tops[..., None] + steps) - axis.from_model(tops[..., None] - steps)
@@ -59,13 +63,13 @@ class Nest:
 
     @cached_property
     def tail_scale(self) -> tuple[float, float, float]:
-        """A typical value and spread, and for how many spreads the tails are followed for the sake of moments."""
-        state = self.terrain.hills.log_mass[:, 0].argmax()
+        """A typical value and spread, and for how many spreads the tails are followed for the moments."""
+        state = self.terrain.hills.heaviest_state
         top, sd = self._tops[0, state, 0], abs(self._factors[0, 0, state, 0])
         if self.axis.lower > -np.inf or self.axis.upper < np.inf:
             sd = min(sd, 1)
         spread = sd * np.exp(self.axis.log_slope(top))
-        return float(self.axis.value(top)), float(spread), 1e60 if self.size == 1 else 1e8
+        return float(self.axis.value(top)), float(spread), self._farthest
 
     def tail_emphasis(self, u: Array) -> Array:
         """How many nats more a point counts for in the variance than in the mass."""
@@ -113,7 +117,7 @@ class Nest:
             log_weight,
             emphasis,
             None if branches is None else branch,
-            branches is not None and branches.may_hide,
+            self.terrain.seeks_every_fork(level),
             None if level or axis.is_bounded else self.tail_emphasis,
         )
         ruler, edges = self._first_edges(outer, state)
@@ -121,7 +125,8 @@ class Nest:
 
     def _expected(self, outer: Array, state: Array) -> tuple[Array, Array, Array]:
         """For each line and hill: how much the hill matters there, and the mean and sd that it expects."""
-        level, scores = len(outer), []
+        level = len(outer)
+        scores: list[Array] = []
         relevance = self.terrain.hills.log_mass[state]
         for row in range(level + 1):
             factors = self._factors[row][:, state]
@@ -149,7 +154,10 @@ class Nest:
         scan = self._scan[level][state]
         if level == 0:
             far = _FAR_EDGES if self.size < 3 or self.terrain.may_be_improper else _FAR_EDGES[2:-2]
-            scan = np.hstack([scan, ruler.coordinate(rows[:, None], far)])
+            reach = ruler.coordinate(rows[:, None], far) - centre
+            if self.size > 1 and np.isfinite([self.axis.lower, self.axis.upper]).any():
+                reach = reach.clip(-_FAR_IN_LOGS, _FAR_IN_LOGS)
+            scan = np.hstack([scan, centre + reach])
         if self.size > 1:
             scan = np.where(np.abs(scan - centre) < 1.5 * _HALF_WIDTH * sd, np.nan, scan)
         edges = np.hstack([centre + sd * offsets, _thinned(others, sds), scan])

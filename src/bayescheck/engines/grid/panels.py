@@ -16,7 +16,8 @@ from bayescheck.expressions import Array
 DEGREE = 8
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 GAPS = np.diff(NODES)[:, None]
-# The Gauss rule integrates the exponential of a polynomial to six digits if it spans no more than this.
+# The Gauss rule integrates the exponential of a polynomial to six digits if it spans no more than this,
+# or twice this on the flank of a hill.
 WIDEST_SPAN = 32.0
 _ROUGHEST = 0.3
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, DEGREE))
@@ -49,7 +50,8 @@ class Panels:
         top = np.maximum(logs.max(axis=0), _NOTHING)
         relative = np.maximum(logs - top, _NOTHING)
         roughness = np.abs(_TO_COEFFICIENTS[-2:] @ relative).sum(axis=0)
-        smooth = (roughness < _ROUGHEST) & (relative.min(axis=0) > -WIDEST_SPAN)
+        is_slope = np.maximum(relative[0], relative[-1]) > -0.5
+        smooth = (roughness < _ROUGHEST) & (relative.min(axis=0) > -WIDEST_SPAN * (1 + is_slope))
         mean = np.empty(len(line))
         mean[smooth] = _GAUSS_WEIGHTS / 2 @ np.exp(_TO_GAUSS @ relative[:, smooth])
         mean[~smooth] = GAPS[:, 0] @ _mean_heights(relative[:, ~smooth])
@@ -88,11 +90,11 @@ class Panels:
         logs[:, ~self.smooth] = straight @ relative[:, ~self.smooth]
         return logs + top
 
-    def shares_below(self, segments: int) -> tuple[Array, Array]:
-        """The refined log density, and the share of each panel's mass below each of those points."""
+    def shares(self, segments: int) -> tuple[Array, Array]:
+        """The refined log density, and the share of each panel's mass in each of those segments."""
         logs = self.refined(segments)
-        cumulative = np.cumsum(_mean_heights(logs - logs.max(axis=0)), axis=0)
-        return logs, np.pad(cumulative / cumulative[-1], ((1, 0), (0, 0)))
+        heights = _mean_heights(logs - logs.max(axis=0))
+        return logs, heights / heights.sum(axis=0)
 
 
 def _mean_heights(logs: Array) -> Array:
@@ -127,15 +129,15 @@ def ceilings(panels: Panels, chosen: Array) -> tuple[Array, Array]:
 
 
 def cuts(panels: Panels) -> tuple[Array, Array]:
-    """Two shares of each panel's width, perhaps equal, at which to split it: around its mass if that is narrow."""
+    """Two shares of each panel's width at which to split it: around its mass, or both at the middle."""
     logs, columns = panels.logs, np.arange(len(panels))
     best = logs.argmax(axis=0)
     matters = logs > logs[best, columns] - 0.7 * WIDEST_SPAN
     low = NODES[np.maximum(matters.argmax(axis=0) - 1, 0)]
     high = NODES[np.minimum(DEGREE + 1 - matters[::-1].argmax(axis=0), DEGREE)]
     # A lone high node: the parabola through it and its neighbours says where to look.
-    middle = np.clip(best, 1, DEGREE - 1)
-    (a, b, c), (fa, fb, fc) = NODES[middle + [[-1], [0], [1]]], logs[middle + [[-1], [0], [1]], columns]
+    around = np.add.outer([-1, 0, 1], np.clip(best, 1, DEGREE - 1))
+    (a, b, c), (fa, fb, fc) = NODES[around], logs[around, columns]
     rise = (fb - fa) / (b - a)
     bend = 2 * (rise - (fc - fb) / (c - b)) / (c - a)
     vertex, reach = (a + b) / 2 + rise / bend, np.maximum(7 / np.sqrt(bend), (c - a) / 64)

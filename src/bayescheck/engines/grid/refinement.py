@@ -15,6 +15,7 @@ _SEARCHED_WHEN_EMPTY = 25.0
 # A peak that no polynomial has followed yet may be a spike, this many nats above what concavity allows.
 _SPIKE = 30.0
 _BISECTIONS = 42
+_GRADE = 30
 
 
 @dataclass
@@ -24,8 +25,10 @@ class Accuracy:
     tolerance: float
     noise: float
     """The rounding error of the log density, below which splitting is in vain."""
+    is_graded: bool
+    """Whether to split a rough panel that is far wider than its neighbour, since it may hide a second peak."""
     largest: float = -np.inf
-    """The log of the largest contribution to the integral so far. Lines far below it are done roughly."""
+    """The log of the largest contribution so far. Lines far below it are done roughly."""
 
 
 @dataclass(frozen=True)
@@ -110,11 +113,13 @@ class Refinement:
         whole = np.where(np.isfinite(whole), np.maximum(whole, log_mass), log_mass)
         deficit = np.where(log_mass > -np.inf, whole - log_mass, 0)
         # An unimportant line may be rough, but not so rough that it seems a peak among its neighbours.
-        allowed = log_mass + np.minimum(np.log(accuracy.tolerance) + 0.5 * deficit, 0.1 * deficit)
+        allowed = log_mass + np.minimum(np.log(accuracy.tolerance) + 0.4 * deficit, 0.1 * deficit)
 
         log_error = panels.log_mass + np.log(np.maximum(panels.roughness - 3 * accuracy.noise, 0))
         rough = np.flatnonzero(~panels.smooth)
         highest, is_peak = ceilings(panels, rough)
+        has_room = self._has_room(panels.line, panels.left, panels.right)
+        highest = np.where(has_room[rough], highest, panels.logs[:, rough].max(axis=0))
         bounds = highest + np.log(GAPS * panels.width[rough])
         log_error[rough] = bounds.max(axis=0) + 1
         log_error[panels.log_mass == -np.inf] = -np.inf
@@ -125,12 +130,14 @@ class Refinement:
             most = np.where(panels.smooth, np.repeat(log_mass, lengths) - panels.log_mass, np.inf)
             urgency += np.fmax(np.minimum(tilted.max(axis=0) - panels.logs.max(axis=0), most), 0)
         to_split = urgency > np.repeat(allowed, lengths)
-        spikes = np.where(is_peak, bounds, -np.inf).max(axis=0) + _SPIKE
+        spikes = np.where(is_peak & (panels.switch[rough] < 0), bounds, -np.inf).max(axis=0) + _SPIKE
         to_split[rough] |= spikes > np.repeat(whole, lengths)[rough]
         to_split |= (panels.switch >= 0) & (
             self.integrand.splits_at_every_branch | (panels.log_mass == -np.inf)
         )
-        to_split &= self._has_room(panels.line, panels.left, panels.right)
+        if accuracy.is_graded:
+            to_split |= _dwarfs_a_neighbour(panels) & np.repeat(deficit < _SPIKE, lengths)
+        to_split &= has_room
 
         reach, log_beyond = np.full((2, len(panels)), np.nan), np.empty((2, len(line)))
         lines.is_open[line] = False
@@ -151,12 +158,13 @@ class Refinement:
     def _beyond(
         self, panels: Panels, ends: Array, side: int, log_mass: Array, allowed: Array
     ) -> tuple[Array, Array, Array]:
-        """At one end of each line: where a further panel should reach, the mass out there, and if it is lost."""
+        """At one end of each line: how far to go on, the mass out there, and whether it is out of reach."""
         outward, (last, inner) = 2 * side - 1, ((0, 1), (-1, -2))[side]
         line, t = panels.line[ends], (panels.left, panels.right)[side][ends]
         height, x = panels.logs[last, ends], self.ruler.coordinate(line, t)
         step = GAPS[0] * (panels.right[ends] - panels.left[ends])
-        fall = (panels.logs[inner, ends] - height) / step
+        # Far below any mass, a slope is lost in rounding; it is then taken to be downhill.
+        fall = (panels.logs[inner, ends] - height + 1e-13 * np.abs(height)) / step
         log_beyond = np.where(height > -np.inf, np.where(fall > 0, height - np.log(fall), np.inf), -np.inf)
         is_wanted = np.fmax(log_beyond, height - 3 + self._tail_emphasis(x)) > allowed
         can_go_on = np.abs(x) < _FARTHEST
@@ -167,7 +175,7 @@ class Refinement:
         return reach, log_beyond, (log_beyond > allowed) & ~can_go_on
 
     def _improved(self, panels: Panels, busy: Array, to_split: Array, reach: Array) -> Panels:
-        """The busy lines' panels, where each gives way to at most five: one beyond each end, and three parts."""
+        """The busy lines' panels. Each gives way to at most five: three parts, and one beyond each end."""
         lefts, rights = np.full((2, len(panels), 5), np.nan)
         lefts[:, 0], rights[:, 0], lefts[:, 4], rights[:, 4] = reach[0], panels.left, panels.right, reach[1]
         chosen = np.flatnonzero(to_split)
@@ -189,10 +197,20 @@ class Refinement:
     def _either_side_of_switch(self, panels: Panels) -> tuple[Array, Array]:
         branch, line, columns = self.integrand.branch, panels.line, np.arange(len(panels))
         assert branch is not None
-        low, high = panels.points()[panels.switch + [[0], [1]], columns]
+        low, high = panels.points()[np.add.outer([0, 1], panels.switch), columns]
         first = branch(line, self.ruler.coordinate(line, low))
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
             is_same = branch(line, self.ruler.coordinate(line, middle)) == first
             low, high = np.where(is_same, middle, low), np.where(is_same, high, middle)
         return low, high
+
+
+def _dwarfs_a_neighbour(panels: Panels) -> Array:
+    width = panels.width
+    is_next = (panels.line[1:] == panels.line[:-1]) & (panels.right[:-1] == panels.left[1:])
+    narrowest = np.minimum(
+        np.append(np.inf, np.where(is_next, width[:-1], np.inf)),
+        np.append(np.where(is_next, width[1:], np.inf), np.inf),
+    )
+    return ~panels.smooth & (panels.log_mass > -np.inf) & (width > _GRADE * narrowest)

@@ -1,17 +1,85 @@
-"""Faults of the model itself that integrating it brings to light."""
+"""Integrals that are zero, that are infinite, or that floating point cannot hold."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.batches import Batched
+from bayescheck.engines.grid.drawing import conditional_quantiles
+from bayescheck.engines.grid.layout import Layout
+from bayescheck.engines.grid.nesting import Nest
 from bayescheck.engines.grid.target import Target
+from bayescheck.engines.grid.terrain import Terrain
 from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotApplicable, listing
 from bayescheck.expressions import Apply, Array, Constant, Expression, walk
 from bayescheck.model import Requirement
 from bayescheck.numeric.sums import summed
 
+_LONGEST_RIDGE = 1e12
+_FAR_ALONG_A_RAY = np.array([1e6, 1e9, 1e12])
 
-def improper(layout: Layout, key: str) -> BadInput:
+
+def refuse_endless_ridge(terrain: Terrain) -> None:
+    """Along a ridge that never falls, the climb stretches its basis until rounding error stops it."""
+    layout, hills = terrain.target.layout, terrain.hills
+    basis = hills.bases[hills.heaviest_state, 0]
+    lengths = np.linalg.norm(basis, axis=1)
+    if np.linalg.cond(basis / lengths[:, None]) > _LONGEST_RIDGE:
+        axis = next(axis for axis in terrain.target.axes if axis.order[0] == lengths.argmax())
+        if not axis.variable.family.is_proper:
+            raise _improper(layout, axis.key)
+        raise NotApplicable(f"{layout.names} lie along a ridge too narrow for floating point.")
+    if terrain.may_be_improper:
+        _refuse_plateau(terrain)
+
+
+def _refuse_plateau(terrain: Terrain) -> None:
+    """If the density stays up in a tube around a ray through the Flat unknowns, its mass is infinite."""
+    target, state = terrain.target, terrain.hills.heaviest_state
+    top, basis = terrain.hills.tops[state, 0], terrain.hills.bases[state, 0]
+    flat = {axis.order[0]: axis.key for axis in target.axes if not axis.variable.family.is_proper}
+    sds = np.linalg.norm(basis, axis=1)
+    rays = np.vstack([top, basis.T, np.diag(sds)]) * np.isin(np.arange(target.size), list(flat))
+    rays = np.vstack([rays, -rays])
+    lengths = np.abs(rays / sds).max(axis=1)
+    rays = rays[lengths > 0] / lengths[lengths > 0, None]
+    tube = 0.01 * np.vstack([basis.T, -basis.T])
+    points = top + tube[:, None, None] + _FAR_ALONG_A_RAY[:, None, None] * rays
+    lowest = target.log_density(np.moveaxis(points, -1, 0), state).min(axis=0)
+    stays_up = (lowest[-1] > target.log_density(top[:, None], state) - 30) & (
+        np.diff(lowest, axis=0) > -1e-3
+    ).all(axis=0)
+    if stays_up.any():
+        raise _improper(target.layout, flat[int(np.abs(rays[stays_up.argmax()] / sds).argmax())])
+
+
+def checked(nest: Nest) -> Nest:
+    """The nest, unless its integral is zero or has no end."""
+    target, key, is_flat = nest.terrain.target, nest.axis.key, not nest.axis.variable.family.is_proper
+    if nest.log_mass == -np.inf:
+        raise _nothing_possible(target, np.moveaxis(nest.terrain.probes, -1, 0))
+    is_open = nest.outermost.is_open.any()
+    if is_flat and (is_open or _ends_in_overflow(nest, np.zeros_like)):
+        raise _improper(target.layout, key)
+    if is_open or _ends_in_overflow(nest, nest.tail_emphasis):
+        raise NotApplicable(f"`{key}` has mass where the density cannot be computed in floating point.")
+    return nest
+
+
+def _ends_in_overflow(nest: Nest, emphasis: Callable[[Array], Array]) -> bool:
+    """Whether what looks like a wall is only the end of floating point."""
+    state, u = nest.outermost.cliffs(emphasis)
+    if not len(state):
+        return False
+    # The farthest from the centre on either side are the suspects.
+    chosen = np.unique([*np.argsort(u)[:4], *np.argsort(u)[-4:]])
+    state, points = state[chosen], u[None, chosen]
+    while len(points) < nest.size:
+        points = np.vstack([points, conditional_quantiles(nest, points, state, np.full(len(state), 0.5))[0]])
+    return nest.terrain.target.is_at_floating_point_limit(nest.axis.to_model(list(points)), state)
+
+
+def _improper(layout: Layout, key: str) -> BadInput:
     flat = [variable for variable in layout.continuous if not variable.family.is_proper]
     return BadInput(
         f"the posterior is improper: its density does not die away as `{key}` grows without bound.",
@@ -24,8 +92,8 @@ def _adds(node: Expression) -> bool:
     return isinstance(node, Apply) and node.op == "add"
 
 
-def nothing_possible(target: Target, probes: Array) -> BayescheckError:
-    """Name the first statement that rules out every one of `probes`, (axes, states, count), left by the others."""
+def _nothing_possible(target: Target, probes: Array) -> BayescheckError:
+    """Name the statement that rules out the last of the `probes`, (axes, states, count)."""
     values = target.values(probes, np.arange(target.state_count)[:, None])
     sums = [summed([term]) for term in target.terms.values()]
     logs = Batched(sums)(values, int(np.prod(probes.shape[1:])))

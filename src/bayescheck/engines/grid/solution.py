@@ -1,4 +1,4 @@
-"""Gather what a finished quadrature says into a Posterior."""
+"""Integrate in one layout, and gather the results into a Posterior."""
 
 from functools import partial
 
@@ -11,8 +11,10 @@ from bayescheck.engines.grid.curves import Tabulated
 from bayescheck.engines.grid.drawing import draw
 from bayescheck.engines.grid.evidence import log_evidence
 from bayescheck.engines.grid.explanation import explain
+from bayescheck.engines.grid.layout import Layout, quoted
 from bayescheck.engines.grid.mixing import Mixer
-from bayescheck.engines.grid.quadrature import LEAST_ERROR, Quadrature
+from bayescheck.engines.grid.quadrature import LEAST_ERROR, MOST_WORK, Quadrature, integrate
+from bayescheck.engines.grid.target import Target
 from bayescheck.errors import NotApplicable
 from bayescheck.expressions import Array, Expression, cell_count, variables_in, walk
 from bayescheck.model import Derived, Random
@@ -25,9 +27,15 @@ from bayescheck.results.posterior import Posterior, Settings
 _LARGEST_TABLE = 5_000_000
 
 
-def posterior_of(quadrature: Quadrature, settings: Settings) -> Posterior:
-    target, model = quadrature.target, quadrature.target.layout.model
+def posterior_of(layout: Layout, settings: Settings) -> Posterior:
+    target, model = Target(layout), layout.model
     count = settings.independent_draws(model)
+    if min(count, Settings.ess) * target.block_work > MOST_WORK:
+        conjugate = quoted(variable for block in layout.blocks for variable in block.group.unknowns)
+        raise NotApplicable(
+            f"integrating {conjugate} out at every point would take too long with this many rows."
+        )
+    quadrature = integrate(target)
     quadrature.allow_draws(count)
     evidence, evidence_error, notes = None, None, []
     if model.is_proper:
@@ -40,19 +48,18 @@ def posterior_of(quadrature: Quadrature, settings: Settings) -> Posterior:
 
     mixer, left_out = Mixer(quadrature), too_large_to_keep(model, count)
     reported = [variable for name, variable in model.reported.items() if name not in left_out]
-    marginals = {variable.name: _marginal(quadrature, mixer, variable) for variable in reported}
-    answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
     finite_moments = {
-        variable.name: functions.finite_moments(quadrature, variable.expression)
-        for variable in reported
-        if isinstance(variable, Derived) and not variable.dims
+        variable.name: functions.finite_moments_of(quadrature, variable) for variable in reported
     }
+    finite_moments = {name: moments for name, moments in finite_moments.items() if moments < 2}
+    marginals = {v.name: _marginal(quadrature, mixer, v) for v in reported if v.name not in finite_moments}
+    answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
     return Posterior(
         "grid",
         Draws(_draws(quadrature, settings.rng("grid"), count), count),
         marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
         answers={text: answer for text, answer in answers.items() if answer is not None},
-        finite_moments={name: moments for name, moments in finite_moments.items() if moments < 2},
+        finite_moments=finite_moments,
         log_evidence=evidence,
         evidence_error=evidence_error,
         notes=tuple(notes),

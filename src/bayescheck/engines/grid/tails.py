@@ -17,6 +17,7 @@ from bayescheck.errors import NotApplicable
 from bayescheck.expressions import Array
 
 _STRAIGHT = 0.01
+_WORST_REST = 1e-3
 _WORK_OF_A_TAIL = 5e8
 _TOWARDS_A_BOUND = np.array([10.0, 14.0, 18.0])
 
@@ -59,16 +60,23 @@ class Tail:
         logs = np.logaddexp.reduce(logs.reshape(len(self.rungs), -1), axis=1) - nest.log_mass
         return logs + self._log_distances - nest.axis.log_slope(self.rungs) if self.is_unbounded else logs
 
-    def beyond(self, sizes: Array) -> float | None:
-        """The integral, past the last rung, of a function with these sizes at the rungs: None if no power law."""
+    def beyond(self, sizes: Array) -> tuple[float, float]:
+        """The integral past the last rung of a function with these sizes at the rungs, and its error."""
         logs = np.log(np.abs(sizes)) + self._log_densities
+        if logs[-1] == -np.inf:
+            return 0.0, 0.0
         near, far = np.diff(logs) / np.diff(self._log_distances)
-        if not abs(far - near) < _STRAIGHT:
-            return None
-        return np.inf if far > -_STRAIGHT else float(np.exp(logs[-1]) / -far)
+        if far < -_STRAIGHT:
+            rest = float(np.exp(logs[-1]) / -far)
+            return rest, rest * float(np.fmin(abs(1 - near / far), 1))
+        if np.inf > far > near - _STRAIGHT:
+            return np.inf, 0.0
+        # A rise that is slowing, as in the tail of a LogNormal, will turn: all that is known is a rough size.
+        bend = (near - far) / np.diff(self._log_distances).mean()
+        return 0.0, float(np.fmin(np.exp(logs[-1] + far**2 / (2 * bend)) * np.sqrt(2 * np.pi / bend), np.inf))
 
     def may_outgrow(self, function: Callable[[Array], Array]) -> bool:
-        """Whether the table leaves it open that the square of a function grows as fast as the density falls."""
+        """Whether, for all the table shows, the square of a function grows as fast as the density falls."""
         curve = self.curve
         known = curve.u[(curve.log_density > -1e200) & (self.outward * (self.rungs[-1] - curve.u) >= 0)]
         u = np.array(
@@ -100,26 +108,36 @@ class Tails:
 
     def moments(self) -> tuple[float, float]:
         """The mean and sd of the axis's own value, NaN where one does not exist."""
-        axis, curve = self.nest.axis, self.curve
-        median = float(curve.quantile(np.array(0.5)))
-        moments = []
-        for power in (1, 2):
+        try:
+            return self._moments()
+        except NotApplicable:
+            nest = Nest(self.nest.terrain, self.nest.axis, farthest=min(self.nest.tail_scale[2] ** 4, 1e110))
+            return Tails(nest, Curve.of(nest.axis, nest.outermost))._moments()
 
-            def powers(u: Array, power: int = power) -> Array:
-                return (axis.value(u) - median) ** power
+    def _moments(self) -> tuple[float, float]:
+        first, second = self._moment(1), self._moment(2)
+        if not np.isfinite(first):
+            return np.nan, np.nan
+        sd = np.sqrt(max(second - first**2, 0)) if np.isfinite(second) else np.nan
+        return self.nest.tail_scale[0] + first, float(sd)
 
-            ends, rest = [curve.u[0], curve.u[-1]], 0.0
-            for end, tail in enumerate(self.sides):
-                if tail.is_heavy:
-                    beyond = tail.beyond(powers(tail.rungs))
-                    if beyond is None:
-                        raise NotApplicable(f"the tail of `{axis.key}` is too long to find its mean and sd.")
-                    ends[end], rest = tail.rungs[-1], rest + beyond * tail.outward**power
-                elif tail.is_unbounded:
-                    ends[end] = tail.rungs[-1]
-            within = np.unique(np.clip(curve.u, *ends))
-            moments.append(curve.mean_of(powers, within) + rest if np.isfinite(rest) else np.nan)
-        return median + moments[0], float(np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0)))
+    def _moment(self, power: int) -> float:
+        """About a typical value, so that no digits are lost."""
+        axis, curve, typical = self.nest.axis, self.curve, self.nest.tail_scale[0]
+
+        def powers(u: Array) -> Array:
+            return (axis.value(u) - typical) ** power
+
+        ends = [tail.rungs[-1] if tail.is_unbounded else tail.outward * np.inf for tail in self.sides]
+        within = np.unique(np.clip(curve.u, ends[0], ends[1]))
+        moment = curve.mean_of(powers, within)
+        for tail in self.sides:
+            if tail.is_heavy:
+                rest, error = tail.beyond(powers(tail.rungs))
+                if error > _WORST_REST * curve.mean_of(lambda u: np.abs(powers(u)), within):
+                    raise NotApplicable(f"the tail of `{axis.key}` is too long to find its mean and sd.")
+                moment += rest * tail.outward**power
+        return moment
 
     def finite_moments(self, function: Callable[[Array], Array]) -> int:
         """2, unless a function of the coordinate is seen to lack a variance (1) or even a mean (0)."""
@@ -129,6 +147,6 @@ class Tails:
             if np.all(sizes[1:] > 1.5 * sizes[:-1]) and tail.may_outgrow(function):
                 with suppress(NotApplicable), self.nest.terrain.target.allowance(_WORK_OF_A_TAIL):
                     count = min(
-                        [count, *(power - 1 for power in (1, 2) if tail.beyond(sizes**power) == np.inf)]
+                        [count, *(power - 1 for power in (1, 2) if tail.beyond(sizes**power)[0] == np.inf)]
                     )
         return count

@@ -5,21 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
 from bayescheck.engines.exact.cells import batches
+from bayescheck.engines.exact.saddle import with_all_digits
 from bayescheck.engines.exact.states import all_states, state_count
 from bayescheck.engines.grid.axes import axes_of, fixed_transform, has_fixed_support
 from bayescheck.engines.grid.batches import Batched
 from bayescheck.engines.grid.branches import Branches, model_branches
 from bayescheck.engines.grid.layout import Layout, axis_count
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Apply, Array, Constant, Expression, cell_count, shape_of, substitute, walk
+from bayescheck.expressions import (
+    Apply,
+    Array,
+    Constant,
+    Expression,
+    apply,
+    cell_count,
+    shape_of,
+    substitute,
+    walk,
+    where,
+)
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.simplify import Simplifier, operands_of
 from bayescheck.numeric.sums import add_up, dependence_on, sum_along, summands
 
 WORK_OF_A_POINT = 500
@@ -28,6 +41,27 @@ _WORK_OF_A_CONJUGATE_CELL = 150
 _WORK_OF_A_BLOCK = 1_000_000
 _EPSILON = float(np.finfo(float).eps)
 _WORST_ROUNDING = 0.1
+_HUGE_COUNT = 1e8
+
+
+def _has_huge_counts(statement: Random | Requirement) -> TypeGuard[Random]:
+    """Whether the usual formula for its density would lose digits that matter."""
+    if not isinstance(statement, Random) or statement.observed is None or not statement.family.discrete:
+        return False
+    return bool(np.any(statement.observed > _HUGE_COUNT))
+
+
+def _magnitude(sums: list[Expression]) -> Expression:
+    """The size of the numbers that cancel in adding these up, to which the rounding error is proportional."""
+    sizes = [np.abs(part) for part in sums]
+    for node in walk(sums):
+        if shapes := operands_of(node, "betaln"):
+            # SciPy subtracts log gammas, unless one shape is a million times the other.
+            larger = apply(np.maximum, *shapes)
+            sizes.append(
+                sum_along(where(larger < 1e6 * apply(np.minimum, *shapes), 30 * larger, 0), node.dims)
+            )
+    return add_up(sizes)
 
 
 class Target:
@@ -39,8 +73,8 @@ class Target:
         self._simplify = Simplifier()
         self._substituted: dict[Expression, Expression] = {}
 
-        parts = [*layout.blocks, *([layout.memberships] if layout.memberships else [])]
-        self._absorbed = [statement for part in parts for statement in part.statements]
+        self._absorbed = [statement for block in layout.blocks for statement in block.statements]
+        self._absorbed += layout.memberships.statements if layout.memberships else ()
         everything: list[Random | Requirement]
         everything = [*layout.continuous, *layout.finite, *model.requirements, *model.observed]
         self.terms = {
@@ -57,12 +91,12 @@ class Target:
             [*self.terms.values(), *jacobians], dependence_on(None), self._simplify, with_constants=True
         )
         sums = [self._simplify(sum_along(piece, piece.dims)) for piece in pieces]
-        self._outputs = [self._simplify(add_up(sums)), self._simplify(add_up(np.abs(part) for part in sums))]
+        self._outputs = [self._simplify(add_up(sums)), self._simplify(_magnitude(sums))]
         self._density = Batched(self._outputs)
         self._natural = Program([self._simplify(transform.value) for transform in self.transforms.values()])
 
-        self._block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
-        self.work_of_a_point = WORK_OF_A_POINT + self._density.cells + self._block_work
+        self.block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
+        self.work_of_a_point = WORK_OF_A_POINT + self._density.cells + self.block_work
         self.work_left, self.evaluations = np.inf, 0
 
     def rewrite(self, expression: Expression) -> Expression:
@@ -80,7 +114,7 @@ class Target:
             return replace(
                 term, expression=self.rewrite(term.expression + self._jacobian(statement).expression)
             )
-        term = Term.of(statement)
+        term = Term.of(with_all_digits(statement) if _has_huge_counts(statement) else statement)
         return replace(term, expression=self.rewrite(term.expression))
 
     @cached_property
@@ -142,7 +176,7 @@ class Target:
 
     def log_density(self, points: Array, state: Array) -> Array:
         """Minus infinity where the point is impossible, or where its terms cancel to mere rounding error."""
-        logs, magnitude = self._run(self._density, points, state, WORK_OF_A_POINT + self._block_work)
+        logs, magnitude = self._run(self._density, points, state, WORK_OF_A_POINT + self.block_work)
         self.evaluations += len(logs)
         for block in self.layout.blocks:
             self.spend(_WORK_OF_A_BLOCK)
@@ -159,15 +193,15 @@ class Target:
         return self._run(self._fingerprint, points, state, 10).reshape(points.shape[1:])
 
     def is_at_floating_point_limit(self, points: Array, state: Array) -> bool:
-        """Whether a step of the calculation is about to overflow, underflow or lose its digits at any point."""
+        """Whether a step of the calculation is about to overflow or lose its digits at any point."""
         read = [self.rewrite(part) for v in self._absorbed for part in v.distribution.parameters.values()]
         integrated = dependence_on(v.name for v in self._absorbed if v.name not in self.transforms)
         nodes = [
             node for node in walk([*self._outputs, *read]) if isinstance(node, Apply) and not integrated(node)
         ]
-        *arrays, magnitude = Program([*nodes, self._outputs[1]])(self.values(points[:, :16], state[:16]))
+        *arrays, magnitude = Program([*nodes, self._outputs[1]])(self.values(points, state))
         for node, sizes in zip(nodes, map(np.abs, arrays), strict=True):
-            is_extreme = (sizes > 1e290) & (sizes < np.inf) | (sizes < 1e-290) & (sizes > 0)
+            is_extreme = (sizes > 1e140) & (sizes < np.inf) | (sizes < 1e-140) & (sizes > 0)
             if np.any(is_extreme | (node.op == "expit") & (sizes < 1) & (sizes > 1 - 1e-14)):
                 return True
         return bool(np.any(_EPSILON * magnitude > _WORST_ROUNDING / 10))

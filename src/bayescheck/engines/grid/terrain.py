@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayescheck.engines.grid.modes import find_hills, rounding_noise
-from bayescheck.engines.grid.target import WORK_OF_A_POINT, Target
 from bayescheck.engines.grid.surrogate import Surrogate, fit_surrogate
+from bayescheck.engines.grid.target import WORK_OF_A_POINT, Target
 from bayescheck.expressions import Array, cell_count, shape_of
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.simulate import draw_variable
@@ -13,27 +13,33 @@ _PROBES = 2048
 _STARTS = 48
 _MOST_HILLS = {1: 48, 2: 12, 3: 6}
 _WORK_OF_SEARCH = 3e8
+# More forks than this, on lines of each depth, are each slight, or else are plain to see in the density.
+_MOST_FORKS = {1: (1000,), 2: (200, 24), 3: (64, 6, 6)}
 _COSTLY = 4e8
-USUAL_POINTS = {1: 700, 2: 50_000, 3: 1_000_000}
+USUAL_POINTS = {1: 1_000, 2: 40_000, 3: 800_000}
 
 
 class Terrain:
     def __init__(self, target: Target) -> None:
         self.target, self.branches = target, target.branches
         self.may_be_improper = not all(variable.family.is_proper for variable in target.layout.continuous)
-        # A long table affords fewer starts, and seldom has a hill that only one start in fifty would find.
-        points = _WORK_OF_SEARCH / target.work_of_a_point / target.state_count
-        probes = int(np.clip(min(_PROBES / target.state_count, points / 8), 32, _PROBES))
-        starts = int(np.clip(min(2 * _STARTS / target.state_count, points / 200 / target.size), 4, _STARTS))
+        # Many states share out the search. A long table halves it at most, lest a mirror image be missed.
+        points = _WORK_OF_SEARCH / target.work_of_a_point
+        probes = max(32, int(np.clip(points / 8, _PROBES / 8, _PROBES)) // target.state_count)
+        starts = int(np.clip(points / 200 / target.size, _STARTS / 2, _STARTS))
+        starts = int(np.clip(4 * starts // target.state_count, 4, starts))
         self.probes = _probes(target, probes)
         self.hills = find_hills(target.log_density, self.probes, starts, _MOST_HILLS[target.size])
         self.noise = rounding_noise(target.log_density, self.hills)
         self.surrogate: Surrogate | None = None
-        may_hide = self.branches is not None and self.branches.may_hide
-        if not may_hide and USUAL_POINTS[target.size] * (target.work_of_a_point - WORK_OF_A_POINT) > _COSTLY:
+        is_costly = USUAL_POINTS[target.size] * (target.work_of_a_point - WORK_OF_A_POINT) > _COSTLY
+        if is_costly and not self.seeks_every_fork(0):
             self.surrogate = fit_surrogate(target.log_density, self.hills, self.noise)
         if self.surrogate is not None:
             self.branches = None
+
+    def seeks_every_fork(self, level: int) -> bool:
+        return self.branches is not None and 0 < self.branches.forks <= _MOST_FORKS[self.target.size][level]
 
     def log_density(self, points: Array, state: Array) -> Array:
         if self.surrogate is None:
