@@ -1,7 +1,5 @@
-from bayescheck.errors import NotApplicable
-from bayescheck.model import Model
-from bayescheck.results.posterior import Posterior, Settings
+"""Exact posteriors: enumerate the finite unknowns, integrate the rest by conjugacy given those, and weigh."""
 
+from bayescheck.engines.exact.engine import solve
 
-def solve(model: Model, settings: Settings) -> Posterior:
-    raise NotApplicable("the exact engine is not built")
+__all__ = ["solve"]

@@ -125,9 +125,21 @@ def distinct(slots: Array) -> Array:
     return slots[..., -max(1, int((slots != NONE).sum(axis=-1).max())) :]
 
 
+def distinct_rows(table: Array) -> tuple[Array, Array]:
+    """The distinct rows, and which of them each row is. Several times faster than `np.unique(axis=0)`."""
+    if np.all(table == table[:1]):
+        return table[:1], np.zeros(len(table), dtype=np.intp)
+    order = np.lexsort(table.T[::-1])
+    ordered = table[order]
+    is_new = np.append(True, np.any(ordered[1:] != ordered[:-1], axis=1))
+    which = np.empty(len(table), dtype=np.intp)
+    which[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], which
+
+
 def flattened(array: Array, dims: Dims) -> Array:
     """An array that broadcasts along `dims` and a last axis, as (cells, last axis)."""
-    return np.broadcast_to(array, (*shape_of(dims), array.shape[-1])).reshape(-1, array.shape[-1])
+    return np.broadcast_to(array, (*shape_of(dims), array.shape[-1])).reshape(cell_count(dims), -1)
 
 
 def connected_parts(count: int, scopes: Sequence[Array]) -> Array:
@@ -143,6 +155,14 @@ def connected_parts(count: int, scopes: Sequence[Array]) -> Array:
         while not np.array_equal(higher := root[root], root):
             root = higher
     return np.unique(root, return_inverse=True)[1]
+
+
+def ranks_within(groups: Array) -> Array:
+    """How many earlier entries are in the same group as each."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    ranks = np.empty(len(groups), dtype=np.intp)
+    ranks[order] = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups[order]]
+    return ranks
 
 
 def pooled_scopes(groups: Sequence[Array], scopes: Sequence[Array], count: int) -> Array:
@@ -174,16 +194,14 @@ def widest(expressions: Iterable[Expression]) -> int:
     return max((cell_count(node.dims) for node in walk(expressions)), default=1)
 
 
+def batch_step(width: int) -> int:
+    return max(1, _CELLS_AT_ONCE // width)
+
+
 def batches(values: Values, width: int) -> list[Values]:
     """Cut a batch of states into pieces for which arrays of `width` cells a state stay small."""
-    size, step = (
-        max((array.shape[-1] for array in values.values()), default=1),
-        max(1, _CELLS_AT_ONCE // width),
-    )
+    size, step = max((array.shape[-1] for array in values.values()), default=1), batch_step(width)
+    whole = {name: np.broadcast_to(array, (*array.shape[:-1], size)) for name, array in values.items()}
     return [
-        {
-            name: np.broadcast_to(array, (*array.shape[:-1], size))[..., start : start + step]
-            for name, array in values.items()
-        }
-        for start in range(0, size, step)
+        {name: x[..., start : start + step] for name, x in whole.items()} for start in range(0, size, step)
     ]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.engines.exact.cells import NONE
+from bayescheck.engines.exact.forward import is_summable
 from bayescheck.engines.exact.gaussian import Gaussian, Solution, spread_of
 from bayescheck.engines.exact.laws import Beta, Gamma, InverseGamma, Law, Normal, StudentT
 from bayescheck.engines.exact.links import NoLink
@@ -118,7 +119,8 @@ class Conditional:
             variables_in(*parameters.values())
         ):
             return None
-        return rule.predictives[family](law, *Columns(list(parameters.values()), variable.dims)(self.values))
+        law = rule.predictives[family](law, *Columns(list(parameters.values()), variable.dims)(self.values))
+        return law if is_summable(law) else None
 
     def _normal_predictive(self, variable: Random, mu: Expression, sigma: Expression) -> Law | None:
         if self._reads(self.update, mu) or self._reads(self.gaussian, sigma):

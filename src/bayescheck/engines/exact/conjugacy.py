@@ -43,7 +43,7 @@ def log_terms(statement: Random | Requirement, simplify: Simplifier) -> Expressi
 
 
 class Group:
-    """Continuous unknowns that their children tie together, with those children."""
+    """Unknowns that their children tie together, with those children."""
 
     def __init__(self, model: Model, unknowns: Sequence[Random], statements: Sequence[Random]) -> None:
         self.model, self.unknowns, self.statements = model, tuple(unknowns), tuple(statements)
@@ -53,13 +53,12 @@ class Group:
         self.held = tuple(name for name in dict.fromkeys(read) if name not in self.names)
 
 
-def find_groups(model: Model, names: Iterable[str]) -> list[Group]:
+def read_by(statement: Random) -> list[Expression]:
+    return [statement.value, *statement.distribution.expressions]
+
+
+def connected_groups(model: Model, names: Iterable[str]) -> list[Group]:
     wanted = set(names)
-    for requirement in model.requirements:
-        if restricted := wanted.intersection(variables_in(requirement.condition)):
-            raise NotApplicable(
-                f"`{requirement.text}` restricts {quoted(sorted(restricted))}, which is continuous."
-            )
     unknowns = [variable for variable in model.unknowns if variable.name in wanted]
     number = {variable.name: position for position, variable in enumerate(unknowns)}
     predicted = set(model.predicted)
@@ -78,7 +77,13 @@ def find_groups(model: Model, names: Iterable[str]) -> list[Group]:
 
 def find_blocks(model: Model, names: Iterable[str]) -> list["Block"]:
     """Integrate the unknowns `names` out jointly, given all others; or say why they are not conjugate."""
-    blocks = [Block(group) for group in find_groups(model, names)]
+    wanted = set(names)
+    for requirement in model.requirements:
+        if restricted := sorted(wanted.intersection(variables_in(requirement.condition))):
+            raise NotApplicable(
+                f"`{requirement.text}` restricts {quoted(restricted)}, so no conjugate rule holds."
+            )
+    blocks = [Block(group) for group in connected_groups(model, wanted)]
     for block in blocks:
         block.probe()
     return blocks
@@ -151,9 +156,7 @@ class Block:
     @cached_property
     def parts(self) -> tuple[Array, dict[Random, Array]]:
         """The independent part that each cell is in, and that of each row of each statement."""
-        scopes = {
-            v: self.cells.scopes([v.value, *v.distribution.expressions], v.plate) for v in self.statements
-        }
+        scopes = {v: self.cells.scopes(read_by(v), v.plate) for v in self.statements}
         of_cell = connected_parts(self.cells.count, list(scopes.values()))
         # Rows that read none of the cells make one more part.
         numbers = np.append(of_cell, of_cell.max() + 1)

@@ -1,5 +1,6 @@
 """The laws of variables that are drawn forward: counts that conjugacy predicts, and any family at all."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ from bayescheck.expressions import Array, Operand
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values, evaluate
 
-MOST_SUMMED = 3_000_000
+_MOST_SUMMED = 3_000_000
 """The most probabilities that are added up for a distribution function that has no closed form."""
 
 
@@ -72,6 +73,10 @@ class BetaBinomial(Law):
 
     def mode(self) -> Array:
         return np.floor((self.n + 1) * laws.Beta(self.alpha, self.beta).mode()).clip(0, self.n)
+
+
+def is_summable(law: Law) -> bool:
+    return not isinstance(law, BetaBinomial) or math.prod(law.shape) * np.nanmax(law.n) <= _MOST_SUMMED
 
 
 @dataclass(frozen=True)
@@ -191,7 +196,8 @@ def law_of_distribution(variable: Random, values: Values) -> Law | None:
     if family.name == "Dirichlet":
         return shares_of(arrays["a"], len(variable.dims[-1]))
     if family.name in _OWN:
-        return _OWN[family.name](**arrays)
+        law = _OWN[family.name](**arrays)
+        return law if is_summable(law) else None
     kind = type(family.name, (InScipy,), {"family": family, "discrete": family.discrete})
     return kind(*[*arrays.values(), np.zeros(1), np.zeros(1)][:3])
 

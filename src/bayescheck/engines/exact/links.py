@@ -18,11 +18,13 @@ from bayescheck.expressions import (
     Constant,
     Dim,
     Dims,
+    Expand,
     Expression,
     Reduce,
     Select,
     Stack,
     Variable,
+    expand,
     fold,
     merged_dims,
     where,
@@ -91,6 +93,8 @@ class Matcher:
             return Link(_ZERO, (Term(_ONE, Constant(self._cells.numbers(node.name), node.dims), _ONE),))
         if (undone := _undone(node)) is not None:
             return self._links[undone]
+        if isinstance(node, Reduce) and node.op == "sum" and self._is_whole_simplex(node.operand, node.dim):
+            return Link(expand(_ONE, node.dims))
         links = [part for part in parts if part is not None]
         if len(links) < len(parts):
             return None
@@ -101,6 +105,14 @@ class Matcher:
         except NoLink:
             return None
         return link if len(link.terms) <= _MOST_TERMS else None
+
+    def _is_whole_simplex(self, node: Expression, dim: Dim) -> bool:
+        while isinstance(node, Select | Expand) and dim in getattr(node, "kept", node.children[0].dims):
+            if any(dim in key.dims for key in node.children[1:]):
+                return False
+            node = node.children[0]
+        variable = self._cells.variables.get(node.name) if isinstance(node, Variable) else None
+        return variable is not None and variable.family.name == "Dirichlet" and variable.dims[-1] is dim
 
 
 def _undone(node: Expression) -> Expression | None:

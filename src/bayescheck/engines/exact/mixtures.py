@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
+from bayescheck.engines.exact.forward import BetaBinomial
 from bayescheck.engines.exact.laws import Law
 from bayescheck.expressions import Array
-from bayescheck.results.marginals import MOST_LISTED_VALUES, Marginal
+from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 
 _NEGLIGIBLE = 1e-15
 """The weight that may be left out of a cell's distribution function, in all."""
@@ -53,11 +54,22 @@ class Mixture(Marginal):
         lower, upper = (np.broadcast_to(end, self.weights.shape) for end in self.law.support())
         return lower.min(axis=1), upper.max(axis=1)
 
+    def of_cells(self, cells: Array) -> "Mixture":
+        return Mixture(self.law.mapped(lambda array: array[cells]), self.weights[cells], self.error)
+
+    @cached_property
+    def _summed(self) -> Finite | None:
+        """The whole table, for a law whose distribution function is a sum over it."""
+        if not isinstance(self.law, BetaBinomial):
+            return None
+        values = np.arange(self._support[1].max() + 1)
+        return Finite(values, self.density(values))
+
     def moments(self) -> tuple[Array, Array]:
         return self._moments
 
     def cdf(self, x: Array) -> Array:
-        return np.minimum(self._on_grid(_cdf, x), 1)
+        return np.minimum(self._summed.cdf(x) if self._summed else self._on_grid(_cdf, x), 1)
 
     def sf(self, x: Array) -> Array:
         """P(X > x), with its digits kept far out in the tail."""
@@ -84,6 +96,8 @@ class Mixture(Marginal):
     @np.errstate(all="ignore")
     def quantile(self, q: Array) -> Array:
         q = np.broadcast_to(q, (len(self.weights), np.shape(q)[-1]))
+        if self._summed:
+            return self._summed.quantile(q)
         if self._is_pure and (direct := self.law.quantile(q)) is not None:
             return direct
         cells, levels = np.repeat(np.arange(len(q)), q.shape[1]), q.ravel()
@@ -135,6 +149,8 @@ class Mixture(Marginal):
 
     @np.errstate(all="ignore")
     def mode(self) -> Array:
+        if self._summed:
+            return self._summed.mode()
         modes = np.broadcast_to(self.law.mode(), self.weights.shape)
         if self._is_pure:
             return modes[:, 0]
@@ -174,6 +190,10 @@ class Mixture(Marginal):
             )
             best, top = np.where(is_higher, trial, best), np.where(is_higher, height, top)
         return best[:, 0]
+
+    def shortest(self, mass: float) -> Array:
+        table = self.table()
+        return super().shortest(mass) if table is None else Finite(*table).shortest(mass)
 
     def forms(self) -> list[str] | None:
         return self.law.names() if self._is_pure and self.error is None else None

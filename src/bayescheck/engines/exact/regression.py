@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.engines.exact.cells import NONE, Cells, connected_parts
+from bayescheck.engines.exact.cells import NONE, Cells, connected_parts, ranks_within
 from bayescheck.engines.exact.updates import picked
 from bayescheck.expressions import Array
 
@@ -46,9 +46,8 @@ class Layout:
         local = np.flatnonzero(~is_shared)
         if len(local):
             parts = connected_parts(len(is_shared), [np.where(is_shared[s], NONE, s) for s in scopes])
-            _, group[local], sizes = np.unique(parts[local], return_inverse=True, return_counts=True)
-            order = local[np.argsort(group[local], kind="stable")]
-            column[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[group[order]]
+            group[local] = np.unique(parts[local], return_inverse=True)[1]
+            column[local] = ranks_within(group[local])
         width = int(column.max()) + 1 if len(local) else 0
         column[is_shared] = width + np.arange(is_shared.sum())
         return cls(group, column, width)

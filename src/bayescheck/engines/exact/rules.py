@@ -32,6 +32,8 @@ class Rule:
     family: str
     """Of the posterior."""
     parameters: tuple[str, ...]
+    words: str
+    """The update in a sentence, for the derivation."""
     priors: Mapping[str, Callable[..., tuple[Operand, ...] | None]]
     """From a prior's canonical parameters to those above, if it is of the family."""
     likelihoods: Mapping[str, Likelihood]
@@ -99,6 +101,7 @@ _RATE_PREDICTIVES: dict[str, Callable[..., laws.Law]] = {
 BETA = Rule(
     "Beta",
     ("alpha", "beta"),
+    "Successes add to alpha, and failures to beta.",
     priors={"Beta": lambda alpha, beta: (alpha, beta), "Uniform": _unit_uniform},
     likelihoods={
         "Bernoulli": Likelihood("p", lambda x, p: _trials(p, x, 1 - x)),
@@ -115,6 +118,7 @@ BETA = Rule(
 DIRICHLET = Rule(
     "Dirichlet",
     ("a",),
+    "The count of each category adds to its a.",
     priors={"Dirichlet": lambda a: (a,)},
     likelihoods=_SHARES,
     inner_point=lambda law: np.maximum(law.moments()[0], 1e-300),
@@ -124,6 +128,7 @@ DIRICHLET = Rule(
 GAMMA = Rule(
     "Gamma",
     ("alpha", "beta"),
+    "Events add to alpha and exposure to beta; a Normal adds 1/2, and half its squared error.",
     priors={"Gamma": lambda alpha, beta: (alpha, beta), "Exponential": lambda lam: (1, lam)},
     likelihoods=_RATES,
     inner_point=lambda law: law.alpha / law.beta,
@@ -133,6 +138,7 @@ GAMMA = Rule(
 INVERSE_GAMMA = Rule(
     "InverseGamma",
     ("alpha", "beta"),
+    "A Normal adds 1/2 to alpha, and half its squared error to beta; a waiting time adds 1, and itself.",
     priors={"InverseGamma": lambda alpha, beta: (alpha, beta)},
     likelihoods=_RATES,
     inner_point=lambda law: law.beta / law.alpha,
@@ -143,6 +149,7 @@ INVERSE_GAMMA = Rule(
 PARETO = Rule(
     "Pareto",
     ("alpha", "m"),
+    "Each observation adds 1 to alpha, and m becomes the largest value seen.",
     priors={"Pareto": lambda alpha, m: (alpha, m)},
     likelihoods={
         "Uniform": Likelihood(

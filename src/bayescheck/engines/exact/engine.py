@@ -1,0 +1,104 @@
+"""Choose how each independent part of a model is solved, and put the results together."""
+
+import math
+from contextlib import suppress
+
+from bayescheck.engines.exact.conjugacy import Group, connected_groups
+from bayescheck.engines.exact.derivation import derivation
+from bayescheck.engines.exact.gaussian import Improper
+from bayescheck.engines.exact.links import NoLink
+from bayescheck.engines.exact.network import Network
+from bayescheck.engines.exact.queries import INEXACT, Queries
+from bayescheck.engines.exact.splits import Splits, TooManyTerms, has_beta_priors
+from bayescheck.engines.exact.tails import finite_moments
+from bayescheck.errors import BadInput, NotApplicable
+from bayescheck.expressions import variables_in
+from bayescheck.model import Model
+from bayescheck.results.completion import too_large_to_keep
+from bayescheck.results.draws import Draws
+from bayescheck.results.posterior import Answer, Posterior, Settings
+
+
+def solve(model: Model, settings: Settings) -> Posterior:
+    try:
+        network, splits = _planned(model)
+        log_evidence = network.log_evidence
+    except Improper as fault:
+        raise BadInput(str(fault), fault.place, "Give it a proper prior, such as a wide Normal.") from None
+    parts = sum(part.log_evidence for part in splits)
+    log_evidence = log_evidence + parts if log_evidence is not None and model.is_proper else None
+    count, rng = settings.independent_draws(model), settings.rng("exact")
+    draws, marginals = network.draw(rng, count), network.block_marginals()
+    for part in splits:
+        draws |= part.draw(rng, count)
+        marginals |= part.marginals()
+    queries, left_out = Queries(network, marginals), too_large_to_keep(model, count)
+    wanted = [
+        name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out
+    ]
+    for name in wanted:
+        if name not in marginals:
+            queries.add(name)
+    answers = {}
+    for question in model.questions:
+        with suppress(*INEXACT):
+            if variables_in(*question.expressions):
+                answers[question.text] = Answer(queries.mean(question.expression, question.given).item())
+        is_open = question.text not in answers and question.given is None
+        if is_open and not finite_moments(model, question.expression, marginals, draws):
+            answers[question.text] = Answer(math.nan)
+    moments = {
+        name: finite_moments(model, model.derived[name].expression, marginals, draws)
+        for name in wanted
+        if name in model.derived and name not in marginals
+    }
+    return Posterior(
+        "exact",
+        Draws(draws, count),
+        marginals,
+        answers,
+        finite_moments={name: order for name, order in moments.items() if order < 2},
+        log_evidence=log_evidence,
+        explain=lambda: derivation(network, splits, log_evidence),
+    )
+
+
+def _planned(model: Model) -> tuple[Network, list[Splits]]:
+    """One network for all that it can take, and a mixture of Betas for each other part."""
+    for variable in model.unknowns:
+        if variable.family.discrete and not variable.is_finite:
+            raise NotApplicable(f"`{variable.name}` has infinitely many values, which cannot be enumerated.")
+    try:
+        return Network(model, model.unknowns), []
+    except NotApplicable as reason:
+        groups = connected_groups(model, [variable.name for variable in model.unknowns])
+        required = set(variables_in(*(requirement.condition for requirement in model.requirements)))
+        candidates = [
+            group for group in groups if has_beta_priors(group) and required.isdisjoint(group.names)
+        ]
+        if not candidates:
+            raise
+        splits = [_split(group, reason if len(groups) == 1 else _fault(model, group)) for group in candidates]
+    found = [part for part in splits if part is not None]
+    taken = {statement for part in found for statement in part.group.statements}
+    return Network(model, [variable for variable in model.unknowns if variable not in taken]), found
+
+
+def _fault(model: Model, group: Group) -> NotApplicable | None:
+    try:
+        Network(model, group.unknowns)
+    except NotApplicable as reason:
+        return reason
+    return None
+
+
+def _split(group: Group, fault: NotApplicable | None) -> Splits | None:
+    """The mixture for a group that a network cannot take, because of `fault`."""
+    if fault is None:
+        return None
+    try:
+        return Splits(group)
+    except TooManyTerms:
+        raise
+    except (NoLink, NotApplicable):
+        raise fault from None

@@ -1,0 +1,72 @@
+"""Statements and conjugate blocks as tables over the finite cells that they read."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.engines.exact.cells import flattened, pooled_scopes, sum_by, widest
+from bayescheck.engines.exact.conditional import Conditional
+from bayescheck.engines.exact.conjugacy import Block, log_terms, read_by
+from bayescheck.engines.exact.sweeps import MOST_ENTRIES, FiniteCells, Sweep
+from bayescheck.expressions import Array, variables_in
+from bayescheck.model import Random, Requirement
+from bayescheck.numeric.densities import impossible_as_minus_infinity
+from bayescheck.numeric.evaluate import Program
+from bayescheck.numeric.simplify import Simplifier
+
+
+class StatementFactor:
+    """A statement that reads no continuous unknown."""
+
+    def __init__(self, statement: Random | Requirement, cells: FiniteCells, simplify: Simplifier) -> None:
+        self.statement, self.statements = statement, (statement,)
+        self._terms = log_terms(statement, simplify)
+        read = [statement.condition] if isinstance(statement, Requirement) else read_by(statement)
+        self.sweep = Sweep(cells, cells.scopes(read, self._terms.dims), widest([self._terms]))
+
+    @cached_property
+    def table(self) -> Array:
+        sweep, program = self.sweep, Program([self._terms])
+        table = np.empty((len(sweep.scopes), sweep.batch))
+        for places, values in sweep.pieces(variables_in(self._terms)):
+            terms = impossible_as_minus_infinity(flattened(program(values)[0], self._terms.dims))
+            table[:, places] = sum_by(sweep.table_of_row[:, None], terms, len(table))
+        return table
+
+
+def part_scopes(block: Block, cells: FiniteCells) -> Array:
+    """The finite cells that each independent part of a block reads."""
+    if not block.held:
+        return np.empty((block.part_count, 0), dtype=np.intp)
+    scopes = [cells.scopes(read_by(statement), statement.plate) for statement in block.statements]
+    return pooled_scopes(
+        [block.parts[1][statement] for statement in block.statements], scopes, block.part_count
+    )
+
+
+class BlockFactor:
+    """The marginal likelihood of a conjugate block."""
+
+    def __init__(self, block: Block, cells: FiniteCells) -> None:
+        self.block, self.statements = block, block.statements
+        # A block costs several evaluations of its rows, and keeps its parameters for every state.
+        self.sweep = Sweep(cells, part_scopes(block, cells), 3 * block.width)
+        if self.sweep.batch * block.cells.count > MOST_ENTRIES:
+            raise cells.too_many(self.sweep.scopes.ravel(), np.log(self.sweep.batch * block.cells.count))
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        return self.block.condition(self.sweep.values(self.block.held))
+
+    @cached_property
+    def table(self) -> Array:
+        return sum_by(
+            self.sweep.table_of_row[:, None], self.conditional.part_evidence, len(self.sweep.scopes)
+        )
+
+    @property
+    def table_of_cell(self) -> Array:
+        return self.sweep.table_of_row[self.block.parts[0]]
+
+
+type Factor = StatementFactor | BlockFactor

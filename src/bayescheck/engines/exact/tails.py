@@ -1,0 +1,77 @@
+"""Find means and sds that do not exist, for derived variables that are summarised from draws.
+
+Near an edge, an unknown has probability about `distance ** index` of being so close. If the derived variable
+grows like `distance ** -power` there, it has moments only of orders below `index / power`.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from bayescheck.engines.exact import laws
+from bayescheck.engines.exact.mixtures import Mixture
+from bayescheck.expressions import Array, Expression, cell_count, variables_in
+from bayescheck.model import Model
+from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.results.marginals import Marginal
+
+_DISTANCES = 2.0 ** -np.array([28, 38, 48])
+_MOST_CELLS = 200
+
+
+def _edges(law: laws.Law, is_alone: bool, is_share: bool) -> Iterator[tuple[Array, Array | float]]:
+    """Values that close in on each edge, and its index. Heavy tails may belong to a shared variance."""
+    if isinstance(law, laws.Beta):
+        yield _DISTANCES, law.alpha
+        if is_alone or not is_share:
+            yield 1 - _DISTANCES, law.beta
+    elif isinstance(law, laws.Normal | laws.StudentT):
+        yield _DISTANCES, 1.0
+        if isinstance(law, laws.StudentT) and is_alone:
+            yield from ((sign / _DISTANCES, law.nu) for sign in (1, -1))
+    elif isinstance(law, laws.Gamma) and is_alone:
+        yield _DISTANCES, law.alpha
+    elif isinstance(law, laws.InverseGamma | laws.Pareto | laws.Lomax) and is_alone:
+        yield 1 / _DISTANCES, law.alpha
+
+
+@np.errstate(all="ignore")
+def finite_moments(
+    model: Model, expression: Expression, marginals: Mapping[str, Marginal], draws: Values
+) -> int:
+    """0 if no cell has a mean, 1 if none has an sd, and otherwise, or if it is not known, 2."""
+    names = variables_in(expression)
+    cells = sum(cell_count(model.random[name].dims) for name in names)
+    if (
+        not names
+        or max(cells, cell_count(expression.dims)) > _MOST_CELLS
+        or not all(n in marginals for n in names)
+    ):
+        return 2
+    # Any possible values of the others will do, but they must not be special ones such as a median of 0.
+    usual = {
+        name: draws[name][..., :1] if name in draws else _usual(marginals[name], model, name)
+        for name in names
+    }
+    has_means = any(isinstance(getattr(marginals[name], "law", None), laws.StudentT) for name in names)
+    program, limit = Program([expression]), np.full(cell_count(expression.dims), np.inf)
+    for name in names:
+        if not isinstance(marginal := marginals[name], Mixture):
+            continue
+        count, is_share = len(marginal.weights), model.random[name].family.vector_valued
+        for values, index in _edges(marginal.law, cells == 1 or not (has_means or is_share), is_share):
+            moved = np.where(np.eye(count)[..., None], values, usual[name].reshape(count, 1, 1))
+            (sizes,) = program(usual | {name: moved.reshape(*usual[name].shape[:-1], -1)})
+            logs = np.log(np.abs(sizes)).reshape(len(limit), count, len(values))
+            slopes = np.diff(logs) / np.log(_DISTANCES[0] / _DISTANCES[1])
+            power = np.where(np.abs(slopes[..., 0] - slopes[..., 1]) < 1e-3, slopes[..., 1], 0)
+            power = np.where(np.isposinf(logs).all(axis=-1), np.inf, power)
+            least = np.broadcast_to(index, marginal.weights.shape).min(axis=1)
+            limit = np.minimum(limit, np.where(power > 1e-3, least / power, np.inf).min(axis=1))
+    return int(np.sum(limit.max() > np.array([1, 2]) + 1e-5))
+
+
+def _usual(marginal: Marginal, model: Model, name: str) -> Array:
+    shape = tuple(len(dim) for dim in model.random[name].dims)
+    levels = np.linspace(0.43, 0.69, cell_count(model.random[name].dims))[:, None]
+    return marginal.quantile(levels).reshape(*shape, 1)
