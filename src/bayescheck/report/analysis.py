@@ -13,8 +13,7 @@ from rich.console import Console, Group
 
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.errors import listing
-from bayescheck.report.terminal import ROWS_PER_VARIABLE, number, paragraphs, plain, table
-from bayescheck.report.terminal import _source as source_of
+from bayescheck.report.terminal import ROWS_PER_VARIABLE, number, paragraphs, plain, source_of, table
 from bayescheck.workflow.comparing import ModelComparison
 from bayescheck.workflow.series import Entry, Series, Stage
 from bayescheck.workflow.simulation import Simulation

@@ -21,6 +21,7 @@ from bayescheck.results.figures import json_number
 from bayescheck.results.groups import refuse_improper
 from bayescheck.results.posterior import Settings
 from bayescheck.runner import task_seed
+from bayescheck.workflow.plain_data import decoded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -204,12 +205,9 @@ def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str
 
 
 def _as_typed(variable: Random) -> Array:
-    """The observations, with text labels as text, since two specs may list the labels in different orders."""
-    values = variable.observed
-    assert values is not None
-    if variable.over is None:
-        return values
-    return np.append(variable.over.labels, "")[np.nan_to_num(values, nan=-1).astype(int)]
+    """Text labels as text, since two specs may list them in different orders."""
+    assert variable.observed is not None
+    return decoded(variable, variable.observed)
 
 
 def _trials(variable: Random, model: Model) -> Array | None:

@@ -18,7 +18,8 @@ def spec_of(model: Model) -> Spec:
 def decoded(variable: Random | Derived, values: Array) -> Array:
     """Labels for positions, and integers for whole numbers. A missing cell is NaN, or None among labels."""
     if variable.over is not None:
-        return np.append(variable.over.labels, [None])[np.nan_to_num(values, nan=-1).astype(int), ...]
+        positions = np.nan_to_num(values, nan=-1).astype(int)
+        return np.append(variable.over.labels, [None])[positions.ravel()].reshape(positions.shape)
     return _whole(values) if variable.integer else values
 
 
@@ -35,8 +36,8 @@ def cells_of(model: Model, datum: Datum) -> Array:
     if datum.name in model.data:
         return _whole(model.data[datum.name].value)
     if datum.is_numeric and datum.labels().dtype != object:
-        return _whole(datum.parsed[datum.codes, ...])
-    return datum.distinct[datum.codes, ...]
+        return _whole(np.asarray(datum.parsed[datum.codes]))
+    return np.asarray(datum.distinct[datum.codes], dtype=object)
 
 
 def plain_data(model: Model) -> dict[str, Any]:

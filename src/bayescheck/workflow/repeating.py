@@ -25,13 +25,15 @@ from bayescheck.expressions import (
     variables_in,
     walk,
 )
-from bayescheck.model import Model, Random
+from bayescheck.model import Derived, Model, Random
 from bayescheck.spec.cells import format_number
 from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
 from bayescheck.workflow.feeding import Feed, feed_in_order
 from bayescheck.workflow.plain_data import spec_of
-from bayescheck.workflow.series import refuse_long_series
+
+MOST_BATCHES = 100
+"""Each adds statements to every later fit, where a table's rows add only cells."""
 
 type Batch = Mapping[str, Any]
 
@@ -40,7 +42,9 @@ def feed_batches(model: Model, batches: Sequence[Batch]) -> Feed:
     if not isinstance(batches, Sequence) or not batches or not all(isinstance(b, Mapping) for b in batches):
         mend = 'Write [{"flips": 10, "heads": 7}, {"flips": 20, "heads": 9}].'
         raise BadInput("`batches` must be a list with a dict of data for each batch.", mend=mend)
-    refuse_long_series(len(batches), "Merge batches.")
+    if len(batches) > MOST_BATCHES:
+        problem = f"there are {len(batches):,} batches, and the limit is {MOST_BATCHES}."
+        raise BadInput(problem, mend="Put them in the rows of a table, and feed those.")
     spec = spec_of(model)
     labels = [_label(batch, number) for number, batch in enumerate(batches, 1)]
     models = [_with_batch(model, batch, number) for number, batch in enumerate(batches, 1)]
@@ -134,8 +138,13 @@ def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: l
         return replace(base, random={**base.random, **{v.name: v for own in copies[:step] for v in own}})
 
     notes = list(feed_in_order(base, dict.fromkeys(names, 0), ()).notes)
-    asked = variables_in(*(part for question in model.questions for part in question.expressions))
-    notes += [f"In the questions, `{name}` stands for one more batch." for name in names if name in asked]
+    users = [part for question in model.questions for part in question.expressions]
+    users += [v.expression for v in base.reported.values() if isinstance(v, Derived)]
+    users += [part for variable in base.unobserved for part in variable.distribution.expressions]
+    used = [name for name in variables_in(*users) if name in names]
+    notes += [
+        f"Where a question or a prediction uses `{name}`, it stands for one more batch." for name in used
+    ]
     return Feed(base, tuple(labels), after, tuple(notes))
 
 

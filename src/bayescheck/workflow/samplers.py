@@ -13,7 +13,7 @@ import numpy as np
 
 from bayescheck.checks.calibration.ranking import Sampler, SamplerError
 from bayescheck.engines import ENGINES, solve
-from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.errors import BadInput, BayescheckError, Place, did_you_mean, listing
 from bayescheck.model import Model
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings
@@ -27,7 +27,11 @@ class EngineSampler:
     name: str
 
     def __call__(self, model: Model, settings: Settings, prepared: Model) -> Fit:
-        return solve(model, self.name, settings, prepared)
+        try:
+            return solve(model, self.name, settings, prepared)
+        except (ArithmeticError, RuntimeError, np.linalg.LinAlgError) as error:
+            # A vague prior makes data past any engine. One such data set must not cost the whole run.
+            raise BayescheckError(f"The engine raised {type(error).__name__}: {error}") from error
 
 
 @dataclass(frozen=True)

@@ -33,18 +33,23 @@ def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
         else file
         for dim, file in files.items()
     }
-    yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
-    # As nodes, the other sections keep every value just as it was typed.
-    root = yaml.compose(spec.text)
-    sections = {key.value: (key, node) for key, node in root.value if key.value not in ("data", "tables")}
     made = {"source": f"Simulated, with seed {simulation.seed}.", "data": data, "tables": tables}
-    for key, node in yaml.representer.represent_data({k: v for k, v in made.items() if v}).value:
-        sections[key.value] = key, node
-    ordered = sorted(sections.values(), key=lambda pair: KEYS.index(pair[0].value))
-    text = StringIO()
-    yaml.serialize(MappingNode(root.tag, ordered, flow_style=False), text)
+    new, text = StringIO(), StringIO()
+    _yaml().dump({key: section for key, section in made.items() if section}, new)
+    # As nodes, the other sections keep every value just as it was typed.
+    root = _yaml().compose(spec.text)
+    sections = [(key, node) for key, node in root.value if key.value not in made]
+    sections += _yaml().compose(new.getvalue()).value
+    sections.sort(key=lambda section: KEYS.index(section[0].value))
+    _yaml().serialize(MappingNode(root.tag, sections, flow_style=False), text)
     return text.getvalue()
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = None, 110
+    yaml.representer.sort_base_mapping_type_on_output = False
+    return yaml
 
 
 def _key(name: str, dims: tuple[str, ...] | None) -> str:

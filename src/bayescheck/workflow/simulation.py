@@ -122,17 +122,17 @@ class Simulation:
         return pd.DataFrame(self.table())
 
     def to_json(self) -> dict[str, Any]:
-        def listed(values: Mapping[str, Any]) -> dict[str, Any]:
-            arrays = {name: np.asarray(x) for name, x in values.items()}
-            return {
-                name: (
-                    np.where(np.isfinite(x), x.astype(object), None) if x.dtype.kind == "f" else x
-                ).tolist()
-                for name, x in arrays.items()
-            }
+        def listed(values: Any) -> Any:
+            array = np.asarray(values)
+            return (np.ma.masked_invalid(array) if array.dtype.kind == "f" else array).tolist()
 
-        facts = {"seed": self.seed, "count": self.count, "fixed": list(self.fixed)}
-        return facts | {"truth": listed(self.truth), "data": listed(self.data)}
+        return {
+            "seed": self.seed,
+            "count": self.count,
+            "fixed": list(self.fixed),
+            "truth": {name: listed(values) for name, values in self.truth.items()},
+            "data": {name: listed(values) for name, values in self.data.items()},
+        }
 
 
 def _wide(variables: Mapping[str, Any], values: Mapping[str, Array]) -> Columns:

@@ -50,10 +50,15 @@ def run_update(feed: Feed, engine: str, settings: Settings, show: Collection[str
             notes.append(f"The prior is improper, so step {step} is left out.")
             continue
         try:
-            stages[step] = solve_stage(label, so_far, engine, settings, followed, count + 1)
+            stage = solve_stage(label, so_far, engine, settings, followed, count + 1)
         except BadInput as error:
-            # Under a Flat prior, the first few observations may not make a posterior yet.
-            if model.is_proper or step == count or isinstance(error, ImpossibleData):
+            # A vague prior may be past solving until some data has come.
+            if step == count or isinstance(error, ImpossibleData):
                 raise
             notes.append(f"Step {step} is left out: {error.problem}")
+            continue
+        if (problems := stage.fit.posterior.problems) and step < count and not model.is_proper:
+            notes.append(f"Step {step} is left out, as it may have no posterior yet: {problems[0]}")
+        else:
+            stages[step] = stage
     return Update(model, tuple(stages.values()), settings, (*feed.notes, *notes), tuple(stages))
