@@ -50,6 +50,12 @@ def test_draws_rounded_to_two_decimals_agree(rng):
     assert check(COIN, {"theta": rng.beta(8, 4, (4, 50_000)).round(2)}).verdict == "agree"
 
 
+def test_tiny_units_hide_no_fault(rng):
+    spec = "model: |\n  h ~ Normal(6e-34, 1e-35)\n  twice = 2 * h"
+    assert check(spec, {"twice": rng.normal(12e-34, 2e-35, SHAPE)}).verdict == "agree"
+    assert check(spec, {"twice": rng.normal(12e-34, 3e-35, SHAPE)}).verdict == "disagree"
+
+
 def test_rounding_does_not_excuse_a_constant():
     spec = "data: {heads: 50000}\nmodel: |\n  theta ~ Beta(1, 1)\n  heads ~ Binomial(100000, theta)"
     result = check(spec, {"theta": np.full(SHAPE, 0.5)})

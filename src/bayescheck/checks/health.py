@@ -118,9 +118,9 @@ def _kept_warm_up(quantity: Quantity, chains: int, false_alarms: float) -> Findi
     is_outer = (above < quantity.quantiles[:, 1:2]) | (below > quantity.quantiles[:, -2:-1])
     tails = np.ones(starts.shape)
     for cell, chain in np.argwhere(is_outer):
-        row, later = reference[cell], np.median(by_chain[cell, chain, by_chain.shape[-1] // 2 :])
-        if not quantity.quantiles[cell, 0] <= later <= quantity.quantiles[cell, -1]:
-            continue  # It never arrives, which is another fault.
+        row, later = reference[cell], by_chain[cell, chain, by_chain.shape[-1] // 2 :]
+        if later.min() <= starts[cell, chain] <= later.max():
+            continue  # A chain that comes back there has another fault.
         beyond = min(np.count_nonzero(row <= above[cell, chain]), np.count_nonzero(row > below[cell, chain]))
         tails[cell, chain] = 2 * (beyond + (1 if quantity.expected.is_independent else 4)) / len(row)
     tails.sort(axis=1)

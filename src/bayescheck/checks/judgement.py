@@ -26,6 +26,11 @@ _FALSE_SUSPICIONS = 0.02
 """A gap that correct solutions show this seldom is no proof of a fault, but it withholds "agree"."""
 
 
+def is_full(fit: Fit) -> bool:
+    """Whether it has all the independent draws that memory allows."""
+    return fit.posterior.draws.layout == "independent" and fit.posterior.draws.count < fit.settings.ess
+
+
 @dataclass(frozen=True)
 class Judgement:
     """One look at some solutions, of which the first is the reference."""
@@ -202,6 +207,8 @@ class Judgement:
         wanted = float(f"{max(0.25 / self._error_wanted**2, 2 * effective):.1g}")
         action = "Draw more" if engine == THEIRS else "Raise `ess`"
         advice = f"{action}, to about {wanted:,.0f} effective draws, or raise the tolerance."
+        if is_full(self.fits[engine]):
+            advice = "No more are kept of so large a model. Raise the tolerance."
         return Finding("inconclusive", "too few draws", f"{text} {worth}.", advice, engine, gaps.variable)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.outcome import THEIRS, Kind
 from bayescheck.checks.rounding import rounding_unit
 from bayescheck.checks.shares import CERTAIN, Shares, correlated_shares
-from bayescheck.expressions import Array
+from bayescheck.expressions import Array, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -106,7 +106,7 @@ class Quantity:
         if isinstance(variable, Random):
             is_discrete, noise = variable.family.discrete, 1e-30 * largest + 1e-290
         else:
-            is_discrete, noise = is_integer, 1e-12 * largest + 1e-14
+            is_discrete, noise = is_integer, 1e-12 * largest + 1e-14 * _scale_of_inputs(variable, reference)
         keys = cell_keys(name, variable.dims)
         return cls(name, keys, expected, found, quantiles, is_integer, is_discrete, noise)
 
@@ -140,6 +140,15 @@ class Quantity:
             is_short = len(values) <= _MOST_VALUES and np.isfinite(values).all()
             points = np.tile(values.astype(float), (len(self.keys), 1)) if is_short else self.quantiles
             yield "probability", points, self.beside(points, -1), self.beside(points, 1)
+
+
+def _scale_of_inputs(variable: Derived, fit: Fit) -> float:
+    """Terms that should cancel leave noise in proportion to their size, not to that of the result."""
+    draws = fit.posterior.draws.values
+    sizes = [
+        np.abs(draws[name][..., :100]).max() for name in variables_in(variable.expression) if name in draws
+    ]
+    return min(float(max(sizes, default=1)), 1.0) or 1.0
 
 
 def quantiles_of(series: Series) -> Array:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bayescheck.checks.densities import compare_densities, points_from
-from bayescheck.checks.judgement import SAMPLERS, Judgement
+from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
 from bayescheck.checks.mirror import mirror_finding
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
@@ -196,17 +196,16 @@ class _Run:
         if not all(finding.verdict is None or Judgement.is_doubt(finding) for finding in findings):
             return {}
         shortfalls, larger = judgement.shortfalls(), {}
-        if shortfalls.get(THEIRS, 0) > _MOST_GROWTH:
-            return {}
-        for engine in (engine for engine in ENGINES if engine in shortfalls):
-            fit, times = judgement.fits[engine], shortfalls[engine]
-            draws = fit.posterior.draws
-            room = _MOST_CELLS / sum(values.size for values in draws.values.values())
-            is_full = draws.layout == "independent" and draws.count < fit.settings.ess
-            # A run that would stay far too short is not worth making.
-            if not is_full and room >= max(2, times / 3):
+        for engine, times in shortfalls.items():
+            fit = judgement.fits[engine]
+            room = _MOST_CELLS / sum(values.size for values in fit.posterior.draws.values.values())
+            if engine != THEIRS and not is_full(fit) and room >= 2:
                 larger[engine] = int(fit.settings.ess * min(times, room, _MOST_GROWTH))
-        return larger
+            else:
+                room = 1
+            if times > _MOST_GROWTH * room:
+                return {}  # This one will stay far too short, whatever the others do.
+        return {engine: larger[engine] for engine in ENGINES if engine in larger}
 
     def _omissions(self, judgement: Judgement) -> Iterator[Finding]:
         # Someone's draws need one reference, and any that is reliable will do.

@@ -195,7 +195,7 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source) -> Ar
         return numbers
     if numbers.min() >= 1 and (source.is_stan or numbers.max() == len(over)):
         source.notes.append(f"The values of `{name}` were read as positions from 1: 1 is {over.labels[0]}.")
-        numbers -= 1
+        numbers = numbers - 1
     if (is_stray := ~np.isin(numbers, over.values)).any():
         raise BadInput(
             f"`{name}` takes the value {numbers[is_stray][0]:g}, which is not the position of a label.",
@@ -207,7 +207,7 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source) -> Ar
 
 def _floats(name: str, values: Array, source: Source) -> Array:
     if values.dtype.kind in "biuf":
-        return values.astype(float)
+        return values.astype(float, copy=False)
     texts = [_text(cell).strip() for cell in values.flat]
     numbers = np.array([_TRUTHS.get(text.casefold(), parse_number(text)) for text in texts]).reshape(
         values.shape
