@@ -208,7 +208,7 @@ def _once_each(column: Datum, dim: str) -> np.ndarray:
         raise BadInput(
             f"`{dim}` is the dim of this table's rows, but its column repeats a label.",
             column.locate(index),
-            f"Give the table another dim, such as `row`; `{dim}` then has the column's distinct values.",
+            f"Give the table's dim another name; `{dim}` then has the column's distinct values.",
         )
     return labels
 

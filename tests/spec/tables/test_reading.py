@@ -165,6 +165,17 @@ def test_words_for_totals_may_be_data(load):
     assert (labels_of(knees, "p"), observed(brands, "y")) == (["total", "partial"], [4, 9])
 
 
+def test_an_average_is_refused_only_if_the_numbers_bear_it_out(load):
+    statement = "y[row] ~ Normal(0, 9)"
+    assert observed(load("rating,y\ngood,4\npoor,1\naverage,9\n", statement), "y") == [4, 1, 9]
+    with pytest.raises(bc.BadInput, match=r"t.csv:4: `Average`"):
+        load("rating,y\ngood,4\npoor,1\nAverage,2.5\n", statement)
+
+
+def test_a_last_row_may_be_a_sum_by_chance_and_lack_its_observation(load):
+    assert observed(load("n,k\n10,2\n10,3\n20,\n", "k[row] ~ Binomial(n, 0.5)"), "k") == [2, 3, None]
+
+
 def test_columns_may_be_renamed_but_not_misnamed(load):
     content, statement = "No. ill (n),y\n3,4\n", "ill[row] ~ Poisson(y)"
     assert observed(load(content, statement, entry="{file: t.csv, columns: {ill: No. ill (n)}}"), "ill") == [

@@ -14,9 +14,10 @@ from bayescheck.spec.tables.sheet import Column, Sheet
 
 _NOTE = re.compile(r"[#*]|.*: |(?:\S+\s+){3}\S")
 _SUMS = r"(?:sub-?)?tot(?:als?|ale|aal|alt)|sum|summe|somme|suma|(?:ins)?gesamt"
-_SUMMARY = re.compile(rf"(?:grand )?(?:{_SUMS}|overall|all|average|mean)\s*(?::|\(.*\))?", re.IGNORECASE)
-_STEMS = ("tot", "sum", "somme", "gesamt", "all", "average", "mean")
+_TOTAL = re.compile(rf"(?:grand )?(?:{_SUMS}|overall)\s*(?::|\(.*\))?", re.IGNORECASE)
+_AVERAGE = re.compile(r"(?:average|mean):?", re.IGNORECASE)
 _MENTIONS_SUMMARY = re.compile(rf"{_SUMS}|overall|all|average|mean")
+_STEMS = ("tot", "sum", "somme", "gesamt", "all", "average", "mean")
 
 
 def data_rows(sheet: Sheet) -> Sheet:
@@ -64,20 +65,24 @@ def refuse_swallowed_rows(sheet: Sheet, name: str, column: Column) -> None:
 
 def refuse_totals(sheet: Sheet, data: Mapping[str, Datum], listed: Collection[str]) -> None:
     """A row that sums up the others would count them twice."""
-    numbers = [np.nan_to_num(d.parsed, posinf=0, neginf=0)[d.codes] for d in data.values() if d.is_numeric]
+    numeric = {name: datum for name, datum in data.items() if datum.is_numeric}
+    numbers = [np.nan_to_num(datum.parsed, posinf=0, neginf=0)[datum.codes] for datum in numeric.values()]
+    last = len(sheet.rows) - 1
     for header, text, rows in _summary_words(sheet):
-        is_alone = len(rows) == 1 and _SUMMARY.fullmatch(text)
-        is_at_an_end = is_alone and rows[0] in (0, len(sheet.rows) - 1)
-        says_total = is_alone and "total" in text.casefold()
-        if label_key(text) not in listed and (is_at_an_end or says_total or _sum_up(numbers, rows)):
+        # A word that a column holds many times is one of its labels, unless the numbers say otherwise.
+        is_total = _TOTAL.fullmatch(text) and (rows[0] in (0, last) or "total" in text.casefold())
+        is_average = _AVERAGE.fullmatch(text) and any(_is_mean(values, rows[0]) for values in numbers)
+        is_summary = (len(rows) == 1 and (is_total or is_average)) or _sum_up(numbers, rows)
+        if is_summary and label_key(text) not in listed:
             raise BadInput(
                 f"`{text}` in the column `{header}` marks a summary of other rows, which would count twice.",
                 Place(sheet.file, int(sheet.rows[rows[0]])),
                 "Delete the row. If it is data, list the column's labels under `dims`.",
             )
-    last = len(sheet.rows) - 1
     sums = [values[-1] > 2 and np.isclose(values[-1], values[:-1].sum(), rtol=1e-9) for values in numbers]
-    lacks_a_label = any(not c.cell(last) and c.is_filled[:-1].all() for c in sheet.columns)
+    figures = {sheet.positions[name] for name in numeric}
+    others = (column for position, column in enumerate(sheet.columns) if position not in figures)
+    lacks_a_label = any(not column.cell(last) and column.is_filled[:-1].all() for column in others)
     is_no_accident = sum(sums) > 1 and last > 2 and max(values[-1] for values in numbers) > 30
     if last > 1 and any(sums) and (lacks_a_label or is_no_accident):
         raise BadInput(
@@ -101,6 +106,12 @@ def _summary_words(sheet: Sheet) -> Iterator[tuple[str, str, Array]]:
 def _is_summary_word(text: str) -> bool:
     words = re.findall(r"\w+", text.lower())
     return len(words) <= 4 and any(_MENTIONS_SUMMARY.fullmatch(word) for word in words)
+
+
+def _is_mean(values: Array, row: int) -> bool:
+    """To the rounding that a report would show."""
+    others = np.delete(values, row)
+    return len(others) > 1 and np.ptp(others) > 0 and abs(values[row] - others.mean()) <= np.ptp(others) / 50
 
 
 def _sum_up(numbers: list[Array], rows: Array) -> bool:
