@@ -1,0 +1,1 @@
+"""Speed against JAGS and PyMC with nutpie. docs/benchmarks.md has the method and the figures."""

@@ -1,0 +1,96 @@
+"""Effective draws a second on one core: the least bulk ESS of any unknown, over the time taken."""
+
+import os
+from contextlib import contextmanager
+from statistics import geometric_mean, median
+
+import numpy as np
+from arviz_stats.base import array_stats
+from threadpoolctl import threadpool_limits
+
+import bayescheck as bc
+from benchmarks import samplers
+from benchmarks.problems import PICKED_LATER, TUNED_ON
+
+LEAST_ESS = 10_000
+
+
+@contextmanager
+def one_core():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    with threadpool_limits(1):
+        yield
+    os.sched_setaffinity(0, allowed)
+
+
+def true_means(problem):
+    """From the exact or the grid engine, each unknown's cells in C order."""
+    idata = bc.fit(problem.model, seed=0)
+    assert idata.attrs["engine"] != "metropolis", f"{problem.name} has no deterministic reference"
+    table, means = bc.summary(idata), {}
+    for name in problem.unknowns:
+        rows = table[table.index.str.partition("[").get_level_values(0) == name]
+        means[name] = rows["mean"].to_numpy() if len(rows) else table.loc[f'P({name} == "B")', "mean"]
+    return means
+
+
+def checked_ess(draws, truth):
+    """The least bulk ESS, or 0 if a mean is more than five Monte Carlo errors from the truth."""
+    least = np.inf
+    for name, values in draws.items():
+        cells = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
+        if np.any(np.abs(cells.mean(axis=(1, 2)) - truth[name]) > 5 * array_stats.mcse(cells, method="mean")):
+            return 0.0
+        least = min(least, array_stats.ess(cells, method="bulk").min())
+    return float(least)
+
+
+def measure(problem, seeds):
+    """The median rate of each sampler. Ours is asked for as many effective draws as the faster peer got."""
+    truth = true_means(problem)
+    compiled = problem.pymc and samplers.compile_for_nutpie(problem)
+    rates = {"JAGS": [], "nutpie": [], "metropolis": []}
+    samplers.metropolis(problem, 0, 100)
+    for seed in seeds:
+        runs = {"JAGS": samplers.jags(problem, seed)}
+        if compiled:
+            runs["nutpie"] = samplers.nuts(problem, compiled, seed)
+        sizes = {peer: checked_ess(draws, truth) for peer, (draws, _) in runs.items()}
+        wanted = sizes[max(sizes, key=lambda peer: sizes[peer] / runs[peer][1])]
+        runs["metropolis"] = samplers.metropolis(problem, seed, max(int(wanted), LEAST_ESS))
+        sizes["metropolis"] = checked_ess(runs["metropolis"][0], truth)
+        for sampler, size in sizes.items():
+            rates[sampler].append(size / runs[sampler][1])
+    wrong = [sampler for sampler, found in rates.items() for rate in found if not rate]
+    return {sampler: median(found) for sampler, found in rates.items() if found}, wrong
+
+
+def default_engine(problem, seeds):
+    runs = [samplers.timed(bc.fit, problem.model, seed=seed) for seed in seeds]
+    return runs[0][0].attrs["engine"], median(seconds for _, seconds in runs)
+
+
+def report(seeds, only=()):
+    print("| model | JAGS | nutpie | metropolis | ratio | default engine | ratio | wrong runs |")
+    print("|---|--:|--:|--:|--:|---|--:|---|")
+    ratios = {}
+    for make in (*TUNED_ON, *PICKED_LATER):
+        if only and make.__name__ not in only:
+            continue
+        problem = make()
+        with one_core():
+            rates, wrong = measure(problem, seeds)
+            engine, seconds = default_engine(problem, seeds)
+        fastest = max(rates["JAGS"], rates.get("nutpie", 0))
+        ratios[make] = rates["metropolis"] / fastest
+        cells = [
+            f"{rates[name] / 1e3:,.1f} k" if name in rates else "n/a"
+            for name in ("JAGS", "nutpie", "metropolis")
+        ]
+        default = [f"{engine}, {seconds * 1e3:,.0f} ms", f"{100_000 / fastest / seconds:.1f}"]
+        row = [problem.name, *cells, f"{ratios[make]:.1f}", *default, ", ".join(wrong) or "none"]
+        print(f"| {' | '.join(row)} |", flush=True)
+    if set(TUNED_ON) <= ratios.keys():
+        mean = geometric_mean(ratios[make] for make in TUNED_ON)
+        print(f"\nGeometric mean of the first six ratios: {mean:.1f}")
