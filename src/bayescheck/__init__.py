@@ -7,7 +7,13 @@ from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotAppl
 from bayescheck.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from bayescheck import plots, testing
+    from bayescheck.api.analysis import compare, sweep, update
+    from bayescheck.api.batches import fit_by
+    from bayescheck.api.calibration import calibrate, simulate
+    from bayescheck.api.checking import CheckResult, check
     from bayescheck.api.fitting import fit
+    from bayescheck.api.translation import to_pymc
     from bayescheck.model import Model
     from bayescheck.results.tree import summary
     from bayescheck.spec import load, parse
@@ -15,7 +21,10 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command starts at once.
 _HOMES = {
     "Model": "model",
+    "load": "spec",
+    "parse": "spec",
     "fit": "api.fitting",
+    "summary": "results.tree",
     "fit_by": "api.batches",
     "check": "api.checking",
     "CheckResult": "api.checking",
@@ -25,23 +34,31 @@ _HOMES = {
     "compare": "api.analysis",
     "sweep": "api.analysis",
     "to_pymc": "api.translation",
-    "load": "spec",
-    "parse": "spec",
-    "summary": "results.tree",
 }
 
 __all__ = [
     "BadInput",
     "BayescheckError",
+    "CheckResult",
     "ImpossibleData",
     "Model",
     "NotApplicable",
     "UnreliableWarning",
     "__version__",
+    "calibrate",
+    "check",
+    "compare",
     "fit",
+    "fit_by",
     "load",
     "parse",
+    "plots",
+    "simulate",
     "summary",
+    "sweep",
+    "testing",
+    "to_pymc",
+    "update",
 ]
 
 

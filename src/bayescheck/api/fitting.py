@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import xarray as xr
 
-from bayescheck.engines import solve
 from bayescheck.errors import UnreliableWarning
 from bayescheck.model import Model
 from bayescheck.results.groups import check_groups, extra_groups
 from bayescheck.results.posterior import Settings, fresh_seed
 from bayescheck.results.tree import to_tree
+from bayescheck.workflow.fitting import solve_with_advice
 
 
 def fit(
@@ -55,7 +55,7 @@ def fit(
     settings = Settings(ess, fresh_seed() if seed is None else seed, interval, shortest, points, jump, start)
     groups = [groups] if isinstance(groups, str) else list(groups)
     check_groups(model, groups)
-    solved = solve(model, engine, settings)
+    solved = solve_with_advice(model, engine, settings)
     if not solved.posterior.reliable:
         warnings.warn(" ".join(solved.posterior.problems), UnreliableWarning, stacklevel=2)
     return to_tree(solved, extra_groups(solved, groups))

@@ -1,11 +1,12 @@
 """The `bayescheck` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from bayescheck.cli.fit import fit
+from bayescheck.cli import calibrate, check, compare, fit, new, simulate, sweep, update
 from bayescheck.cli.session import Status, say
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.version import VERSION
@@ -13,7 +14,16 @@ from bayescheck.version import VERSION
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (fit,):
+for command in (
+    new.new,
+    fit.fit,
+    check.check,
+    update.update,
+    compare.compare,
+    sweep.sweep,
+    simulate.simulate,
+    calibrate.calibrate,
+):
     app.command()(command)
 
 
@@ -37,6 +47,8 @@ def bayescheck(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="bayescheck")
     except BadInput as error:
@@ -45,3 +57,6 @@ def main(arguments: list[str] | None = None) -> None:
     except NotApplicable as reason:
         say(f"does not apply: {reason}")
         sys.exit(Status.NOT_APPLICABLE)
+    except MemoryError:
+        say("error: this job needs more memory than there is. Lower --ess, or make the model smaller.")
+        sys.exit(Status.BAD_INPUT)

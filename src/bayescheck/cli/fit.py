@@ -45,8 +45,8 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Find the posterior of a model."""
-    from bayescheck.engines import solve
     from bayescheck.results.groups import check_groups
+    from bayescheck.workflow.fitting import solve_with_advice
 
     settings = make_settings(
         seed, ess=ess, interval=interval, shortest=shortest, points=points, jump=jump, start=start
@@ -81,7 +81,7 @@ def fit(
 
         check_figure_path(plot)
     with progress_bar() as progress:
-        solved = solve(model, engine, replace(settings, progress=progress))
+        solved = solve_with_advice(model, engine, replace(settings, progress=progress))
     _print(solved, explain=explain, as_json=as_json)
     _save(solved, out, groups or [], plot)
     for problem in solved.posterior.problems:

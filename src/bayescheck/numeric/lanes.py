@@ -24,7 +24,7 @@ NO_LANE = -1
 class Lanes:
     """Given the lane of each cell of some variables, finds the one lane that each cell depends on.
 
-    Each node gets the least lane under it and minus the greatest, in place of a batch. Both combine by minimum.
+    In place of a batch, each node gets the least lane under it and minus the greatest: both are minima.
     """
 
     def __init__(self, lanes: Mapping[str, Array]) -> None:

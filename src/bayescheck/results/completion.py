@@ -25,7 +25,7 @@ def too_large_to_keep(model: Model, count: int) -> list[str]:
 
 
 def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Posterior:
-    """Draw the predictions, compute the derived variables and answer the questions, where the engine has not."""
+    """Draw predictions, compute derived variables and answer questions, where the engine has not."""
     draws = posterior.draws
     left_out = [name for name in too_large_to_keep(model, draws.count) if name not in draws.values]
     wanted = {

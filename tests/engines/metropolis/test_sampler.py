@@ -118,3 +118,9 @@ def test_the_seed_fixes_the_draws():
     )
     assert np.array_equal(first["prevalence"], again["prevalence"])
     assert first["prevalence"][0] != other["prevalence"][0]
+
+
+@pytest.mark.parametrize("length", [5_000, 1_000_000])
+def test_too_many_cells_are_declined(length):
+    with pytest.raises(bc.NotApplicable, match="`x` has"):
+        sample("x[k] ~ Normal(0, 1)\ny ~ Normal(sum(x, k), 1)", {"k": f"1..{length}"}, y=3)

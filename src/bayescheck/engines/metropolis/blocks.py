@@ -86,7 +86,7 @@ class Block:
     def conditional(
         self, state: Values, count: int
     ) -> tuple[Callable[[Array], Array], Callable[[Array], Values]]:
-        """With all else held as in `state`: the log density of each lane, and the changes that `x` stands for."""
+        """With all else held as in `state`: each lane's log density, and the changes that `x` stands for."""
         state = {**state, **dict(zip(self._carried.scores, self._scores(state), strict=True))}
         fixed = dict(zip(self._fixed_names, self._fixed(state, count), strict=True))
 
@@ -110,7 +110,7 @@ class Block:
     def _by_lane(
         self, parts: list[Expression], simplify: Simplifier
     ) -> tuple[list[Expression], list[Callable]]:
-        """The sum of the parts that lie along the lanes, then each other part with a way to add it to them."""
+        """The sum of the parts that lie along the lanes, then the others, with ways to add them to it."""
         numbering = Constant(np.arange(self.lanes).reshape(shape_of(self.lane_dims)), self.lane_dims)
         lanes_of = Lanes({c.name: _spread(numbering, c.dims) for c in self.coordinates})
         aligned: list[Expression] = []

@@ -112,7 +112,7 @@ class Mixture:
 
 
 def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1) -> Mixture:
-    """Fit to states (lanes, coordinates, samples), doubling the components while held-out states gain by it."""
+    """Fit to states (lanes, coordinates, samples), doubling the components while held-out states gain."""
     best = _maximise(x, np.ones((len(x), 1, x.shape[-1])), levels)
     if most_components == 1:
         return best
@@ -152,7 +152,7 @@ def _clusters(x: Array, single: Mixture, components: int, rng: np.random.Generat
 
 def _maximise(x: Array, memberships: Array, levels: Array) -> Mixture:
     """The mixture that best fits states with these memberships, (lanes, components, samples)."""
-    lanes, size, count = x.shape
+    _, size, count = x.shape
     reals, components = size - len(levels), memberships.shape[1]
     # A component that has lost its states falls back on the spread of them all.
     sizes = memberships.sum(axis=-1)

@@ -1,4 +1,4 @@
-"""Normal and Student t noise from uniforms. Vectorised, these are about three times as fast as NumPy's own."""
+"""Normal and Student t noise from uniforms. Vectorised, it comes faster than NumPy's own."""
 
 import numpy as np
 

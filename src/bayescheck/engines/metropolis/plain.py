@@ -66,7 +66,7 @@ def plain_walk(model: Model, settings: Settings) -> Posterior:
         Draws(values, len(moves), "chains", CHAINS, {"accepted": moves}, early),
         problems=(problem,) if ess < settings.ess else (),
         notes=(
-            f"Plain walk: {rate:.0%} of steps accepted; the first {burn_in.shape[-1]:,} of each chain set aside.",
+            f"Plain walk: {rate:.0%} of steps accepted, after a burn-in of {burn_in.shape[-1]:,} a chain.",
         ),
         diagnostics={"ess": ess, "acceptance": rate},
     )
@@ -76,7 +76,7 @@ def _natural_block(model: Model) -> Block:
     for variable in model.unknowns:
         if variable.family.discrete or variable.family.vector_valued:
             raise NotApplicable(
-                f"the plain walk takes Normal steps, which cannot move `{variable.name}`, a {variable.family.name}."
+                f"the Normal steps of the plain walk cannot move `{variable.name}`, a {variable.family.name}."
             )
     terms = [*map(Term.of, model.unknowns + model.observed), *map(Term.of, model.requirements)]
     unbounded = {variable.name: Variable(variable.name, variable.dims) for variable in model.unknowns}

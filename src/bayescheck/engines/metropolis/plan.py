@@ -71,7 +71,7 @@ class Plan:
     def carrying(self) -> list[Block]:
         """The parents of Normal-like unknowns, moved with their children's standard scores held fixed.
 
-        Alternating this with the ordinary blocks crosses the funnel of a hierarchical model (Yu and Meng 2011).
+        Alternating this with the ordinary blocks crosses the funnel of a hierarchy (Yu and Meng 2011).
         """
         scores: dict[str, Expression] = {}
         rebuilt: dict[str, Expression] = {}

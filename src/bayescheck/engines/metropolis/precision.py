@@ -42,7 +42,7 @@ def at_shape_limit(model: Model, values: Values) -> str | None:
     """The limit may cut off only what no walker wants."""
     for variable, shape in _unknown_shapes(model):
         if np.mean(evaluate(shape, values) > LARGEST_SHAPE / 100) > 1e-3:
-            return f"The shape of `{variable.name}` reaches {LARGEST_SHAPE:g}, where its density is lost to rounding."
+            return f"The shape of `{variable.name}` grows so large that its density is lost to rounding."
     return None
 
 

@@ -14,7 +14,8 @@ from bayescheck.engines.metropolis.schedule import Schedule, fit_schedule
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.starts import valid_starts
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
-from bayescheck.expressions import Array
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -26,6 +27,8 @@ MOST_TAU = 4.0
 BUDGET = 4e10
 """In array cells computed, for 10,000 effective draws: about a minute."""
 MOST_CELLS_KEPT = 3e8
+MOST_TIED_CELLS = 1_000
+LEAST_WALKERS = 64
 _MOST_PILOTS = 30
 
 type Run = dict[str, Array]
@@ -47,6 +50,7 @@ class Adapted:
 
 
 def sample(model: Model, settings: Settings) -> Posterior:
+    _decline_too_many_cells(model, settings)
     rng, space = settings.rng("metropolis"), Space(model)
     plan, tuner = Plan(space, space.terms), Tuner()
     count = _walker_count(plan, settings.ess)
@@ -82,12 +86,31 @@ def sample(model: Model, settings: Settings) -> Posterior:
     )
 
 
+def _decline_too_many_cells(model: Model, settings: Settings) -> None:
+    cells = {variable.name: cell_count(variable.dims) for variable in model.unknowns}
+    most_ess = int(MOST_CELLS_KEPT / sum(cells.values()) / 2)
+    if most_ess < max(settings.ess, LEAST_WALKERS * LEAST_LENGTH / 2):
+        largest = max(cells, key=cells.__getitem__)
+        mend = (
+            f" Ask for at most {most_ess:,} with `ess`."
+            if most_ess >= LEAST_WALKERS * LEAST_LENGTH / 2
+            else ""
+        )
+        raise NotApplicable(f"`{largest}` has {cells[largest]:,} cells, too many to keep the draws of.{mend}")
+
+
 def _walker_count(plan: Plan, ess: int) -> int:
     """Enough to spread the cost of each NumPy call and to span a block, and no more."""
     blocks = [plan.whole] if plan.whole is not None else plan.parts
     cells = max(block.cost(1) - block.cost(0) for block in blocks)
+    for block in blocks:
+        if block.size > MOST_TIED_CELLS:
+            name = _unknown(block.coordinates[0].name)
+            raise NotApplicable(f"`{name}` has over {MOST_TIED_CELLS:,} cells that all bear on one another.")
     widest = max(min(block.reals, 4 * MOST_JOINT) for block in blocks)
-    return 2 ** round(math.log2(max(min(np.clip(ess / 200, 2_048, 8_192), 1.5e6 / cells), 64, 6 * widest)))
+    return 2 ** round(
+        math.log2(max(min(np.clip(ess / 200, 2_048, 8_192), 1.5e6 / cells), LEAST_WALKERS, 6 * widest))
+    )
 
 
 def _flattened(run: Run) -> Run:
@@ -167,5 +190,5 @@ def _problem(mixing: Mixing, length: int, ess: float, settings: Settings) -> str
             "or in separate modes whose weights cannot be trusted."
         )
     if ess < settings.ess:
-        return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} effective draws of the {settings.ess:,} wanted."
+        return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} of {settings.ess:,} effective draws."
     return None

@@ -1,4 +1,4 @@
-"""The space that the walkers move in: real coordinates, and ranks for unknowns with few or unordered values."""
+"""The space that the walkers move in: real coordinates, and ranks for few or unordered values."""
 
 from dataclasses import replace
 
