@@ -202,7 +202,7 @@ def scale_of(
 
 
 def _bin_count(width: float, draws: Array) -> int:
-    """Enough for a few bins across the densest quarter of the draws, so that a narrow peak keeps its shape."""
+    """Enough for two bins across the densest quarter of the draws, so that a narrow peak keeps its shape."""
     ordered = np.sort(draws[np.isfinite(draws)])
     quarter = len(ordered) // 4
     densest = np.min(ordered[quarter:] - ordered[: len(ordered) - quarter], initial=width)

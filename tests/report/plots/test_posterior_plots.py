@@ -1,0 +1,140 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayescheck as bc
+from bayescheck.engines import solve
+from bayescheck.report.plots import plot_fit
+from bayescheck.report.plots.people import expected_people
+from bayescheck.results.posterior import Settings
+from tests.report.plots.looking import curve, layout_faults, words
+
+
+def example(name, **data):
+    return bc.load(f"models/{name}.yaml", **data)
+
+
+def test_a_coin_shows_its_three_curves_and_the_name_of_its_posterior():
+    figure = bc.plots.posterior(bc.parse("data: {k: 7}\nmodel: |\n p ~ Beta(2, 5)\n k ~ Binomial(10, p)"))
+    for label, law in {"prior": stats.beta(2, 5), "posterior": stats.beta(9, 8)}.items():
+        x, y = curve(figure, label)
+        np.testing.assert_allclose(y, law.pdf(x), rtol=1e-9)
+    x, y = curve(figure, "likelihood (scaled)")
+    np.testing.assert_allclose(y, stats.beta(8, 4).pdf(x), rtol=1e-3)
+    assert "posterior Beta(9, 8)" in words(figure)
+
+
+def test_a_finite_unknown_has_stems_at_its_labels():
+    figure = bc.plots.posterior(example("suspect"))
+    assert curve(figure, "prior")[1] == pytest.approx([0.8, 0.2])
+    assert curve(figure, "likelihood (scaled)")[1] == pytest.approx([12 / 22, 10 / 22])
+    assert curve(figure, "posterior")[1] == pytest.approx([96 / 116, 20 / 116])
+    assert {"male", "female"} <= set(words(figure))
+
+
+def test_a_variable_derived_from_a_finite_unknown_has_an_exact_prior_and_likelihood():
+    figure = bc.plots.posterior(example("coin_100_points"), names="theta")
+    theta, prior = curve(figure, "prior")
+    weights, likelihood = np.minimum(theta, 1 - theta), stats.binom(10, theta).pmf(7)
+    np.testing.assert_allclose(prior, weights / weights.sum())
+    np.testing.assert_allclose(curve(figure, "likelihood (scaled)")[1], likelihood / likelihood.sum())
+
+
+def test_a_cell_of_a_plate_has_its_own_likelihood():
+    x, y = curve(bc.plots.posterior(example("ab_test"), names="rate[new]"), "likelihood (scaled)")
+    np.testing.assert_allclose(y, stats.beta(72, 1080).pdf(x), rtol=5e-3)
+
+
+def test_a_restricted_prior_is_not_drawn_as_written():
+    model = bc.parse("data: {k: 4}\nmodel: |\n p ~ Beta(1, 1)\n require p > 0.5\n k ~ Binomial(10, p)")
+    x, y = curve(bc.plots.posterior(model), "prior")
+    assert np.all(y[x < 0.49] == 0)
+    assert y[x > 0.51].mean() == pytest.approx(2, abs=0.1)
+
+
+def test_the_likelihood_is_in_view_when_it_conflicts_with_the_prior():
+    model = bc.parse("data: {y: 10}\nmodel: |\n mu ~ Normal(0, 1)\n y ~ Normal(mu, 1)")
+    figure = bc.plots.posterior(model)
+    for label, peak in {"prior": 0, "posterior": 5, "likelihood (scaled)": 10}.items():
+        x, y = curve(figure, label)
+        assert x[y.argmax()] == pytest.approx(peak, abs=0.1)
+
+
+def test_a_flat_prior_is_left_out():
+    figure = bc.plots.posterior(bc.parse("data: {y: 1}\nmodel: |\n mu ~ Flat()\n y ~ Normal(mu, 1)"))
+    assert "prior" not in words(figure)
+    assert "posterior" in words(figure)
+
+
+def test_an_unreliable_fit_says_so_in_its_picture():
+    fit = solve(example("coin"), "exact", Settings(ess=400, seed=1))
+    doubted = replace(fit, posterior=replace(fit.posterior, problems=("Stuck.",)))
+    assert "UNRELIABLE: Is this coin fair?" in words(plot_fit(doubted))
+
+
+@pytest.mark.parametrize(("positive", "counts"), [(1, [[9, 49.5], [1, 940.5]]), (0, [[1, 940.5], [9, 49.5]])])
+def test_people_are_counted_with_the_result_that_was_seen_first(positive, counts):
+    model = example("positive_test", positive=positive)
+    np.testing.assert_allclose(expected_people(model), counts)
+    figure = bc.plots.people(model)
+    assert sum(len(line.get_xdata()) for line in figure.axes[0].lines) == 1000
+    assert {"9 ill, positive", "940.5 not ill, not positive"} <= set(words(figure))
+
+
+def test_replicates_of_a_coin_follow_the_beta_binomial():
+    figure = bc.plots.predictive(example("coin"))
+    heads, shares = curve(figure, "replicated")
+    expected = stats.betabinom(10, 8, 4).pmf(heads)
+    assert np.all(abs(shares - expected) < 5 * np.sqrt(expected / 10_000))
+    assert curve(figure, "observed")[0] == [7]
+
+
+def test_a_forest_puts_each_interval_beside_its_label():
+    axes = bc.plots.forest(example("ab_test")).axes[0]
+    rows = {label.get_text(): label.get_position()[1] for label in axes.get_yticklabels()}
+    for label, law in {"old": stats.beta(55, 1147), "new": stats.beta(72, 1080)}.items():
+        ends = np.concatenate([x.get_xdata() for x in axes.lines if x.get_ydata()[0] == rows[label]])
+        assert [ends.min(), ends.max()] == pytest.approx(law.interval(0.95), abs=0.15 * law.std())
+
+
+def test_pairs_put_each_variable_on_the_axis_that_names_it():
+    model = bc.parse("model: |\n a ~ Uniform(0, 1)\n b ~ Uniform(10, 11)\n c ~ Uniform(20, 21)")
+    figure, start = bc.plots.pairs(model), {"a": 0, "b": 10, "c": 20}
+    (corner,) = (axes for axes in figure.axes if axes.get_xlabel() and axes.get_ylabel())
+    named = [start[corner.get_xlabel()], start[corner.get_ylabel()]]
+    assert np.all(np.floor(corner.collections[0].get_offsets()) == named)
+    assert layout_faults(figure) == []
+
+
+AWKWARD = {
+    "far from zero": "model: x ~ Normal(1e9, 1e-3)",
+    "tiny": "model: x ~ Exponential(1e12)",
+    "heavy tails": "model: x ~ Cauchy(0, 1)",
+    "piled at both ends": "model: x ~ Beta(0.01, 0.01)",
+    "certain": "data: {y: 1}\nmodel: |\n x ~ Bernoulli(0.5)\n y ~ Bernoulli(x)",
+    "a wide count": "model: x ~ Poisson(1e6)",
+    "an atom and a density": "model: |\n x ~ Normal(0, 1)\n y = max(x, 0)",
+    "undefined at times": "model: |\n x ~ Normal(0, 1)\n y = log(x)",
+    "a large plate": "dims: {i: 1..300}\nmodel: x[i] ~ Normal(i, 30)",
+    "a plate of labels": "dims: {i: 1..9, c: [u, v]}\nmodel: x[i] ~ Categorical(over=c)",
+    "many labels": f"dims: {{c: {[f'candidate {i}' for i in range(60)]}}}\nmodel: x ~ Categorical(over=c)",
+    "missing data": "data:\n y[i]: [1, null, 3]\nmodel: |\n m ~ Gamma(1, 1)\n y[i] ~ Poisson(m)",
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spec", AWKWARD.values(), ids=AWKWARD)
+def test_awkward_posteriors_are_legible(spec):
+    assert layout_faults(plot_fit(solve(bc.parse(spec), "auto", Settings(ess=1000, seed=1)))) == []
+
+
+@pytest.mark.parametrize("rows", [3, 30, 300])
+@pytest.mark.parametrize("law", ["Bernoulli(p)", "Poisson(3 * p)", "Normal(p, 1)"])
+def test_any_data_can_be_set_against_its_replicates(law, rows):
+    data = np.append(np.arange(rows - 1) % 2, np.nan)
+    model = bc.parse(f"data:\n y[i]: [0]\nmodel: |\n p ~ Beta(1, 1)\n y[i] ~ {law}", y=data)
+    figure = bc.plots.predictive(bc.fit(model, ess=400, seed=1), model)
+    assert "observed" in words(figure)
+    assert layout_faults(figure) == []

@@ -1,0 +1,85 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import bayescheck as bc
+from bayescheck.report.page import check_fragment, check_page
+from tests.test_plots import LABELS, MARKED_UP, TITLE
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.texts = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+    def words_in_pictures(self):
+        images = (ElementTree.fromstring(base64.b64decode(x.partition(",")[2])) for x in self.addresses)
+        return {text.text for image in images for text in image.iterfind(".//{*}text")}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return bc.check(bc.parse(MARKED_UP), engines=["exact", "metropolis"], ess=1000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def page(result):
+    return Page(check_page(result, ["bayescheck", "check", "my spec.yaml"]))
+
+
+def test_the_users_words_stay_text(page, result):
+    for shown in (page, Page(check_fragment(result))):
+        assert "script" not in shown.tags
+        assert TITLE in shown.texts
+        assert all(f"rate[{label}]" in shown.texts for label in LABELS)
+    assert set(LABELS) <= page.words_in_pictures()
+
+
+def test_the_page_needs_no_other_file(page):
+    assert page.addresses
+    assert all(address.startswith("data:image/") for address in page.addresses)
+    assert not any("url(" in text or "@import" in text for text in page.texts)
+
+
+def test_the_verdict_comes_first_and_the_command_has_the_seed(page, result):
+    parts = [f"Verdict: {result.verdict}", "The model", "The answers", "Plots", "Diagnostics"]
+    places = [page.texts.index(x) for x in [*parts, "bayescheck check 'my spec.yaml' --seed 1"]]
+    assert places == sorted(places)
+
+
+def test_a_disagreement_gives_its_reason_and_the_data_in_force():
+    model = bc.load("models/coin.yaml", heads=3)
+    result = bc.check(model, against={"theta": np.random.default_rng(1).beta(8, 4, (4, 500))}, seed=1)
+    page = Page(check_page(result))
+    assert "Verdict: disagree" in page.texts
+    assert str(result.findings[0]).replace("`", "").replace(" ", "") in "".join(page.texts).replace(" ", "")
+    assert page.texts[page.texts.index("heads", page.texts.index("values")) :][:3] == [
+        "heads",
+        "observed",
+        "3",
+    ]
+    assert "beyond error" in page.words_in_pictures()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "model: x ~ Normal(0, 1)",
+        "data: {y: 1}\nmodel: |\n x ~ Flat()\n y ~ Cauchy(x, 1)",
+        "dims: {i: 1..50}\ndata: {y: 1}\nmodel: |\n x[i] ~ Bernoulli(0.1)\n y ~ Poisson(1 + sum(x, i))",
+    ],
+)
+def test_any_check_has_a_page(spec):
+    result = bc.check(bc.parse(spec), engines=["grid", "metropolis"], ess=400, seed=1)
+    assert f"Verdict: {result.verdict}" in Page(check_page(result)).texts
