@@ -44,6 +44,9 @@ class Cells:
         cells = self.slices[name]
         return np.arange(cells.start, cells.stop).reshape(shape_of(self.variables[name].dims))
 
+    def count_in(self, names: Iterable[str]) -> int:
+        return sum(self.slices[name].stop - self.slices[name].start for name in set(names))
+
     def owner(self, cell: int) -> Random:
         return next(self.variables[name] for name, cells in self.slices.items() if cell < cells.stop)
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.engines.exact.cells import NONE
-from bayescheck.engines.exact.forward import is_summable
-from bayescheck.engines.exact.gaussian import Gaussian, Solution, spread_of
+from bayescheck.engines.exact.forward import in_scipy, is_summable
+from bayescheck.engines.exact.gaussian import Affine, Gaussian, Solution, spread_of
 from bayescheck.engines.exact.laws import Beta, Gamma, InverseGamma, Law, Normal, StudentT
 from bayescheck.engines.exact.links import NoLink
 from bayescheck.engines.exact.updates import Columns, Update, picked
@@ -66,6 +66,19 @@ class Conditional:
         except NoLink:
             return None
 
+    @np.errstate(all="ignore")
+    def mean_of(self, expression: Expression) -> Array:
+        """Of an affine expression, such as `0.5 if fair else theta`, which need have no law; or NoLink."""
+        if self.update is None:
+            return self._combination(expression, expression.dims)[0]
+        if self._reads(self.gaussian, expression):
+            raise NoLink
+        mean, terms = Affine(self.update.match(expression), expression.dims)(self.values)
+        means = self.update.law(self.parameters).moments()[0]
+        for scale, cell in terms:
+            mean = mean + np.where(scale != 0, scale * means[cell, np.arange(means.shape[1])], 0).sum(axis=1)
+        return mean
+
     def _combination(self, expression: Expression, dims: Dims) -> tuple[Array, Array, Array]:
         if not self._reads(self.gaussian, expression):
             return Columns([expression], dims)(self.values)[0], np.zeros(1), np.full(1, NONE)
@@ -105,11 +118,14 @@ class Conditional:
         if distribution.is_truncated or not self._can_read(*distribution.expressions):
             return None
         parameters = dict(distribution.parameters)
-        if family == "Normal":
+        if family in ("Normal", "LogNormal"):
             try:
-                return self._normal_predictive(variable, **parameters)
+                law = self._normal_predictive(variable, **parameters)
             except NoLink:
                 return None
+            if family == "Normal":
+                return law
+            return in_scipy(variable.family, law.mu, law.sigma) if isinstance(law, Normal) else None
         if self.update is None or family not in self.update.rule.predictives:
             return None
         rule = self.update.rule

@@ -113,9 +113,7 @@ class Block:
                 )
         assert rules[0] is not None
         if len(set(rules)) > 1 or (has_normals and rules[0] not in (GAMMA, INVERSE_GAMMA)):
-            tying = max(
-                self.group.children, key=lambda child: len({child.name, *child.parents} & set(self.names))
-            )
+            tying = max(self.statements, key=lambda v: len({v.name, *v.parents} & set(self.names)))
             raise NotConjugate(tying, self.cells)
         names = {variable.name for variable in unknowns}
         for variable in unknowns:
@@ -134,7 +132,11 @@ class Block:
             x = rng.uniform(lower, upper if math.isfinite(upper) else lower + 3, shape)
             values[name] = np.round(x) if variable.family.discrete else x
         with np.errstate(all="ignore"):
-            self._posterior(values, _PROBES if values else 1)
+            *_, solution = self._posterior(values, _PROBES if values else 1)
+        # With finite unknowns held, the states tried here may be impossible ones.
+        is_sure = not any(self.group.model.random[name].family.discrete for name in self.held)
+        if is_sure and self.gaussian and solution and solution.is_loose.any(axis=0).all():
+            raise self.gaussian.improper(int(solution.is_loose.any(axis=1).argmax()))
 
     @cached_property
     def _weighed(self) -> list[Random]:

@@ -4,11 +4,12 @@ import math
 from contextlib import suppress
 
 from bayescheck.engines.exact.conjugacy import Group, connected_groups
+from bayescheck.engines.exact.contexts import INEXACT
 from bayescheck.engines.exact.derivation import derivation
 from bayescheck.engines.exact.gaussian import Improper
 from bayescheck.engines.exact.links import NoLink
 from bayescheck.engines.exact.network import Network
-from bayescheck.engines.exact.queries import INEXACT, Queries
+from bayescheck.engines.exact.queries import Queries
 from bayescheck.engines.exact.splits import Splits, TooManyTerms, has_beta_priors
 from bayescheck.engines.exact.tails import finite_moments
 from bayescheck.errors import BadInput, NotApplicable
@@ -17,6 +18,8 @@ from bayescheck.model import Model
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Answer, Posterior, Settings
+
+_NO_EVIDENCE = "There is no log evidence, because a `require` line depends on an observed variable."
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
@@ -32,7 +35,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
     for part in splits:
         draws |= part.draw(rng, count)
         marginals |= part.marginals()
-    queries, left_out = Queries(network, marginals), too_large_to_keep(model, count)
+    queries, left_out = Queries(network, splits, marginals), too_large_to_keep(model, count)
     wanted = [
         name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out
     ]
@@ -59,6 +62,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
         answers,
         finite_moments={name: order for name, order in moments.items() if order < 2},
         log_evidence=log_evidence,
+        notes=(_NO_EVIDENCE,) if log_evidence is None and model.is_proper else (),
         explain=lambda: derivation(network, splits, log_evidence),
     )
 

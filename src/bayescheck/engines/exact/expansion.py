@@ -14,6 +14,7 @@ from bayescheck.expressions import Array
 MOST_TERMS = 3_000_000
 MOST_WORK = 12_000_000
 _WORK_OF_A_STEP = 1_000
+_GAIN_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,11 @@ class Product:
             log_ways = math.lgamma(count + len(terms)) - math.lgamma(count + 1) - math.lgamma(len(terms))
             grown = min(size * math.exp(min(log_ways, 300)), bound, 1e150)
             widest = size * width if steps == 1 else grown * width
-            self.most, self.work = max(self.most, widest), self.work + steps * (widest + _WORK_OF_A_STEP)
+            is_in_a_row = len(self._telling) == 1
+            self.most = max(self.most, bound if is_in_a_row else widest)
+            self.work += steps * (
+                widest / (_GAIN_IN_A_ROW if is_in_a_row and steps == 1 else 1) + _WORK_OF_A_STEP
+            )
             self._merges.append(steps > 1 or grown < widest * (1 - 1e-6))
             size = grown
         if np.log2(self._lengths).sum() > 62 or spans.sum(axis=0).max(initial=0) > 1e9:
@@ -85,16 +90,15 @@ class Product:
             for step in [terms.power(count)] if len(terms) <= 2 else [terms] * count:
                 own = step.powers.reshape(2 * self._cells, -1)
                 telling = own[self._telling] - own[self._telling].min(axis=1, keepdims=True)
-                logs, keys = (
-                    np.add.outer(step.logs, logs).ravel(),
-                    np.add.outer(strides @ telling, keys).ravel(),
-                )
-                if merges:
-                    kept, logs = _merged(keys, logs)
-                    new, old = np.divmod(kept, powers.shape[1])
-                    keys, powers = keys[kept], own[:, new] + powers[:, old]
+                shifts = strides @ telling
+                if len(self._telling) == 1:
+                    new, old, logs = _convolved(shifts, step.logs, keys, logs)
                 else:
-                    powers = (own[:, :, None] + powers[:, None]).reshape(len(own), -1)
+                    logs, kept = np.add.outer(step.logs, logs).ravel(), np.arange(len(step) * len(keys))
+                    if merges:
+                        kept, logs = _merged(np.add.outer(shifts, keys).ravel(), logs)
+                    new, old = np.divmod(kept, len(keys))
+                keys, powers = shifts[new] + keys[old], own.take(new, axis=1) + powers.take(old, axis=1)
         return Terms(logs, powers.reshape(self._cells, 2, -1))
 
 
@@ -125,6 +129,30 @@ def _merged(keys: Array, logs: Array) -> tuple[Array, Array]:
     return kept, peak + np.log(np.bincount(numbers, np.exp(logs - peak[numbers])))
 
 
+def _convolved(keys: Array, logs: Array, other_keys: Array, other_logs: Array) -> tuple[Array, Array, Array]:
+    """Merge the products of terms that one power tells apart, without ever holding them all.
+
+    Gives, for each merged term, a term of each factor that leads to it, and its logarithm.
+    """
+    if len(keys) > len(other_keys):
+        other, own, merged = _convolved(other_keys, other_logs, keys, logs)
+        return own, other, merged
+    row, place = np.full(other_keys.max() + 1, -np.inf), np.full(other_keys.max() + 1, -1)
+    np.logaddexp.at(row, other_keys, other_logs)
+    place[other_keys] = np.arange(len(other_keys))
+    peak, total, source = np.full((3, keys.max() + len(row)), [[-1e300], [0], [-1]])
+    parts, exists = [slice(key, key + len(row)) for key in keys.tolist()], place >= 0
+    for term, part in enumerate(parts):
+        np.maximum(peak[part], row + logs[term], out=peak[part])
+        np.copyto(source[part], term, where=exists)
+    for term, part in enumerate(parts):
+        # The floor spares exp its slow path for results that underflow.
+        total[part] += np.exp(np.maximum(row + logs[term] - peak[part], -100))
+    found = np.flatnonzero(source >= 0)
+    own = source[found].astype(np.intp)
+    return own, place[found - keys[own]], peak[found] + np.log(total[found])
+
+
 @dataclass(frozen=True)
 class BetaMixture:
     """The density proportional to `terms` times independent Betas with the `shapes`, (cells, 2)."""
@@ -147,6 +175,14 @@ class BetaMixture:
     @cached_property
     def weights(self) -> Array:
         return np.exp(self._log_weights - self.log_total)
+
+    def mean_of(self, powers: Array) -> float:
+        """The mean of the monomial with these `powers`, (cells, 2)."""
+        logs = np.zeros(len(self.terms))
+        for (a, b), (up, down), (i, j) in zip(self.shapes, self.terms.powers, powers.tolist(), strict=True):
+            for start, length, sign in ((a + up, i, 1), (b + down, j, 1), (a + b + up + down, i + j, -1)):
+                logs += sign * sum(np.log(start + step) for step in range(length))
+        return float(self.weights @ np.exp(logs))
 
     def marginal(self, cell: int) -> tuple[Beta, Array]:
         """The distinct Betas of one cell, and their weights."""

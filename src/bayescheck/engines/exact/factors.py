@@ -14,6 +14,9 @@ from bayescheck.numeric.densities import impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Program
 from bayescheck.numeric.simplify import Simplifier
 
+UNBOUNDED = 1e200
+"""The log evidence of an improper state. It is finite so that a prior of zero still rules the state out."""
+
 
 class StatementFactor:
     """A statement that reads no continuous unknown."""
@@ -51,8 +54,8 @@ class BlockFactor:
         self.block, self.statements = block, block.statements
         # A block costs several evaluations of its rows, and keeps its parameters for every state.
         self.sweep = Sweep(cells, part_scopes(block, cells), 3 * block.width)
-        if self.sweep.batch * block.cells.count > MOST_ENTRIES:
-            raise cells.too_many(self.sweep.scopes.ravel(), np.log(self.sweep.batch * block.cells.count))
+        if (entries := self.sweep.batch * (block.cells.count + cells.count_in(block.held))) > MOST_ENTRIES:
+            raise cells.too_many(self.sweep.scopes.ravel(), np.log(entries))
 
     @cached_property
     def conditional(self) -> Conditional:
@@ -60,9 +63,11 @@ class BlockFactor:
 
     @cached_property
     def table(self) -> Array:
-        return sum_by(
-            self.sweep.table_of_row[:, None], self.conditional.part_evidence, len(self.sweep.scopes)
-        )
+        evidence, solution = self.conditional.part_evidence, self.conditional.solution
+        if solution is not None and solution.is_loose.any():
+            parts = self.block.parts[0][-len(solution.is_loose) :, None]
+            evidence = np.where(sum_by(parts, solution.is_loose, len(evidence)), UNBOUNDED, evidence)
+        return sum_by(self.sweep.table_of_row[:, None], evidence, len(self.sweep.scopes))
 
     @property
     def table_of_cell(self) -> Array:

@@ -75,7 +75,56 @@ class BetaBinomial(Law):
         return np.floor((self.n + 1) * laws.Beta(self.alpha, self.beta).mode()).clip(0, self.n)
 
 
+@dataclass(frozen=True)
+class BetaNegativeBinomial(Law):
+    """`start` plus the failures before success number `n`, at a chance that is a Beta."""
+
+    n: Array
+    alpha: Array
+    beta: Array
+    start: Array
+    discrete = True
+
+    def _name(self, numbers: list[str]) -> str:
+        is_geometric = numbers[-1] == "1"
+        return ("BetaGeometric({1}, {2})" if is_geometric else "BetaNegativeBinomial({}, {}, {})").format(
+            *numbers
+        )
+
+    def support(self) -> tuple[Operand, Operand]:
+        return self.start, math.inf
+
+    def moments(self) -> tuple[Array, Array]:
+        n, a, b = self.n, self.alpha - 1, self.beta
+        variance = n * b * (n + a) * (b + a) / ((a - 1) * a**2)
+        return np.where(a > 0, self.start + n * b / a, np.nan), np.where(a > 1, variance, np.nan)
+
+    def cdf(self, x: Array) -> Array:
+        return 1 - self.sf(x)
+
+    def sf(self, x: Array) -> Array:
+        """The chance of fewer than `n` successes in the trials that `x` allows."""
+        failures = np.floor(x) - self.start
+        law = BetaBinomial(self.n + np.clip(failures, 0, 1e300), self.alpha, self.beta)
+        fewer = sum(
+            np.where(k < self.n, np.exp(law.log_density(np.array(k))), 0) for k in np.arange(self.n.max())
+        )
+        return np.where(failures < 0, 1, fewer)
+
+    def log_density(self, x: Array) -> Array:
+        trials = self.n + x - self.start
+        return saddle.log_beta_binomial(self.n, self.alpha, self.beta, trials) + np.log(self.n / trials)
+
+    def mode(self) -> Array:
+        return self.start + np.floor(np.maximum(0, (self.n - 1) * (self.beta - 1) / (self.alpha + 1)))
+
+
 def is_summable(law: Law) -> bool:
+    """Whether the law's distribution function is in closed form, or a sum that is short enough."""
+    if isinstance(law, BetaNegativeBinomial):
+        return bool(
+            np.all(law.n % 1 == 0) and law.n.max() * max(math.prod(law.shape), 1000) <= _MOST_SUMMED / 30
+        )
     return not isinstance(law, BetaBinomial) or math.prod(law.shape) * np.nanmax(law.n) <= _MOST_SUMMED
 
 
@@ -198,8 +247,12 @@ def law_of_distribution(variable: Random, values: Values) -> Law | None:
     if family.name in _OWN:
         law = _OWN[family.name](**arrays)
         return law if is_summable(law) else None
+    return in_scipy(family, *arrays.values())
+
+
+def in_scipy(family: Family, *parameters: Array) -> Law:
     kind = type(family.name, (InScipy,), {"family": family, "discrete": family.discrete})
-    return kind(*[*arrays.values(), np.zeros(1), np.zeros(1)][:3])
+    return kind(*[*parameters, np.zeros(1), np.zeros(1)][:3])
 
 
 def shares_of(a: Array, length: int) -> laws.Beta:

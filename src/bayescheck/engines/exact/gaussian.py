@@ -25,8 +25,16 @@ _MOST_ENTRIES = 40_000_000
 _MOST_STEPS = 4_000_000_000
 
 
+class Improper(NotApplicable):
+    def __init__(self, variable: Random) -> None:
+        super().__init__(
+            f"the posterior is improper: `{variable.name}` has a Flat prior, and the data do not pin it down."
+        )
+        self.place = variable.place
+
+
 class Affine:
-    """The rows of an expression that is affine in the Normal unknowns."""
+    """The rows of an expression that is affine in some unknowns."""
 
     def __init__(self, link: Link, dims: Dims) -> None:
         self.rows = cell_count(dims)
@@ -62,6 +70,8 @@ class Solution:
     means: Array
     scale_cell: Array
     """For each cell, the cell of the unknown variance that its own variance is a multiple of, or `NONE`."""
+    is_loose: Array
+    """Whether the rows leave the cell free to take any value."""
 
     def joined(self, others: Sequence["Solution"]) -> "Solution":
         parts = [self, *others]
@@ -69,6 +79,7 @@ class Solution:
             self.chain.joined([other.chain for other in others]),
             np.concatenate([part.means for part in parts], -1),
             np.concatenate([part.scale_cell for part in parts], -1),
+            np.concatenate([part.is_loose for part in parts], -1),
         )
 
 
@@ -95,6 +106,9 @@ class Gaussian:
             except NoLink:
                 raise NotConjugate(statement, self.cells) from None
             scopes.append(self.cells.scopes([error], statement.dims))
+        read = np.concatenate([[NONE], *(scope.ravel() for scope in scopes)])
+        if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
+            raise self.improper(unread[0])
         self.layout = Layout.narrowest(self.cells, scopes)
         self._groups = np.concatenate([self.layout.group_of_rows(scope) for scope in scopes])
         self.entries = len(self._groups) * (self.layout.width + 1)
@@ -103,9 +117,6 @@ class Gaussian:
                 f"the regression on {quoted(self.cells.slices)} is too large: "
                 f"{len(self._groups):,} rows by {self.layout.width:,} columns."
             )
-        read = np.concatenate([scope.ravel() for scope in scopes])
-        if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
-            raise self._improper(unread[0])
 
     def _error(self, statement: Random) -> Expression:
         family, distribution = statement.family.name, statement.distribution
@@ -156,23 +167,12 @@ class Gaussian:
         chain, unexplained = Chain.fit(
             self.layout, table, np.broadcast_to(weight, table.shape[1:]), self._groups
         )
-        if self._flat and (is_lost := ~(unexplained > _LEAST_UNEXPLAINED) & is_valid.all(axis=0)).any():
-            self._refuse_if_improper(is_lost, values)
-        return Solution(chain, chain.solve() + np.zeros(batch), self._scale_cells(reads, batch))
+        is_loose = ~(unexplained > _LEAST_UNEXPLAINED) & is_valid.all(axis=0) & bool(self._flat)
+        return Solution(chain, chain.solve() + np.zeros(batch), self._scale_cells(reads, batch), is_loose)
 
-    def _refuse_if_improper(self, is_lost: Array, values: Values) -> None:
-        # On a grid, extreme nodes lose their digits too; an improper posterior is lost in every state.
-        is_exact = all(np.all(array == np.floor(array)) for array in values.values())
-        if is_exact or is_lost.any(axis=0).all():
-            raise self._improper(int(np.argmax(is_lost.any(axis=1))))
-
-    def _improper(self, cell: int) -> NotApplicable:
+    def improper(self, cell: int) -> Improper:
         owner = self.cells.owner(cell)
-        variable = owner if owner in self._flat else self._flat[0]
-        return Improper(
-            f"the posterior is improper: `{variable.name}` has a Flat prior, and the data do not pin it down.",
-            variable,
-        )
+        return Improper(owner if owner in self._flat else self._flat[0])
 
     def _scale_cells(self, reads: list[tuple[Random, Array, Array, Array]], batch: int) -> Array:
         """Conjugacy needs every row that reads a cell to have the same unknown variance."""
@@ -224,9 +224,3 @@ class Gaussian:
         if np.any(lowest < highest):
             raise NoLink
         return mean, solution.chain.variances(design, groups), highest
-
-
-class Improper(NotApplicable):
-    def __init__(self, problem: str, variable: Random) -> None:
-        super().__init__(problem)
-        self.place = variable.place

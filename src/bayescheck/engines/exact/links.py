@@ -69,10 +69,11 @@ _ABSENT = Term(_ZERO, _ZERO, _ONE)
 
 
 def _either(a: Term, b: Term) -> Term:
-    only_a, only_b = np.equal(b.scale, 0), np.equal(a.scale, 0)
-    alike = np.equal(a.cell, b.cell) & np.equal(a.power, b.power)
-    power = where(only_b, b.power, where(only_a | alike, a.power, np.nan))
-    return Term(a.scale + b.scale, where(only_b, b.cell, a.cell), power)
+    only_b = np.equal(a.scale, 0)
+    holds = only_b | np.equal(b.scale, 0) | (np.equal(a.cell, b.cell) & np.equal(a.power, b.power))
+    # Where it does not hold, the scales must not cancel: a scale of zero says that nothing is read.
+    scale = where(holds, a.scale + b.scale, 1)
+    return Term(scale, where(only_b, b.cell, a.cell), where(holds, where(only_b, b.power, a.power), np.nan))
 
 
 class Matcher:
@@ -80,6 +81,7 @@ class Matcher:
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
+        self._is_signed = any(variable.node.span[0] < 0 for variable in cells.variables.values())
         self._links: dict[Expression, Link | None] = {}
 
     def __call__(self, expression: Expression) -> Link:
@@ -104,7 +106,9 @@ class Matcher:
             link = _combined(node, links)
         except NoLink:
             return None
-        return link if len(link.terms) <= _MOST_TERMS else None
+        # Powers of a number that may be negative do not compose: sqrt(x ** 2) is not x.
+        is_raised = any(term.power is not _ONE for term in link.terms)
+        return None if len(link.terms) > _MOST_TERMS or (is_raised and self._is_signed) else link
 
     def _is_whole_simplex(self, node: Expression, dim: Dim) -> bool:
         while isinstance(node, Select | Expand) and dim in getattr(node, "kept", node.children[0].dims):
@@ -182,8 +186,7 @@ def _added(a: Link, b: Link) -> Link:
 def _raised(link: Link, exponent: Expression) -> Link:
     term = link.single()
     is_absent = np.equal(term.scale, 0)
-    # An even power loses the sign: the square root of x ** 2 is not x.
-    holds = np.equal(link.offset, 0) & (term.scale > 0) & np.not_equal(np.remainder(term.power, 2), 0)
+    holds = np.equal(link.offset, 0) & (term.scale > 0)
     scale = where(is_absent, 0, where(holds, term.scale**exponent, 1))
     power = where(holds, term.power * exponent, np.nan)
     return Link(where(is_absent, link.offset**exponent, 0), (Term(scale, term.cell, power),))

@@ -4,14 +4,15 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from bayescheck.engines.exact.cells import quoted
-from bayescheck.engines.exact.conjugacy import find_blocks
+from bayescheck.engines.exact.cells import connected_parts, quoted
+from bayescheck.engines.exact.conjugacy import find_blocks, read_by
 from bayescheck.engines.exact.elimination import Elimination, Plan
-from bayescheck.engines.exact.factors import BlockFactor, Factor, StatementFactor
+from bayescheck.engines.exact.factors import UNBOUNDED, BlockFactor, Factor, StatementFactor
 from bayescheck.engines.exact.mixtures import Mixture
 from bayescheck.engines.exact.states import domain_size
 from bayescheck.engines.exact.sweeps import FiniteCells, Sweep
@@ -21,7 +22,7 @@ from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.simplify import Simplifier
 from bayescheck.results.marginals import Marginal
 
-_MOST_PREDICTED_VALUES = 1001
+_MOST_PREDICTED_VALUES = 1500
 
 
 class Network:
@@ -64,6 +65,12 @@ class Network:
         if math.isnan(posterior.log_total) or posterior.log_total == math.inf:
             name = next(_as_written(_observed(f)) for f in self.factors if np.isposinf(f.table).any())
             raise NotApplicable(f"the density of {name} is infinite at its data.")
+        if posterior.log_total >= UNBOUNDED:
+            factor = next(factor for factor in self.blocks if factor.table.max() >= UNBOUNDED)
+            assert factor.block.gaussian is not None and factor.conditional.solution is not None
+            raise factor.block.gaussian.improper(
+                int(factor.conditional.solution.is_loose.any(axis=1).argmax())
+            )
         if posterior.log_total == -math.inf:
             raise self._impossible()
         return posterior
@@ -100,7 +107,7 @@ class Network:
     def log_evidence(self) -> float | None:
         """Under the restricted prior, renormalised. None if the restriction involves the data."""
         model, total = self.model, self.posterior.log_total
-        if not model.requirements:
+        if not model.requirements or not model.is_proper:
             return total
         conditions = [requirement.condition for requirement in model.requirements]
         needed = model.ancestors(variables_in(*conditions))
@@ -110,11 +117,8 @@ class Network:
         }
         if any(isinstance(node, Constant) and node.name in observed for node in walk(read)):
             return None
-        statements = [*(v for v in model.unknowns if v.name in needed), *model.requirements]
-        priors = [self._own[s] for s in statements if s in self._own]
-        if len(priors) < len(statements):
-            return None
-        return total - self._eliminate(priors).log_total
+        prior = replace(model, random={name: v for name, v in model.random.items() if name in needed})
+        return total - Network(prior, prior.unknowns).posterior.log_total
 
     def probabilities(self, sweep: Sweep, names: Collection[str] = ()) -> Array:
         """Of the states of each of a sweep's rows, which read the variables `names`: (rows or 1, batch)."""
@@ -140,6 +144,14 @@ class Network:
         self._extensions[1:] = []
         self._extensions.append((names, joint))
         return joint
+
+    def independent_parts(self, names: Collection[str], scopes: Array) -> Array:
+        """Number the finite cells so that, with the rows of `scopes` tied too, different numbers are independent."""
+        needed = self.model.ancestors(names)
+        predicted = [self.cells.scopes(read_by(v), v.plate) for v in self._predicted if v.name in needed]
+        return connected_parts(
+            self.cells.count, [scopes, *predicted, *(f.sweep.scopes for f in self.factors)]
+        )
 
     def block_marginals(self) -> dict[str, Marginal]:
         marginals: dict[str, Marginal] = {}
@@ -167,13 +179,11 @@ def _enumerable(model: Model, finite: Sequence[Random]) -> list[Random]:
     """The predictions that can join the finite unknowns, when a question needs them."""
     names, found = {variable.name for variable in finite}, []
     for variable in model.predicted:
-        if (
-            variable.is_finite
-            and domain_size(variable) <= _MOST_PREDICTED_VALUES
-            and names >= set(variable.parents)
-        ):
-            names.add(variable.name)
-            found.append(variable)
+        if variable.is_finite and names >= set(variable.parents):
+            length = len(variable.dims[-1]) if variable.family.vector_valued else 1
+            if length * math.log(domain_size(variable)) <= math.log(_MOST_PREDICTED_VALUES):
+                names.add(variable.name)
+                found.append(variable)
     return found
 
 

@@ -5,24 +5,22 @@ Each method raises `NoLink` where it has no exact result, and independent draws 
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.engines.exact.cells import NONE, Cells, widest
-from bayescheck.engines.exact.conditional import Conditional
-from bayescheck.engines.exact.conjugacy import Block, Group
-from bayescheck.engines.exact.factors import part_scopes
-from bayescheck.engines.exact.forward import BetaBinomial, is_summable, law_of_distribution
-from bayescheck.engines.exact.laws import Beta, Law
+from bayescheck.engines.exact.cells import NONE, Cells
+from bayescheck.engines.exact.contexts import INEXACT, Contexts, found
+from bayescheck.engines.exact.forward import BetaBinomial, is_summable
+from bayescheck.engines.exact.laws import Beta
 from bayescheck.engines.exact.links import NoLink
 from bayescheck.engines.exact.mixtures import Mixture
 from bayescheck.engines.exact.network import Network
+from bayescheck.engines.exact.splits import Splits
 from bayescheck.engines.exact.states import tabulated
-from bayescheck.engines.exact.sweeps import MOST_ENTRIES, Sweep
 from bayescheck.engines.exact.thresholds import Steps, as_differences
+from bayescheck.engines.exact.totals import marginal_of_total
 from bayescheck.engines.exact.updates import Columns
-from bayescheck.errors import NotApplicable
 from bayescheck.expressions import (
     Apply,
     Array,
@@ -34,36 +32,27 @@ from bayescheck.expressions import (
     Select,
     Stack,
     Variable,
-    cell_count,
     expand,
     fold,
     shape_of,
+    substitute,
     variables_in,
+    walk,
 )
 from bayescheck.model import Random
-from bayescheck.numeric.evaluate import Values, constant_value, kernel_for
+from bayescheck.numeric.evaluate import constant_value, kernel_for
 from bayescheck.numeric.simplify import Simplifier
 from bayescheck.results.marginals import Finite, Marginal
 
-INEXACT = (NoLink, NotApplicable)
-
-
-@dataclass(frozen=True)
-class _Context:
-    """A batch of states of the finite unknowns, with their weights for each cell that is asked about."""
-
-    weights: Array
-    values: Values
-    conditional: Conditional | None
-
 
 class Queries:
-    def __init__(self, network: Network, marginals: dict[str, Marginal]) -> None:
+    def __init__(self, network: Network, splits: Sequence[Splits], marginals: dict[str, Marginal]) -> None:
         """`marginals` are those known so far, and `add` extends them."""
         self.network, self.model, self.marginals = network, network.model, marginals
         self._finite, self._simplify = network.cells.slices, Simplifier()
+        self._totals: dict[Expression, Finite] = {}
         self._predicted = {variable.name for variable in self.model.predicted}
-        self._factor_of = {name: factor for factor in network.blocks for name in factor.block.names}
+        self._contexts, self._splits = Contexts(network), splits
 
     def add(self, name: str) -> None:
         """Find the marginal of a reported variable, if it has an exact one. Parents must come first."""
@@ -87,7 +76,7 @@ class Queries:
         for method in (self._known, self._tabulated):
             with suppress(*INEXACT):
                 return method(expression)
-        law, context = self._law(expression, expression.dims)
+        law, context = self._contexts.law(expression, expression.dims)
         return Mixture(law, context.weights)
 
     def _known(self, expression: Expression, dims: Dims | None = None) -> Marginal:
@@ -118,7 +107,10 @@ class Queries:
         """The values of expressions that take finitely many, with their weights: each (cells, outcomes)."""
         names = variables_in(*expressions)
         if all(name in self._finite for name in names):
-            context = self._context([], expressions, dims)
+            try:
+                context = self._contexts.of([], expressions, dims)
+            except INEXACT:
+                return self._outcomes_of_total(expressions, dims)
             return Columns(expressions, dims)(context.values), context.weights
         shared = [self._simplify(as_differences(expression, self._finite)) for expression in expressions]
         steps = Steps.of(shared, self._finite)
@@ -134,7 +126,7 @@ class Queries:
             )
             values, weights = steps.outcomes(dims, {}, known.cdf, sf, is_discrete)
         except NoLink:
-            law, context = self._law(steps.subject, dims, also=shared)
+            law, context = self._contexts.law(steps.subject, dims, also=shared)
             values, weights = steps.outcomes(dims, context.values, law.cdf, law.sf, law.discrete)
             weights = np.where(context.weights > 0, weights * context.weights, 0)
         *values, weights = (
@@ -142,63 +134,20 @@ class Queries:
         )
         return values, weights
 
-    def _law(self, subject: Expression, dims: Dims, also: Sequence[Expression] = ()) -> tuple[Law, _Context]:
-        """The law of `subject` for each state of the finite cells that it, or any of `also`, depends on."""
-        if isinstance(subject, Variable) and subject.name in self._predicted and subject.dims == dims:
-            variable = self.model.random[subject.name]
-            with suppress(*INEXACT):
-                context = self._context(variable.distribution.expressions, also, dims)
-                if context.conditional is None:
-                    return _found(law_of_distribution(variable, context.values)), context
-                return _found(context.conditional.predictive(variable)), context
-        context = self._context([subject], also, dims)
-        return _found(context.conditional and context.conditional.law_of(subject, dims)), context
-
-    def _context(self, expressions: Sequence[Expression], also: Sequence[Expression], dims: Dims) -> _Context:
-        """Condition the continuous variables of `expressions` on every finite cell that bears on the result."""
-        cells, everything = self.network.cells, [*expressions, *also]
-        block = self._block([name for name in variables_in(*expressions) if name not in self._finite])
-        names = [name for name in variables_in(*everything) if name in self._finite]
-        scopes, width = cells.scopes(everything, dims), max(widest(everything), cell_count(dims))
-        if block is not None and block.held:
-            read = block.cells.scopes(expressions, dims)
-            parts = np.where(read[..., None] == NONE, NONE, part_scopes(block, cells)[block.parts[0][read]])
-            scopes = np.concatenate([scopes, parts.reshape(len(parts), -1)], axis=1)
-            names, width = [*names, *block.held], max(width, block.cells.count)
-        sweep = Sweep(cells, scopes, width)
-        if sweep.batch * width > MOST_ENTRIES:
+    def _outcomes_of_total(self, expressions: Sequence[Expression], dims: Dims) -> tuple[list[Array], Array]:
+        """For expressions whose unknowns all lie under one sum."""
+        shared = list(map(self._simplify, expressions))
+        tops = [
+            node
+            for node in walk(shared, descend=lambda node: not isinstance(node, Reduce))
+            if isinstance(node, Reduce | Variable)
+        ]
+        if len(tops) != 1 or not isinstance(node := tops[0], Reduce):
             raise NoLink
-        weights, values = self.network.probabilities(sweep, names), sweep.values(names)
-        return _Context(weights, values, block and self._conditional(block, values))
-
-    def _block(self, names: list[str]) -> Block | None:
-        """A block that holds the named variables: one of the network's, or one grown by predictions."""
-        statements: dict[Random, None] = {}
-        unknowns, pending = set(), list(names)
-        while pending:
-            if (name := pending.pop()) in unknowns or name in self._finite:
-                continue
-            if name in self._predicted:
-                unknowns.add(name)
-                statements[self.model.random[name]] = None
-                pending += self.model.random[name].parents
-            elif name in self._factor_of:
-                unknowns.update(self._factor_of[name].block.names)
-                statements |= dict.fromkeys(self._factor_of[name].statements)
-            else:
-                raise NoLink
-        if not names:
-            return None
-        if names[0] in self._factor_of and len(unknowns) == len(self._factor_of[names[0]].block.names):
-            return self._factor_of[names[0]].block
-        return Block(Group(self.model, [v for v in statements if v.name in unknowns], list(statements)))
-
-    def _conditional(self, block: Block, values: Values) -> Conditional:
-        factor = self._factor_of.get(block.names[0])
-        if factor is None or factor.block is not block:
-            return block.condition(values)
-        is_same = all(np.array_equal(values[name], factor.conditional.values[name]) for name in block.held)
-        return replace(factor.conditional, values=values) if is_same else block.condition(values)
+        if node not in self._totals:
+            self._totals[node] = marginal_of_total(self.network, node)
+        total, replaced = self._totals[node], [substitute(e, {}, {node: Variable("total")}) for e in shared]
+        return Columns(replaced, dims)({"total": total.values}), total.probabilities
 
     def _prediction(self, variable: Random) -> Marginal:
         distribution, family = variable.distribution, variable.family.name
@@ -212,7 +161,7 @@ class Queries:
                 chances = self.mean(expand(p, (*variable.dims, dim))).reshape(-1, len(dim))
                 return Finite(dim.values[order], _chances(chances[:, order]))
         with suppress(*INEXACT):
-            law, context = self._law(variable.node, variable.dims)
+            law, context = self._contexts.law(variable.node, variable.dims)
             return Mixture(law, context.weights)
         if family != "Binomial" or distribution.is_truncated or variables_in(distribution.parameters["n"]):
             raise NoLink
@@ -221,7 +170,7 @@ class Queries:
             raise NoLink
         n = constant_value(distribution.parameters["n"], variable.dims).reshape(-1, 1)
         law = BetaBinomial(n, share.law.alpha, share.law.beta)
-        return Mixture(_found(law if is_summable(law) else None), share.weights)
+        return Mixture(found(law if is_summable(law) else None), share.weights)
 
     @np.errstate(all="ignore")
     def mean(self, expression: Expression, given: Expression | None = None) -> Array:
@@ -248,26 +197,20 @@ class Queries:
         if given is None:
             with suppress(*INEXACT):
                 return self._known(node).moments()[0]
+            for part in self._splits:
+                if part.cells.slices.keys() >= set(variables_in(node)):
+                    with suppress(*INEXACT):
+                        return part.mean(node)
         condition = Constant(1) if given is None else given
         try:
             (values, holds), weights = self._outcomes([node, condition], node.dims)
         except INEXACT:
             if not all(name in self._finite for name in variables_in(condition)):
                 raise
-            law, context = self._law(node, node.dims, also=[condition])
-            (holds,), values, weights = (
-                Columns([condition], node.dims)(context.values),
-                law.moments()[0],
-                context.weights,
-            )
+            values, context = self._contexts.mean(node, also=[condition])
+            (holds,), weights = Columns([condition], node.dims)(context.values), context.weights
         weights = weights * (holds != 0)
         return np.sum(np.where(weights > 0, weights * values, 0), axis=1) / weights.sum(axis=1)
-
-
-def _found(law: Law | None) -> Law:
-    if law is None:
-        raise NoLink
-    return law
 
 
 def _chances(table: Array) -> Array:

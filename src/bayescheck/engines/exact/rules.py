@@ -41,6 +41,8 @@ class Rule:
     """A point in the bulk of the posterior, at which the evidence is worked out."""
     predictives: Mapping[str, Callable[..., laws.Law]] = field(default_factory=dict)
     """From the law of the likelihood's parameter, and its other parameters, to that of a new observation."""
+    inside: tuple[float, float] = (1e-300, 1e300)
+    """Draws are kept within these, since at a shape of 0.001 many would round to an edge of the support."""
     mirrored: bool = False
     """Whether `c * (1 - unknown)` serves too, with the gains reversed."""
     sign: int = 1
@@ -72,6 +74,7 @@ def _squared_error(error: Expression, sigma: Expression) -> list[Use]:
     return [Use(sigma, lambda c: (0.5, np.square(error / c) / 2), power=-0.5)]
 
 
+_SHARE = (1e-300, 1 - 2**-53)
 _SHARES = {
     "Categorical": Likelihood("p", lambda x, p, dim: [_power_of(p, _indicators(x, dim))]),
     "Multinomial": Likelihood("p", lambda x, n, p, dim: [_power_of(p, x)]),
@@ -110,8 +113,13 @@ BETA = Rule(
         "NegativeBinomial": Likelihood("p", lambda x, n, p: _trials(p, n, x)),
         **_SHARES,
     },
-    inner_point=lambda law: np.clip(law.moments()[0], 1e-300, 1 - 2**-53),
-    predictives=_SHARE_PREDICTIVES,
+    inner_point=lambda law: np.clip(law.moments()[0], *_SHARE),
+    inside=_SHARE,
+    predictives={
+        "Geometric": lambda p: forward.BetaNegativeBinomial(np.ones(1), p.alpha, p.beta, np.ones(1)),
+        "NegativeBinomial": lambda p, n: forward.BetaNegativeBinomial(n, p.alpha, p.beta, np.zeros(1)),
+        **_SHARE_PREDICTIVES,
+    },
     mirrored=True,
 )
 

@@ -19,12 +19,12 @@ from bayescheck.engines.exact.laws import Beta
 from bayescheck.engines.exact.links import NoLink
 from bayescheck.engines.exact.mixtures import Mixture
 from bayescheck.engines.exact.network import impossible_data
-from bayescheck.engines.exact.polynomials import Expander, TooLarge, monomials
+from bayescheck.engines.exact.polynomials import Expander, Polynomial, TooLarge, monomials
 from bayescheck.engines.exact.rules import BETA, rule_for
 from bayescheck.engines.exact.sweeps import by_colour, colours_for
 from bayescheck.engines.exact.updates import Update
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Array
+from bayescheck.expressions import Array, Dims, Expression
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import constant_value, evaluate
 from bayescheck.numeric.simplify import Simplifier
@@ -107,15 +107,19 @@ class Splits:
             )
         return list(map(_sum_of, totals, hidden.columns, hidden.counts.tolist()))
 
+    def _expanded(self, expression: Expression, dims: Dims) -> tuple[Polynomial, Array]:
+        """The polynomial of each row, and the cell that each of its colours stands for there."""
+        scopes = self.cells.scopes([expression], dims)
+        colour = colours_for(distinct_rows(scopes)[0], self.cells.count)
+        return Expander(self.cells, colour, {})(expression, dims), by_colour(scopes, colour)
+
     def _add(self, child: Random) -> None:
         for p, count, dims in trials_of(child, self.cells):
-            scopes = self.cells.scopes([p], dims)
-            colour = colours_for(distinct_rows(scopes)[0], self.cells.count)
-            polynomial = Expander(self.cells, colour, {})(p, dims)
+            polynomial, columns = self._expanded(p, dims)
             forms, form_of = distinct_rows(polynomial.coefficients)
             if not np.all(forms >= 0):
                 raise NoLink
-            cases, case_of = distinct_rows(np.column_stack([form_of, by_colour(scopes, colour)]))
+            cases, case_of = distinct_rows(np.column_stack([form_of, columns]))
             counts = np.bincount(case_of, constant_value(count, dims).ravel())
             cases, counts = cases[counts > 0], counts[counts > 0]
             if len(used := np.unique(cases[:, 0])) > _MOST_POLYNOMIALS:
@@ -192,6 +196,29 @@ class Splits:
             marginals |= self.hidden.marginals(map(self._hidden_chances, self.kinds, self._states))
         return marginals
 
+    def mean(self, expression: Expression) -> Array:
+        """Of a sum of products, such as the chance that the next test is positive; or NoLink."""
+        polynomial, columns = self._expanded(expression, expression.dims)
+        forms = polynomial.unfolded
+        if len(forms) * self._work > 3 * MOST_WORK or not np.all(forms >= 0):
+            raise NoLink
+        return np.array(
+            [self._mean(_sum_of(f, c)) if f.any() else 0 for f, c in zip(forms, columns, strict=True)]
+        )
+
+    def _mean(self, one: Sum) -> float:
+        every = one.among(np.arange(self.cells.count))[0]
+        alone = np.setdiff1d(one.cells, [cell for own, _ in self.mixtures for cell in own])
+        unit = BetaMixture(
+            Terms(np.zeros(1), np.zeros((len(alone), 2, 1), dtype=np.int32)), self.shapes[alone]
+        )
+        parts = [(alone, unit), *(part for part in self.mixtures if np.isin(one.cells, part[0]).any())]
+        means = [
+            [mixture.mean_of(every.powers[own, :, term]) for own, mixture in parts]
+            for term in range(len(every))
+        ]
+        return float(np.exp(every.logs) @ np.prod(means, axis=1))
+
     @cached_property
     def _states(self) -> list[list[Sum | None]]:
         """For each kind of patient, the terms of each hidden state; None for a state that is ruled out."""
@@ -216,6 +243,7 @@ class Splits:
         for own, mixture in self.mixtures:
             x[own], is_plain[own] = mixture.draw(rng, count), False
         x[is_plain] = rng.beta(*self.shapes[is_plain].T[..., None], (is_plain.sum(), count))
+        x = x.clip(*BETA.inside)
         if self.hidden is None:
             return self.cells.split(x)
         never = np.full(count, -np.inf)

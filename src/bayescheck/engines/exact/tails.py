@@ -48,6 +48,11 @@ def finite_moments(
         or not all(n in marginals for n in names)
     ):
         return 2
+    # A prediction moves with its parents, so it cannot be held while they go to an edge.
+    if len(names) > 1 and any(name not in draws and model.random[name].parents for name in names):
+        return 2
+    # The heaviest tail may belong to a state of a finite unknown in which the expression does not grow.
+    extreme = np.max if any(model.random[name].family.discrete for name in names) else np.min
     # Any possible values of the others will do, but they must not be special ones such as a median of 0.
     usual = {
         name: draws[name][..., :1] if name in draws else _usual(marginals[name], model, name)
@@ -66,7 +71,7 @@ def finite_moments(
             slopes = np.diff(logs) / np.log(_DISTANCES[0] / _DISTANCES[1])
             power = np.where(np.abs(slopes[..., 0] - slopes[..., 1]) < 1e-3, slopes[..., 1], 0)
             power = np.where(np.isposinf(logs).all(axis=-1), np.inf, power)
-            least = np.broadcast_to(index, marginal.weights.shape).min(axis=1)
+            least = extreme(np.broadcast_to(index, marginal.weights.shape), axis=1)
             limit = np.minimum(limit, np.where(power > 1e-3, least / power, np.inf).min(axis=1))
     return int(np.sum(limit.max() > np.array([1, 2]) + 1e-5))
 

@@ -131,12 +131,41 @@ def _undone(
 ) -> tuple[Expression, list[Operand]]:
     while isinstance(node, Apply) and len(cuts) <= _MOST_CUTS:
         varying = [position for position, child in enumerate(node.children) if kinds[child] != _FREE]
-        if len(varying) > 1 or (undo := _UNDO.get((node.op, varying[0]))) is None:
+        if len(varying) > 1:
+            return _undone_ratio(node, cuts, kinds)
+        if (undo := _UNDO.get((node.op, varying[0]))) is None:
             break
         others = [child for child in node.children if kinds[child] == _FREE]
         cuts = [as_expression(x) for cut in cuts for x in undo(cut, *others)]
         node = node.children[varying[0]]
     return node, cuts
+
+
+def _undone_ratio(
+    node: Apply, cuts: list[Operand], kinds: dict[Expression, int]
+) -> tuple[Expression, list[Operand]]:
+    """Undo (a + b x) / (c + d x), such as odds or a predictive value, where there is one x."""
+    sides = node.children if node.op == "divide" else (node, Constant(1))
+    degrees: dict[Expression, int] = {}
+    leaves: set[Expression] = set()
+
+    def degree(part: Expression, parts: list[int]) -> int:
+        if kinds.get(part, _FREE) == _FREE:
+            return 0
+        if not isinstance(part, Apply):
+            leaves.add(part)
+            return 1
+        is_affine = part.op in ("add", "subtract", "negative") or (part.op == "divide" and not parts[1])
+        return sum(parts) if part.op == "multiply" else max(parts) if is_affine else 2
+
+    if (
+        max(fold(side, degree, degrees, lambda part: isinstance(part, Apply)) for side in sides) > 1
+        or len(leaves) > 1
+    ):
+        return node, cuts
+    (leaf,) = leaves
+    (a, c), (ab, cd) = ([substitute(side, {}, {leaf: Constant(x)}) for side in sides] for x in (0, 1))
+    return leaf, [c / (c - cd), *((y * c - a) / (ab - a - y * (cd - c)) for y in cuts)]
 
 
 def as_differences(expression: Expression, free: Container[str]) -> Expression:

@@ -83,13 +83,10 @@ class Update:
         if rule.mirrored:
             gains = tuple(where(scale > 0, *pair) for pair in (gains, gains[::-1]))
             has_form = has_form | (np.equal(link.offset, -scale) & (scale < 0))
-        # A scale that is NaN or negative comes from an impossible state, which the log density rules out.
         is_used = has_form & (np.abs(power - rule.sign * use.power) < 1e-12)
-        is_idle = (
-            np.equal(scale, 0)
-            | np.not_equal(scale, scale)
-            | (np.equal(link.offset, 0) & (scale < 0) & np.equal(power, power))
-        )
+        # A parameter that is negative or NaN belongs to an impossible state, which the log density rules out.
+        is_negative = np.equal(link.offset, 0) & (scale < 0) & np.equal(power, power)
+        is_idle = np.equal(scale, 0) | np.not_equal(scale, scale) | is_negative
         gains = tuple(
             where(is_used, gain if name == rule.keeps_largest else gain * weight_of(child), 0)
             for name, gain in zip(rule.parameters, gains, strict=True)
@@ -152,7 +149,8 @@ class Update:
         draw = FAMILIES[self.rule.family].draw
         assert draw is not None
         if self.rule.family != "Dirichlet":
-            return draw(rng, (self.cells.count, count), *parameters)
+            x = draw(rng, (self.cells.count, count), *parameters)
+            return x.clip(*self.rule.inside, out=x)
         draws = []
         for name, variable in self.cells.variables.items():
             a = parameters[0][self.cells.slices[name]]
