@@ -96,8 +96,8 @@ def build(model: Model) -> pm.Model:
     builder = _Builder(model)
     with pm.Model() as built:
         # The dims come first, so that a column of the same name is the one to give way.
-        for variable in (*model.random.values(), *builder.derived):
-            builder.coords(variable.dims)
+        for dims in [v.dims for v in model.random.values()] + [v.dims for v in builder.derived]:
+            builder.coords(dims)
         for random in model.random.values():
             builder.declare(random)
         for derived in builder.derived:

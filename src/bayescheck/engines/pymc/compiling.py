@@ -11,29 +11,18 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import Mode, SharedVariable
-from pytensor.graph import Constant, graph_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import PatternNodeRewriter, in2out
+from pytensor.graph import Constant, graph_replace
 from pytensor.graph.traversal import toposort
 from pytensor.link.vm import VMLinker
 from pytensor.tensor.random.type import RandomType
 
+from bayescheck.engines.pymc.gradients import gradient_of, stabilised
 from bayescheck.engines.pymc.tensors import Tensor
 from bayescheck.expressions import Array
 
 MOST_CACHED = 256
 INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile").including("merge")
 """Each operation is a NumPy call. It is ready in milliseconds, and fast enough on a batch of draws."""
-
-# PyTensor leaves this form until after the gradient, which for a Beta is then NaN beyond x = 37.
-_STABLE_LOG1P = in2out(
-    PatternNodeRewriter(
-        (pt.log1p, (pt.mul, -1.0, (pt.sigmoid, "x"))),
-        (pt.neg, (pt.softplus, "x")),
-        allow_multiple_clients=True,
-    )
-)
-
-type Outputs = Callable[[list[Tensor], Tensor], list[Tensor]]
 
 _cache: dict[Hashable, Any] = {}
 
@@ -53,35 +42,25 @@ def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) 
 
 
 def compile_function(
-    argument: Tensor, outputs: Sequence[Tensor], finish: Outputs = lambda outputs, argument: outputs
+    argument: Tensor, outputs: Sequence[Tensor], *, gradient: bool
 ) -> Callable[[Array], tuple[Array, ...]]:
-    """Machine code for `finish(outputs, argument)`, as a function of a C-ordered `argument`."""
+    """Machine code for `outputs`, given a C-ordered `argument`. The first one's gradient may come second."""
     structure, data = _structure(outputs)
 
     def build() -> tuple[Any, Any]:
         inputs, graph = _with_inputs(outputs, data)
-        # Turns log(1 - sigmoid(x)) into -softplus(x), and the like, before any gradient is taken.
-        graph = rewrite_graph(graph, include=("canonicalize", "stabilize"), custom_rewrite=_STABLE_LOG1P)
-        graph = finish(list(graph), argument)
+        graph = stabilised(graph)
+        if gradient:
+            graph.insert(1, gradient_of(graph[0], argument))
         fixed = _fixed_parts(graph, argument)
         given, graph = _with_inputs(graph, fixed)
         compiled = pytensor.function([argument, *given], graph, mode="NUMBA", on_unused_input="ignore")
         return _interpreted(inputs, fixed), compiled.vm.jit_fn
 
-    prepare, function = _cached((structure, finish.__qualname__), build)
+    prepare, function = _cached((structure, gradient), build)
     # One memory layout, since numba would compile again for another.
     parts = [np.array(part, order="C") for part in prepare(*(v.get_value(borrow=True) for v in data))]
     return lambda value: function(value, *parts)
-
-
-def with_gradient(outputs: list[Tensor], argument: Tensor) -> list[Tensor]:
-    """Put the gradient of the first output second.
-
-    Leapfrog steps are valid under any force, so a slight one stands in for NaN, and for 0, which nutpie refuses.
-    """
-    log_density, *others = outputs
-    gradient = pt.grad(log_density, argument, disconnected_inputs="ignore")
-    return [log_density, pt.switch(abs(gradient) > 0, gradient, 1e-6), *others]
 
 
 def _cached[T](key: Hashable, build: Callable[[], T]) -> T:
@@ -98,7 +77,7 @@ def _interpreted(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
 def _structure(outputs: Sequence[Tensor]) -> tuple[Hashable, list[Tensor]]:
     """All that there is to a graph apart from its data, and the variables that hold the data."""
     numbers: dict[Tensor, int] = {}
-    parts: list[Hashable] = []
+    parts: list[Any] = []
 
     def numbered(variable: Tensor) -> int:
         if variable not in numbers:

@@ -18,6 +18,7 @@ from bayescheck.results.figures import cell_keys
 
 MOST_RHAT = 1.01
 TAIL = 0.05
+STEADY_ESS = 50
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,5 @@ def _ess_and_rhat(series: Array) -> Array:
 def _modes(chains: Array) -> tuple[float, float] | None:
     lower, middle, upper = np.quantile(chains, [0.1, 0.5, 0.9], axis=1)
     low, high = middle.argmin(), middle.argmax()
-    halves = np.median(np.array_split(chains[[low, high]][:, : chains.shape[1] // 2 * 2], 2, axis=1), axis=-1)
-    is_steady = (abs(halves[0] - halves[1]) <= (upper - lower)[[low, high]] / 4).all()
+    is_steady = _ess_and_rhat(chains[[low, high], None])[0].min() >= STEADY_ESS
     return (middle[low], middle[high]) if is_steady and upper[low] < lower[high] else None

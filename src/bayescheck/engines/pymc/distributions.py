@@ -11,7 +11,6 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Interval, _default_transform
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import CheckParameterValue
-from pytensor.gradient import disconnected_grad
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.math import All
@@ -34,7 +33,7 @@ from bayescheck.model import Model, Random, Requirement
 IMPOSSIBLE = number(-np.inf)
 _NO_COUNT = -1
 # PyMC would round a fraction here down, so it is replaced by a value that PyMC rejects.
-_WHOLE_PARAMETERS = {
+_WHOLE_PARAMETERS: dict[str, dict[str, float]] = {
     "Binomial": {"n": _NO_COUNT},
     "BetaBinomial": {"n": _NO_COUNT},
     "Multinomial": {"n": _NO_COUNT},
@@ -83,7 +82,11 @@ class Law:
 
     @cached_property
     def rv(self) -> Tensor:
-        return self.dist(self.call[1])
+        family, arguments = self.call
+        try:
+            return family.dist(**arguments, size=[*map(self.translate.length, self.dims)])
+        except (NotImplementedError, TypeError) as error:
+            raise unsupported(self.variable) from error
 
     def draw(self) -> Labelled:
         """A random value in every cell."""
@@ -117,12 +120,6 @@ class Law:
 
         return Interval(bounds_fn=bounds)
 
-    def dist(self, arguments: Mapping[str, Tensor]) -> Tensor:
-        try:
-            return self.call[0].dist(**arguments, size=[*map(self.translate.length, self.dims)])
-        except (NotImplementedError, TypeError) as error:
-            raise unsupported(self.variable) from error
-
     def _parameter(self, name: str) -> Tensor:
         distribution = self.variable.distribution
         expression = distribution.arguments[name]
@@ -147,11 +144,8 @@ def unsupported(variable: Random) -> NotApplicable:
     )
 
 
-def log_densities(variable: Random, translate: Translator, *, guard_gradient: bool = False) -> Labelled:
-    """PyMC's log density in each cell of the plate, times its count.
-
-    With `guard_gradient`, an impossible cell passes no gradient back, where it would pass 0 * inf.
-    """
+def log_densities(variable: Random, translate: Translator) -> Labelled:
+    """PyMC's log density in each cell of the plate, times its count."""
     expression = variable.value
     value = translate(expression)
     law = Law(variable, translate, value.others(variable.dims))
@@ -161,15 +155,9 @@ def log_densities(variable: Random, translate: Translator, *, guard_gradient: bo
         position, found = translate.position_of(law.label_dim, expression)
         if found is not None:
             position = elementwise(lambda *pair: pt.switch(*pair, -1), found, position)
-        tensor = position.aligned(law.dims)
-    density = _logp(law, law.rv, tensor)
-    if guard_gradient:
-        possible = density > -np.inf
-        family, arguments = law.call
-        if family is not pm.Truncated:
-            rv = law.dist({name: _guarded(x, possible) for name, x in arguments.items()})
-            density = _logp(law, rv, _guarded(tensor, possible))
-    densities = Labelled.squeezed(density, law.dims)
+        # In full, because PyMC's lookup forgets along which axes it only broadcasts.
+        tensor = translate.full(position, law.dims)
+    densities = Labelled.squeezed(_logp(law, tensor), law.dims)
     if variable.observed is None or not variable.plate:
         return densities
     # Ones keep the graph the same whether or not a data set is long enough to be collapsed.
@@ -205,19 +193,19 @@ def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, 
     return densities
 
 
-def _logp(law: Law, rv: Tensor, value: Tensor) -> Tensor:
+def _logp(law: Law, value: Tensor) -> Tensor:
     try:
-        density = pm.logp(rv, value, warn_rvs=False)
+        density = pm.logp(law.rv, value, warn_rvs=False)
     except (NotImplementedError, TypeError) as error:
         raise unsupported(law.variable) from error
-    return _checked_by_cell(density, [*rv.owner.inputs, value])
+    return _checked_by_cell(density, [*law.rv.owner.inputs, value])
 
 
 def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:
     """Make a parameter that is not valid cost its own cell. PyMC's check would fail the whole batch."""
     new: dict[Tensor, Tensor] = {}
     for node in toposort([density], blockers=inputs):
-        operands = [new.get(operand, operand) for operand in node.inputs]
+        operands: list[Tensor] = [new.get(operand, operand) for operand in node.inputs]
         if isinstance(node.op, CheckParameterValue):
             checked, condition = operands
             by_cell = [c.all(-1) if c.ndim > checked.ndim else c for c in _conjuncts(condition)]
@@ -231,14 +219,6 @@ def _conjuncts(condition: Tensor) -> list[Tensor]:
     if condition.owner is None or not isinstance(condition.owner.op, All | MakeVector | ScalarFromTensor):
         return [condition]
     return [part for operand in condition.owner.inputs for part in _conjuncts(operand)]
-
-
-def _guarded(tensor: Tensor, possible: Tensor) -> Tensor:
-    if tensor.dtype != "float64":
-        return tensor
-    return pt.switch(
-        pt.shape_padright(possible, tensor.ndim - possible.ndim), tensor, disconnected_grad(tensor)
-    )
 
 
 def _support(transform: Any, parameters: list[Tensor]) -> tuple[Tensor | None, Tensor | None]:

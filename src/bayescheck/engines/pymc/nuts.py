@@ -8,6 +8,7 @@ import pyarrow
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayescheck.engines.pymc.chains import Chain
+from bayescheck.engines.pymc.gradients import SLIGHT_FORCE
 from bayescheck.engines.pymc.target import Target
 from bayescheck.expressions import Array
 
@@ -30,7 +31,7 @@ _SATURATED = 36
 
 
 class Nuts:
-    overhead = 1_000
+    overhead = 2_000
 
     def __init__(self, target: Target, target_accept: float) -> None:
         self.target, self.target_accept = target, target_accept
@@ -41,16 +42,14 @@ class Nuts:
         return f"NUTS (nutpie), target acceptance {self.target_accept}"
 
     def scout(self, start: Array, rng: np.random.Generator) -> Chain | None:
+        if (self.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
+            return None
         return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=6)
 
     def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
-        target = self.target
         options: dict[str, Any] = {"target_accept": self.target_accept}
-        if self.target_accept <= USUAL_ACCEPTANCE and target.size <= MOST_LOW_RANK:
+        if self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK:
             options["adaptation"] = "low_rank"
-        if target.cost < self.overhead and not target.model.requirements:
-            # Where a step costs less than storing a draw, longer trajectories pay.
-            options["mindepth"] = 2
         return self._chain(start, allowance, rng, tune=TUNING, draws=draws, **options)
 
     def _chain(self, start: Array, allowance: int, rng: np.random.Generator, **options: Any) -> Chain | None:

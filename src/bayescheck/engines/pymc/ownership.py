@@ -77,7 +77,7 @@ def _spread(reads: Array, own: Dims, onto: Dims) -> Array:
     reads = reads.max(axis=tuple(axis for axis, dim in enumerate(own) if dim not in onto))
     reads = reads.transpose(*(kept.index(dim) for dim in onto if dim in kept), -1)
     added = [axis for axis, dim in enumerate(onto) if dim not in kept]
-    return np.broadcast_to(np.expand_dims(reads, added), (*shape_of(onto), 2))
+    return np.broadcast_to(np.expand_dims(reads, tuple(added)), (*shape_of(onto), 2))
 
 
 def _gathered(node: Select, source: Array) -> Array:

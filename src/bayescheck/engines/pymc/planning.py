@@ -7,7 +7,7 @@ what is too large for that is left to a step method.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,12 +40,14 @@ type Statement = Random | Requirement
 class Summed:
     variable: Random
     by_cell: bool
+    upper: float
+    """The greatest value that is summed over."""
 
     @cached_property
     def count(self) -> float:
         """How many states it has, which may be more than can be listed."""
         variable, dim = self.variable, self.variable.distribution.event_dim
-        lower, upper = variable.node.span
+        lower, upper = variable.node.span[0], self.upper
         each = upper - lower + 1 if dim is None or variable.family.vector_valued else len(dim)
         return float(np.power(float(each), 1 if self.by_cell else cell_count(variable.dims)))
 
@@ -57,7 +59,7 @@ class Summed:
     def values(self) -> Array:
         """The value in each state: of any one cell, (states,), or else of them all, (states, *dims)."""
         variable, dim = self.variable, self.variable.distribution.event_dim
-        lower, upper = variable.node.span
+        lower, upper = variable.node.span[0], self.upper
         each = np.arange(lower, upper + 1.0) if dim is None or variable.family.vector_valued else dim.values
         if self.by_cell:
             return each
@@ -90,12 +92,14 @@ class _Unsuitable(Exception):
         self.summed, self.is_coupled = summed, is_coupled
 
 
-def plan(model: Model, anchors: Anchors) -> list[Factor]:
+def plan(model: Model, anchors: Anchors, ceilings: Mapping[str, float]) -> list[Factor]:
     """Every statement's factor, then one for each variable that is summed out, in order."""
     summed = {
-        v.name: Summed(v, by_cell=cell_count(v.dims) > 1 and not v.family.vector_valued)
+        v.name: Summed(
+            v, cell_count(v.dims) > 1 and not v.family.vector_valued, ceilings.get(v.name, v.node.span[1])
+        )
         for v in model.unknowns
-        if v.is_finite
+        if v.is_finite or v.name in ceilings
     }
     while True:
         is_sampled = len(summed) < len(model.unknowns)
@@ -107,7 +111,7 @@ def plan(model: Model, anchors: Anchors) -> list[Factor]:
         except _Unsuitable as fault:
             variable = fault.summed.variable
             if fault.is_coupled:
-                summed[variable.name] = Summed(variable, by_cell=False)
+                summed[variable.name] = replace(fault.summed, by_cell=False)
             else:
                 del summed[variable.name]
 

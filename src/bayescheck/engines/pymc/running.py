@@ -15,7 +15,7 @@ CHAINS = 4
 FIRST_DRAWS = 1_000
 MOST_GROWTH = 10
 WORK = 10**10
-"""The budget for 10,000 effective draws, in cells computed: a minute or two."""
+"""The budget for 10,000 effective draws, in cells computed: about a minute."""
 FEWEST_EVALUATIONS = 250_000
 MOST_DIVERGING = 1 / 2_000
 
@@ -77,7 +77,8 @@ class Run:
 
     def _extend(self, draws: int, rng: np.random.Generator) -> bool:
         chains: list[Chain] = []
-        allowance = (self.budget - self.spent) // CHAINS
+        # The first round may show that this sampler is the wrong one, so it gets only part of the budget.
+        allowance = (self.budget - self.spent if self.drawn else self.budget // 4) // CHAINS
         draws = -(-draws // self.thinning) * self.thinning
         for start in self.ends:
             share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0

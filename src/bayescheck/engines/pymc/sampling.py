@@ -47,7 +47,7 @@ def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> 
             break
         scouts: Scouts | None = run.scouts
         if funnels != target.non_centred:
-            target, scouts = Target(target.model, funnels), None
+            target, scouts = Target(target.model, target.ceilings, funnels), None
         elif target.size <= MOST_RESCUED and run.divergences > HOPELESS_SHARE * CHAINS * run.drawn:
             break
         run = _attempt(Nuts(target, target_accept), scouts, settings, rng) or run
@@ -108,9 +108,10 @@ def _problems(run: Run) -> Iterator[str]:
         return next(name for name, index in target.coordinates.items() if coordinate in index)
 
     if mixing.modes is not None:
+        low, high = mixing.modes
         yield (
-            f"The chains settled in separate modes of `{mixing.most_divided}`, near {mixing.modes[0]:.3g} and "
-            f"{mixing.modes[1]:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
+            f"The chains settled in separate modes of `{mixing.most_divided}`, near {low:.3g} and "
+            f"{high:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
             "solutions, keep one with a `require` line."
         )
         return
@@ -125,7 +126,7 @@ def _problems(run: Run) -> Iterator[str]:
             "narrow there for NUTS to enter, as in a funnel."
         )
     elif mixing.rhat > MOST_RHAT:
-        yield f"The chains disagree about `{mixing.most_divided}` (R-hat {mixing.rhat:.3g}): {_cause(target)}."
+        yield f"The chains differ on `{mixing.most_divided}` (R-hat {mixing.rhat:.3g}): {_cause(target)}."
     elif mixing.ess < run.wanted:
         yield (
             f"The step budget gave only {mixing.ess:,.0f} of {run.wanted:,} effective draws of "

@@ -7,26 +7,31 @@ import numpy as np
 from bayescheck.engines.pymc.forward import consequences
 from bayescheck.engines.pymc.starts import impossible
 from bayescheck.engines.pymc.target import Target
-from bayescheck.errors import listing
+from bayescheck.engines.pymc.windows import crowded, first_ceilings
+from bayescheck.errors import ImpossibleData, listing
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
 
+WIDENING = 4
+
 
 def posterior_of(model: Model, settings: Settings) -> Posterior:
     rng = settings.rng("pymc")
-    settings.progress("pymc: compiling", 0)
-    target = Target(model)
-    if target.size:
-        # Imported here because a model with nothing to sample has no need of nutpie or ArviZ.
-        from bayescheck.engines.pymc.sampling import sample
-
-        posterior = sample(target, settings, rng)
-    else:
-        count = settings.independent_draws(model)
-        if (values := target.draws_given(np.empty(0), count, rng)) is None:
-            raise impossible(target, np.empty((0, 1)))
-        posterior = Posterior("pymc", Draws(values, count), diagnostics={"sampler": "independent draws"})
+    ceilings = first_ceilings(model, rng)
+    # This ends, because a count whose window has grown too wide is left to a step method.
+    while True:
+        target = Target(model, ceilings)
+        try:
+            posterior = _unknowns(target, settings, rng)
+        except ImpossibleData:
+            if all(one.variable.is_finite for one in target.summed):
+                raise
+            ceilings = {}
+            continue
+        if not (narrow := crowded(target.summed, posterior.draws.values)):
+            break
+        ceilings = ceilings | {name: WIDENING * ceilings[name] for name in narrow}
     draws = posterior.draws
     summed = {"summed_out": listing(one.variable.name for one in target.summed)} if target.summed else {}
     return replace(
@@ -34,3 +39,16 @@ def posterior_of(model: Model, settings: Settings) -> Posterior:
         draws=replace(draws, values=consequences(model, draws.values, draws.count, rng)),
         diagnostics={**posterior.diagnostics, **summed},
     )
+
+
+def _unknowns(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
+    settings.progress("pymc: compiling", 0)
+    if target.size:
+        # Imported here because a model with nothing to sample has no need of nutpie or ArviZ.
+        from bayescheck.engines.pymc.sampling import sample
+
+        return sample(target, settings, rng)
+    count = settings.independent_draws(target.model)
+    if (values := target.draws_given(np.empty(0), count, rng)) is None:
+        raise impossible(target, np.empty((0, 1)))
+    return Posterior("pymc", Draws(values, count), diagnostics={"sampler": "independent draws"})

@@ -30,7 +30,7 @@ def find_starts(target: Target, count: int, rng: np.random.Generator) -> Array:
 
 def valid_state(model: Model, rng: np.random.Generator) -> dict[str, Array]:
     """A value of positive density for every unobserved variable, as a batch of one."""
-    target = Target(model)
+    target = Target(model, {})
     start = find_starts(target, 1, rng) if target.size else np.empty((0, 1))
     if (values := target.draws_given(start[:, 0], 1, rng)) is None:
         raise impossible(target, start)

@@ -28,15 +28,15 @@ class _Compiled(Op):
     def __init__(self, function: Any) -> None:
         self.function = function
 
-    def make_node(self, position: Tensor) -> Apply:
-        return Apply(self, [position], [pt.dscalar()])
+    def make_node(self, *inputs: Tensor) -> Apply:
+        return Apply(self, inputs, [pt.dscalar()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         outputs[0][0] = self.function(inputs[0].tobytes())
 
 
 class Stepping:
-    overhead = 4_000
+    overhead = 8_000
     description = "Metropolis and DEMetropolisZ"
 
     def __init__(self, target: Target) -> None:

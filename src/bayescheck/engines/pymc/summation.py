@@ -5,11 +5,10 @@ from functools import reduce
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
 
 from bayescheck.engines.pymc.distributions import IMPOSSIBLE
 from bayescheck.engines.pymc.planning import Factor, Summed
-from bayescheck.engines.pymc.tensors import Labelled, Tensor, Translator, elementwise, number, shared
+from bayescheck.engines.pymc.tensors import Labelled, Translator, elementwise, number, shared
 from bayescheck.expressions import Array, Dims, cell_count, shape_of
 
 
@@ -78,12 +77,11 @@ def _gathered(term: Labelled, source: Factor, summed: Summed, translate: Transla
 
 
 def _log_sum(table: Labelled, summed: Summed) -> Labelled:
-    """logsumexp over the states, with a gradient of 0 and not NaN where none is possible."""
     axis = table.dims.index(summed.states)
-    top: Tensor = disconnected_grad(table.tensor).max(axis)
-    is_possible = top > -np.inf
-    total = pt.exp(table.tensor - pt.expand_dims(pt.switch(is_possible, top, 0.0), axis)).sum(axis)
-    return Labelled(top + pt.log(pt.switch(is_possible, total, 1.0)), table.others([summed.states]))
+    top = table.tensor.max(axis)
+    top = pt.switch(top > -np.inf, top, 0.0)
+    total = pt.exp(table.tensor - pt.expand_dims(top, axis)).sum(axis)
+    return Labelled(top + pt.log(total), table.others([summed.states]))
 
 
 def _choose(log_weights: Array, rows: Array, rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.engines.pymc.compiling import compile_function, evaluate, with_gradient
+from bayescheck.engines.pymc.compiling import compile_function, evaluate
 from bayescheck.engines.pymc.distributions import IMPOSSIBLE, Law, log_densities, log_indicator
 from bayescheck.engines.pymc.planning import Factor, Statement, plan
 from bayescheck.engines.pymc.summation import draw_back, every_state, sum_out, table_dims
@@ -44,11 +44,13 @@ _JUMPING = CONDITIONS | {"floor_divide", "remainder", "argmin", "argmax"}
 
 
 class Target:
-    """`non_centred` names Normal unknowns whose coordinates are standard scores."""
+    """`ceilings` cuts off unbounded counts. The Normals in `non_centred` are sampled as standard scores."""
 
-    def __init__(self, model: Model, non_centred: frozenset[str] = frozenset()) -> None:
-        self.model, self.non_centred = model, non_centred
-        self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns})
+    def __init__(
+        self, model: Model, ceilings: Mapping[str, float], non_centred: frozenset[str] = frozenset()
+    ) -> None:
+        self.model, self.ceilings, self.non_centred = model, ceilings, non_centred
+        self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns}, ceilings)
         self.summed = [factor.summed for factor in self.factors if factor.summed is not None]
         names = {one.variable.name for one in self.summed}
         self.sampled = [variable for variable in model.unknowns if variable.name not in names]
@@ -81,13 +83,11 @@ class Target:
         return [variable.name for variable in self.sampled if variable.name in found]
 
     def compiled(self, *, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
-        """From a position to the log density, its gradient if asked for, and the summed variables' tables."""
+        """From a position to the log density, its gradient if wanted, and the summed variables' tables."""
         position = pt.dvector("position")
-        translate, terms = self._terms(position, (), guard_gradient=gradient)
+        translate, terms = self._terms(position, ())
         total, tables = self._summed_out(terms, translate)
-        if gradient:
-            return compile_function(position, [total, *tables], with_gradient)
-        return compile_function(position, [total, *tables])
+        return compile_function(position, [total, *tables], gradient=gradient)
 
     def faults(self, positions: Array) -> tuple[dict[Statement, Array], Array]:
         """For positions (size, batch): each statement's count of impossible cells, and the log density."""
@@ -110,7 +110,7 @@ class Target:
         return dict(zip(statements, by_statement, strict=True)), log_density
 
     def draws_given(self, position: Array, count: int, rng: np.random.Generator) -> dict[str, Array] | None:
-        """Independent draws of the unknowns at one position, or None if it is impossible. Compiles nothing."""
+        """Independent draws of the unknowns at one position, or None if that is impossible."""
         translate, terms = self._terms(shared(position), ())
         total, tables = self._summed_out(terms, translate)
         log_density, *weights = evaluate([total, *tables])
@@ -204,9 +204,7 @@ class Target:
                 added[variable] = Labelled.squeezed(term, law.dims)
         return added
 
-    def _terms(
-        self, position: Tensor, batch: Dims, *, guard_gradient: bool = False
-    ) -> tuple[Translator, dict[Factor, Labelled]]:
+    def _terms(self, position: Tensor, batch: Dims) -> tuple[Translator, dict[Factor, Labelled]]:
         translate = Translator({one.variable.name: every_state(one) for one in self.summed})
         added = self._place(position, batch, translate)
         terms = {}
@@ -217,8 +215,7 @@ class Target:
                 case Random() as variable:
                     parts = [added.get(variable)]
                     if variable.name not in self.non_centred:
-                        guard = guard_gradient and bool(factor.reads)
-                        parts.append(log_densities(variable, translate, guard_gradient=guard))
+                        parts.append(log_densities(variable, translate))
                     terms[factor] = elementwise(pt.add, *filter(None, parts))
         return translate, terms
 
