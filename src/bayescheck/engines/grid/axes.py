@@ -60,8 +60,15 @@ class Axis:
         """The value and the log of its slope in terms of u, and u in terms of the value; all of `x`."""
         bounds = Distribution(Flat, {}, None, Constant(self.lower), Constant(self.upper))
         transform = transform_for(replace(self.variable, node=_X, distribution=bounds))
-        parts = (transform.value, transform.log_jacobian, transform.inverse)
-        return [Simplifier()(substitute(part, {transform.coordinate.name: _X})) for part in parts]
+        parts = (transform.value, transform.log_jacobian, self._sign * transform.inverse)
+        return [
+            Simplifier()(substitute(part, {transform.coordinate.name: self._sign * _X})) for part in parts
+        ]
+
+    @property
+    def _sign(self) -> int:
+        """The model's coordinate for a value with only an upper bound falls as the value rises."""
+        return -1 if self.lower == -math.inf and self.upper < math.inf else 1
 
     @cached_property
     def _programs(self) -> list[Program]:
@@ -95,6 +102,7 @@ class Axis:
         rows = np.empty((len(points), *np.broadcast_shapes(*(np.shape(row) for row in points))))
         for row, coordinate in zip(self.order, points, strict=True):
             rows[row] = coordinate
+        rows[self.order[0]] *= self._sign
         if self.is_last_share:
             shift = -points[0] - self._log_rest(rows)
             rows[self.order[0]] = 0
@@ -105,6 +113,7 @@ class Axis:
 
     def from_model(self, rows: Array) -> Array:
         rows, first = rows.copy(), self.order[0]
+        rows[first] *= self._sign
         if self.is_last_share:
             shift = rows[first].copy()
             rows[list(self.simplex)] -= shift

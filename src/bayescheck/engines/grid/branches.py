@@ -106,7 +106,7 @@ def _conjuncts(condition: Expression) -> Iterator[Expression]:
 
 
 def _near_zero(step: Expression) -> Expression:
-    """A staircase has no end, so only its first steps are sought; halving finds the others where they matter."""
+    """A staircase has no end, so only its first steps are sought. Halving finds the others."""
     return where(np.abs(step) < _MOST_STEPS, step, 0)
 
 

@@ -49,45 +49,48 @@ def _from_sorted(nest: Nest, state: Array, q: Array) -> Array:
     if nest.size == 1:
         return first[None]
     for spacing in _KNOT_SPACINGS[nest.size]:
-        points, straying = _between_knots(nest, state, first, q, spacing)
-        if straying < _MEAN_STRAYING:
+        second, expected = _between_knots(nest, state, first, q, spacing)
+        points, heights = _finished(nest, np.stack([first, second]), state, q)
+        straying = np.fmin(np.abs(heights - expected), 1)
+        if straying.mean() < _MEAN_STRAYING:
             break
-    return points
+    # A draw that has strayed off a ridge or into a gap gets a line of its own after all.
+    if len(astray := np.flatnonzero(straying > _ASTRAY)):
+        second = conditional_quantiles(nest, first[None, astray], state[astray], q[1, astray])[0]
+        again = _finished(nest, np.stack([first[astray], second]), state[astray], q[:, astray])
+        points[:, astray], heights[astray] = again
+    return np.where(heights > -np.inf, points, np.nan)
 
 
-def _between_knots(nest: Nest, state: Array, first: Array, q: Array, spacing: float) -> tuple[Array, float]:
-    """A second line for every draw would cost too much, so some draws, the knots, lend theirs to the others.
+def _between_knots(nest: Nest, state: Array, first: Array, q: Array, spacing: float) -> tuple[Array, Array]:
+    """Second coordinates, and the log density to be expected there.
 
-    A draw takes the same quantile on the knots either side of it, and a place between the two. If the density
-    there is not between theirs too, it has strayed off a ridge or into a gap, and moves to the nearer knot.
+    A second line for every draw would cost too much, so some draws, the knots, lend theirs to the others.
+    A draw takes the same quantile on the knots either side of it, and a place between the two.
     """
     bins = np.floor(ndtri(np.clip(q[0], 1e-12, 1 - 1e-12)) / spacing)
     is_knot = np.append(True, bins[1:] != bins[:-1])
     is_knot[starts_of(state)] = is_knot[starts_of(state) - 1] = True
     knots, before = np.flatnonzero(is_knot), np.cumsum(is_knot) - 1
     sides = np.stack([before, np.where(is_knot, before, before + 1)])
+    low, high = first[knots][sides]
+    share = np.nan_to_num((first - low) / (high - low))
     lines = nest.lines(first[None, knots], state[knots])
     is_empty = lines.log_mass[sides] == -np.inf
-    sides = np.where(is_empty, lines.log_mass.argmax(), sides)
-    firsts = first[knots][sides]
-    seconds, at_knots = np.stack([lines.quantile_and_height(side, q[1]) for side in sides], axis=1)
-    share = np.nan_to_num((first - firsts[0]) / (firsts[1] - firsts[0]))
-    points = np.stack([first, seconds[0] + share * (seconds[1] - seconds[0])])
+    left, right = (
+        np.array(lines.quantile_and_height(side, q[1]))
+        for side in np.where(is_empty, lines.log_mass.argmax(), sides)
+    )
+    second, expected = left + share * (right - left)
+    return second, np.where(is_empty.any(axis=0), np.nan, expected)
 
-    def finished(points: Array, chosen: Array) -> tuple[Array, Array]:
-        if nest.size == 2:
-            return points, nest.log_density(points, state[chosen])
-        third, log_mass = conditional_quantiles(nest, points, state[chosen], q[2, chosen])
-        return np.vstack([points, third]), log_mass
 
-    points, heights = finished(points, np.arange(len(first)))
-    straying = np.fmin(np.abs(heights - (1 - share) * at_knots[0] - share * at_knots[1]), 1)
-    astray = np.flatnonzero(straying > _ASTRAY)
-    if len(astray):
-        nearer = (share[astray] > 0.5).astype(int)
-        points[:, astray], heights[astray] = finished(np.stack([firsts, seconds])[:, nearer, astray], astray)
-    points[:, is_empty.any(axis=0) | (heights == -np.inf)] = np.nan
-    return points, float(straying.mean())
+def _finished(nest: Nest, points: Array, state: Array, q: Array) -> tuple[Array, Array]:
+    """The points with their third coordinate if they have one, and the log density of their first two."""
+    if nest.size == 2:
+        return points, nest.log_density(points, state)
+    third, log_mass = conditional_quantiles(nest, points, state, q[2])
+    return np.vstack([points, third]), log_mass
 
 
 def weighted_nodes(nest: Nest, order: int) -> tuple[Array, Array, Array]:

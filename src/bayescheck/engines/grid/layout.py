@@ -15,6 +15,7 @@ from bayescheck.model import Model, Random
 MOST_AXES = 3
 _MOST_STATES = {0: 1_000_000, 1: 5_000, 2: 256, 3: 8}
 _FEW_STATES = {1: 5_000, 2: 32, 3: 1}
+_FEW_CONJUGATE_CELLS = {1: math.inf, 2: 100, 3: 0}
 _MOST_VARIABLES = 100
 
 
@@ -46,7 +47,11 @@ class Layout:
     def is_quick(self) -> bool:
         if self.size > 1 and self.continuous[0].name in forking_variables(self.model.observed):
             return False
-        return round(self.states) <= _FEW_STATES[self.size] and not (self.blocks and self.size == MOST_AXES)
+        conjugate_cells = sum(block.width for block in self.blocks)
+        return (
+            round(self.states) <= _FEW_STATES[self.size]
+            and conjugate_cells <= _FEW_CONJUGATE_CELLS[self.size]
+        )
 
 
 def quoted(variables: Iterable[Random]) -> str:

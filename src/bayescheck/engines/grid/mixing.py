@@ -6,7 +6,7 @@ is left to the draws unless both give the same.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,14 +14,16 @@ from bayescheck.engines.exact.conditional import Conditional
 from bayescheck.engines.exact.forward import law_of_distribution
 from bayescheck.engines.exact.laws import Law
 from bayescheck.engines.exact.mixtures import Mixture
+from bayescheck.engines.grid.branches import branches_in
 from bayescheck.engines.grid.drawing import weighted_nodes
 from bayescheck.engines.grid.quadrature import LEAST_ERROR, Quadrature
 from bayescheck.expressions import Apply, Array, Expression, cell_count, variables_in
 from bayescheck.model import Derived, Question, Random
 from bayescheck.numeric.evaluate import Values, constant_value
+from bayescheck.numeric.sums import dependence_on
 from bayescheck.results.posterior import Answer
 
-_ORDERS = {1: (40, 28), 2: (14, 11), 3: (9, 7)}
+_ORDERS = {1: (40, 27), 2: (14, 11), 3: (9, 6)}
 _MOST_COMPONENTS = 60_000
 """Over all the cells of a variable. Each costs a few dozen special functions."""
 _WORST_ERROR = 2e-3
@@ -33,6 +35,8 @@ class _Nodes:
     values: Values
     weights: Array
     conditionals: list[Conditional]
+    error: float
+    """How far the nodes are from the means of the axes, in sds. It is large where there are several hills."""
 
     def law_of(self, expression: Expression) -> Law | None:
         return next(filter(None, (conditional.law_of(expression) for conditional in self.conditionals)), None)
@@ -49,6 +53,11 @@ class _Nodes:
         )
 
 
+def _squashed(centre: float, scale: float, u: Array) -> Array:
+    """About the distance from the centre in sds, but bounded, so that it has a mean."""
+    return 6 * np.tanh((u - centre) / scale)
+
+
 @dataclass(frozen=True)
 class Mixer:
     quadrature: Quadrature
@@ -58,11 +67,26 @@ class Mixer:
         nest, target, rules = self.quadrature.best, self.quadrature.target, []
         for order in _ORDERS[nest.size]:
             points, state, weights = weighted_nodes(nest, order)
-            values = target.natural(nest.axis.to_model(list(points)), state)
-            rules.append(_Nodes(values, weights, [block.condition(values) for block in target.layout.blocks]))
+            points = nest.axis.to_model(list(points))
+            values = target.natural(points, state)
+            conditionals = [block.condition(values) for block in target.layout.blocks]
+            rules.append(_Nodes(values, weights, conditionals, self._miss(points, weights)))
         return rules
 
-    def _mixture(self, cells: int, law_at: Callable[[_Nodes], Law | None]) -> Mixture | None:
+    def _miss(self, points: Array, weights: Array) -> float:
+        gaps = []
+        for curve in (tails.curve for tails in self.quadrature.tails):
+            low, middle, high = curve.coordinate_quantile(np.array([0.05, 0.5, 0.95]))
+            squashed = partial(_squashed, middle, 2 * (high - low))
+            gaps.append(abs(squashed(curve.axis.from_model(points)[0]) @ weights - curve.mean_of(squashed)))
+        return float(np.max(gaps))
+
+    def _mixture(
+        self, expressions: list[Expression], cells: int, law_at: Callable[[_Nodes], Law | None]
+    ) -> Mixture | None:
+        on_the_grid = dependence_on(self.quadrature.target.transforms)
+        if branches_in(expressions, as_evaluated=lambda node: [node] * on_the_grid(node)) is not None:
+            return None
         nest = self.quadrature.best
         nodes = np.sum(nest.state_probabilities > 1e-8) * _ORDERS[nest.size][0] ** nest.size
         width = max((block.width for block in self.quadrature.target.layout.blocks), default=1)
@@ -85,14 +109,23 @@ class Mixer:
         points = centre[:, None] + scale[:, None] * _SCORES
         in_moments = np.abs(np.nan_to_num(coarse.moments()) - np.nan_to_num(fine.moments())) / scale
         # A gap in probability is several times as large a gap in sds.
-        error = float(np.max([in_moments.max(), 5 * np.abs(coarse.cdf(points) - fine.cdf(points)).max()]))
+        error = float(
+            np.max(
+                [
+                    self._rules[0].error,
+                    in_moments.max(),
+                    5 * np.abs(coarse.cdf(points) - fine.cdf(points)).max(),
+                ]
+            )
+        )
         fine.error = max(error + self.quadrature.error, LEAST_ERROR)
         return fine if error < _WORST_ERROR else None
 
     def marginal(self, variable: Random | Derived) -> Mixture | None:
         if isinstance(variable, Derived) and not self.quadrature.target.layout.blocks:
             return None
-        return self._mixture(cell_count(variable.dims), lambda nodes: nodes.law_of_variable(variable))
+        parts = [variable.expression] if isinstance(variable, Derived) else variable.distribution.expressions
+        return self._mixture(parts, cell_count(variable.dims), lambda nodes: nodes.law_of_variable(variable))
 
     def answer(self, question: Question) -> Answer | None:
         """The mean of such a variable, or the chance that it lies beyond a number."""
@@ -101,7 +134,10 @@ class Mixer:
             return None
         is_threshold = isinstance(expression, Apply) and expression.op.startswith(("less", "greater"))
         subject, *bound = expression.children if is_threshold else [expression]
-        if variables_in(*bound) or (mixture := self._mixture(1, lambda nodes: nodes.law_of(subject))) is None:
+        if (
+            variables_in(*bound)
+            or (mixture := self._mixture([subject], 1, lambda nodes: nodes.law_of(subject))) is None
+        ):
             return None
         assert mixture.error is not None
         if not isinstance(expression, Apply) or not is_threshold:

@@ -26,7 +26,7 @@ class Accuracy:
     noise: float
     """The rounding error of the log density, below which splitting is in vain."""
     is_graded: bool
-    """Whether to split a rough panel that is far wider than its neighbour, since it may hide a second peak."""
+    """Whether to split a rough panel that is far wider than its neighbour: it may hide a second peak."""
     largest: float = -np.inf
     """The log of the largest contribution so far. Lines far below it are done roughly."""
 

@@ -1,0 +1,36 @@
+"""Solve a model on the grid, and hold it to SciPy within the error that the grid itself reports."""
+
+import numpy as np
+import pytest
+
+from tests.specs import fitted, model_of
+
+LEVELS = np.array([0.025, 0.3, 0.5, 0.975])
+
+
+def on_grid(statements, settings=None, **keywords):
+    model = model_of(statements.replace("; ", "\n"), **keywords)
+    return fitted(model, "grid", **{"ess": 400} | (settings or {})).posterior
+
+
+def assert_law(posterior, name, law, cell=0):
+    marginal = posterior.marginals[name]
+    assert 0 < marginal.error < 0.01
+    quantiles = marginal.quantile(LEVELS)[cell]
+    np.testing.assert_allclose(law.cdf(quantiles), LEVELS, rtol=0, atol=marginal.error)
+    assert_moments(posterior, name, law, cell)
+
+
+def assert_moments(posterior, name, law, cell=0):
+    marginal = posterior.marginals[name]
+    scale = law.std() if np.isfinite(law.std()) else law.ppf(0.84) - law.median()
+    for found, truth in zip(marginal.moments(), (law.mean(), law.std()), strict=True):
+        if np.isfinite(truth):
+            assert found[cell] == pytest.approx(truth, rel=0, abs=marginal.error * scale)
+        else:
+            assert np.isnan(found[cell])
+
+
+def assert_evidence(posterior, truth):
+    assert posterior.log_evidence == pytest.approx(truth, rel=0, abs=posterior.evidence_error)
+    assert posterior.evidence_error < 0.01
