@@ -5,20 +5,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bayescheck.cli import main
 from tests.spec.writing import spec_text
 
 
 @pytest.fixture
-def fit(tmp_path, monkeypatch, capsys):
+def fit(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     Path("m.yaml").write_text(spec_text("tables: {row: t.csv}", "p ~ Beta(1, 1)", "k[row] ~ Binomial(n, p)"))
 
     def fit(rows, *options):
         Path("t.csv").write_text(f"Shop,n,k\n{rows}")
-        with pytest.raises(SystemExit) as leaving:
-            main(["fit", "m.yaml", "--by", "shop", *options])
-        return leaving.value.code, *capsys.readouterr()
+        return command("fit", "m.yaml", "--by", "shop", *options)
 
     return fit
 
