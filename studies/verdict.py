@@ -58,7 +58,7 @@ def correct() -> Iterator[Row]:
     """Correct samplers with 10,000 effective draws."""
     for name in TARGETS:
         for rho in (0.5,) if name == LARGE else (0.5, 0.9):
-            runs = 40 if name == LARGE else 200
+            runs = 40 if name == LARGE else 100
             yield target_row(f"autocorrelation {rho}", name, runs, length_for(EFFECTIVE, rho), rho)
 
 
@@ -66,7 +66,7 @@ def sticky() -> Iterator[Row]:
     """Correct samplers whose chains are sticky or short."""
     for name in TARGETS:
         for draws, rho in ((2000, 0.98), (2000, 0.998), (50, 0.5)):
-            yield target_row(f"4 x {draws:,} at {rho}", name, 5 if name == LARGE else 100, draws, rho)
+            yield target_row(f"4 x {draws:,} at {rho}", name, 4 if name == LARGE else 50, draws, rho)
 
 
 def power() -> Iterator[Row]:
@@ -78,7 +78,7 @@ def power() -> Iterator[Row]:
         return draws
 
     faults = {"shift of 0.1 sd": (0.1, 1), "sd 10% too large": (0, 1.1), "sd 10% too small": (0, 0.9)}
-    for name, runs in (("normal mean", 300), (LARGE, 10)):
+    for name, runs in (("normal mean", 200), (LARGE, 10)):
         for label, fault in faults.items():
             yield target_row(label, name, runs, length_for(EFFECTIVE, 0.5), 0.5, partial(distorted, *fault))
 
@@ -93,7 +93,7 @@ def broken() -> Iterator[Row]:
         return verdicts_of(SAMPLERS[name].spec, lambda _: next(parts), runs, seed)
 
     for name in SAMPLERS:
-        for draws in (100, 1000, 3000, 25_000):
+        for draws in (100, 1000, 2000, 5000, 25_000):
             yield Row(f"{name}, 4 x {draws:,}", 50, partial(verdicts, name, draws))
 
 
@@ -111,7 +111,7 @@ def reference_for(spec: str) -> str:
 
 def metropolis() -> Iterator[Row]:
     """Our Metropolis engine at default effort."""
-    return engine_rows("metropolis", {name: 10 if name == LARGE else 150 for name in TARGETS})
+    return engine_rows("metropolis", {name: 10 if name == LARGE else 125 for name in TARGETS})
 
 
 def pymc() -> Iterator[Row]:

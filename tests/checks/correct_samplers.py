@@ -99,5 +99,6 @@ TARGETS = {
         "model: |\n  total ~ DiscreteUniform(1, 1000)\n  serial[tank] ~ DiscreteUniform(1, total)",
         sticky(_tanks),
     ),
+    "10 means": normal_means(10),
     "500 means": normal_means(500),
 }

@@ -16,9 +16,16 @@ from bayescheck.model import Question
 from bayescheck.results.completion import evaluate_on_draws
 from bayescheck.results.fit import Fit
 
-EQUIVALENCE = float(ndtri(0.95))
-"""Standard errors added to a gap for its bound: two one-sided tests at 5%. All must pass, so it is the same
-for any number of gaps."""
+_NARROWEST_MARGIN, _WIDEST_MARGIN = -ndtri(0.05), -ndtri(0.003)
+
+
+def margin_for(count: int) -> float:
+    """The standard errors that are added to each of so many gaps for its bound.
+
+    Every bound must be within the tolerance, so more gaps need no wider margin. A few gaps can afford
+    one-sided tests at 0.3%. Among a thousand, chance alone widens some, and the usual 5% has to do.
+    """
+    return float(np.interp(np.log(count), np.log([20, 1000]), [_WIDEST_MARGIN, _NARROWEST_MARGIN]))
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,11 @@ class Comparison:
     def slack(self) -> Array:
         return self.expected.slack + self.found.slack
 
-    def gaps(self, false_alarms: float) -> Gaps:
+    def gaps(self, false_alarms: float, margin: float) -> Gaps:
         """`false_alarms` is the chance, for each gap, that Monte Carlo error takes it outside its band."""
         expected, found = self.expected, self.found
+        if self.kind == "dependence":  # Every pair has the largest error that a share can have.
+            margin = _NARROWEST_MARGIN
         width = np.abs(found.value - expected.value)
         error = np.sqrt(expected.variance(expected.effective) + found.variance(found.effective))
         variances = expected.variance(expected.cautious), found.variance(found.cautious)
@@ -55,7 +64,7 @@ class Comparison:
             self._surprise(found.cautious, expected.cautious),
         )
         per_error = np.where(observed > 0.1, excess / np.maximum(observed, 0.1), np.sqrt(sum(variances)))
-        band, bound = self.slack + critical * per_error, width + self.slack + EQUIVALENCE * error
+        band, bound = self.slack + critical * per_error, width + self.slack + margin * error
         return Gaps(
             self.engine,
             self.variable,

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.checks.causes import Position, figures_in_words, likely_cause
-from bayescheck.checks.comparison import EQUIVALENCE, Comparison, compare
+from bayescheck.checks.comparison import Comparison, compare, margin_for
 from bayescheck.checks.health import faults_beside, own_faults
 from bayescheck.checks.outcome import THEIRS, Finding, Gaps, named
 from bayescheck.errors import listing
@@ -59,7 +59,7 @@ class Judgement:
 
     @cached_property
     def gaps(self) -> list[Gaps]:
-        return [comparison.gaps(self.false_alarms / self._count) for comparison in self.comparisons]
+        return [self._gaps_of(comparison, self.false_alarms) for comparison in self.comparisons]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -93,13 +93,16 @@ class Judgement:
     @property
     def _error_wanted(self) -> float:
         """With errors this small, even the widest gap between correct solutions is within the tolerance."""
-        return self.tolerance / (EQUIVALENCE + math.sqrt(2 * math.log(10 * self._count)))
+        return self.tolerance / (margin_for(self._count) + math.sqrt(2 * math.log(10 * self._count)))
+
+    def _gaps_of(self, comparison: Comparison, false_alarms: float) -> Gaps:
+        return comparison.gaps(false_alarms / self._count, margin_for(self._count))
 
     def _unvisited(self, comparison: Comparison) -> Array:
         return comparison.unvisited(self.false_alarms / self._count)
 
     def _suspect(self, comparison: Comparison) -> Array:
-        return comparison.gaps(_FALSE_SUSPICIONS / self._count).is_off
+        return self._gaps_of(comparison, _FALSE_SUSPICIONS).is_off
 
     def _differences(self, fit: Fit, own: Sequence[tuple[Comparison, Gaps]]) -> Iterator[Finding]:
         """The widest gap that chance does not explain. Variables come before what follows from them."""
@@ -187,8 +190,8 @@ class Judgement:
     def _too_few_draws(self, comparison: Comparison, gaps: Gaps, at: Position) -> Finding:
         subject = "the dependence between variables" if gaps.kind == "dependence" else f"`{gaps.keys[at[0]]}`"
         text = (
-            f"The gap between {named(gaps.engine)} and {self.reference.engine} in {subject} may be "
-            f"as wide as {gaps.bound[at]:.3f}, and the tolerance is {self.tolerance:g}."
+            f"The gap between {named(gaps.engine)} and {self.reference.engine} in {subject} is "
+            f"{abs(gaps.gap[at]):.3f} and may be {gaps.bound[at]:.3f}; the tolerance is {self.tolerance:g}."
         )
         if comparison.slack[at] > self.tolerance / 2:
             advice = "Most of that is the grid's own error. Leave the grid out, or raise the tolerance."
