@@ -47,6 +47,12 @@ def test_a_cell_of_a_plate_has_its_own_likelihood():
     np.testing.assert_allclose(y, stats.beta(72, 1080).pdf(x), rtol=5e-3)
 
 
+def test_a_share_of_a_dirichlet_has_a_beta_prior():
+    model = bc.parse("dims: {c: [u, v, w]}\nmodel: s[c] ~ Dirichlet([1, 2, 4])")
+    x, y = curve(bc.plots.posterior(model, names="s[v]"), "prior")
+    np.testing.assert_allclose(y, 30 * x * (1 - x) ** 4)
+
+
 def test_a_restricted_prior_is_not_drawn_as_written():
     model = bc.parse("data: {k: 4}\nmodel: |\n p ~ Beta(1, 1)\n require p > 0.5\n k ~ Binomial(10, p)")
     x, y = curve(bc.plots.posterior(model), "prior")

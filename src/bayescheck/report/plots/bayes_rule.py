@@ -12,7 +12,7 @@ from bayescheck.errors import BadInput
 from bayescheck.expressions import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.numeric.densities import LogJoint, cell_log_densities
-from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.evaluate import constant_value, evaluate
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of
 from bayescheck.report.plots.cells import Cell
 from bayescheck.report.plots.scales import Scale, Span, bulk, scale_for
@@ -95,6 +95,8 @@ def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     restricted = model.ancestors(variables_in(*(line.condition for line in model.requirements)))
     if variable is None or variable.observed is not None or variable.parents or cell.name in restricted:
         return None
+    if variable.family.name == "Dirichlet":
+        return _prior_of_share(variable, cell.index, scale.points)
     if variable.family.vector_valued or not variable.family.is_proper:
         return None
     if variable.family.discrete and scale.kind == "curve":
@@ -104,6 +106,14 @@ def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     heights = np.broadcast_to(np.exp(log_densities), scale.points.shape)
     is_classroom_grid = scale.kind == "stems" and not variable.family.discrete
     return heights / heights.sum() if is_classroom_grid else heights
+
+
+def _prior_of_share(variable: Random, index: int, points: Array) -> Array:
+    """One share of a Dirichlet is a Beta."""
+    from scipy import stats
+
+    a = constant_value(variable.distribution.parameters["a"], variable.dims)
+    return stats.beta.pdf(points, a.flat[index], (a.sum(axis=-1, keepdims=True) - a).flat[index])
 
 
 def _prior_through_table(cell: Cell, derived: Derived, scale: Scale) -> Array | None:
@@ -130,10 +140,10 @@ def _likelihood_heights(cell: Cell, scale: Scale, posterior: Array) -> Array | N
         return None
     heights = _direct_likelihood(cell, scale.points)
     if heights is None and cell.marginal is not None and (prior := _stated_prior(cell, scale)) is not None:
-        # Far in the prior's tails, the ratio would show nothing but the error of quadrature.
-        is_trusted = cell.marginal.error is None or prior.min() > 1e-4 * prior.max()
-        heights = posterior / prior if is_trusted and prior.min() > 0 else None
-    if heights is None or not 0 < (total := scale.total(heights)) < np.inf:
+        # Far in the prior's tails, the ratio would show nothing but the posterior's numerical error.
+        least = prior.max() * (1e-12 if cell.marginal.error is None else 1e-4)
+        heights = posterior / np.where(prior > least, prior, np.nan)
+    if heights is None or not 0 < (total := scale.total(np.nan_to_num(heights))) < np.inf:
         return None
     return heights / total
 

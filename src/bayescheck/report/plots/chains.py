@@ -66,7 +66,7 @@ def _draw_first_steps(cell: Cell, axes: Axes) -> None:
     draws = cell.fit.posterior.draws
     burn_in = cell.within(draws.burn_in[cell.name]).reshape(draws.chains, -1)
     _draw_chains(cell, burn_in[:, :_FIRST_STEPS], axes, width=1)
-    caption(axes, f"{cell.key}, the start of the burn-in", "step")
+    caption(axes, f"{cell.key}, first steps", "step of the burn-in")
 
 
 def _draw_trace(cell: Cell, axes: Axes) -> None:

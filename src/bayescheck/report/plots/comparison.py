@@ -78,7 +78,7 @@ def _draw_overlay(outcome: Outcome, cell: Cell, axes: Axes) -> None:
             axes.stairs(heights, scale.edges, linewidth=1.3, zorder=3, **style)
             series.append(heights[np.searchsorted(scale.edges, scale.points) - 1])
     scale.frame(axes, series)
-    caption(axes, cell.form, cell.key, scale.unit)
+    caption(axes, cell.form and f"{cell.fit.engine}: {cell.form}", cell.key, scale.unit)
 
 
 def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
