@@ -127,6 +127,12 @@ def test_one_dependent_pair_among_many_is_found(rng):
     assert "`mean[7]` is high and `mean[20]` is high" in finding.text
 
 
+@pytest.mark.parametrize("shape", [(4,), (1, 5), (2, 2), (300, 3)])
+def test_very_short_chains_are_inconclusive(rng, shape):
+    draws = rng.normal(np.linspace(-1.5, 1.5, 21), np.sqrt(0.5), (*shape, 21))
+    assert "Verdict: inconclusive" in repr(check(normal_means(21).spec, {"mean": draws}))
+
+
 def test_a_state_of_probability_zero_disagrees(rng):
     spec = "model: |\n  a ~ Bernoulli(0.5)\n  b ~ Bernoulli(0.5)\n  require a != b"
     a = rng.integers(2, size=SHAPE)

@@ -11,6 +11,7 @@ from bayescheck import engines
 from bayescheck.checks import densities, running
 from bayescheck.checks.worker import can_fork, worker
 from bayescheck.numeric.densities import LogJoint
+from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import no_progress
 from tests.checks.broken_samplers import SAMPLERS
 from tests.checks.correct_samplers import TARGETS
@@ -147,9 +148,15 @@ def test_more_is_drawn_until_the_matter_is_settled(faults):
     assert result.fits["pymc"].settings.ess > 10_000
 
 
-def test_drawing_more_has_an_end(faults):
-    result = bc.check(COIN, engines=["exact", "metropolis"], ess=100, tolerance=0.0005, seed=1)
-    assert (*summary(result), result.looks) == ("inconclusive", [("too few draws", "metropolis")], 3)
+@pytest.mark.parametrize(("tolerance", "looks"), [(0.03, 3), (0.0005, 1)])
+def test_drawing_more_has_an_end_and_is_not_tried_where_hopeless(faults, tolerance, looks):
+    def short(posterior):
+        draws = Draws({"theta": posterior.draws.values["theta"][:800]}, 800, "chains")
+        return replace(posterior, draws=draws)
+
+    faults["pymc"] = short
+    result = bc.check(COIN, engines=["exact", "pymc"], tolerance=tolerance, seed=1)
+    assert (*summary(result), result.looks) == ("inconclusive", [("too few draws", "pymc")], looks)
 
 
 def test_a_density_that_differs_disagrees_though_the_draws_match(faults, monkeypatch):

@@ -28,6 +28,7 @@ TOLERANCE = 0.03
 _FALSE_ALARMS = (0.002, 0.0005, 0.0005)
 """For each look, the chance that correct solutions get "disagree" from any gap."""
 _MOST_GROWTH = 10
+_HOPELESS = 300
 _MOST_CELLS = 4 * MOST_CELLS_DRAWN
 _REFERENCE_DRAWS = 4
 """A reference draws this many times `ess`, so that it adds little error of its own."""
@@ -203,7 +204,7 @@ class _Run:
                 larger[engine] = int(fit.settings.ess * min(times, room, _MOST_GROWTH))
             else:
                 room = 1
-            if times > _MOST_GROWTH * room:
+            if times > min(_MOST_GROWTH * room, _HOPELESS):
                 return {}  # This one will stay far too short, whatever the others do.
         return {engine: larger[engine] for engine in ENGINES if engine in larger}
 

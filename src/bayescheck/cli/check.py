@@ -182,9 +182,10 @@ def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, 
     summaries = {}
     for spec, result in zip(specs, results, strict=True):
         if isinstance(result, Failure):
-            say(f"error: {spec}: {result}".replace(f"{spec}: {spec.absolute()}", str(spec)))
+            message = str(result).replace(str(spec.absolute()), str(spec))
             verdict = "does not apply" if isinstance(result.error, NotApplicable) else "error"
-            result = {"verdict": verdict, "error": str(result).replace(str(spec.absolute()), str(spec))}
+            say(f"{verdict}: {message if message.startswith(str(spec)) else f'{spec}: {message}'}")
+            result = {"verdict": verdict, "error": message}
         summaries[str(spec)] = result
     worst = next(verdict for verdict in _STATUSES if any(s["verdict"] == verdict for s in summaries.values()))
     if as_json:
