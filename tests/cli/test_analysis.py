@@ -95,6 +95,12 @@ def test_a_simulated_spec_stands_alone(run, survey, tmp_path):
         assert bc.load(folder / "new.yaml").random[name].observed.tolist() == made["data"][name]
 
 
+def test_a_column_that_was_set_is_saved_with_the_table(run, survey, tmp_path):
+    run("simulate", survey, "--set", "tested=[0, 0, 0, 5]", "--fix", "rate=1", "--out", tmp_path / "new.yaml")
+    assert pd.read_csv(tmp_path / "new_row.csv")["Number tested"].tolist() == [0, 0, 0, 5]
+    assert bc.load(tmp_path / "new.yaml").random["positive"].observed.tolist() == [0, 0, 0, 5]
+
+
 def test_a_new_design_need_not_fit_the_old_observations(run, tmp_path):
     options = ["--set", "flips=5", "--fix", "theta=1", "--count", "2", "--truth", tmp_path / "truth.csv"]
     assert run("simulate", COIN, *options) == "dataset,heads\n1,5\n2,5\n"

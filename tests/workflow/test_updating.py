@@ -136,6 +136,11 @@ def test_an_improper_prior_has_no_first_step():
     assert column(result, "mu") == pytest.approx([1, 2], abs=1e-3)
 
 
+def test_a_hierarchical_model_starts_from_its_prior():
+    result = bc.update(bc.load("models/clinics.yaml"), every=8, show="typical", ess=1000, seed=1)
+    assert column(result, "typical")[0] == pytest.approx(0.2, abs=1e-3)
+
+
 HIDDEN = """
 data: {tested: 10, positive: 3}
 model: |

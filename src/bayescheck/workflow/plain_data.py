@@ -15,6 +15,12 @@ def spec_of(model: Model) -> Spec:
     return model.origin
 
 
+def table_columns(spec: Spec, dim: str) -> dict[str, Datum]:
+    """The columns that the model reads, those that `with_data` has replaced included."""
+    replaced = {n: d for n, d in spec.data.items() if d.dims == (dim,) and n not in spec.document.data}
+    return {**spec.tables[dim].columns, **replaced}
+
+
 def decoded(variable: Random | Derived, values: Array) -> Array:
     """Labels for positions, and integers for whole numbers. A missing cell is NaN, or None among labels."""
     if variable.over is not None:

@@ -145,6 +145,8 @@ def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: l
     notes += [
         f"Where a question or a prediction uses `{name}`, it stands for one more batch." for name in used
     ]
+    if any(base.random[name].family.name == "HyperGeometric" for name in names):
+        notes.append("Each batch is drawn from the whole population, as if those before it were put back.")
     return Feed(base, tuple(labels), after, tuple(notes))
 
 

@@ -9,14 +9,15 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode
 
 from bayescheck.spec.document import KEYS
-from bayescheck.workflow.plain_data import cells_of, spec_of
+from bayescheck.workflow.plain_data import cells_of, spec_of, table_columns
 from bayescheck.workflow.simulation import Simulation
 
 
 def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
     """The spec with the simulated data, and with its tables, by dim, read from `files`."""
     model, spec = simulation.model, spec_of(simulation.model)
-    values = {name: cells_of(model, datum) for name, datum in spec.data.items()}
+    columns = {name for dim in files for name in table_columns(spec, dim)}
+    values = {name: cells_of(model, datum) for name, datum in spec.data.items() if name not in columns}
     for name, simulated in simulation[0].data.items():
         dims = model.random[name].dims
         if len(dims) == 1 and dims[0].name in files:

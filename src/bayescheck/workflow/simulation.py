@@ -17,7 +17,7 @@ from bayescheck.results.groups import draw_jointly
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 from bayescheck.spec.data import Datum
 from bayescheck.spec.loading import GIVEN
-from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, unwrapped
+from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, table_columns, unwrapped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,7 @@ class Simulation:
         spec = spec_of(self.model)
         variables = [v for v in self.model.observed if [each.name for each in v.dims] == [dim]]
         if dim in spec.tables:
-            given, headers = spec.tables[dim].columns, spec.document.tables[dim].headers
+            given, headers = table_columns(spec, dim), spec.document.tables[dim].headers
             cells, length = {}, spec.tables[dim].length
         else:
             given, headers = {name: datum for name, datum in spec.data.items() if datum.dims == (dim,)}, {}

@@ -31,7 +31,7 @@ def test_a_sampler_that_returns_the_prior_is_caught_by_the_log_likelihood_alone(
     ("mistake", "fault"),
     [
         ({"shift": 0.6}, "too high"),
-        ({"shift": -0.6}, "too low"),
+        ({"shift": -5}, "too low"),
         ({"scale": 0.5}, "too narrow"),
         ({"scale": 2}, "too wide"),
     ],

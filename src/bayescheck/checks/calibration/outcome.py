@@ -106,7 +106,7 @@ class Calibration:
         if len(self.left_out) > MOST_SHARE_LEFT_OUT * asked:
             doubts.append(
                 "Too many data sets are left out for the rest to speak for the model. "
-                "A vague prior makes extreme data: try a narrower one."
+                "If a vague prior makes extreme data, try a narrower one."
             )
         if self.size and LOG_LIKELIHOOD not in self.quantities:
             tested = {key.partition("[")[0] for key in self.quantities}
@@ -122,9 +122,9 @@ class Calibration:
         if not self.is_off[position]:
             return ""
         centred = self.ranks[position] - 0.5
-        # Both are in standard deviations of their mean under uniformity.
+        # Both are standardised. Ranks all at one end give a shift of 1.7 and a spread of 2.2.
         shift, spread = centred.mean() * 12**0.5, (np.mean(centred**2) - 1 / 12) * 180**0.5
-        if abs(shift) < abs(spread):
+        if 1.5 * abs(shift) < abs(spread):
             return "too narrow" if spread > 0 else "too wide"
         if self.quantities[position] == LOG_LIKELIHOOD:
             return "fits the data too loosely" if shift > 0 else "fits the data too closely"
