@@ -74,6 +74,14 @@ def test_a_wrong_target_is_noticed(name):
     assert p_value_after_steps(MOVES[name](rng, 3), rng, 3, lambda x: 0.8 * log_target(x)) < 1e-5
 
 
+def test_a_fit_survives_coordinates_of_any_scale():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(1, 6, 6)) @ rng.normal(size=(1, 6, 500))
+    scales = 10.0 ** np.array([-90, 90, 0, 60, -30, 30])[:, None]
+    plain, scaled = (fit_mixture(states, np.empty(0), rng).log_q(states) for states in (x, x * scales))
+    np.testing.assert_allclose(scaled + np.log(scales).sum(), plain, atol=1e-6)
+
+
 def test_noise_has_its_distribution():
     rng = np.random.default_rng(1)
     assert stats.kstest(normal(rng, (3, 33_333)).ravel(), "norm").pvalue > 1e-5

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayescheck.distributions.vectors import draw_positions
-from bayescheck.engines.metropolis.moves import transformed
+from bayescheck.engines.metropolis.moves import inverted, transformed
 from bayescheck.engines.metropolis.noise import student
 from bayescheck.expressions import Array
 
@@ -49,7 +49,7 @@ class Mixture:
 
     @cached_property
     def _inverse_scales(self) -> Array:
-        return np.linalg.inv(self._scales)
+        return inverted(self._scales)
 
     @cached_property
     def _log_constants(self) -> Array:
@@ -108,7 +108,8 @@ class Mixture:
 
     def typical_root(self) -> Array:
         """The covariance within a component, as a root for a random walk."""
-        return np.linalg.cholesky(np.einsum("lk,lkij,lkmj->lim", self.weights, self.roots, self.roots))
+        covariances = self.roots @ self.roots.swapaxes(-1, -2)
+        return np.linalg.cholesky(np.einsum("lk,lkij->lij", self.weights, covariances))
 
 
 def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1) -> Mixture:

@@ -14,6 +14,12 @@ def transformed(matrices: Array, vectors: Array) -> Array:
     return matrices * vectors if matrices.shape[-1] == 1 else matrices @ vectors
 
 
+def inverted(roots: Array) -> Array:
+    """Rows are brought to one size first, since coordinates may differ in scale by any factor."""
+    sizes = np.abs(roots).max(axis=-1, keepdims=True)
+    return np.linalg.inv(roots / sizes) / sizes.swapaxes(-1, -2)
+
+
 class Symmetric:
     def log_q(self, x: Array) -> float:
         return 0.0
@@ -52,7 +58,7 @@ class Autoregression:
 
     @cached_property
     def _inverse_root(self) -> Array:
-        return np.linalg.inv(self.root)
+        return inverted(self.root)
 
     def propose(self, x: Array, rng: np.random.Generator) -> Array:
         y, reals = x.copy(), self.root.shape[1]
