@@ -34,7 +34,7 @@ def summary_of(*spec, **parts):
 
 
 def brute_force(model, nodes=24):
-    """Every joint state, with Gauss-Legendre nodes for probabilities: exact where the density is a polynomial.
+    """Every joint state, with Gauss-Legendre nodes for probabilities: exact for a polynomial density.
 
     Gives the values of the unobserved variables, their posterior weights and the log evidence.
     """

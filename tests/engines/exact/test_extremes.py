@@ -28,13 +28,25 @@ def test_quantiles_at_a_trillion_are_those_of_the_normal_limit():
     ("statements", "data", "expected"),
     [
         (f"r ~ Exponential(1); y ~ Poisson({N} * r)", {"y": N}, -math.log(N + 1) - N * math.log1p(1 / N)),
-        (f"s[k] ~ Dirichlet(1); y[k] ~ Multinomial({N}, s)", {"y[k]": [N // 2 - 3, N // 2, 3]}, math.log(2 / (N + 1) / (N + 2))),
+        (
+            f"s[k] ~ Dirichlet(1); y[k] ~ Multinomial({N}, s)",
+            {"y[k]": [N // 2 - 3, N // 2, 3]},
+            math.log(2 / (N + 1) / (N + 2)),
+        ),
         (f"p ~ Beta(1, 1); y ~ NegativeBinomial(n={N}, p=p)", {"y": N}, math.log(N / (2 * N) / (2 * N + 1))),
-        (f"fair ~ Bernoulli(0.5); p ~ Beta(1, 1); y ~ Binomial({N}, 0.5 if fair else p)", {"y": N // 2}, math.log((math.sqrt(2 / math.pi / N) + 1 / (N + 1)) / 2)),
+        (
+            f"fair ~ Bernoulli(0.5); p ~ Beta(1, 1); y ~ Binomial({N}, 0.5 if fair else p)",
+            {"y": N // 2},
+            math.log((math.sqrt(2 / math.pi / N) + 1 / (N + 1)) / 2),
+        ),
         (f"p ~ Beta({N}, {N}); y ~ Bernoulli(p)", {"y": 1}, math.log(0.5)),
-        (f"s ~ Beta(1, 1); p ~ Beta(1, 1); y ~ Binomial({N}, s); z ~ Bernoulli(p * s)", {"y": N // 2, "z": 0}, math.log(0.75 / (N + 1))),
+        (
+            f"s ~ Beta(1, 1); p ~ Beta(1, 1); y ~ Binomial({N}, s); z ~ Bernoulli(p * s)",
+            {"y": N // 2, "z": 0},
+            math.log(0.75 / (N + 1)),
+        ),
     ],
-)  # fmt: skip
+)
 def test_evidence_keeps_its_digits_at_a_trillion(statements, data, expected):
     assert summary_of(statements, data)["log_evidence"] == pytest.approx(expected, abs=1e-8)
 

@@ -33,13 +33,34 @@ def assert_joint(fit, names, mean, covariance):
 @pytest.mark.parametrize(
     ("statements", "design", "prior"),
     [
-        ("a[g] ~ Normal(0, 3); b ~ Normal(0, 2); y[i] ~ Normal(a[at] + b * x, 1.5)", np.c_[MEMBERS, X], np.diag([9.0] * 8 + [4])),
-        ("a[g] ~ Normal(0, 3); b[g] ~ Normal(0, 3); y[i] ~ Normal(a[at] + b[at] * x, 1.5)", np.c_[MEMBERS, MEMBERS * X[:, None]], 9 * np.eye(16)),
-        ("b ~ Normal(0, 2); a[g] ~ Normal(b, 3); y[i] ~ Normal(a[at] + 0 * x, 1.5)", np.c_[MEMBERS, 0 * X], 4 + np.diag([9.0] * 8 + [0])),
-        ("a[g] ~ Normal(0, 3); b ~ Normal(0, 3); c[g] = a - mean(a, g); y[i] ~ Normal(c[at] + b / 2 * x, 1.5)", np.c_[MEMBERS - 1 / 8, X / 2], 9 * np.eye(9)),
-        ("a[g] ~ Normal(0, 3); b ~ Normal(0, 3); y[i] ~ Normal(sum(a * (g == at), g) if x > 0 else b, 1.5)", np.c_[MEMBERS * (X > 0)[:, None], X <= 0], 9 * np.eye(9)),
+        (
+            "a[g] ~ Normal(0, 3); b ~ Normal(0, 2); y[i] ~ Normal(a[at] + b * x, 1.5)",
+            np.c_[MEMBERS, X],
+            np.diag([9.0] * 8 + [4]),
+        ),
+        (
+            "a[g] ~ Normal(0, 3); b[g] ~ Normal(0, 3); y[i] ~ Normal(a[at] + b[at] * x, 1.5)",
+            np.c_[MEMBERS, MEMBERS * X[:, None]],
+            9 * np.eye(16),
+        ),
+        (
+            "b ~ Normal(0, 2); a[g] ~ Normal(b, 3); y[i] ~ Normal(a[at] + 0 * x, 1.5)",
+            np.c_[MEMBERS, 0 * X],
+            4 + np.diag([9.0] * 8 + [0]),
+        ),
+        (
+            "a[g] ~ Normal(0, 3); b ~ Normal(0, 3); c[g] = a - mean(a, g);"
+            "y[i] ~ Normal(c[at] + b / 2 * x, 1.5)",
+            np.c_[MEMBERS - 1 / 8, X / 2],
+            9 * np.eye(9),
+        ),
+        (
+            "a[g] ~ Normal(0, 3); b ~ Normal(0, 3);y[i] ~ Normal(sum(a * (g == at), g) if x > 0 else b, 1.5)",
+            np.c_[MEMBERS * (X > 0)[:, None], X <= 0],
+            9 * np.eye(9),
+        ),
     ],
-)  # fmt: skip
+)
 def test_known_variance(statements, design, prior):
     fit = fit_of(statements, DATA, DIMS, ess=4000)
     mean, covariance, spread = textbook(design, prior, 1.5**2)
@@ -142,3 +163,14 @@ def test_a_change_point_is_improper_only_if_it_can_leave_a_flat_mean_without_dat
     assert summary_of(f"{statements}; require k < 1", {"at[i]": GROUP, "y[i]": Y})["variables"]["a"][
         "mean"
     ] == pytest.approx(Y[::8].mean())
+
+
+def test_each_group_mixes_its_own_spike_and_slab():
+    statements = "on[g] ~ Bernoulli(0.5); a[g] ~ Normal(0, 2 if on else 0.5); y[i] ~ Normal(a[at], 2)"
+    fit = fit_of(statements, {"at[i]": GROUP, "y[i]": Y}, DIMS, ess=4000)
+    means, variances = Y.reshape(5, 8).mean(axis=0)[:, None], np.array([0.25, 4])
+    weights = special.softmax(stats.norm(0, np.sqrt(variances + 0.8)).logpdf(means), axis=1)
+    shrunk = weights * means * variances / (variances + 0.8)
+    assert fit.posterior.marginals["a"].moments()[0] == pytest.approx(shrunk.sum(axis=1))
+    joint = fit.posterior.draws.values["a"] * fit.posterior.draws.values["on"]
+    assert np.all(np.abs(joint.mean(axis=1) - shrunk[:, 1]) < 5 * joint.std(axis=1) / np.sqrt(4000))

@@ -159,13 +159,19 @@ def test_each_coin_is_fair_or_biased_apart():
 @pytest.mark.parametrize(
     ("statements", "data"),
     [
-        ("z[i] ~ Bernoulli(0.4); y[j] ~ Bernoulli(0.9 if z[u] == z[v] else 0.2)", {"u[j]": [0, 1, 2, 3, 0], "v[j]": [1, 2, 0, 3, 3], "y[j]": [1, 0, 1, 1, 0]}),
+        (
+            "z[i] ~ Bernoulli(0.4); y[j] ~ Bernoulli(0.9 if z[u] == z[v] else 0.2)",
+            {"u[j]": [0, 1, 2, 3, 0], "v[j]": [1, 2, 0, 3, 3], "y[j]": [1, 0, 1, 1, 0]},
+        ),
         ("z[i] ~ Binomial(2, 0.4); k ~ DiscreteUniform(0, 3); y ~ Poisson(1 + z[k])", {"y": 3}),
         ("z[i] ~ Multinomial(3, [0.1, 0.2, 0.3, 0.4]); y ~ Normal(z[0] - z[3], 1)", {"y": 0.5}),
-        ("p ~ Beta(1, 1); x[i] ~ Bernoulli(p); y[i] ~ Bernoulli(0.8 if x else 0.3)", {"x[i]": [1, None, 0, None], "y[i]": [1, 1, 0, 0]}),
+        (
+            "p ~ Beta(1, 1); x[i] ~ Bernoulli(p); y[i] ~ Bernoulli(0.8 if x else 0.3)",
+            {"x[i]": [1, None, 0, None], "y[i]": [1, 1, 0, 0]},
+        ),
         ("z[i] ~ Bernoulli(0.4); k ~ DiscreteUniform(2, 2); y ~ Binomial(k + sum(z, i), 0.5)", {"y": 3}),
     ],
-)  # fmt: skip
+)
 def test_plates_with_links_between_cells(statements, data):
     assert_matches_brute_force(model_of(statements, data, {"i": "0..3"}))
 
@@ -196,5 +202,6 @@ def test_a_count_of_many_independent_cells_is_exact():
 
 
 def test_the_next_flip_of_a_coin_that_is_fair_or_biased():
-    statements = "a ~ Bernoulli(0.5); p ~ Beta(1, 1); y ~ Binomial(9, 0.5 if a else p); flip ~ Bernoulli(0.5 if a else p)"
+    statements = """a ~ Bernoulli(0.5); p ~ Beta(1, 1); q = 0.5 if a else p
+        y ~ Binomial(9, q); flip ~ Bernoulli(q)"""
     assert "flip" in assert_matches_brute_force(model_of(statements, {"y": 7})).posterior.marginals

@@ -1,5 +1,8 @@
 """Each conjugate pair against numerical integration of SciPy's densities, and the near misses."""
 
+# One pair a line reads best.
+# ruff: noqa: E501
+
 import numpy as np
 import pytest
 from scipy import integrate, stats

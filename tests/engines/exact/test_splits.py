@@ -18,6 +18,8 @@ PRIORS = "p ~ Beta(1, 2); se ~ Beta(5, 2); sp ~ Beta(6, 1)"
         "1 - (sp - sp * p + p - p * se)",
         "(2 * se * p + 2 * (p - 1) * (sp - 1)) / 2",
         "se * sp * p",
+        "se * sp * (p ** 3 + (1 - p) ** 3)",
+        "se * sp * (1 - 3 * p + 3 * p ** 2)",
         "se * (1 - (1 - p) ** 3) + 0 * sp",
         "p ** 2 / 2 + se * sp / 2",
     ],
@@ -29,15 +31,46 @@ def test_any_arrangement_of_the_probability(chance):
 @pytest.mark.parametrize(
     ("statements", "data", "dims"),
     [
-        ("p[g] ~ Beta(1, 1); se ~ Beta(5, 2); y[g] ~ Binomial(9, p * se + 0.05 * (1 - p))", {"y[g]": [2, 7]}, None),
-        ("p[g] ~ Beta(1, 1); y[i] ~ Binomial(9, 0.1 + 0.8 * p[at])", {"y[i]": [2, 7, 9], "at[i]": [0, 0, 1]}, {"g": "0..2"}),
-        ("p ~ Beta(1, 1); y[i] ~ Bernoulli(1 - (1 - p) ** size)", {"y[i]": [1, 0, 1, 1], "size[i]": [5, 3, 1, 8]}, None),
-        ("p ~ Beta(1, 1); y[k] ~ Multinomial(9, [p ** 2, 2 * p * (1 - p), (1 - p) ** 2])", {"y[k]": [2, 3, 4]}, None),
-        ("p ~ Beta(1, 1); y[k] ~ Multinomial(20, [1 / 2 + p / 4, (1 - p) / 4, (1 - p) / 4, p / 4])", {"y[k]": [12, 2, 2, 4]}, None),
+        (
+            "p[g] ~ Beta(1, 1); se ~ Beta(5, 2); y[g] ~ Binomial(9, p * se + 0.05 * (1 - p))",
+            {"y[g]": [2, 7]},
+            None,
+        ),
+        (
+            "p[g] ~ Beta(1, 1); y[i] ~ Binomial(9, 0.1 + 0.8 * p[at])",
+            {"y[i]": [2, 7, 9], "at[i]": [0, 0, 1]},
+            {"g": "0..2"},
+        ),
+        (
+            "p ~ Beta(1, 1); y[i] ~ Bernoulli(1 - (1 - p) ** size)",
+            {"y[i]": [1, 0, 1, 1], "size[i]": [5, 3, 1, 8]},
+            None,
+        ),
+        (
+            "p ~ Beta(1, 1); y[k] ~ Multinomial(9, [p ** 2, 2 * p * (1 - p), (1 - p) ** 2])",
+            {"y[k]": [2, 3, 4]},
+            None,
+        ),
+        (
+            "p ~ Beta(1, 1); y[k] ~ Multinomial(20, [1 / 2 + p / 4, (1 - p) / 4, (1 - p) / 4, p / 4])",
+            {"y[k]": [12, 2, 2, 4]},
+            None,
+        ),
+        ("p ~ Beta(1, 1); y[i] ~ Categorical([p, 1 - p], over=k)", {"y[i]": [0, 1, 1]}, {"k": "0..1"}),
+        ("p ~ Beta(1, 1); y[i] ~ Categorical([p / 2, 1 - p / 2], over=k)", {"y[i]": [0, 1]}, {"k": "0..1"}),
+        (
+            "p ~ Beta(1, 1); z[i] ~ Categorical([p * p, 1 - p * p], over=k); y[i] ~ Poisson(1 + z)",
+            {"y[i]": [0, 1, 4]},
+            {"k": "0..1"},
+        ),
         ("p ~ Beta(1, 1); s[t] ~ Beta(3, 1); y ~ Geometric(p * prod(s, t))", {"y": 6}, {"t": "0..1"}),
-        (f"{PRIORS}; z[i] ~ Bernoulli(p); y[i, t] ~ Bernoulli(se * z + (1 - sp) * (1 - z) * p)", {"y[i, t]": [[1, 1], [0, 1], [0, 1]]}, None),
+        (
+            f"{PRIORS}; z[i] ~ Bernoulli(p); y[i, t] ~ Bernoulli(se * z + (1 - sp) * (1 - z) * p)",
+            {"y[i, t]": [[1, 1], [0, 1], [0, 1]]},
+            None,
+        ),
     ],
-)  # fmt: skip
+)
 def test_plates_pools_and_tables(statements, data, dims):
     assert_matches_brute_force(model_of(statements, data, dims), nodes=16)
 
@@ -81,7 +114,8 @@ def test_the_weight_of_two_known_components():
 
 
 def test_other_parts_of_the_model_are_solved_apart():
-    parts = "p ~ Beta(1, 1); y ~ Binomial(5, p / 2); q ~ Beta(1, 1); k ~ Bernoulli(0.4); w ~ Binomial(5, q if k else 0.2)"
+    parts = """p ~ Beta(1, 1); y ~ Binomial(5, p / 2)
+        q ~ Beta(1, 1); k ~ Bernoulli(0.4); w ~ Binomial(5, q if k else 0.2)"""
     assert_matches_brute_force(model_of(parts, {"y": 1, "w": 3}))
 
 
@@ -96,3 +130,9 @@ def test_the_next_result_is_predicted_exactly():
     assert {"flip", "ill"} <= assert_matches_brute_force(
         model_of(statements, {"y": 4})
     ).posterior.marginals.keys()
+
+
+def test_large_pools_keep_their_digits():
+    sizes, results = np.array([400, 250, 120, 57, 30, 1]), np.array([1, 1, 0, 1, 0, 0])
+    statements = "p ~ Beta(1, 1); y[i] ~ Bernoulli(0.9 * (1 - (1 - p) ** size))"
+    assert_matches_brute_force(model_of(statements, {"size[i]": sizes, "y[i]": results}), nodes=440)

@@ -88,8 +88,8 @@ class Cells:
             source = np.broadcast_to(parts[0], (*shape_of(node.source.dims), parts[0].shape[-1]))
             return np.nan_to_num(kernel_for(node)(source, *map(evaluate, node.keys)), nan=NONE)
         if isinstance(node, Select | Reduce) and parts[0] is not None:
-            source, kept = node.children[0], node.kept if isinstance(node, Select) else node.dims
-            pooled = aligner(kept, node.dims)(_along(parts[0], source.dims, kept))
+            kept = node.kept if isinstance(node, Select) else node.dims
+            pooled = aligner(kept, node.dims)(_along(parts[0], node.children[0].dims, kept))
             return self._joined([pooled, *(_along(part, key.dims, node.dims) for key, part in reached[1:])])
         return self._joined([_along(part, child.dims, node.dims) for child, part in reached])
 

@@ -150,7 +150,8 @@ class Conditional:
     @np.errstate(all="ignore")
     def draw(self, rng: np.random.Generator, picks: Array) -> dict[str, Array]:
         """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
-        picks, draws, first = np.atleast_2d(picks), {}, 0
+        draws: dict[str, Array] = {}
+        picks, first = np.atleast_2d(picks), 0
         count = picks.shape[1]
         if self.update is not None:
             first = self.update.cells.count

@@ -60,7 +60,7 @@ class Contexts:
                     return found(law_of_distribution(variable, context.values)), context
                 return found(context.conditional.predictive(variable)), context
         context = self.of([subject], also, dims)
-        return found(context.conditional and context.conditional.law_of(subject, dims)), context
+        return found(context.conditional.law_of(subject, dims) if context.conditional else None), context
 
     def mean(self, subject: Expression, also: Sequence[Expression]) -> tuple[Array, Context]:
         """The mean of `subject` in each state."""
@@ -73,7 +73,7 @@ class Contexts:
         return context.conditional.mean_of(subject), context
 
     def of(self, expressions: Sequence[Expression], also: Sequence[Expression], dims: Dims) -> Context:
-        """Condition the continuous variables of `expressions` on every finite cell that bears on the result."""
+        """Condition the continuous variables of `expressions` on each finite cell that bears on them."""
         cells, everything = self.network.cells, [*expressions, *also]
         block = self._block([name for name in variables_in(*expressions) if name not in self._finite])
         names = [name for name in variables_in(*everything) if name in self._finite]
@@ -87,7 +87,7 @@ class Contexts:
         if sweep.batch * max(width, cells.count_in(names)) > _MOST_ENTRIES:
             raise NoLink
         weights, values = self.network.probabilities(sweep, names), sweep.values(names)
-        return Context(weights, values, block and self._conditional(block, values))
+        return Context(weights, values, self._conditional(block, values) if block else None)
 
     def _block(self, names: list[str]) -> Block | None:
         """A block that holds the named variables: one of the network's, or one grown by predictions."""

@@ -1,8 +1,9 @@
 """The derivation in words and tables, for `fit --explain`."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -26,7 +27,7 @@ _MOST_SHOWN = 6
 
 
 def derivation(network: Network, splits: Sequence[Splits], log_evidence: float | None) -> list[Step]:
-    steps = [step for factor in network.blocks[:_MOST_ROWS] for step in _conjugate(network, factor)]
+    steps = [_conjugate(network, factor) for factor in network.blocks[:_MOST_ROWS]]
     steps += [step for part in splits for step in _split(part)]
     steps += islice(_finite(network, log_evidence), _MOST_SHOWN)
     if (more := sum(len(_keys(Cells([v]))) for v in network.finite) - _MOST_SHOWN) > 0:
@@ -57,62 +58,54 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> 
     return tuple(map(tuple, [header, *rows, *more]))
 
 
-def _conjugate(network: Network, factor: BlockFactor) -> Iterator[Step]:
-    block = factor.block
-    given = f"Given {quoted(block.held)}, " if block.held else ""
-    data = listing(dict.fromkeys(f"`{child.text}`" for child in block.group.children), 3)
-    weights = network.posterior.probabilities(factor.sweep)
+def _conjugate(network: Network, factor: BlockFactor) -> Step:
+    block, weights = factor.block, network.posterior.probabilities(factor.sweep)
     assert weights is not None
-    places = weights.argmax(axis=1)[factor.table_of_cell][:_MOST_ROWS]
-    mixed = (
-        " The posterior mixes these by the probabilities below; this is the likeliest part." if given else ""
-    )
+    keys, places = _keys(block.cells), weights.argmax(axis=1)[factor.table_of_cell][:_MOST_ROWS].tolist()
+    data = listing(dict.fromkeys(f"`{child.text}`" for child in block.group.children), 3)
+    rows: list[Sequence[str]] = []
     if block.gaussian is not None:
-        joint = (
-            " The variance gains half a count and half a squared residual from each row."
-            if block.update
-            else ""
-        )
         text = (
-            f"{given}{quoted(block.gaussian.cells.slices)} can be solved as a linear regression, from {data}. "
-            "Precisions add, and the posterior mean weighs each row, priors included, by its precision."
+            f"A linear regression gives {quoted(block.gaussian.cells.slices)}, from {data}. Precisions add, "
+            "and the posterior mean weighs each row, priors included, by its precision."
         )
-        laws = (factor.conditional.laws[name] for name in block.cells.slices)
-        cells = islice(((law, row) for law in laws for row in range(law.shape[0])), _MOST_ROWS)
-        forms = [
-            law.mapped(lambda x, at=(row, place): x[at]).names()[0]
-            for (law, row), place in zip(cells, places, strict=True)
-        ]  # type: ignore[misc]
-        priors = [block.cells.owner(cell).text.partition("~")[2].strip() for cell in range(len(forms))]
-        rows = list(zip(_keys(block.cells), priors, forms, strict=False))
-        yield Step(text + joint + mixed, _table(("unknown", "prior", "posterior"), rows, block.cells.count))
-    elif block.update is not None:
-        rule = block.update.rule
-        text = f"{given}{quoted(block.names)}: the {rule.family} prior is conjugate to {data}. {rule.words}{mixed}"
-        keys = _keys(block.cells)
-        rows = [
-            (key, *_arithmetic(block.update, factor.sweep.values(block.held, place, place + 1), cell))
-            for cell, (key, place) in enumerate(zip(keys, places, strict=False))
-        ]
-        yield Step(text, _table(("unknown", "prior", "update", "posterior"), rows, len(keys)))
+        if block.update is not None:
+            text += " The variance gains half a count and half a squared residual from each observation."
+        header = ["unknown", "prior", "posterior"]
+        for cell, place in enumerate(places):
+            owner = block.cells.owner(cell)
+            law, row = factor.conditional.laws.get(owner.name), cell - block.cells.slices[owner.name].start
+            form = law.mapped(itemgetter((row, place))).names()[0] if law else ""
+            rows.append((keys[cell], owner.text.partition("~")[2].strip(), form))
+    else:
+        assert block.update is not None
+        rule, header = block.update.rule, ["unknown", "prior", "update", "posterior"]
+        text = f"The {rule.family} prior of {quoted(block.names)} is conjugate to {data}. {rule.words}"
+        for place, cells in groupby(range(len(places)), places.__getitem__):
+            arithmetic = _arithmetic(block.update, factor.sweep.values(block.held, place, place + 1), cells)
+            rows += [(keys[cell], *parts) for cell, parts in arithmetic]
+    if block.held:
+        text += (
+            f" That holds for each state of {quoted(block.held)}, and the posterior mixes the results by the "
+            "states' probabilities. In the likeliest state:"
+        )
+    return Step(text, _table(header, rows, len(keys)))
 
 
-def _arithmetic(update: Update, values: Values, cell: int) -> list[str]:
+def _arithmetic(update: Update, values: Values, cells: Iterable[int]) -> Iterator[tuple[int, list[str]]]:
+    """For each cell: the prior, the sums that update it, and the posterior."""
     rule, prior = update.rule, update.prior(values)
-    gains = [gain for _, gain in update.gains(values)]
-    sums = []
-    for position, name in enumerate(rule.parameters):
-        terms = [prior[position][cell, 0], *(gain[position][cell, 0] for gain in gains)]
-        numbers = [written(term) for term in terms if term] + ["0"] * (not any(terms[1:]))
-        sums.append(f"max({', '.join(numbers)})" if name == rule.keeps_largest else " + ".join(numbers))
-    posterior = update.posterior(prior, values)
-    inside = [
-        [written(array[cell, 0]) for array in prior],
-        sums,
-        [written(array[cell, 0]) for array in posterior],
-    ]
+    gains, posterior = list(update.gains(values)), update.posterior(prior, values)
     shape = "a = {}" if rule.family == "Dirichlet" else rule.family + "({})"
-    return [shape.format(", ".join(parts)) for parts in inside]
+    for cell in cells:
+        sums = []
+        for position, name in enumerate(rule.parameters):
+            added = [gain[position][cell, 0] for gain in gains if gain[position][cell, 0]] or [0]
+            shown = added if len(added) <= _MOST_SHOWN or name == rule.keeps_largest else [sum(added)]
+            numbers = [written(term) for term in (prior[position][cell, 0], *shown)]
+            sums.append(f"max({', '.join(numbers)})" if name == rule.keeps_largest else " + ".join(numbers))
+        before, after = ([written(array[cell, 0]) for array in arrays] for arrays in (prior, posterior))
+        yield cell, [shape.format(", ".join(parts)) for parts in (before, sums, after)]
 
 
 def _split(splits: Splits) -> Iterator[Step]:
@@ -130,8 +123,8 @@ def _split(splits: Splits) -> Iterator[Step]:
         for key, ab in zip(keys[:_MOST_ROWS], splits.shapes, strict=False)
     ]
     yield Step(
-        f"Multiplied out, they give {terms:,} terms. Each term's powers add to the shapes below, which hold the "
-        "priors and all conjugate data, so the posterior is a mixture of products of Betas.",
+        f"Multiplied out, they give {terms:,} terms. Each term's powers add to the shapes below, "
+        "which hold the priors and all conjugate data, so the posterior is a mixture of products of Betas.",
         _table(("unknown", "before the split"), rows, len(keys)),
     )
 
@@ -178,8 +171,8 @@ def _bayes_table(
             "product": product,
         } | columns
         text = (
-            f"Bayes' rule for `{key}`: the posterior is prior times likelihood, over the sum of those products, "
-            f"{_from_log(log_evidence)}."
+            f"Bayes' rule for `{key}`: the posterior is prior times likelihood, over the sum of those "
+            f"products, {_from_log(log_evidence)}."
         )
     cells = [["" if math.isnan(x) else _from_log(x) for x in column[shown]] for column in columns.values()]
     return Step(text, _table((key, *columns), list(zip(labels, *cells, strict=True)), len(posterior)))

@@ -66,7 +66,7 @@ class Plan:
         self.message_routes = [self.routes([clique[1:] for clique in stage.cliques]) for stage in self.stages]
 
     def routes(self, scopes: Sequence[Sequence[int]]) -> list[_Route]:
-        """Send each row to the clique of its first cell to go. LookupError or ValueError if it does not fit."""
+        """Send each row to the clique of its first cell to go; LookupError or ValueError if too wide."""
         found = defaultdict(list)
         for row, scope in enumerate(scopes):
             if scope:
@@ -152,7 +152,7 @@ class Elimination:
         return table
 
     def probabilities(self, sweep: Sweep) -> Array | None:
-        """Of each state of each of a sweep's tables, (tables, batch); None unless a clique holds each table."""
+        """Of the states of a sweep's tables, (tables, batch); None unless a clique holds each table."""
         try:
             routes = [self.plan.routes(scope.tolist()) for _, _, scope in sweep.kinds]
         except (LookupError, ValueError):

@@ -60,7 +60,7 @@ class Product:
         self._factors, self._cells = sorted(factors, key=lambda factor: factor[1]), cells
         spans = np.array([np.ptp(terms.powers, axis=2).ravel() * float(n) for terms, n in self._factors])
         spans = spans.reshape(len(factors), 2 * cells)
-        # A few of the powers fix all the others. They tell terms apart, and their ranges bound how many there are.
+        # A few of the powers fix all the others. They tell terms apart, and their ranges bound the count.
         self._telling = _independent(self._factors, np.argsort(spans.sum(axis=0), kind="stable"))
         self._lengths = 1 + spans.sum(axis=0)[self._telling]
         self.most, self.work, self._merges = 1.0, 0.0, []

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.engines.exact.cells import NONE, Cells, quoted, sum_by
-from bayescheck.engines.exact.links import Link, Matcher, NoLink
+from bayescheck.engines.exact.links import Link, Matcher, NoLink, equal
 from bayescheck.engines.exact.regression import Chain, Layout
 from bayescheck.engines.exact.rules import GAMMA, INVERSE_GAMMA
 from bayescheck.engines.exact.updates import Columns, NotConjugate, Update, stacked
@@ -49,8 +49,9 @@ class Affine:
             if np.any((power != 1) & (np.abs(scale) > 0)):
                 raise NoLink
             cell = np.nan_to_num(cell).astype(np.intp)
-            terms.append(tuple(array.reshape(self.rows, -1, array.shape[-1]) for array in (scale, cell)))
-        return self._offset(values)[0], terms  # type: ignore[return-value]
+            scale, cell = (array.reshape(self.rows, -1, array.shape[-1]) for array in (scale, cell))
+            terms.append((scale, cell))
+        return self._offset(values)[0], terms
 
 
 def spread_of(sigma: Expression, dims: Dims, scales: Update | None) -> Columns:
@@ -59,9 +60,9 @@ def spread_of(sigma: Expression, dims: Dims, scales: Update | None) -> Columns:
         return Columns([1, sigma, NONE], dims)
     link = scales.match(sigma)
     scale, cell, power, _ = link.single()
-    has_form = np.equal(link.offset, 0) & np.equal(power, -scales.rule.sign / 2)
+    has_form = equal(link.offset, 0) & equal(power, -scales.rule.sign / 2)
     has_form = has_form & (scales.rule in (GAMMA, INVERSE_GAMMA))
-    return Columns([np.equal(scale, 0) | has_form, link.offset + scale, where(scale > 0, cell, NONE)], dims)
+    return Columns([equal(scale, 0) | has_form, link.offset + scale, where(scale > 0, cell, NONE)], dims)
 
 
 @dataclass(frozen=True)

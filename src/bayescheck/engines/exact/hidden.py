@@ -38,16 +38,14 @@ _MOST_ROWS_EACH = 100
 
 
 def trials_of(child: Random, cells: Cells) -> list[tuple[Expression, Expression, Dims]]:
-    """The child's likelihood as probabilities to the power of counts, along dims that start with its plate."""
+    """The likelihood as probabilities to the power of counts, along dims that start with the plate."""
     if cells.slices.keys().isdisjoint(child.parents):
         return []
     return [
-        (
-            use.expression,
-            use.gain(Constant(1))[0] * weight_of(child),
-            merged_dims(child.dims, use.expression.dims),
-        )
-        for use in uses_of(BETA, child, cells)
+        (p, gain(Constant(1))[0] * weight_of(child), merged_dims(child.dims, p.dims))
+        if gain
+        else (p, Constant(0), merged_dims(child.dims, p.dims))
+        for p, gain, _ in uses_of(BETA, child, cells)
     ]
 
 
@@ -82,14 +80,14 @@ class Hidden:
         scales = np.where(exists[sweep.table_of_row], np.stack(logs, axis=1), -np.inf)
         peak = scales.max(axis=1, keepdims=True, initial=-1e300)
         self.log_constant = float(peak.sum())
-        polynomials = alike(polynomials)
-        forms = np.stack([p.coefficients for p in polynomials], axis=1) * np.exp(scales - peak)[..., None]
+        raised = alike(polynomials)
+        forms = np.stack([p.coefficients for p in raised], axis=1) * np.exp(scales - peak)[..., None]
         if not np.all(forms >= 0):
             raise NoLink
         columns = by_colour(pooled, self._colour)
         kinds, self._kind = distinct_rows(np.column_stack([columns, forms.reshape(self._patients, -1)]))
         self.columns, self.counts = kinds[:, : columns.shape[1]].astype(np.intp), np.bincount(self._kind)
-        self.forms = kinds[:, columns.shape[1] :].reshape(len(kinds), sweep.batch, *polynomials[0].shape)
+        self.forms = kinds[:, columns.shape[1] :].reshape(len(kinds), sweep.batch, *raised[0].shape)
 
     @np.errstate(all="ignore")
     def _joint(self, values: Values) -> tuple[Polynomial, Array]:
@@ -129,7 +127,8 @@ class Hidden:
 
     def marginals(self, chances: Iterable[Array]) -> dict[str, Marginal]:
         """From the posterior probabilities of the hidden states of each kind."""
-        by_cell, marginals = np.array(list(chances))[self._kind[self._patient_of_cell]], {}
+        by_cell = np.array(list(chances))[self._kind[self._patient_of_cell]]
+        marginals: dict[str, Marginal] = {}
         for name, own in self.cells.slices.items():
             values, states = (
                 domain(self.cells.variables[name]),
@@ -137,7 +136,7 @@ class Hidden:
             )
             table = np.einsum("cs,csv->cv", by_cell[own], states[..., None] == np.arange(len(values)))
             marginals[name] = Finite(values, table)
-        return marginals  # type: ignore[return-value]
+        return marginals
 
     def draw(self, rng: np.random.Generator, chances: Iterable[Array], count: int) -> dict[str, Array]:
         """From the probabilities of the hidden states of each kind at each draw, (draws, states)."""

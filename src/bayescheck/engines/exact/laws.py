@@ -36,7 +36,8 @@ class Law(ABC):
         return replace(self, **{k: change(np.broadcast_to(v, shape)) for k, v in self.parameters.items()})
 
     def joined(self, others: Sequence["Law"], axis: int) -> Self:
-        whole = [law.mapped(np.asarray).parameters for law in (self, *others)]
+        every: list[Law] = [self, *others]
+        whole = [law.mapped(np.asarray).parameters for law in every]
         return replace(
             self, **{name: np.concatenate([part[name] for part in whole], axis) for name in whole[0]}
         )
@@ -147,7 +148,8 @@ class Gamma(Law):
         plain = continuous.Gamma.log_kernel(x, self.alpha, self.beta)
         if not np.any(self.alpha > saddle.LARGE):
             return plain
-        return np.where(x > 0, saddle.log_gamma(x, self.alpha, self.beta), plain)
+        precise: Array = saddle.log_gamma(x, self.alpha, self.beta)
+        return np.where(x > 0, precise, plain)
 
     def quantile(self, q: Array) -> Array:
         return special.gammaincinv(self.alpha, q) / self.beta

@@ -20,10 +20,12 @@ from bayescheck.expressions import (
     Dims,
     Expand,
     Expression,
+    Operand,
     Reduce,
     Select,
     Stack,
     Variable,
+    apply,
     expand,
     fold,
     merged_dims,
@@ -33,6 +35,10 @@ from bayescheck.expressions.ranges import range_of
 
 _ZERO, _ONE = Constant(0), Constant(1)
 _MOST_TERMS = 500
+
+
+def equal(a: Operand, b: Operand) -> Expression:
+    return apply(np.equal, a, b)
 
 
 class NoLink(Exception):
@@ -69,8 +75,8 @@ _ABSENT = Term(_ZERO, _ZERO, _ONE)
 
 
 def _either(a: Term, b: Term) -> Term:
-    only_b = np.equal(a.scale, 0)
-    holds = only_b | np.equal(b.scale, 0) | (np.equal(a.cell, b.cell) & np.equal(a.power, b.power))
+    only_b = equal(a.scale, 0)
+    holds = only_b | equal(b.scale, 0) | (equal(a.cell, b.cell) & equal(a.power, b.power))
     # Where it does not hold, the scales must not cancel: a scale of zero says that nothing is read.
     scale = where(holds, a.scale + b.scale, 1)
     return Term(scale, where(only_b, b.cell, a.cell), where(holds, where(only_b, b.power, a.power), np.nan))
@@ -185,8 +191,8 @@ def _added(a: Link, b: Link) -> Link:
 
 def _raised(link: Link, exponent: Expression) -> Link:
     term = link.single()
-    is_absent = np.equal(term.scale, 0)
-    holds = np.equal(link.offset, 0) & (term.scale > 0)
+    is_absent = equal(term.scale, 0)
+    holds = equal(link.offset, 0) & (term.scale > 0)
     scale = where(is_absent, 0, where(holds, term.scale**exponent, 1))
     power = where(holds, term.power * exponent, np.nan)
     return Link(where(is_absent, link.offset**exponent, 0), (Term(scale, term.cell, power),))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,7 +19,7 @@ _MOST_STEPS = 150
 
 
 class Mixture(Marginal):
-    """`law` has parameters of (cells, components); `weights` broadcast with them and sum to 1 in each cell."""
+    """`law` has parameters of (cells, components); `weights` broadcast with them, and sum to 1 a cell."""
 
     def __init__(self, law: Law, weights: Array, error: float | None = None) -> None:
         self.error = error
@@ -89,7 +90,7 @@ class Mixture(Marginal):
         for start in range(0, len(x), step):
             part = slice(start, start + step)
             rows = cells[part] if len(self.weights) > 1 else slice(None)
-            law, weights = self.law.mapped(lambda array, rows=rows: array[rows]), self.weights[rows]  # type: ignore[misc]
+            law, weights = self.law.mapped(itemgetter(rows)), self.weights[rows]
             result[part] = np.sum(weights * function(law, x[part, None]), axis=1, where=weights > 0)
         return result
 

@@ -98,7 +98,8 @@ class Network:
         """The prior of some finite unknowns, with the requirements; None if it does not stand by itself."""
         required = variables_in(*(requirement.condition for requirement in self.model.requirements))
         needed = self.model.ancestors([*names, *required])
-        statements = [*(v for v in self.model.unknowns if v.name in needed), *self.model.requirements]
+        statements: list[Random | Requirement] = [v for v in self.model.unknowns if v.name in needed]
+        statements += self.model.requirements
         if not all(statement in self._own for statement in statements):
             return None
         return self._eliminate([self._own[statement] for statement in statements])
@@ -146,7 +147,7 @@ class Network:
         return joint
 
     def independent_parts(self, names: Collection[str], scopes: Array) -> Array:
-        """Number the finite cells so that, with the rows of `scopes` tied too, different numbers are independent."""
+        """Number the sets of finite cells that are independent, keeping each row of `scopes` in one."""
         needed = self.model.ancestors(names)
         predicted = [self.cells.scopes(read_by(v), v.plate) for v in self._predicted if v.name in needed]
         return connected_parts(

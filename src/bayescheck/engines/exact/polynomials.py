@@ -18,6 +18,7 @@ from bayescheck.numeric.evaluate import Values, aligner, evaluate, kernel_for
 
 _ROUNDING = 1e-14
 _HIGHEST_DEGREE = 500
+_MOST_RAISES = 3
 _MOST_COEFFICIENTS = 5_000_000
 _MOST_WORK = 100_000_000
 
@@ -64,7 +65,7 @@ class Polynomial:
         for flat in np.flatnonzero(few.coefficients.reshape(-1, math.prod(few.shape)).any(axis=0)):
             starts = np.unravel_index(flat, few.shape)
             place = (..., *(slice(start, start + n) for start, n in zip(starts, many.shape, strict=True)))
-            term = many.mapped(lambda array, flat=flat: array * few.coefficients[..., flat, None]).unfolded  # type: ignore[misc]
+            term = Polynomial(many.coefficients * few.coefficients[..., flat, None], many.shape).unfolded
             product[place] += term
             sizes[place] += np.abs(term)
         return Polynomial.of(np.where(np.abs(product) <= _ROUNDING * sizes, 0, product), len(shape))
@@ -73,11 +74,13 @@ class Polynomial:
         """To a whole power that may differ from cell to cell."""
         if np.any((exponents < 0) | (exponents % 1 != 0)):
             raise NoLink
-        if exponents.max() > _HIGHEST_DEGREE:
+        highest, rows = int(exponents.max()), np.broadcast(exponents, self.coefficients[..., :1]).size
+        size = rows * math.prod(highest * (length - 1) + 1 for length in self.shape)
+        if highest > _HIGHEST_DEGREE or size * highest > _MOST_WORK / 10:
             raise TooLarge
         power = Polynomial(np.ones(1), (1,) * len(self.shape))
         result = power.mapped(lambda array: array * (exponents == 0))
-        for exponent in range(1, int(exponents.max()) + 1):
+        for exponent in range(1, highest + 1):
             power = power * self
             if (is_wanted := exponents == exponent).any():
                 result = result + Polynomial(power.coefficients * is_wanted, power.shape)
@@ -113,7 +116,11 @@ def lowest(unfolded: Array, colours: int) -> Array:
                 quotient[j] = _added(quotient[j], -quotient[j - 1])
             if quotient.pop().any():
                 break
-            unfolded = np.stack(quotient, axis)
+            divided = np.stack(quotient, axis)
+            # x ** 3 + (1 - x) ** 3 is of degree 2, but there it has a negative term.
+            if divided.min() < 0 <= unfolded.min():
+                break
+            unfolded = divided
     return unfolded
 
 
@@ -139,7 +146,7 @@ def monomials(unfolded: Array) -> list[tuple[float, Array]]:
 
 
 class Expander:
-    """Call it on an expression to get its polynomial in `cells`, given single `values` of all else; or NoLink."""
+    """Gives an expression's polynomial in `cells`, at single `values` of all else; or NoLink."""
 
     def __init__(self, cells: Cells, colour: Array, values: Values) -> None:
         self._cells, self._colour, self._values = cells, colour, values
@@ -149,9 +156,13 @@ class Expander:
     @np.errstate(all="ignore")
     def __call__(self, expression: Expression, dims: Dims) -> Polynomial:
         """With a row of coefficients for each cell of `dims`."""
-        return self._along(fold(expression, self._visit, self._memo), expression.dims, dims).mapped(
-            lambda array: flattened(array, dims)
-        )
+        polynomial = self._along(fold(expression, self._visit, self._memo), expression.dims, dims)
+        # Negative terms in a polynomial that is positive often go at a higher degree.
+        for _ in range(_MOST_RAISES):
+            if polynomial.coefficients.min() < 0:
+                shape = tuple(length + (length > 2) for length in polynomial.shape)
+                polynomial = alike([polynomial, Polynomial(np.zeros(math.prod(shape)), shape)])[0]
+        return polynomial.mapped(lambda array: flattened(array, dims))
 
     def _along(self, part: Polynomial | Array, source: Dims, target: Dims) -> Polynomial:
         polynomial = part if isinstance(part, Polynomial) else Polynomial(part, self._flat)

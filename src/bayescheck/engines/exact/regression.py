@@ -116,9 +116,10 @@ class Chain:
 
     def solve(self, noise: Array | None = None, picks: Array | None = None) -> Array:
         """The means, (cells, batch); or draws, given standard `noise` and each cell's place in the batch."""
-        layout, solved = self.layout, []  # type: Layout, list[Array]
+        layout = self.layout
+        solved: list[Array] = []
         for j in reversed(range(layout.width)):
-            slopes, value = self.slopes[j], 0.0
+            slopes, value = self.slopes[j], np.zeros((len(self.precisions[j]), 1))
             if noise is not None and picks is not None:
                 own = np.flatnonzero(layout.column == j)
                 cells = np.zeros(slopes.shape[1], dtype=np.intp)
@@ -129,7 +130,7 @@ class Chain:
             for slope, later in zip(slopes, [*reversed(solved), -1.0], strict=True):
                 if slope.any():
                     value = value - (slope if picks is None else picked(slope, places)) * later
-            solved.append(value + np.zeros((slopes.shape[1], 1)))
+            solved.append(value)
         return self.by_cell(solved[::-1])
 
     def variances(self, design: Array, groups: Array) -> Array:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescheck.engines.exact import forward, laws
-from bayescheck.expressions import Constant, Dim, Expression, Operand, variables_in
+from bayescheck.engines.exact.links import equal
+from bayescheck.expressions import Dim, Expression, Operand, Select, variables_in
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import constant_value
 
@@ -16,7 +17,8 @@ class Use(NamedTuple):
     """If `expression` is `c * unknown ** power`, the unknown's parameters gain `gain(c)`."""
 
     expression: Expression
-    gain: Callable[[Expression], tuple[Operand, ...]]
+    gain: Callable[[Expression], tuple[Operand, ...]] | None
+    """None if the expression need only have that form."""
     power: Operand = 1
 
 
@@ -59,14 +61,13 @@ def _trials(p: Expression, successes: Operand, failures: Operand) -> list[Use]:
     return [_power_of(p, successes), _power_of(1 - p, failures)]
 
 
-def _indicators(x: Expression, dim: Dim) -> Expression:
-    return np.equal(x, Constant(dim.values, (dim,)))
+def _label(x: Expression, p: Expression, dim: Dim) -> list[Use]:
+    # The other labels add nothing, but they too must be of the form, or they could rule out some values.
+    return [_power_of(Select(p, (dim,), [x]), 1), Use(p, None)]
 
 
 def _unit_uniform(lower: Expression, upper: Expression) -> tuple[int, int] | None:
-    is_unit = not variables_in(lower, upper) and np.all(
-        constant_value(np.equal(lower, 0) & np.equal(upper, 1))
-    )
+    is_unit = not variables_in(lower, upper) and np.all(constant_value(equal(lower, 0) & equal(upper, 1)))
     return (1, 1) if is_unit else None
 
 
@@ -76,7 +77,7 @@ def _squared_error(error: Expression, sigma: Expression) -> list[Use]:
 
 _SHARE = (1e-300, 1 - 2**-53)
 _SHARES = {
-    "Categorical": Likelihood("p", lambda x, p, dim: [_power_of(p, _indicators(x, dim))]),
+    "Categorical": Likelihood("p", _label),
     "Multinomial": Likelihood("p", lambda x, n, p, dim: [_power_of(p, x)]),
 }
 _RATES = {

@@ -242,7 +242,8 @@ class Splits:
         x, is_plain = np.empty((self.cells.count, count)), np.ones(self.cells.count, dtype=bool)
         for own, mixture in self.mixtures:
             x[own], is_plain[own] = mixture.draw(rng, count), False
-        x[is_plain] = rng.beta(*self.shapes[is_plain].T[..., None], (is_plain.sum(), count))
+        a, b = self.shapes[is_plain].T[..., None]
+        x[is_plain] = rng.beta(a, b, (len(a), count))
         x = x.clip(*BETA.inside)
         if self.hidden is None:
             return self.cells.split(x)

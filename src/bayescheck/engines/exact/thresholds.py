@@ -66,7 +66,7 @@ class Steps:
 
     @classmethod
     def of(cls, expressions: Sequence[Expression], free: Container[str]) -> "Steps":
-        """`free` names the variables that are enumerated. Equal nodes must be one node; NoLink if no match."""
+        """`free` names the enumerated variables. Equal nodes must be one node. NoLink if no match."""
         kinds: dict[Expression, int] = {}
         found: dict[Expression, list[Operand]] = {}
 

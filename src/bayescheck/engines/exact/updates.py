@@ -7,7 +7,7 @@ import numpy as np
 from bayescheck.distributions import FAMILIES
 from bayescheck.engines.exact import forward, laws
 from bayescheck.engines.exact.cells import Cells, flattened, quoted, sum_by
-from bayescheck.engines.exact.links import Matcher, NoLink
+from bayescheck.engines.exact.links import Matcher, NoLink, equal
 from bayescheck.engines.exact.rules import Rule, Use, prior_parameters
 from bayescheck.errors import NotApplicable
 from bayescheck.expressions import (
@@ -16,6 +16,7 @@ from bayescheck.expressions import (
     Dims,
     Expression,
     Operand,
+    apply,
     as_expression,
     expand,
     merged_dims,
@@ -78,15 +79,18 @@ class Update:
     def _gain(self, child: Random, use: Use) -> Columns:
         rule, link = self.rule, self.match(use.expression)
         scale, cell, power, _ = link.single()
-        gains = use.gain(scale)[: len(rule.parameters)]
-        has_form = np.equal(link.offset, 0) & (scale > 0)
+        has_form = equal(link.offset, 0) & (scale > 0)
         if rule.mirrored:
-            gains = tuple(where(scale > 0, *pair) for pair in (gains, gains[::-1]))
-            has_form = has_form | (np.equal(link.offset, -scale) & (scale < 0))
+            has_form = has_form | (equal(link.offset, -scale) & (scale < 0))
         is_used = has_form & (np.abs(power - rule.sign * use.power) < 1e-12)
         # A parameter that is negative or NaN belongs to an impossible state, which the log density rules out.
-        is_negative = np.equal(link.offset, 0) & (scale < 0) & np.equal(power, power)
-        is_idle = np.equal(scale, 0) | np.not_equal(scale, scale) | is_negative
+        is_negative = equal(link.offset, 0) & (scale < 0) & equal(power, power)
+        is_idle = equal(scale, 0) | apply(np.not_equal, scale, scale) | is_negative
+        if use.gain is None:
+            return Columns([is_used | is_idle], use.expression.dims)
+        gains = use.gain(scale)[: len(rule.parameters)]
+        if rule.mirrored:
+            gains = tuple(where(scale > 0, *pair) for pair in (gains, gains[::-1]))
         gains = tuple(
             where(is_used, gain if name == rule.keeps_largest else gain * weight_of(child), 0)
             for name, gain in zip(rule.parameters, gains, strict=True)
@@ -99,24 +103,20 @@ class Update:
         by_variable = [columns(values) for columns in self._priors]
         return [stacked(parts) for parts in zip(*by_variable, strict=True)]
 
-    def gains(self, values: Values) -> Iterator[tuple[Random, list[Array]]]:
-        """What each child adds to each parameter, (cells, batch)."""
+    def gains(self, values: Values) -> Iterator[list[Array]]:
+        """What each use adds to each parameter, (cells, batch)."""
         for child, columns in self._gains:
-            holds, cell, *gains = columns(values)
+            holds, *rest = columns(values)
             if not holds.all():
                 raise NotConjugate(child, self.cells)
-            cell = cell.astype(np.intp)
-            yield (
-                child,
-                [
-                    (_largest_by if name == self.rule.keeps_largest else sum_by)(cell, gain, self.cells.count)
-                    for name, gain in zip(self.rule.parameters, gains, strict=True)
-                ],
-            )
+            if rest:
+                cell, pairs = rest[0].astype(np.intp), zip(self.rule.parameters, rest[1:], strict=True)
+                gather = {self.rule.keeps_largest: _largest_by}
+                yield [gather.get(name, sum_by)(cell, gain, self.cells.count) for name, gain in pairs]
 
     def posterior(self, prior: list[Array], values: Values) -> list[Array]:
         combine = [np.maximum if name == self.rule.keeps_largest else np.add for name in self.rule.parameters]
-        for _, gains in self.gains(values):
+        for gains in self.gains(values):
             prior = [function(old, gain) for function, old, gain in zip(combine, prior, gains, strict=True)]
         return prior
 
