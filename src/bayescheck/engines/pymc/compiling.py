@@ -27,6 +27,8 @@ INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 _cache: dict[Hashable, Any] = {}
 
 
+# Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler.
+@pytensor.config.change_flags(cxx="")
 def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) -> list[Array]:
     """The values of tensors that depend only on shared variables. `rng` seeds those that are random."""
     structure, data = _structure(outputs)
@@ -41,6 +43,7 @@ def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) 
     return function(*map(current, data))
 
 
+@pytensor.config.change_flags(cxx="")
 def compile_function(
     argument: Tensor, outputs: Sequence[Tensor], *, gradient: bool
 ) -> Callable[[Array], tuple[Array, ...]]:

@@ -57,6 +57,7 @@ class Target:
         self.cost = int(sum(factor.cost for factor in self.factors)) + 1
         """Roughly the cells computed in one evaluation."""
         self.coordinates: dict[str, Array] = {}
+        self._fault_graphs: dict[int, tuple[Tensor, list[Tensor]]] = {}
         self.size = 0
         # Scalars come first, so that their places do not depend on any length.
         for variable in sorted(self.sampled, key=lambda variable: bool(variable.dims)):
@@ -94,18 +95,12 @@ class Target:
         statements = [factor.statement for factor in self.factors if factor.statement is not None]
         results = []
         for part in batches(positions.shape[1], self.cost):
-            batch = (batch_of(part.stop - part.start),)
-            translate, terms = self._terms(shared(positions[:, part]), batch)
-            counts = []
-            for factor, term in terms.items():
-                states = [term.dims.index(dim) for dim in term.others((*factor.plate, *batch))]
-                is_finite = (abs(term.tensor) < np.inf).any(states)
-                fails = Labelled(
-                    pt.switch(is_finite, 0, 1), tuple(d for d in term.dims if d in factor.plate + batch)
-                )
-                counts.append(translate.total(fails, factor.plate))
-            total, _ = sum_out(self.factors, terms, translate)
-            results.append(evaluate([translate.full(value, batch) for value in (*counts, total)]))
+            count = part.stop - part.start
+            if count not in self._fault_graphs:
+                self._fault_graphs[count] = self._fault_graph(count)
+            holder, outputs = self._fault_graphs[count]
+            holder.set_value(positions[:, part])
+            results.append(evaluate(outputs))
         *by_statement, log_density = np.concatenate(results, axis=1)
         return dict(zip(statements, by_statement, strict=True)), log_density
 
@@ -165,6 +160,19 @@ class Target:
         for variable, raw in zip(self.sampled, evaluate(outputs), strict=True):
             positions[self.coordinates[variable.name]] = np.moveaxis(raw, 0, -1)
         return positions
+
+    def _fault_graph(self, count: int) -> tuple[Tensor, list[Tensor]]:
+        holder, batch = shared(np.empty((self.size, count))), (batch_of(count),)
+        translate, terms = self._terms(holder, batch)
+        counts = []
+        for factor, term in terms.items():
+            states = term.others((*factor.plate, *batch))
+            is_finite = (abs(term.tensor) < np.inf).any([term.dims.index(dim) for dim in states])
+            counts.append(
+                translate.total(Labelled(pt.switch(is_finite, 0, 1), term.others(states)), factor.plate)
+            )
+        total, _ = sum_out(self.factors, terms, translate)
+        return holder, [translate.full(value, batch) for value in (*counts, total)]
 
     def _anchors(self, variable: Random) -> list[Expression]:
         distribution = variable.distribution

@@ -1,0 +1,118 @@
+"""Whole runs of the samplers, against closed forms. A structure costs a compilation, so some serve twice."""
+
+import logging
+
+import numpy as np
+import pytest
+from numba.core import event
+from scipy import integrate, stats
+
+import bayescheck as bc
+from bayescheck.engines.pymc import compiling, running
+from tests.specs import assert_mean, fitted, model_of
+
+ESS = 1_500
+FLIPS = "theta ~ Beta(a, b)\nflip[i] ~ Bernoulli(theta)"
+SQUARE = "x ~ Normal(centre, spread)\ny ~ Normal(x ** 2, 1)"
+
+
+def solved(model, ess=ESS, **settings):
+    fit = fitted(model, "pymc", ess=ess, **settings)
+    return fit, fit.posterior.draws.values
+
+
+def test_a_coin_is_right_and_silent(capfd, caplog, recwarn):
+    with caplog.at_level(logging.DEBUG):
+        fit, draws = solved(model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0]))
+    assert_mean(fit, draws["theta"], 3 / 5)
+    assert fit.posterior.diagnostics["min_ess"] >= ESS
+    assert (capfd.readouterr(), caplog.records, recwarn.list) == (("", ""), [], [])
+
+
+def test_new_data_of_any_length_compiles_nothing():
+    solved(model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0]), ess=100)
+    for flips in ([1], [0, 1, 1, 1] * 25_000):
+        with event.install_recorder("numba:compile") as compilations:
+            fit, draws = solved(model_of(FLIPS, a=2, b=3, flip__i=flips))
+        assert not compilations.buffer
+        assert_mean(fit, draws["theta"], (2 + sum(flips)) / (5 + len(flips)))
+
+
+def test_a_seed_gives_the_same_draws_whatever_is_cached(monkeypatch):
+    model = model_of(FLIPS + "\nnext ~ Bernoulli(theta)", a=1, b=1, flip__i=[1, 1, 0])
+    solved(model.with_data(a=5), ess=100)
+    cached, other = (solved(model, ess=100, seed=seed)[1] for seed in (7, 8))
+    monkeypatch.setattr(compiling, "_cache", {})
+    np.testing.assert_equal(solved(model, ess=100, seed=7)[1], cached)
+    assert not np.array_equal(other["next"], cached["next"])
+
+
+def test_mass_nearer_to_one_than_a_float_can_hold():
+    fit, draws = solved(model_of(FLIPS, a=0.01, b=0.01, flip__i=[1] * 10), ess=500)
+    assert_mean(fit, draws["theta"] > 0.99, stats.beta(10.01, 0.01).sf(0.99))
+
+
+def test_a_spent_budget_is_flagged(monkeypatch):
+    monkeypatch.setattr(running, "WORK", 1)
+    monkeypatch.setattr(running, "FEWEST_EVALUATIONS", 30_000)
+    fit, _ = solved(model_of(FLIPS, a=1, b=1, flip__i=[1, 0]), ess=10_000)
+    assert "effective draws of `theta`" in fit.posterior.problems[0]
+
+
+@pytest.mark.parametrize("centre", [0, 1.5])
+def test_a_second_mode_is_flagged_even_if_it_is_light(centre):
+    fit, _ = solved(model_of(SQUARE, centre=centre, spread=2, y=25))
+    assert "separate modes of `x`" in fit.posterior.problems[0]
+
+
+def test_a_mode_of_no_weight_is_passed_over():
+    fit, draws = solved(model_of(SQUARE, centre=4, spread=1, y=25))
+    x = np.linspace(-8, 8, 20_001)
+    assert_mean(fit, draws["x"], np.average(x, weights=stats.norm.pdf(x, 4) * stats.norm.pdf(25, x**2)))
+
+
+def test_a_wall_far_from_the_prior_is_found_and_biases_nothing():
+    fit, draws = solved(model_of("top ~ Pareto(2, 1)\ny[i] ~ Uniform(0, top)", y__i=[300, 1200, 700]))
+    assert_mean(fit, np.log(draws["top"] / 1200), 1 / 5)
+
+
+def test_data_that_no_start_allows_is_named():
+    with pytest.raises(bc.ImpossibleData, match="`y`"):
+        solved(
+            model_of(
+                "a ~ Beta(2, 2)\nfine ~ Bernoulli(a)\ny ~ Uniform(a, a + 0.5)\nrequire a > 0.3", fine=1, y=0.2
+            )
+        )
+
+
+def test_a_funnel_is_non_centred():
+    fit, draws = solved(
+        model_of(
+            "v ~ Normal(0, 3)\nx[k] ~ Normal(0, exp(v / 2))\nrequire v < 99 + sum(x, k) * 0", {"k": "1..4"}
+        )
+    )
+    assert "non-centred" in fit.posterior.notes[0]
+    assert_mean(fit, draws["v"] < -4, stats.norm(0, 3).cdf(-4))
+
+
+def test_occupancy_is_summed_out_beside_a_continuous_unknown():
+    y = np.array([0, 0, 0, 2, 1, 0, 3])
+    fit, draws = solved(model_of("p ~ Beta(1, 1)\nz[s] ~ Bernoulli(0.6)\ny[s] ~ Binomial(4, z * p)", y__s=y))
+
+    def integral(function):
+        def density(p):
+            return np.prod(0.6 * stats.binom.pmf(y, 4, p) + 0.4 * (y == 0))
+
+        return integrate.quad(lambda p: function(p) * density(p), 0, 1)[0] / integrate.quad(density, 0, 1)[0]
+
+    assert fit.posterior.diagnostics["sampler"].startswith("NUTS")
+    assert_mean(fit, draws["p"], integral(lambda p: p))
+    assert_mean(fit, draws["z"][0], integral(lambda p: 1 / (1 + 0.4 / (0.6 * (1 - p) ** 4))))
+    assert draws["z"][y > 0].all()
+
+
+def test_a_multinomial_too_large_to_sum_is_stepped():
+    statements = "c[k] ~ Multinomial(400, [0.2, 0.3, 0.5])\ny ~ Binomial(c[0], 0.5)"
+    fit, draws = solved(model_of(statements, {"k": [0, 1, 2]}, y=50), ess=500)
+    assert "Metropolis" in fit.posterior.diagnostics["sampler"]
+    assert_mean(fit, draws["c"], [50, 0, 0] + 350 * np.array([0.1, 0.3, 0.5]) / 0.9)
