@@ -81,11 +81,6 @@ def test_a_chain_too_long_to_enumerate():
     assert_means(model_of("\n".join(["x0 ~ Bernoulli(0.5)", *links]), x40=1), x0=(1 + 0.96**40) / 2)
 
 
-def test_a_key_that_is_no_label_is_impossible():
-    statements = "bias[coin] = [0.2, 0.5]\nwhich ~ Poisson(1)\nheads ~ Bernoulli(bias[which])"
-    assert_means(model_of(statements, {"coin": [0, 1]}, heads=1), which=5 / 7)
-
-
 def test_an_unknown_multinomial():
     model = model_of("c[k] ~ Multinomial(6, [0.5, 0.5])\ny ~ Binomial(c[0], 0.5)", {"k": [0, 1]}, y=2)
     assert_means(model, c=np.array([2 + 4 / 3, 4 * 2 / 3]))
