@@ -53,7 +53,7 @@ def leaves_the_band(figure):
     return any(np.abs(line.get_ydata()).max() > reach for line in axes.lines)
 
 
-@pytest.mark.parametrize("length", [1000, 1088, 2500])
+@pytest.mark.parametrize("length", [1000, 1152, 2500])
 def test_ranks_show_a_chain_that_is_apart(length):
     draws = beta_draws(8, 4)[:, :length]
     assert not leaves_the_band(bc.plots.ranks(checked(draws)))
@@ -61,10 +61,12 @@ def test_ranks_show_a_chain_that_is_apart(length):
     assert leaves_the_band(bc.plots.ranks(checked(draws)))
 
 
-def test_ties_do_not_make_good_chains_look_apart():
+def test_chains_of_few_values_have_fair_ranks_and_a_running_share():
     draws = np.random.default_rng(1).random((4, 1000)) < 0.3
     result = checked(draws.astype(int), bc.parse("model: x ~ Bernoulli(0.3)"), "x")
     assert not leaves_the_band(bc.plots.ranks(result))
+    ends = [line.get_ydata()[-1] for line in bc.plots.traces(result).axes[0].lines]
+    assert ends == pytest.approx(1 - draws.mean(axis=1))
 
 
 @pytest.mark.parametrize("plot", ["overview", "traces", "ranks"])

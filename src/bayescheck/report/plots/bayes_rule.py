@@ -21,6 +21,7 @@ from bayescheck.results.groups import draw_jointly
 
 _PRIOR_DRAWS = 50_000
 _MOST_PRIOR_CELLS = 4_000_000
+_MOST_LIKELIHOOD_TERMS = 10_000_000
 _FEWEST_PRIOR_DRAWS_SHOWN = 200
 
 
@@ -158,12 +159,10 @@ def _direct_likelihood(cell: Cell, points: Array) -> Array | None:
         return None
     if isinstance(cell.variable, Random) and cell.variable.parents:
         return None
-    log_likelihood, shape = LogJoint(informing), (*shape_of(cell.variable.dims), -1)
-    rows = sum(variable.observed.size for variable in informing if variable.observed is not None)
-    batches = np.array_split(points, min(len(points), 1 + rows * len(points) // _MOST_PRIOR_CELLS))
-    logs = np.concatenate(
-        [np.broadcast_to(log_likelihood({cell.name: x.reshape(shape)}), x.shape) for x in batches]
-    )
+    if sum(cell_count(variable.dims) for variable in informing) * len(points) > _MOST_LIKELIHOOD_TERMS:
+        return None
+    logs = LogJoint(informing)({cell.name: points.reshape(*shape_of(cell.variable.dims), -1)})
+    logs = np.broadcast_to(logs, points.shape)
     return np.exp(logs - logs.max()) if np.isfinite(logs.max()) else None
 
 

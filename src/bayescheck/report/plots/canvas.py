@@ -64,25 +64,34 @@ class Panel:
 def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = None) -> Plot:
     """The panels in rows, under the title and above one legend."""
     narrow = sum(not panel.wide for panel in panels)
-    columns = columns or (2 if narrow == 4 else min(max(narrow, 1), 3))
+    columns = min(columns or (2 if narrow == 4 else max(narrow, 1)), max(_WIDTH_FOR_COLUMNS))
     rows = [
         row
         for is_wide, run in itertools.groupby(panels, lambda panel: panel.wide)
         for row in itertools.batched(run, 1 if is_wide else columns)
     ]
     heights = [max(panel.height for panel in row) for row in rows]
-    size = _WIDTH_FOR_COLUMNS[columns], max(sum(heights), 3.2) + 0.8
-    figure = Plot(figsize=size, layout="constrained")
-    grid = figure.add_gridspec(len(rows), 1, height_ratios=heights)
+    figure = Plot(layout="constrained")
+    figure.set_figwidth(_WIDTH_FOR_COLUMNS[columns])
+    grid = figure.add_gridspec(len(rows), 1)
     for index, row in enumerate(rows):
         strip = figure.add_subfigure(grid[index])
         for place, panel in enumerate(row, start=1):
             axes = strip.add_subplot(1, 1 if panel.wide else columns, place)
             panel.draw(axes)
             tidy(axes)
+        heights[index] += max(map(_depth_of_turned_labels, strip.axes))
+    grid.set_height_ratios(heights)
+    figure.set_figheight(max(sum(heights), 3.2) + 0.8)
     add_title(figure, title)
     _add_legend(figure)
     return figure
+
+
+def _depth_of_turned_labels(axes: Axes) -> float:
+    """In inches."""
+    depths = (len(x.get_text()) * math.sin(math.radians(x.get_rotation())) for x in axes.get_xticklabels())
+    return 0.8 * max(depths, default=0) / _LETTERS_PER_INCH
 
 
 def tidy(axes: Axes) -> None:

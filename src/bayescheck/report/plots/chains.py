@@ -18,6 +18,7 @@ _WITHOUT_CHAINS = ("exact", "grid")
 _MOST_CHAINS = 8
 _MOST_TRACED = 2_500
 _FIRST_STEPS = 200
+_FEW_VALUES = 3
 _MOST_RANKED = 200
 _FEWEST_RANKED = 10
 _FALSE_ALARMS = 0.01
@@ -70,9 +71,20 @@ def _draw_first_steps(cell: Cell, axes: Axes) -> None:
 
 
 def _draw_trace(cell: Cell, axes: Axes) -> None:
-    _draw_chains(cell, _chains(cell), axes, width=0.5)
+    chains, over, share = _chains(cell), cell.variable.over, ""
+    values, counts = np.unique(chains, return_counts=True)
+    if (over is not None or cell.variable.integer) and len(values) <= _FEW_VALUES:
+        # A trace between a few values is a solid block, whether the chains mix or not.
+        usual = values[counts.argmax()]
+        chains = np.cumsum(chains == usual, axis=1) / np.arange(1, chains.shape[1] + 1)
+        share = f"share at {f'{usual:g}' if over is None else over.labels[int(usual)]} so far"
+    _draw_chains(cell, chains, axes, width=1 if share else 0.5)
+    if over is not None and not share:
+        name_labels(axes.yaxis, over, chains)
+    elif cell.variable.integer and not share:
+        axes.locator_params(axis="y", integer=True, min_n_ticks=1)
     along = "draw (walkers end to end)" if cell.fit.posterior.draws.layout == "walkers" else "draw"
-    caption(axes, f"{cell.key}, {cell.fit.engine}", along)
+    caption(axes, f"{cell.key}, {cell.fit.engine}", along, share)
 
 
 def _draw_chains(cell: Cell, chains: Array, axes: Axes, width: float) -> None:
@@ -81,10 +93,6 @@ def _draw_chains(cell: Cell, chains: Array, axes: Axes, width: float) -> None:
     colours = {"color": _shades(cell.fit.engine, len(chains))}
     visuals = {"title": False, "trace": {"width": width, "alpha": 0.8, "rasterized": True}}
     draw_with_arviz("plot_trace", axes, groups, "chain", colours, visuals=visuals)
-    if (over := cell.variable.over) is not None:
-        name_labels(axes.yaxis, over, chains)
-    elif cell.variable.integer:
-        axes.locator_params(axis="y", integer=True, min_n_ticks=1)
     axes.margins(x=0)
 
 
@@ -113,7 +121,7 @@ def _draw_ranks(cell: Cell, axes: Axes) -> None:
         stats={"ecdf_pit": {"n_simulations": 1}},
         visuals=dict.fromkeys(["title", "remove_axis", "credible_interval"], False),
     )
-    # ArviZ's own envelope spans everything at some sample sizes, so this band stands in for it.
+    # ArviZ 1.3's own envelope spans everything at some sizes, such as four chains of 192.
     size = len(ranks[0])
     limits = np.array(uniformity.band(size, _FALSE_ALARMS / len(chains))) / size - uniformity.POINTS
     lower, upper = np.pad(limits, ((0, 0), (1, 1)))

@@ -110,12 +110,13 @@ def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
 
 
 def _draw_cdf_gap(axes: Axes, gaps: Gaps, row: int) -> None:
-    x, gap, band = gaps.expected[row], gaps.gap[row], np.minimum(gaps.band[row], 2)
+    at = row, np.argsort(gaps.expected[row])
+    x, gap, band = gaps.expected[at], gaps.gap[at], np.minimum(gaps.band[at], 2)
     colour = colour_of(gaps.engine)
     axes.fill_between(x, -band, band, linewidth=0, **_BAND)
     axes.plot(x, -band, x, band, color=colour, linewidth=0.6)
     axes.plot(x, gap, marker="o", markersize=3, color=colour, label=gaps.engine)
-    _ring(axes, x, gap, gaps.is_off[row])
+    _ring(axes, x, gap, gaps.is_off[at])
     axes.set_xlim(-0.02, 1.02)
 
 

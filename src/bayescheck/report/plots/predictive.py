@@ -67,8 +67,7 @@ def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
         draw = partial(_draw_intervals, fit, data, replicates, labels, (along, variable.name))
     else:
         return Panel(partial(_draw_ecdfs, fit, variable.name, data, replicates[:_ECDFS]))
-    is_turned = sum(len(label) + 1 for label in labels) > 25
-    return Panel(draw, 3.4 if is_turned else 2.7, wide=len(labels) > _FEW_VALUES)
+    return Panel(draw, wide=len(labels) > _FEW_VALUES)
 
 
 def _draw_single(fit: Fit, variable: Random, datum: float, replicates: Array, axes: Axes) -> None:

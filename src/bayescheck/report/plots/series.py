@@ -88,10 +88,10 @@ def plot_update(update: Update) -> Plot:
     panels = []
     for key in keys if len(keys) <= _MOST_WITH_CURVES else ():
         if key in cells and not _is_yes_no(update, key):
-            panels.append(Panel(partial(_draw_curves, update, cells[key]), 3.3))
-        panels.append(_figure_panel(track, key, 3.3))
-    panels = panels or [_figure_panel(track, key, 3.3) for key in keys]
-    panels = [*panels[: MOST_PANELS - 1], *_answer_panels(track, keys, 3.3)][:MOST_PANELS]
+            panels.append(Panel(partial(_draw_curves, update, cells[key])))
+        panels.append(_figure_panel(track, key))
+    panels = panels or [_figure_panel(track, key) for key in keys]
+    panels = [*panels[: MOST_PANELS - 1], *_answer_panels(track, keys)][:MOST_PANELS]
     return figure_of(
         panels,
         titled(update.model, update.reliable),
@@ -117,7 +117,7 @@ def plot_sweep(sweep: Sweep) -> Plot:
             axes.xaxis.set_minor_formatter(NullFormatter())
 
     track, keys = _Track(sweep, x, frame, sweep.name, is_ordered), _followed(sweep)
-    panels = [*_answer_panels(track, keys, 2.7), *(_figure_panel(track, key, 2.7) for key in keys)]
+    panels = [*_answer_panels(track, keys), *(_figure_panel(track, key) for key in keys)]
     return figure_of(panels[:MOST_PANELS], titled(sweep.model, sweep.reliable))
 
 
@@ -151,14 +151,14 @@ def _column(entries: Sequence[Entry], name: str) -> Array:
     return np.array([entry.get(name) for entry in entries], dtype=float)
 
 
-def _figure_panel(track: _Track, key: str, height: float) -> Panel:
+def _figure_panel(track: _Track, key: str) -> Panel:
     entries = [stage.variables.get(key, {}) for stage in track.series.stages]
     if _is_yes_no(track.series, key):
-        return Panel(partial(_draw_answer, track, f"P({key})", entries), height)
-    return Panel(partial(_draw_figures, track, key, entries), height)
+        return Panel(partial(_draw_answer, track, f"P({key})", entries))
+    return Panel(partial(_draw_figures, track, key, entries))
 
 
-def _answer_panels(track: _Track, keys: Sequence[str], height: float) -> list[Panel]:
+def _answer_panels(track: _Track, keys: Sequence[str]) -> list[Panel]:
     """One for each question, but for those that only repeat a yes-or-no variable's own panel."""
     stages = track.series.stages
     repeats = {
@@ -171,7 +171,7 @@ def _answer_panels(track: _Track, keys: Sequence[str], height: float) -> list[Pa
         answers, key=lambda text: (text not in asked, 0 if text in asked else -(answers[text]["mean"] or 0))
     )
     return [
-        Panel(partial(_draw_answer, track, text, [stage.answers.get(text, {}) for stage in stages]), height)
+        Panel(partial(_draw_answer, track, text, [stage.answers.get(text, {}) for stage in stages]))
         for text in texts
         if text not in repeats
     ]
