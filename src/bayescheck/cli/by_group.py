@@ -57,7 +57,7 @@ def _status(group: GroupFit) -> Status:
 
 def _summarise(batch: Batch) -> None:
     engines = Counter(group.engine or "failed" for group in batch.groups)
-    missing = sum(group.missing for group in batch.groups)
+    missing = sum(group.missing or 0 for group in batch.groups)
     counts = listing(f"{count:,} {engine}" for engine, count in engines.items())
     observed = (listing(batch.observed) or "nothing") + (f" ({missing:,} missing)" if missing else "")
     say(f"{len(batch.groups):,} groups by {batch.by}: {counts}.")

@@ -18,7 +18,7 @@ _FIGURES = ("mean", "sd", "median", "lower", "upper", "shortest_lower", "shortes
 class GroupFit:
     label: Any
     rows: int
-    missing: int = 0
+    missing: int | None = None
     engine: str | None = None
     entries: tuple[Entry, ...] = ()
     unreliable: str | None = None
