@@ -105,7 +105,7 @@ def _with_pandas(
                 names=range(len(samples)),
                 dtype=kinds,
                 keep_default_na=False,
-                na_values=blanks,  # type: ignore[arg-type]
+                na_values=blanks,
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )

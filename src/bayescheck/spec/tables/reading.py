@@ -138,7 +138,7 @@ def cells_of(series: "pd.Series | pd.DataFrame") -> Array:
         return cells
     if cells.dtype.kind == "M":
         series = series.astype(str)
-    return np.where(series.isna().to_numpy(), None, series.to_numpy(object))  # type: ignore[call-overload]
+    return np.where(series.isna().to_numpy(), np.array(None), series.to_numpy(object))
 
 
 def _unused(headers: list[str], positions: Mapping[str, int]) -> tuple[str, ...]:
