@@ -130,3 +130,15 @@ def test_an_unknown_on_the_grid_whose_own_mean_is_integrated_out():
     posterior = on_grid(statements, dims={"i": [1, 2, 3]}, y=4)
     mass = integrate.quad(lambda s: stats.lognorm.pdf(s, 2) * stats.poisson.pmf(4, s), 0, 60)[0]
     assert_evidence(posterior, np.log(mass))
+
+
+def test_a_plateau_at_complete_pooling_takes_away_a_mean():
+    y = np.tile([0, 1, 1, 2, 3, 4, 5, 7], 9)
+    statements = """
+        centre ~ Beta(1, 1)
+        spread ~ Uniform(0, 1)
+        strength = 1 / spread ** 2
+        rate[i] ~ Beta(mu=centre, nu=strength)
+        y[i] ~ Binomial(20, rate)
+    """
+    assert on_grid(statements, y__i=y).finite_moments == {"strength": 0}

@@ -129,3 +129,26 @@ def test_moments_that_derived_variables_and_predictions_lack():
         noisy ~ Normal(0, odds)
     """
     assert on_grid(statements, heads=4).finite_moments == {"odds": 1, "squared": 0, "pole": 0, "noisy": 1}
+
+
+def test_narrow_bumps_on_a_plateau_are_found_from_the_data():
+    y = np.array([-310.2, 17.3, 17.31, 250.0, 250.012, 641.0])
+    statements = (
+        "m ~ Uniform(-1000, 1000); z[i] ~ Bernoulli(0.5); y[i] ~ Normal(m if z else 0, 0.01 if z else 500)"
+    )
+    m = np.arange(-1000, 1000, 0.004)
+    likelihood = np.prod(
+        [stats.norm.pdf(value, m, 0.01) + stats.norm.pdf(value, 0, 500) for value in y], axis=0
+    )
+    assert_evidence(on_grid(statements, y__i=y), np.log(likelihood.mean() / 2 ** len(y)))
+
+
+def test_many_narrow_bumps_of_one_height():
+    y = np.linspace(-900, 900, 20)
+    statements = (
+        "m ~ Uniform(-1000, 1000); z[i] ~ Bernoulli(0.5); y[i] ~ Normal(m if z else 0, 0.01 if z else 500)"
+    )
+    plateau = stats.norm.pdf(y, 0, 500)
+    assert_evidence(
+        on_grid(statements, y__i=y), np.log(plateau / 2).sum() + np.log1p(np.sum(1 / plateau) / 2000)
+    )

@@ -67,3 +67,9 @@ def test_a_model_beyond_the_limits_is_declined_with_the_reason(statements, data,
 def test_points_need_a_bounded_unknown():
     with pytest.raises(NotApplicable, match="a lower and an upper bound"):
         on_grid("m ~ Normal(0, 1); y ~ Normal(m, 1)", {"points": 10}, y=1)
+
+
+def test_a_state_that_leaves_conjugate_flat_unknowns_loose():
+    statements = "z ~ Bernoulli(0.5); s ~ HalfNormal(1); b[i] ~ Flat(); y[i] ~ Normal(b * z, s)"
+    with pytest.raises(NotApplicable, match=r"improper.*`b`"):
+        on_grid(statements, y__i=[1, 2, 3, 4])

@@ -133,3 +133,16 @@ def test_unknowns_with_only_an_upper_bound():
     assert posterior.marginals["b"].quantile(np.array([0.5]))[0, 0] == pytest.approx(-1, abs=1e-3)
     assert np.isnan(posterior.marginals["b"].moments()).all()
     assert_uniform(stats.halfcauchy.cdf(-posterior.draws.values["b"]))
+
+
+def test_many_narrow_ridges_on_a_plateau():
+    y, plateau = np.linspace(-900, 900, 20), stats.norm(0, 500)
+    statements = """
+        m ~ Uniform(-1000, 1000)
+        other ~ Normal(0, 1)
+        w ~ Normal(other, 1)
+        z[i] ~ Bernoulli(0.5)
+        y[i] ~ Normal(m if z else 0, 0.01 if z else 500)
+    """
+    bumps = np.log(plateau.pdf(y) / 2).sum() + np.log1p(np.sum(1 / plateau.pdf(y)) / 2000)
+    assert_evidence(on_grid(statements, y__i=y, w=0), bumps + stats.norm.logpdf(0, 0, np.sqrt(2)))

@@ -89,9 +89,9 @@ class Curve:
         # At a bound itself, give the limit.
         u = np.where(np.isinf(u) & np.isfinite(x), np.clip(u, *self.u[self._resolved][[0, -1]]), u)
         logs = np.interp(u, self.u, self.log_density, -np.inf, -np.inf) - self.axis.log_slope(u)
-        return np.where(is_inside & ~np.isnan(logs) & (self.masses_near(u) > 0), np.exp(logs), 0)
+        return np.where(is_inside & ~np.isnan(logs) & (self._masses_near(u) > 0), np.exp(logs), 0)
 
-    def masses_near(self, u: Array) -> Array:
+    def _masses_near(self, u: Array) -> Array:
         """The mass of the segment at each coordinate, which is nothing across a gap in the support."""
         return self.masses(self.u)[np.clip(np.searchsorted(self.u, u) - 1, 0, len(self.u) - 2)]
 
@@ -109,11 +109,7 @@ class Curve:
         if below[tops[-1]] - below[tops[0]] > 0.2 or np.all(heights[[0, -1]] - inner > 0.1):
             return np.nan
         if tops[0] == 0 or tops[-1] == len(u) - 1:
-            return (
-                float(self.x[0] if tops[0] == 0 else self.x[-1])
-                if self._ends_at_wall(tops[0] == 0)
-                else (self.axis.lower if tops[0] == 0 else self.axis.upper)
-            )
+            return self._end(is_lower=tops[0] == 0)
         best = heights.argmax()
         (a, b, c), (fa, fb, fc) = x[best - 1 : best + 2], heights[best - 1 : best + 2]
         rise = (fb - fa) / (b - a)
@@ -121,9 +117,11 @@ class Curve:
         # At a kink or a jump the table has two points all but on top of each other.
         return float(vertex if min(b - a, c - b) > 1e-6 * (c - a) and a <= vertex <= c else b)
 
-    def _ends_at_wall(self, is_lower: bool) -> bool:
+    def _end(self, *, is_lower: bool) -> float:
+        """Where the support ends: at a wall if the table stops at a high density, else at the bound."""
         bound, end = (self.axis.lower, 0) if is_lower else (self.axis.upper, -1)
-        return not np.isfinite(bound) or bool(self.log_density[end] > self.log_density.max() - 6)
+        is_wall = not np.isfinite(bound) or self.log_density[end] > self.log_density.max() - 6
+        return float(self.x[end]) if is_wall else bound
 
 
 @dataclass(frozen=True)

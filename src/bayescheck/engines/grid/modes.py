@@ -18,6 +18,7 @@ type LogDensity = Callable[[Array, Array], Array]
 _STEP = 0.5
 _MULTIPLES = np.array([1 / 64, 1 / 8, 1 / 2, 1, 3, 16])
 _MOST_STEPS = 60
+_MOST_SEARCHES = 6
 _SAME_HILL = 3.0
 _NEGLIGIBLE = 40.0
 
@@ -30,6 +31,8 @@ class Hills:
     bases: Array
     """Square roots of the covariances: each column is a step of one sd."""
     log_mass: Array
+    is_complete: bool
+    """Whether there was room for every hill that was found."""
 
     @property
     def heaviest_state(self) -> Array:
@@ -37,19 +40,48 @@ class Hills:
 
 
 def find_hills(log_density: LogDensity, probes: Array, starts: int, most: int) -> Hills:
-    """Climb from `starts` of the `probes`, (states, probes, axes): the highest, and others besides."""
-    count, _, size = probes.shape
-    heights = log_density(np.moveaxis(probes, -1, 0), np.arange(count)[:, None])
+    """Climb from `starts` of the `probes`, (states, probes, axes): the highest, and others besides.
+
+    While that keeps finding new hills, climb again from the highest probes that none of them accounts for.
+    """
+    heights = log_density(np.moveaxis(probes, -1, 0), np.arange(len(probes))[:, None])
     rank = np.argsort(np.argsort(-heights, axis=1, kind="stable"), axis=1)
     preference = np.where(heights == -np.inf, 2, rank >= -(-starts // 2))
-    picked = np.argsort(preference, axis=1, kind="stable")[:, :starts]
-    tops, heights = np.take_along_axis(probes, picked[..., None], 1), np.take_along_axis(heights, picked, 1)
-    spread = np.median(np.abs(probes - np.median(probes, axis=1, keepdims=True)), axis=1)
-    bases = np.repeat(
-        (np.eye(size) * np.maximum(spread, 1e-9 * np.abs(tops).min(axis=1))[:, None])[:, None], starts, 1
-    )
-    is_lost = heights.max(axis=1) == -np.inf
+    if probes.shape[2] == 1:
+        # Along one axis the probes show every hill that they touch, and each is worth a climb.
+        is_peak = _peaks(probes[..., 0], heights)
+        preference[is_peak] = -1
+        starts = max(starts, min(is_peak.sum(axis=1).max(), most + 1))
+    climbs, known, is_untried = [], 1, np.ones(heights.shape, dtype=bool)
+    for _ in range(_MOST_SEARCHES):
+        picked = np.argsort(preference, axis=1, kind="stable")[:, :starts]
+        np.put_along_axis(is_untried, picked, False, 1)
+        climbs.append(_climb_from(log_density, probes, heights, picked))
+        tops, bases, summits = (np.concatenate(parts, axis=1) for parts in zip(*climbs, strict=True))
+        log_mass = summits + np.linalg.slogdet(bases)[1]
+        # With no foothold, the lines themselves may yet find a narrow window between two conditions.
+        is_lost = summits.max(axis=1) == -np.inf
+        log_mass[is_lost, 0], tops[is_lost, 0] = -1e300, np.median(probes[is_lost], axis=1)
+        hills = _distinct(tops, bases, summits, log_mass, most)
+        if hills.log_mass.shape[1] <= known or not hills.is_complete:
+            break
+        known = hills.log_mass.shape[1]
+        preference = np.where(is_untried & ~_is_on_a_hill(probes, heights, hills), -heights, np.inf)
+    return hills
 
+
+def _is_on_a_hill(probes: Array, heights: Array, hills: Hills) -> Array:
+    """Whether each probe is no higher than some hill would have it, were that hill twice as wide."""
+    scores = (probes[:, None] - hills.tops[:, :, None]) @ np.linalg.pinv(hills.bases, 1e-300).swapaxes(2, 3)
+    summits = hills.log_mass - np.linalg.slogdet(hills.bases)[1]
+    return heights < np.max(summits[..., None] - np.sum(scores**2, axis=3) / 8, axis=1) + 1
+
+
+def _climb_from(log_density: LogDensity, probes: Array, heights: Array, picked: Array) -> tuple[Array, ...]:
+    """The top, the basis and the height that each of the picked probes leads to."""
+    tops, heights = np.take_along_axis(probes, picked[..., None], 1), np.take_along_axis(heights, picked, 1)
+    spread = np.median(np.abs(probes - np.median(probes, axis=1, keepdims=True)), axis=1, keepdims=True)
+    bases = np.eye(probes.shape[2]) * np.maximum(spread, 1e-9 * np.abs(tops))[:, :, None]
     climbing = heights > -np.inf
     for _ in range(_MOST_STEPS):
         if not climbing.any():
@@ -59,10 +91,16 @@ def find_hills(log_density: LogDensity, probes: Array, starts: int, most: int) -
             log_density, state, tops[climbing], bases[climbing], heights[climbing]
         )
         climbing[climbing] = ~settled
-    log_mass = heights + np.linalg.slogdet(bases)[1]
-    # With no foothold, the lines themselves may yet find a narrow window between two conditions.
-    log_mass[is_lost, 0], tops[is_lost, 0] = -1e300, np.median(probes[is_lost], axis=1)
-    return _distinct(tops, bases, heights, log_mass, most)
+    return tops, bases, heights
+
+
+def _peaks(places: Array, heights: Array) -> Array:
+    """Which probes along a line stand above their neighbours, and not far below the highest."""
+    order = np.argsort(places, axis=1)
+    rises = np.diff(np.take_along_axis(heights, order, 1), axis=1, prepend=-np.inf, append=-np.inf)
+    is_peak = np.empty(heights.shape, dtype=bool)
+    np.put_along_axis(is_peak, order, (rises[:, :-1] > 1e-6) & (rises[:, 1:] <= 0), 1)
+    return is_peak & (heights > heights.max(axis=1, keepdims=True) - _NEGLIGIBLE)
 
 
 def _climb(
@@ -110,7 +148,9 @@ def _distinct(tops: Array, bases: Array, heights: Array, log_mass: Array, most: 
         remaining &= np.linalg.norm(offsets @ inverses[states, best].swapaxes(1, 2), axis=2) > _SAME_HILL
     order = np.argsort(-np.array(masses).T, axis=1, kind="stable")
     chosen = states[:, None], np.take_along_axis(np.array(picks).T, order, 1)
-    return Hills(tops[chosen], bases[chosen], np.take_along_axis(np.array(masses).T, order, 1))
+    return Hills(
+        tops[chosen], bases[chosen], np.take_along_axis(np.array(masses).T, order, 1), not remaining.any()
+    )
 
 
 def rounding_noise(log_density: LogDensity, hills: Hills) -> float:

@@ -18,6 +18,7 @@ from bayescheck.expressions import Array
 
 TOLERANCE = {1: 1e-6, 2: 1e-4, 3: 1e-3}
 _LINES_AT_ONCE = 4096
+_WORK_OF_A_ROUND = 1e6
 _HALF_WIDTH = 6.5
 _EVEN_WITHIN = 8.0
 _RELEVANT = 25.0
@@ -35,8 +36,8 @@ class Nest:
         self._farthest = farthest or (_FARTHEST_ON_ONE_AXIS if len(axis.order) == 1 else _FARTHEST)
         self.terrain, self.axis, self.size = terrain, axis, len(axis.order)
         hills = terrain.hills
-        is_graded = self.size < 3 and hills.log_mass.shape[1] > 1
-        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, terrain.noise, is_graded)
+        has_several_hills = hills.log_mass.shape[1] > 1
+        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, terrain.noise, has_several_hills)
         tops, steps = np.moveaxis(hills.tops, -1, 0), np.moveaxis(hills.bases, -2, 0) / 2
         self._tops = axis.from_model(tops)
         bases = axis.from_model(tops[..., None] + steps) - axis.from_model(tops[..., None] - steps)
@@ -95,6 +96,7 @@ class Nest:
         def log_density(
             line: Array, x: Array, standing: Callable[[], tuple[Array, Array]]
         ) -> tuple[Array, Array | None]:
+            target.spend(_WORK_OF_A_ROUND)
             if level == self.size - 1:
                 return self.terrain.log_density(points(line, x), state[line]), None
             # Panel by panel, so that a batch of lines is a compact part of the space.

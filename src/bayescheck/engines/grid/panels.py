@@ -125,7 +125,7 @@ def ceilings(panels: Panels, chosen: Array) -> tuple[Array, Array]:
     from_left = np.where(logs[:-1] > -np.inf, logs[:-1] + np.maximum(before, 0) * gaps, np.nan)
     from_right = np.where(logs[1:] > -np.inf, logs[1:] - np.minimum(after, 0) * gaps, np.nan)
     highest = np.fmax(np.fmin(from_left, from_right), np.maximum(logs[:-1], logs[1:]))
-    return highest, ~(before <= 0) & ~(after >= 0)
+    return highest, (before > 0) & (after < 0) & np.isfinite(before - after)
 
 
 def cuts(panels: Panels) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ LEAST_ERROR = 1e-5
 """That of interpolating in the table of a marginal."""
 _WORST_ERROR = 1e-2
 _WORST_DISAGREEMENT = 1e-3
-_WORK = {1: 2e9, 2: 3e9, 3: 8e9}
+_WORK = {1: 2e9, 2: 3e9, 3: 1.2e10}
 MOST_WORK = 4e10
 """A sampler would pay for each row as well, so a long table is allowed up to this."""
 _POINTS_OF_A_SEARCH = 1_500
@@ -83,6 +83,8 @@ def integrate(target: Target) -> Quadrature:
         terrain = Terrain(target)
     if terrain.surrogate is None and USUAL_POINTS[size] * work > target.work_left:
         raise too_long
+    if size == 1 and not terrain.hills.is_complete:
+        raise NotApplicable(f"the density of {names} has too many hills to follow.")
     refuse_endless_ridge(terrain)
     for strictness in (1, 10):
         quadrature = Quadrature(terrain, [checked(Nest(terrain, axis, strictness)) for axis in target.axes])

@@ -15,7 +15,6 @@ _SEARCHED_WHEN_EMPTY = 25.0
 # A peak that no polynomial has followed yet may be a spike, this many nats above what concavity allows.
 _SPIKE = 30.0
 _BISECTIONS = 42
-_GRADE = 30
 
 
 @dataclass
@@ -25,8 +24,8 @@ class Accuracy:
     tolerance: float
     noise: float
     """The rounding error of the log density, below which splitting is in vain."""
-    is_graded: bool
-    """Whether to split a rough panel that is far wider than its neighbour: it may hide a second peak."""
+    has_several_hills: bool
+    """Between hills the log density is not concave, so every peak is followed, however low it seems."""
     largest: float = -np.inf
     """The log of the largest contribution so far. Lines far below it are done roughly."""
 
@@ -135,8 +134,8 @@ class Refinement:
         to_split |= (panels.switch >= 0) & (
             self.integrand.splits_at_every_branch | (panels.log_mass == -np.inf)
         )
-        if accuracy.is_graded:
-            to_split |= _dwarfs_a_neighbour(panels) & np.repeat(deficit < _SPIKE, lengths)
+        if accuracy.has_several_hills:
+            to_split[rough] |= (spikes > -np.inf) & np.repeat(deficit < _SPIKE, lengths)[rough]
         to_split &= has_room
 
         reach, log_beyond = np.full((2, len(panels)), np.nan), np.empty((2, len(line)))
@@ -204,13 +203,3 @@ class Refinement:
             is_same = branch(line, self.ruler.coordinate(line, middle)) == first
             low, high = np.where(is_same, middle, low), np.where(is_same, high, middle)
         return low, high
-
-
-def _dwarfs_a_neighbour(panels: Panels) -> Array:
-    width = panels.width
-    is_next = (panels.line[1:] == panels.line[:-1]) & (panels.right[:-1] == panels.left[1:])
-    narrowest = np.minimum(
-        np.append(np.inf, np.where(is_next, width[:-1], np.inf)),
-        np.append(np.where(is_next, width[1:], np.inf), np.inf),
-    )
-    return ~panels.smooth & (panels.log_mass > -np.inf) & (width > _GRADE * narrowest)

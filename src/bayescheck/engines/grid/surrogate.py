@@ -15,6 +15,7 @@ from bayescheck.expressions import Array
 _ATTEMPTS = ((8.0, 7), (8.0, 11), (12.0, 19))
 """The half-width of the box, in sds, and the number of nodes along each side."""
 _FACES_BELOW_TOP = 18.0
+_FAR_IN_LOGS = 18.0
 _TEST_POINTS = 200
 _TOLERANCE = 2e-4
 _POINTS_AT_ONCE = 2048
@@ -51,6 +52,11 @@ def fit_surrogate(log_density: LogDensity, hills: Hills, noise: float) -> Surrog
         return None
     top, basis, state = hills.tops[0, 0], hills.bases[0, 0], np.array(0)
     size, whitening = len(top), np.linalg.inv(basis)
+    # On a log scale, a plateau far outside the box holds no mass, but it decides which moments exist.
+    steps = np.diag(np.maximum(_FAR_IN_LOGS, 20 * np.linalg.norm(basis, axis=1)))
+    at_top, *far_out = log_density(top[:, None] + np.hstack([np.zeros((size, 1)), steps, -steps]), state)
+    if max(far_out) > at_top - 2 * _FAR_IN_LOGS - 30:
+        return None
     scores = np.clip(2 * np.random.default_rng(0).standard_normal((size, _TEST_POINTS)), -8, 8)
     tests = top[:, None] + basis @ scores
     truth = log_density(tests, state)

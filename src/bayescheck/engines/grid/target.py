@@ -10,12 +10,13 @@ from typing import TypeGuard
 import numpy as np
 
 from bayescheck.engines.exact.cells import batches
+from bayescheck.engines.exact.conjugacy import Block
 from bayescheck.engines.exact.saddle import with_all_digits
 from bayescheck.engines.exact.states import all_states, state_count
 from bayescheck.engines.grid.axes import axes_of, fixed_transform, has_fixed_support
 from bayescheck.engines.grid.batches import Batched
 from bayescheck.engines.grid.branches import Branches, model_branches
-from bayescheck.engines.grid.layout import Layout, axis_count
+from bayescheck.engines.grid.layout import Layout, axis_count, quoted
 from bayescheck.errors import NotApplicable
 from bayescheck.expressions import (
     Apply,
@@ -41,6 +42,7 @@ _WORK_OF_A_CONJUGATE_CELL = 150
 _WORK_OF_A_BLOCK = 1_000_000
 _EPSILON = float(np.finfo(float).eps)
 _WORST_ROUNDING = 0.1
+_ORDINARY = 10.0
 _HUGE_COUNT = 1e8
 
 
@@ -179,15 +181,24 @@ class Target:
         logs, magnitude = self._run(self._density, points, state, WORK_OF_A_POINT + self.block_work)
         self.evaluations += len(logs)
         for block in self.layout.blocks:
-            self.spend(_WORK_OF_A_BLOCK)
-            pieces = batches(self.natural(points, state), block.width)
-            logs += (
-                np.concatenate([block.condition(piece).log_evidence for piece in pieces])
-                if block.held
-                else (block.condition({}).log_evidence)
-            )
+            logs += self._log_evidence(block, points, state, logs > -np.inf)
         is_sound = (_EPSILON * magnitude < _WORST_ROUNDING + 1e-6 * np.abs(logs)) & (logs < np.inf)
         return np.where(is_sound, logs, -np.inf).reshape(points.shape[1:])
+
+    def _log_evidence(self, block: Block, points: Array, state: Array, is_possible: Array) -> Array:
+        self.spend(_WORK_OF_A_BLOCK)
+        values, logs, is_loose = self.natural(points, state), [], []
+        for piece in batches(values, block.width) if block.held else [{}]:
+            conditional = block.condition(piece)
+            logs.append(conditional.log_evidence)
+            if conditional.solution is not None:
+                is_loose.append(conditional.solution.is_loose.any(axis=0))
+        # Far out, rounding alone can leave a Flat unknown loose.
+        is_ordinary = is_possible & (np.abs(points).max(axis=0).ravel() < _ORDINARY)
+        if is_loose and np.any(np.concatenate(is_loose) & is_ordinary):
+            flat = quoted(variable for variable in block.group.unknowns if not variable.family.is_proper)
+            raise NotApplicable(f"the posterior is improper: in some states no data bears on {flat}.")
+        return np.concatenate(logs)
 
     def branch(self, points: Array, state: Array) -> Array:
         return self._run(self._fingerprint, points, state, 10).reshape(points.shape[1:])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.modes import find_hills, rounding_noise
 from bayescheck.engines.grid.surrogate import Surrogate, fit_surrogate
 from bayescheck.engines.grid.target import WORK_OF_A_POINT, Target
@@ -11,7 +12,7 @@ from bayescheck.numeric.simulate import draw_variable
 
 _PROBES = 2048
 _STARTS = 48
-_MOST_HILLS = {1: 48, 2: 12, 3: 6}
+_MOST_HILLS = {1: 300, 2: 32, 3: 6}
 _WORK_OF_SEARCH = 3e8
 # More forks than this, on lines of each depth, are each slight, or else are plain to see in the density.
 _MOST_FORKS = {1: (1000,), 2: (200, 24), 3: (64, 6, 6)}
@@ -63,9 +64,26 @@ def _probes(target: Target, count: int) -> Array:
                 values[variable.name] = draw_variable(variable, values, rng, total)
             else:
                 values[variable.name] = np.sinh(3 * rng.standard_normal((*shape_of(variable.dims), total)))
+    _place_at_observations(layout, values, rng)
     for transform in target.transforms.values():
         rows.append(evaluate(transform.inverse, values).reshape(cell_count(transform.coordinate.dims), total))
     points = np.concatenate(rows)
-    is_replaced = ~(np.abs(points) < 1e100) | (np.arange(total) % 8 == 7)
+    is_replaced = ~(np.abs(points) < 1e100) | (np.arange(total) % 8 == 6)
     points = np.where(is_replaced, np.sinh(1.5 * rng.standard_normal(points.shape)), points)
     return points.T.reshape(target.state_count, count, -1)
+
+
+def _place_at_observations(layout: Layout, values: dict[str, Array], rng: np.random.Generator) -> None:
+    """Move some coordinates to observed numbers: a mixture with outliers has narrow hills just there."""
+    data = [
+        v.observed.ravel() for v in layout.model.observed if v.observed is not None and not v.family.discrete
+    ]
+    seen = np.unique(np.concatenate([np.empty(0), *data]))
+    for variable in layout.continuous:
+        lower, upper = variable.node.span
+        possible = seen[(seen > lower) & (seen < upper)]
+        if len(possible) and not variable.family.vector_valued:
+            for cell in np.ndindex(shape_of(variable.dims)):
+                probes = values[variable.name][cell][3::4]
+                moved = np.flatnonzero(rng.random(len(probes)) < 1 / layout.size)
+                probes[moved] = np.resize(rng.permutation(possible), len(moved))
