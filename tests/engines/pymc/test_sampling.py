@@ -8,12 +8,18 @@ from numba.core import event
 from scipy import integrate, stats
 
 import bayescheck as bc
-from bayescheck.engines.pymc import compiling, running
+from bayescheck.engines.pymc import compiling, planning, running, scouting
 from tests.specs import assert_mean, fitted, model_of
 
 ESS = 1_500
 FLIPS = "theta ~ Beta(a, b)\nflip[i] ~ Bernoulli(theta)"
 SQUARE = "x ~ Normal(centre, spread)\ny ~ Normal(x ** 2, 1)"
+
+
+@pytest.fixture
+def few_scouts(monkeypatch):
+    """The step methods are slow, and these models have one mode."""
+    monkeypatch.setattr(scouting, "MOST_SCOUTS", scouting.FEWEST_SCOUTS)
 
 
 def solved(model, ess=ESS, **settings):
@@ -47,7 +53,7 @@ def test_a_seed_gives_the_same_draws_whatever_is_cached(monkeypatch):
     assert not np.array_equal(other["next"], cached["next"])
 
 
-def test_mass_nearer_to_one_than_a_float_can_hold():
+def test_mass_nearer_to_one_than_a_float_can_hold(few_scouts):
     fit, draws = solved(model_of(FLIPS, a=0.01, b=0.01, flip__i=[1] * 10), ess=500)
     assert_mean(fit, draws["theta"] > 0.99, stats.beta(10.01, 0.01).sf(0.99))
 
@@ -111,8 +117,25 @@ def test_occupancy_is_summed_out_beside_a_continuous_unknown():
     assert draws["z"][y > 0].all()
 
 
-def test_a_multinomial_too_large_to_sum_is_stepped():
+def test_a_multinomial_too_large_to_sum_is_stepped(few_scouts):
     statements = "c[k] ~ Multinomial(400, [0.2, 0.3, 0.5])\ny ~ Binomial(c[0], 0.5)"
     fit, draws = solved(model_of(statements, {"k": [0, 1, 2]}, y=50), ess=500)
     assert "Metropolis" in fit.posterior.diagnostics["sampler"]
     assert_mean(fit, draws["c"], [50, 0, 0] + 350 * np.array([0.1, 0.3, 0.5]) / 0.9)
+
+
+def test_a_fixed_sum_too_large_to_sum_does_not_freeze(monkeypatch, few_scouts):
+    monkeypatch.setattr(planning, "MOST_CELLS", 10)
+    odds = np.array([0.5, 1, 2, 4])
+    fit, draws = solved(
+        model_of("z[k] ~ Bernoulli(q)\nrequire sum(z, k) == 1", q__k=odds / (1 + odds)), ess=300
+    )
+    assert "Metropolis" in fit.posterior.diagnostics["sampler"]
+    assert_mean(fit, draws["z"], odds / odds.sum())
+
+
+def test_an_improper_posterior_is_flagged(monkeypatch):
+    monkeypatch.setattr(running, "WORK", 1)
+    monkeypatch.setattr(running, "FEWEST_EVALUATIONS", 30_000)
+    fit, _ = solved(model_of("a ~ Flat()\nb ~ Flat()\ny ~ Normal(a + b, 1)", y=1))
+    assert "Flat prior" in " ".join(fit.posterior.problems)

@@ -23,6 +23,7 @@ MOST_RESCUED = 2
 """Up to this many, a random walk takes over where NUTS fails badly. With more, it could miss a funnel."""
 HOPELESS_SHARE = 0.05
 """Of draws that diverge."""
+FEWEST_JUDGED = 20
 
 
 def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
@@ -105,8 +106,12 @@ def _problems(run: Run) -> Iterator[str]:
     target, mixing = run.sampler.target, run.mixing
 
     def owner(coordinate: int | np.integer) -> str:
-        return next(name for name, index in target.coordinates.items() if coordinate in index)
+        return next(name for name, index in target.coordinates.items() if np.any(index == coordinate))
 
+    if run.drawn < FEWEST_JUDGED:
+        names = _names([variable.name for variable in target.sampled])
+        yield f"The step budget was spent on tuning the sampler for {names}: {_cause(target)}."
+        return
     if mixing.modes is not None:
         low, high = mixing.modes
         yield (
@@ -139,6 +144,8 @@ def _cause(target: Target) -> str:
         return f"the density moves in jumps along {_names(target.rough)}, which PyMC explores slowly"
     if not target.model.is_proper:
         return "with a Flat prior, the data may not pin it down"
+    if target.model.requirements:
+        return "the posterior may press against a `require`, where a Truncated prior would serve better"
     return "the posterior may have several modes, or a narrow ridge"
 
 

@@ -1,7 +1,8 @@
 """PyMC's gradient-free step methods, for a density that moves in jumps.
 
 Each sweep is `pm.Metropolis` on one coordinate after another, then `pm.DEMetropolisZ` on all at once. The
-second proposes differences of past positions, so it follows ridges and fixed sums, where the first freezes.
+second proposes differences of past positions, so it follows ridges. A third step moves one unit between two
+whole numbers, since a fixed sum freezes the first.
 """
 
 from functools import lru_cache
@@ -56,6 +57,18 @@ class Stepping:
                 "compile_kwargs": {"mode": INTERPRETED},
             }
             self._single, self._joint = pm.Metropolis(**options), pm.DEMetropolisZ(tune=None, **options)
+            self._whole = np.array(
+                [i for v in target.sampled if v.family.discrete for i in target.coordinates[v.name].ravel()]
+            )
+            self._exchange = pm.Metropolis(
+                proposal_dist=lambda scale: self._unit_moved, tune=False, **options
+            )
+            self._exchange.elemwise_update = False
+
+    def _unit_moved(self, rng: np.random.Generator) -> Array:
+        change = np.zeros(self.target.size)
+        np.add.at(change, self._whole[rng.integers(len(self._whole), size=2)], [1, -1])
+        return change
 
     def scout(self, start: Array, rng: np.random.Generator) -> Chain | None:
         return self._chain(start, 8 * TUNING_INTERVAL, 100, 10**6, rng)
@@ -65,11 +78,12 @@ class Stepping:
 
     def _chain(self, start: Array, tune: int, draws: int, allowance: int, rng: np.random.Generator) -> Chain:
         size = self.target.size
-        sweep = [self._single, *[self._joint] * (1 + size // 2)]
+        sweep = [self._single, *[self._joint] * (1 + size // 4), *[self._exchange] * (len(self._whole) // 2)]
         cost = size + len(sweep) - 1
         for step in (self._single, self._joint):
             step.reset_tuning()
             step.tune, step.rng = True, rng
+        self._exchange.rng = rng
         tune = min(tune, allowance // cost // 2)
         draws = max(4, min(draws, allowance // cost - tune))
         positions, densities = np.empty((size, draws)), np.empty(draws)
