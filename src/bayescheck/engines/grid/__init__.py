@@ -13,6 +13,8 @@ from bayescheck.errors import NotApplicable
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
 
+_PATIENCE_WITH_A_WAY_OUT = 0.3
+
 
 @np.errstate(all="ignore")
 def solve(model: Model, settings: Settings) -> Posterior:
@@ -25,7 +27,7 @@ def _solve_finely(model: Model, settings: Settings) -> Posterior:
     *earlier, last = layouts(model)
     for layout in earlier:
         try:
-            return posterior_of(layout, settings)
+            return posterior_of(layout, settings, _PATIENCE_WITH_A_WAY_OUT)
         except NotApplicable:
             continue
     return posterior_of(last, settings)

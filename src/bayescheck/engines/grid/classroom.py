@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.distributions.vectors import Categorical
-from bayescheck.engines.exact.engine import solve as solve_exactly
+from bayescheck.engines.exact import solve as solve_exactly
 from bayescheck.engines.grid.layout import quoted, unknowns_or_priors
 from bayescheck.errors import NotApplicable
 from bayescheck.expressions import Constant, Dim, Variable, expand, merged_dims

@@ -73,7 +73,8 @@ class Quadrature:
                 raise NotApplicable(f"two orders of integration disagree about `{curve.axis.key}`.")
 
 
-def integrate(target: Target) -> Quadrature:
+def integrate(target: Target, patience: float = 1) -> Quadrature:
+    """`patience` is the share of the usual work that may be spent before giving up."""
     names, size, work = target.layout.names, target.size, target.work_of_a_point
     target.work_left = float(np.clip(3 * USUAL_POINTS[size] * work, _WORK[size], MOST_WORK))
     too_long = NotApplicable(f"a grid over {names} would take too long with this many observations.")
@@ -83,6 +84,7 @@ def integrate(target: Target) -> Quadrature:
         terrain = Terrain(target)
     if terrain.surrogate is None and USUAL_POINTS[size] * work > target.work_left:
         raise too_long
+    target.work_left *= patience
     if size == 1 and not terrain.hills.is_complete:
         raise NotApplicable(f"the density of {names} has too many hills to follow.")
     refuse_endless_ridge(terrain)

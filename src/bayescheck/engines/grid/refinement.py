@@ -14,6 +14,8 @@ _FARTHEST = 1e120
 _SEARCHED_WHEN_EMPTY = 25.0
 # A peak that no polynomial has followed yet may be a spike, this many nats above what concavity allows.
 _SPIKE = 30.0
+# A node between two that underflow may be this far below its peak. Any lower, it is rounding error.
+_UNDERFLOW = 1000.0
 _BISECTIONS = 42
 
 
@@ -118,7 +120,8 @@ class Refinement:
         rough = np.flatnonzero(~panels.smooth)
         highest, is_peak = ceilings(panels, rough)
         has_room = self._has_room(panels.line, panels.left, panels.right)
-        highest = np.where(has_room[rough], highest, panels.logs[:, rough].max(axis=0))
+        top = panels.logs[:, rough].max(axis=0)
+        highest = np.where(has_room[rough], np.where(highest < np.inf, highest, top + _UNDERFLOW), top)
         bounds = highest + np.log(GAPS * panels.width[rough])
         log_error[rough] = bounds.max(axis=0) + 1
         log_error[panels.log_mass == -np.inf] = -np.inf

@@ -27,7 +27,7 @@ from bayescheck.results.posterior import Posterior, Settings
 _LARGEST_TABLE = 5_000_000
 
 
-def posterior_of(layout: Layout, settings: Settings) -> Posterior:
+def posterior_of(layout: Layout, settings: Settings, patience: float = 1) -> Posterior:
     target, model = Target(layout), layout.model
     count = settings.independent_draws(model)
     if min(count, Settings.ess) * target.block_work > MOST_WORK:
@@ -35,7 +35,7 @@ def posterior_of(layout: Layout, settings: Settings) -> Posterior:
         raise NotApplicable(
             f"integrating {conjugate} out at every point would take too long with this many rows."
         )
-    quadrature = integrate(target)
+    quadrature = integrate(target, patience)
     quadrature.allow_draws(count)
     evidence, evidence_error, notes = None, None, []
     if model.is_proper:
