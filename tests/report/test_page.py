@@ -7,6 +7,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.report.page import check_fragment, check_page
+from tests.specs import model_of
 from tests.test_plots import LABELS, MARKED_UP, TITLE
 
 
@@ -44,6 +45,14 @@ def test_the_users_words_stay_text(page, result):
         assert TITLE in shown.texts
         assert all(f"rate[{label}]" in shown.texts for label in LABELS)
     assert set(LABELS) <= page.words_in_pictures()
+
+
+def test_the_page_shows_missing_observations_and_resolved_priors():
+    model = model_of(
+        "p ~ Beta(mode=0.5, above=0.1, mass=0.972)\ny[row] ~ Bernoulli(p)", y__row=[1, 0, np.nan]
+    )
+    texts = Page(bc.check(model, engines=["exact", "grid"], seed=1).to_html()).texts
+    assert {"y (1 missing)", "p ~ Beta(2, 2)"} <= set(texts)
 
 
 def test_the_page_needs_no_other_file(page):

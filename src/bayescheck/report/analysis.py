@@ -5,15 +5,23 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from io import StringIO
 from itertools import batched
 
 import numpy as np
-from rich.console import Console, Group
+from rich.console import Group
 
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.errors import listing
-from bayescheck.report.terminal import ROWS_PER_VARIABLE, number, paragraphs, plain, source_of, table
+from bayescheck.report.terminal import (
+    ROWS_PER_VARIABLE,
+    Sheet,
+    as_text,
+    number,
+    paragraphs,
+    plain,
+    source_of,
+    with_error,
+)
 from bayescheck.workflow.comparing import ModelComparison
 from bayescheck.workflow.series import Entry, Series, Stage
 from bayescheck.workflow.simulation import Simulation
@@ -26,27 +34,18 @@ _COLUMNS_PER_TABLE = 4
 
 
 @dataclass(frozen=True)
-class Rows:
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    left: Sequence[int] = (0,)
-
-
-@dataclass(frozen=True)
 class Display:
     """A title, then paragraphs and tables of plain text."""
 
     title: str
-    parts: Sequence[str | Rows]
+    parts: Sequence[str | Sheet]
 
     def __rich__(self) -> Group:
-        parts = [plain(p) if isinstance(p, str) else table(p.header, p.rows, p.left) for p in self.parts if p]
+        parts = [plain(p) if isinstance(p, str) else p for p in self.parts if p]
         return paragraphs([plain(self.title, "bold") if self.title else None, *parts])
 
     def __str__(self) -> str:
-        text = StringIO()
-        Console(file=text, width=110, force_jupyter=False, color_system=None).print(self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        return as_text(self)
 
     def html(self) -> str:
         def row(tag: str, cells: Sequence[str], left: Sequence[int]) -> str:
@@ -58,7 +57,7 @@ class Display:
                 )
             )
 
-        def block(part: str | Rows) -> str:
+        def block(part: str | Sheet) -> str:
             if isinstance(part, str):
                 return f"<p>{'<br>'.join(map(escape, part.splitlines()))}</p>"
             body = "".join(row("td", cells, part.left) for cells in part.rows)
@@ -82,18 +81,20 @@ def show_sweep(sweep: Sweep) -> Display:
 def _show_series(series: Series, lead: list[str], leads: list[list[str]], left: tuple[int, ...]) -> Display:
     stages, mass = series.stages, f"{series.settings.interval * 100:g}% interval"
 
-    def across(header: list[str], cells: Callable[[Stage], list[str]], more_left: Sequence[int] = ()) -> Rows:
+    def across(
+        header: list[str], cells: Callable[[Stage], list[str]], more_left: Sequence[int] = ()
+    ) -> Sheet:
         rows = [[*at, *cells(stage)] for at, stage in zip(leads, stages, strict=True)]
-        return Rows([*lead, *header], rows, (*left, *(len(lead) + index for index in more_left)))
+        return Sheet([*lead, *header], rows, (*left, *(len(lead) + index for index in more_left)))
 
-    def in_detail(key: str) -> Rows:
+    def in_detail(key: str) -> Sheet:
         return across([f"mean of {key}", "sd", mass, "from"], lambda s: _figures(s.variables.get(key)), [3])
 
-    def in_brief(keys: Sequence[str]) -> Rows:
+    def in_brief(keys: Sequence[str]) -> Sheet:
         header = [f"{key}: mean (sd)" for key in keys]
         return across(header, lambda stage: [_brief(stage.variables.get(key)) for key in keys])
 
-    def answered(keys: Sequence[str]) -> Rows:
+    def answered(keys: Sequence[str]) -> Sheet:
         header = [key if key in answers else f"P({key})" for key in keys]
         return across(header, lambda s: [_answer(s.answers.get(key) or s.variables.get(key)) for key in keys])
 
@@ -136,11 +137,7 @@ def _figures(entry: Entry | None) -> list[str]:
 
 
 def _answer(entry: Entry | None) -> str:
-    return "" if entry is None else _with_error(number(entry["mean"]), entry.get("mcse"))
-
-
-def _with_error(text: str, error: float | None, least: float = 0) -> str:
-    return f"{text} ± {error:.1g}" if error and error >= least else text
+    return "" if entry is None else with_error(number(entry["mean"]), entry.get("mcse"))
 
 
 def show_comparison(comparison: ModelComparison) -> Display:
@@ -148,10 +145,10 @@ def show_comparison(comparison: ModelComparison) -> Display:
     rows = [
         [
             record["model"],
-            _with_error(f"{record['log_evidence']:.4f}", record["log_evidence_error"], 5e-5),
-            "1" if record is records[0] else f"1 / {_factor(-record['log_bayes_factor'])}",
+            with_error(f"{record['log_evidence']:.4f}", record["log_evidence_error"], 5e-5),
+            f"1 / {_factor(-record['log_bayes_factor'])}".removesuffix(" / 1"),
             number(record["prior"]),
-            _with_error(
+            with_error(
                 number(record["probability"]), record["probability_error"], record["probability"] / 1e4
             ),
             record["engine"] + ("" if record["reliable"] else ", UNRELIABLE"),
@@ -171,7 +168,7 @@ def show_comparison(comparison: ModelComparison) -> Display:
             f"The data is {_factor(log_factor)}{margin} times as probable under {best} as under {second}."
         )
     is_simulated = any(record["engine"] not in ("exact", "grid") for record in records)
-    return Display("", [Rows(header, rows, (0, 5)), sentence + f" Seed {comparison.seed}." * is_simulated])
+    return Display("", [Sheet(header, rows, (0, 5)), sentence + f" Seed {comparison.seed}." * is_simulated])
 
 
 def _factor(log: float) -> str:
@@ -182,12 +179,12 @@ def _factor(log: float) -> str:
 
 def show_simulation(simulation: Simulation) -> Display:
     first = simulation[0]
-    rows = [[name, "fixed" if name in first.fixed else "", _cells(x)] for name, x in first.truth.items()]
+    rows = [[name, "fixed" if name in first.fixed else "drawn", _cells(x)] for name, x in first.truth.items()]
     rows += [[name, "data", _cells(values)] for name, values in first.data.items()]
     which = f"The first of {len(simulation):,} data sets; seed" if len(simulation) > 1 else "Seed"
     return Display(
         simulation.model.title,
-        [Rows(["variable", "", "value"], rows, (0, 1, 2)), f"{which} {simulation.seed}."],
+        [Sheet(["variable", "role", "value"], rows, (0, 1, 2)), f"{which} {simulation.seed}."],
     )
 
 
@@ -206,7 +203,7 @@ def show_calibration(calibration: Calibration) -> Display:
     return Display(
         calibration.model.title,
         [
-            Rows(["quantity", "largest gap", "p-value", "posterior"], rows, (0, 3)) if rows else "",
+            Sheet(["quantity", "largest gap", "p-value", "posterior"], rows, (0, 3)) if rows else "",
             "\n".join(_calibration_facts(calibration)),
             "\n".join([calibration_headline(calibration), *calibration.doubts]),
         ],

@@ -2,21 +2,35 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+from itertools import zip_longest
 from typing import Any
 
-from rich import box
-from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from bayescheck.errors import listing
+from bayescheck.report.tables import Column, FittingTable
 from bayescheck.results.figures import Figures
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Answer, Step
 
 ROWS_PER_VARIABLE = 12
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as text. The columns in `left` hold words, and the others numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: Sequence[int] = (0,)
+
+    def __rich__(self) -> FittingTable:
+        return table(self.header, self.rows, self.left)
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -33,14 +47,26 @@ def number(value: float | None, scale: float | None = None) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: Iterable[int] = (0,)) -> Table:
-    """A table whose columns are right-aligned, except those in `left`."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for index, title in enumerate(header):
-        grid.add_column(plain(title), justify="left" if index in left else "right", overflow="fold")
-    for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    return grid
+def with_error(text: str, error: float | None, least: float = 0) -> str:
+    return f"{text} ± {error:.1g}" if error and least <= error < math.inf else text
+
+
+def as_text(renderable: RenderableType) -> str:
+    """For the Python prompt."""
+    file = StringIO()
+    Console(file=file, width=110, force_jupyter=False, color_system=None).print(renderable)
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], left: Collection[int] = (0,)
+) -> FittingTable:
+    """A table whose columns are right-aligned, except those in `left`. A short row ends in blanks."""
+    texts = ([cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in (header, *rows))
+    columns = zip_longest(*texts, fillvalue=Text())
+    return FittingTable(
+        [Column(title, cells, index in left) for index, (title, *cells) in enumerate(columns)]
+    )
 
 
 def paragraphs(parts: Iterable[RenderableType | None]) -> Group:
@@ -68,8 +94,7 @@ def heading(fit: Fit) -> Text | None:
     return lines([*title, *(plain(f"{role:<10} {names}") for role, names in roles_of(fit).items())])
 
 
-def fit_tables(fit: Fit) -> list[tuple[list[str], list[list[str]], tuple[int, ...]]]:
-    """The header, the rows and the left-aligned columns of each table of figures."""
+def fit_tables(fit: Fit) -> list[Sheet]:
     intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
     numeric = [row for f in fit.figures.values() if "mean" in f.columns for row in _numeric_rows(f)]
     chances = [row for f in fit.figures.values() if "mean" not in f.columns for row in _label_rows(f)]
@@ -79,12 +104,12 @@ def fit_tables(fit: Fit) -> list[tuple[list[str], list[list[str]], tuple[int, ..
         (["variable", "label", "probability", "from"], chances, (0, 1, 3)),
         (["question", "answer", "from"], answers, (0, 2)),
     ]
-    return [(header, rows, left) for header, rows, left in tables if rows]
+    return [Sheet(header, rows, left) for header, rows, left in tables if rows]
 
 
 def show_fit(fit: Fit) -> Group:
     footer = lines(map(plain, [engine_line(fit), *fit.posterior.notes]))
-    return paragraphs([heading(fit), *(table(*parts) for parts in fit_tables(fit)), footer])
+    return paragraphs([heading(fit), *fit_tables(fit), footer])
 
 
 def show_steps(steps: Iterable[Step]) -> Group:

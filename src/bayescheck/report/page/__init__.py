@@ -11,10 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bayescheck.checks.outcome import Outcome
-from bayescheck.errors import listing
 from bayescheck.expressions import Array, Dim, Dims
 from bayescheck.model import Model
-from bayescheck.report.terminal import number, plain
+from bayescheck.report.terminal import number, plain, roles_of
 from bayescheck.report.verdict import Sheet, reasons, remarks, sheets
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
@@ -63,7 +62,7 @@ def _facts(outcome: Outcome) -> dict[str, Any]:
     return {
         "outcome": outcome,
         "model": reference.model,
-        "roles": {role: listing(names, 20) for role, names in reference.roles.items() if names},
+        "roles": roles_of(reference),
         "reasons": reasons(outcome),
         "remarks": remarks(outcome),
         "answers": answers,
@@ -120,7 +119,10 @@ def _values(values: Array, over: Dim | None = None) -> str:
     present = values[~np.isnan(values)]
     if values.size <= _MOST_VALUES_LISTED:
         return ", ".join(map(shown, values.ravel()))
-    extent = f" from {shown(present.min())} to {shown(present.max())}" if present.size and not over else ""
+    extent = ""
+    if present.size and not over:
+        low, high = shown(present.min()), shown(present.max())
+        extent = f", all {low}" if low == high else f" from {low} to {high}"
     missing = f", and {values.size - present.size:,} missing" if present.size < values.size else ""
     return f"{present.size:,} values{extent}{missing}"
 
