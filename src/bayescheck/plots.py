@@ -1,18 +1,19 @@
 """Plots. Each returns a matplotlib figure, which a notebook shows once and `figure.savefig` saves.
 
 A plot of a posterior takes any of
-- a model, which it solves as `fit(model, seed=0)` would;
+- a model or the path of a spec, which it solves as `fit(model, seed=0)` would;
 - the InferenceData from `fit`, followed by the model that was fitted;
 - the result of `check`, of which it shows the reference, or every engine where it can.
 
 `names` chooses what to show: variables such as "rate", or single cells such as "rate[A]".
 """
 
-from collections.abc import Sequence
+from os import PathLike
 
 import xarray as xr
 from matplotlib.figure import Figure
 
+from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.checks.outcome import Outcome
 from bayescheck.engines import solve
@@ -50,16 +51,15 @@ __all__ = [
     "update",
 ]
 
-type Result = Model | xr.DataTree | Outcome
-type Names = str | Sequence[str] | None
+type Result = ModelOrPath | xr.DataTree | Outcome
 
 
-def overview(result: Result, model: Model | None = None) -> Figure:
+def overview(result: Result, model: ModelOrPath | None = None) -> Figure:
     """The figure that `fit --plot` saves, or for the result of a check, the one that `check --plot` saves."""
     return plot_check(result) if isinstance(result, Outcome) else plot_fit(_fits(result, model)[0])
 
 
-def posterior(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def posterior(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """Prior, likelihood and posterior together: curves, or stems for a discrete variable."""
     fit = _fits(result, model)[0]
     return figure_of(bayes_panels(choose_cells(fit, _listed(names))), _title(fit))
@@ -77,21 +77,21 @@ def gaps(result: Outcome, *, names: Names = None) -> Figure:
     return figure_of(gap_panels(result, cells), with_verdict(cells[0].fit.model, result.verdict))
 
 
-def traces(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def traces(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """The draws of each chain in order. A model is solved with Metropolis."""
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
     return figure_of(trace_panels(cells), _title(fits[0]), columns)
 
 
-def ranks(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def ranks(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """Ranks among all chains, which stay in the band if they mix. A model is solved with Metropolis."""
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
     return figure_of(rank_panels(cells), _title(fits[0]), columns)
 
 
-def forest(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """An interval for each cell of a plate, by default of the first one."""
     fits = _fits(result, model)
     chosen = [named_cells(fits[0], name)[0].name for name in _listed(names) or plates(fits[0])[:1]]
@@ -100,19 +100,19 @@ def forest(result: Result, model: Model | None = None, *, names: Names = None) -
     return figure_of([forest_panel(fits, name) for name in dict.fromkeys(chosen)], _title(fits[0]))
 
 
-def pairs(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def pairs(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """The joint draws of from two to five numbers, two at a time."""
     fit = _fits(result, model)[0]
     return plot_pairs(paired_cells(fit) if names is None else choose_cells(fit, _listed(names)), _title(fit))
 
 
-def predictive(result: Result, model: Model | None = None, *, names: Names = None) -> Figure:
+def predictive(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """The observations against replicates drawn from the posterior. `names` are observed variables."""
     fit = _fits(result, model)[0]
     return figure_of(predictive_panels(fit, _listed(names)), _title(fit))
 
 
-def people(result: Result, model: Model | None = None) -> Figure:
+def people(result: Result, model: ModelOrPath | None = None) -> Figure:
     """For a yes-or-no test, what happens to 1,000 people."""
     fitted = result if isinstance(result, Model) else _fits(result, model)[0].model
     return figure_of([people_panel(fitted)], fitted.title)
@@ -133,13 +133,13 @@ def calibration(result: Calibration) -> Figure:
     return plot_calibration(_expect(result, Calibration, "calibrate"))
 
 
-def _fits(result: Result, model: Model | None, engine: str = "auto") -> list[Fit]:
-    if isinstance(result, xr.DataTree) and isinstance(model, Model):
-        return [restored(result, model)]
+def _fits(result: Result, model: ModelOrPath | None, engine: str = "auto") -> list[Fit]:
+    if isinstance(result, xr.DataTree) and model is not None:
+        return [restored(result, as_model(model))]
     if isinstance(result, Outcome) and model is None:
         return list(result.fits.values())
-    if isinstance(result, Model) and model is None:
-        return [solve(result, engine, Settings(seed=0))]
+    if isinstance(result, Model | str | PathLike) and model is None:
+        return [solve(as_model(result), engine, Settings(seed=0))]
     raise BadInput(
         "this plot takes a model, the result of `check`, or InferenceData followed by its model.",
         mend="For example, `plots.posterior(idata, model)`. Choose variables with `names=`.",
@@ -153,7 +153,7 @@ def _expect[T](result: object, kind: type[T], maker: str) -> T:
 
 
 def _listed(names: Names) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    return as_names("names", names) or None
 
 
 def _title(fit: Fit) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -50,6 +51,9 @@ def test_text_stays_text(command, tmp_path):
         (["--interval", "95"], 2, "between 0 and 1"),
         (["--engine", "exact", "--jump", "0.2"], 2, "metropolis"),
         (["--out", COIN], 2, "coin.yaml"),
+        (["--out", "posterior.csv"], 2, "End it with .nc"),
+        (["--plot", "coin.gif"], 2, ".png"),
+        (["--set", "heads="], 2, "has no value"),
         (["--group", "prior"], 2, "--out"),
         (["--jump", "1e5", "--start", "0.5"], 3, "smaller jump"),
     ],
@@ -58,6 +62,17 @@ def test_exit_statuses(command, arguments, status, words):
     code, _, said = command("fit", COIN, "--seed", 1, *arguments)
     assert code == status
     assert words in said
+
+
+def test_one_set_takes_several_values_as_a_batch_does(command):
+    assert "Beta(4, 18)" in command("fit", COIN, "--set", "heads=3,flips=20")[1]
+
+
+def test_a_result_never_lands_on_another_spec(command, tmp_path):
+    other = tmp_path / "other.yaml"
+    other.write_text("model: x ~ Beta(1, 1)")
+    assert command("fit", "--out", other, COIN)[:2] == (2, "")
+    assert other.read_text() == "model: x ~ Beta(1, 1)"
 
 
 def test_an_engine_that_does_not_apply_says_why(command):
@@ -70,6 +85,22 @@ def test_out_saves_the_groups_asked_for(command, tmp_path):
     assert command("fit", COIN, "--out", tmp_path / "coin.nc", "--group", "log_likelihood")[0] == 0
     with xr.open_datatree(tmp_path / "coin.nc") as tree:
         assert {"posterior", "observed_data", "constant_data", "log_likelihood"} <= set(tree.children)
+
+
+@pytest.mark.parametrize(("arguments", "status"), [([], 0), (["--json", "--jump", "1e5", "--ess", "100"], 3)])
+def test_a_closed_pipe_changes_neither_the_status_nor_the_files(tmp_path, arguments, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = [sys.executable, "-m", "bayescheck", "fit", COIN, "--out", tmp_path / "coin.nc", *arguments]
+    assert subprocess.run(words, stdout=writer, stderr=writer, check=False).returncode == status
+    os.close(writer)
+    assert (tmp_path / "coin.nc").exists()
+
+
+def test_help_cuts_no_summary_short(command):
+    status, out, _ = command("-h")
+    assert status == 0
+    assert not [line for line in out.partition("Commands:")[2].splitlines() if line.endswith("...")]
 
 
 def test_ctrl_c_ends_quietly_and_leaves_the_old_file(command, tmp_path, monkeypatch):

@@ -4,12 +4,11 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text, as_whole
 from bayescheck.api.display import Displayed
 from bayescheck.errors import BadInput, UnreliableWarning
-from bayescheck.model import Model
 from bayescheck.report.analysis import Display, show_comparison, show_sweep, show_update
-from bayescheck.results.posterior import Settings, fresh_seed
-from bayescheck.workflow.comparing import ModelComparison, model_names, run_comparison
+from bayescheck.workflow.comparing import ModelComparison, named_apart, run_comparison
 from bayescheck.workflow.sweeping import Sweep, run_sweep, values_of
 from bayescheck.workflow.updating import Update, make_feed, run_update
 
@@ -49,12 +48,12 @@ class CompareResult(Displayed, ModelComparison):
 
 
 def update(
-    model: Model,
+    model: ModelOrPath,
     batches: Sequence[Mapping[str, Any]] | None = None,
     *,
     by: str | Sequence[Any] | None = None,
     every: int | None = None,
-    show: str | Iterable[str] | None = None,
+    show: Names = None,
     engine: str = "auto",
     ess: int = 10_000,
     seed: int | None = None,
@@ -76,19 +75,20 @@ def update(
     engine, ess, seed, interval
         As in `fit`.
     """
-    settings = Settings(ess, fresh_seed() if seed is None else seed, interval)
-    result = run_update(make_feed(model, batches, by, every), engine, settings, _names(show))
+    settings = as_settings(seed, ess=ess, interval=interval)
+    feed = make_feed(as_model(model), batches, by, None if every is None else as_whole("every", every))
+    result = run_update(feed, engine, settings, as_names("show", show))
     return _warned(UpdateResult(**vars(result)))
 
 
 def sweep(
-    model: Model,
+    model: ModelOrPath,
     name: str,
     values: Iterable[float | str] | str,
     *,
     steps: int = 11,
     log: bool = False,
-    show: str | Iterable[str] | None = None,
+    show: Names = None,
     engine: str = "auto",
     ess: int = 10_000,
     seed: int | None = None,
@@ -108,17 +108,17 @@ def sweep(
     show, engine, ess, seed, interval
         As in `update`.
     """
-    settings = Settings(ess, fresh_seed() if seed is None else seed, interval)
-    result = run_sweep(
-        model, name, values_of(model, name, values, steps, log), engine, settings, _names(show)
-    )
+    settings = as_settings(seed, ess=ess, interval=interval)
+    model, name = as_model(model), as_text("name", name)
+    values = values_of(model, name, values, as_whole("steps", steps), log)
+    result = run_sweep(model, name, values, engine, settings, as_names("show", show))
     return _warned(SweepResult(**vars(result)))
 
 
 def compare(
-    models: Mapping[str, Model] | Sequence[Model],
+    models: Mapping[str, ModelOrPath] | Sequence[ModelOrPath],
     *,
-    prior: Sequence[float] | None = None,
+    prior: Sequence[float] | Mapping[str, float] | None = None,
     engine: str = "auto",
     ess: int = 10_000,
     seed: int | None = None,
@@ -130,19 +130,18 @@ def compare(
     models
         By name. In a list, each is named after its file, or else its title.
     prior
-        The prior weight of each model, in order; equal by default.
+        The prior weight of each model, in order or by name; equal by default.
     engine, ess, seed
         As in `fit`. The pymc engine gives no evidence.
     """
-    if not isinstance(models, Mapping | Sequence):
+    if isinstance(models, Mapping):
+        named = {name: as_model(model) for name, model in models.items()}
+    elif isinstance(models, Iterable) and not isinstance(models, str):
+        named = named_apart([as_model(model) for model in models])
+    else:
         raise BadInput("`compare` takes its models in a list, or in a dict by name.")
-    named = models if isinstance(models, Mapping) else dict(zip(model_names(models), models, strict=True))
-    result = run_comparison(named, prior, engine, Settings(ess, fresh_seed() if seed is None else seed))
+    result = run_comparison(named, prior, engine, as_settings(seed, ess=ess))
     return _warned(CompareResult(**vars(result)))
-
-
-def _names(show: str | Iterable[str] | None) -> list[str]:
-    return [show] if isinstance(show, str) else list(show or ())
 
 
 def _warned[T: (UpdateResult, SweepResult, CompareResult)](result: T) -> T:

@@ -4,15 +4,14 @@ import warnings
 
 import pandas as pd
 
+from bayescheck.api.arguments import ModelOrPath, as_model, as_settings, as_text, as_whole
 from bayescheck.errors import UnreliableWarning, listing
-from bayescheck.model import Model
-from bayescheck.results.posterior import Settings, fresh_seed
-from bayescheck.spec.loading import Spec
 from bayescheck.workflow.batches import fit_groups
+from bayescheck.workflow.plain_data import spec_of
 
 
 def fit_by(
-    model: Model,
+    model: ModelOrPath,
     column: str,
     engine: str = "auto",
     *,
@@ -39,9 +38,9 @@ def fit_by(
 
     A group that fails or is unreliable says why under `problem`, and gives an `UnreliableWarning`.
     """
-    assert isinstance(model.origin, Spec)
-    settings = Settings(ess, fresh_seed() if seed is None else seed, interval, shortest)
-    batch = fit_groups(model.origin, column, engine, settings, jobs, scheduler)
+    settings = as_settings(seed, ess=ess, interval=interval, shortest=shortest)
+    spec, column, engine = spec_of(as_model(model)), as_text("column", column), as_text("engine", engine)
+    batch = fit_groups(spec, column, engine, settings, as_whole("jobs", jobs), scheduler)
     if troubled := [group.label for group in batch.groups if group.problem]:
         message = f"These groups failed or are unreliable: {listing(troubled)}. See the column `problem`."
         warnings.warn(message, UnreliableWarning, stacklevel=2)

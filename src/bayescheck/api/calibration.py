@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from bayescheck.api.arguments import ModelOrPath, as_mapping, as_model, as_number, as_settings, as_whole
 from bayescheck.api.display import Displayed
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.checks.calibration.ranking import DEFAULT_DATASETS, DEFAULT_ESS, run_calibration
-from bayescheck.model import Model
 from bayescheck.report.analysis import Display, show_calibration, show_simulation
-from bayescheck.results.posterior import Settings, fresh_seed
 from bayescheck.workflow.samplers import SamplingFunction, as_sampler
 from bayescheck.workflow.simulation import Simulation, run_simulation
 
@@ -18,6 +17,9 @@ if TYPE_CHECKING:
 
 class CalibrationResult(Displayed, Calibration):
     """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "agree"
 
     def display(self) -> Display:
         return show_calibration(self)
@@ -36,7 +38,7 @@ class SimulationResult(Displayed, Simulation):
 
 
 def calibrate(
-    model: Model,
+    model: ModelOrPath,
     sampler: str | SamplingFunction = "auto",
     *,
     datasets: int = DEFAULT_DATASETS,
@@ -64,13 +66,24 @@ def calibrate(
     jobs, scheduler
         Processes to share the work, or the address of a Dask scheduler.
     """
-    settings = Settings(ess, fresh_seed() if seed is None else seed)
-    result = run_calibration(model, as_sampler(sampler), datasets, alpha, settings, jobs, scheduler)
+    result = run_calibration(
+        as_model(model),
+        as_sampler(sampler),
+        as_whole("datasets", datasets),
+        as_number("alpha", alpha),
+        as_settings(seed, ess=ess),
+        as_whole("jobs", jobs),
+        scheduler,
+    )
     return CalibrationResult(**vars(result))
 
 
 def simulate(
-    model: Model, fixed: Mapping[str, Any] | None = None, *, count: int | None = None, seed: int | None = None
+    model: ModelOrPath,
+    fixed: Mapping[str, Any] | None = None,
+    *,
+    count: int | None = None,
+    seed: int | None = None,
 ) -> SimulationResult:
     """Draw new observations, with the model's own sizes and covariates.
 
@@ -83,5 +96,6 @@ def simulate(
     seed
         The same seed gives the same data.
     """
-    settings = Settings(seed=fresh_seed() if seed is None else seed)
-    return SimulationResult(**vars(run_simulation(model, fixed or {}, count, settings)))
+    count = None if count is None else as_whole("count", count)
+    result = run_simulation(as_model(model), as_mapping("fixed", fixed), count, as_settings(seed))
+    return SimulationResult(**vars(result))

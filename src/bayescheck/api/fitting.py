@@ -1,27 +1,25 @@
 """Solve a model."""
 
 import warnings
-from collections.abc import Iterable
 
 import xarray as xr
 
+from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text
 from bayescheck.errors import UnreliableWarning
-from bayescheck.model import Model
 from bayescheck.results.groups import check_groups, extra_groups
-from bayescheck.results.posterior import Settings, fresh_seed
 from bayescheck.results.tree import to_tree
 from bayescheck.workflow.fitting import solve_with_advice
 
 
 def fit(
-    model: Model,
+    model: ModelOrPath,
     engine: str = "auto",
     *,
     ess: int = 10_000,
     seed: int | None = None,
     interval: float = 0.95,
     shortest: bool = False,
-    groups: Iterable[str] = (),
+    groups: Names = None,
     points: int | None = None,
     jump: float | None = None,
     start: float | None = None,
@@ -31,7 +29,7 @@ def fit(
     Parameters
     ----------
     model
-        From `load` or `parse`.
+        From `load` or `parse`, or the path of a spec.
     engine
         "exact", "grid", "metropolis" or "pymc"; "auto" takes the first of the first three that is reliable.
     ess
@@ -52,10 +50,12 @@ def fit(
     NotApplicable
         If the engine cannot solve this model. An unreliable result gives an `UnreliableWarning` instead.
     """
-    settings = Settings(ess, fresh_seed() if seed is None else seed, interval, shortest, points, jump, start)
-    groups = [groups] if isinstance(groups, str) else list(groups)
+    settings = as_settings(
+        seed, ess=ess, interval=interval, shortest=shortest, points=points, jump=jump, start=start
+    )
+    model, groups = as_model(model), as_names("groups", groups)
     check_groups(model, groups)
-    solved = solve_with_advice(model, engine, settings)
+    solved = solve_with_advice(model, as_text("engine", engine), settings)
     if not solved.posterior.reliable:
         warnings.warn(" ".join(solved.posterior.problems), UnreliableWarning, stacklevel=2)
     return to_tree(solved, extra_groups(solved, groups))

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from bayescheck.api.arguments import ModelOrPath, as_model
 from bayescheck.engines.pymc.quiet import quietly
-from bayescheck.model import Model
 from bayescheck.model.preparation import split_missing
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-def to_pymc(model: Model) -> "pm.Model":
+def to_pymc(model: ModelOrPath) -> "pm.Model":
     """The same model as a plain `pm.Model` with coords and dims, ready for `pm.sample()`.
 
     Data becomes `pm.Data`, derived variables `pm.Deterministic` and each `require` a `pm.Potential`. A text
@@ -27,4 +27,4 @@ def to_pymc(model: Model) -> "pm.Model":
     with quietly():
         from bayescheck.engines.pymc.building import build
 
-        return build(split_missing(model))
+        return build(split_missing(as_model(model)))

@@ -12,7 +12,11 @@ from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.version import VERSION
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
     new.new,
@@ -43,6 +47,8 @@ def bayescheck(
 
     Exit status: 0 fine or agree, 1 disagree, 2 bad input, 3 unreliable or inconclusive,
     4 the engine does not apply.
+
+    To begin: bayescheck new coin && bayescheck check coin.yaml
     """
 
 

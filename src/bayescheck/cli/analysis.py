@@ -4,21 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
-from bayescheck.cli.outputs import check_outputs, replacing, write_table
-from bayescheck.cli.session import Status, assigned, say, show, show_json
-from bayescheck.errors import BadInput, ImpossibleData, Place
+from bayescheck.cli.outputs import PICTURES, TABLES, check_outputs, check_type, write_figure, write_table
+from bayescheck.cli.session import assigned, exit_on, show, show_json
+from bayescheck.errors import BadInput, ImpossibleData
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from bayescheck.api.analysis import SweepResult, UpdateResult
     from bayescheck.model import Model
 
 Show = Annotated[list[str] | None, Option("--show", metavar="NAME", help="A variable to follow. Repeatable.")]
 Table = Annotated[Path | None, Option(metavar="FILE.csv", help="Save a row for each step and quantity.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a figure: .png, .svg or .pdf.")]
 
 
 def load_design(spec: Path, assignments: list[str] | None) -> "Model":
@@ -46,26 +43,15 @@ def load_design(spec: Path, assignments: list[str] | None) -> "Model":
 def check_files(
     inputs: Iterable[str | Path], tables: Sequence[Path | None], plot: Path | None = None
 ) -> None:
-    for path in filter(None, tables):
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            raise BadInput("a table is saved as .csv or .tsv.", Place(str(path)))
-    if plot:
-        from bayescheck.report.plots import check_figure_path
-
-        check_figure_path(plot)
+    for path in tables:
+        check_type(path, "a table", TABLES)
+    check_type(plot, "a plot", PICTURES)
     check_outputs([*tables, plot], inputs)
 
 
 def write_records(path: Path, records: Iterable[Mapping[str, object]]) -> None:
     rows = list(records)
     write_table(path, list(rows[0]) if rows else [], [list(row.values()) for row in rows])
-
-
-def write_figure(path: Path, figure: "Figure") -> None:
-    from bayescheck.report.plots import save_figure
-
-    with replacing(path) as scratch:
-        save_figure(figure, scratch)
 
 
 def finish(result: "UpdateResult | SweepResult", as_json: bool, out: Path | None, plot: Path | None) -> None:
@@ -82,9 +68,3 @@ def present(result: Any, as_json: bool) -> None:
         show_json(result.to_json())
     else:
         show(result.display())
-
-
-def exit_on(problems: Sequence[str]) -> None:
-    for problem in problems:
-        say(f"unreliable: {problem}")
-    raise Exit(Status.UNRELIABLE if problems else Status.FINE)

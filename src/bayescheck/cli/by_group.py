@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from bayescheck.cli.outputs import check_outputs, write_table
+from bayescheck.cli.outputs import TABLES, check_outputs, check_type, write_table
 from bayescheck.cli.session import Status, assigned, progress_bar, say, show_json
-from bayescheck.errors import BadInput, NotApplicable, Place, listing
+from bayescheck.errors import BadInput, NotApplicable, listing
 from bayescheck.results.posterior import Settings
 from bayescheck.spec.loading import open_spec
 from bayescheck.workflow import batches
@@ -28,8 +28,7 @@ def fit_groups(
     scheduler: str | None,
 ) -> Status:
     """Write the table of all groups to `out`, or else to standard output, and give the worst status."""
-    if out is not None and out.suffix.lower() not in (".csv", ".tsv"):
-        raise BadInput("with --by, the result is a table.", Place(str(out)), "Name a .csv or .tsv file.")
+    check_type(out, "the table of --by", TABLES)
     opened = open_spec(spec, assigned(assignments, "--set"))
     check_outputs([out], opened.files)
     with progress_bar() as progress:

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from bayescheck.cli import analysis, options, parallel
+from bayescheck.cli.outputs import write_figure
 from bayescheck.cli.session import Status, make_settings, progress_bar
 from bayescheck.errors import BadInput
 
@@ -19,7 +20,7 @@ def calibrate(
     ] = None,
     datasets: Annotated[int, Option(metavar="N", help="How many data sets to simulate.")] = 500,
     alpha: Annotated[float, Option(metavar="P", help="The chance that a right sampler fails.")] = 0.01,
-    plot: analysis.Plot = None,
+    plot: options.Plot = None,
     jobs: parallel.Jobs = 1,
     scheduler: parallel.Scheduler = None,
     seed: options.Seed = None,
@@ -27,7 +28,7 @@ def calibrate(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Test an engine, or your own sampler, on many data sets simulated from the model."""
+    """Test an engine or your own sampler on simulated data."""
     from bayescheck.api.calibration import CalibrationResult
     from bayescheck.checks.calibration.ranking import run_calibration
     from bayescheck.workflow.samplers import FunctionInFile, as_sampler
@@ -43,5 +44,5 @@ def calibrate(
     result = CalibrationResult(**vars(ranks))
     analysis.present(result, as_json)
     if plot:
-        analysis.write_figure(plot, result.plot())
+        write_figure(plot, result.plot())
     raise Exit(_STATUS[result.verdict])

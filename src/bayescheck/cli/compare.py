@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bayescheck.cli import analysis, options
-from bayescheck.cli.session import load_model, make_settings, progress_bar
+from bayescheck.cli.session import exit_on, load_model, make_settings, progress_bar
 
 
 def compare(
     specs: Annotated[
-        list[Path], Argument(metavar="SPEC...", help="Two or more specs of the same observations.")
+        list[Path], Argument(metavar="SPEC", help="Two or more specs of the same observations.")
     ],
     prior: Annotated[
         str | None, Option(metavar="W,W,...", help="The prior weight of each model; equal by default.")
@@ -23,18 +23,18 @@ def compare(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Weigh models by their evidence: Bayes factors and posterior probabilities."""
+    """Weigh models by their evidence, with Bayes factors."""
     from bayescheck.api.analysis import CompareResult
     from bayescheck.spec.cells import parse_number
-    from bayescheck.workflow.comparing import model_names, run_comparison
+    from bayescheck.workflow.comparing import named_apart, run_comparison
 
     models = [load_model(spec, assignments) for spec in specs]
     analysis.check_files([file for model in models for file in model.origin.files], [out])
     weights = None if prior is None else [parse_number(item.strip()) for item in prior.strip("[]").split(",")]
     with progress_bar() as progress:
-        named = dict(zip(model_names(models), models, strict=True))
-        result = run_comparison(named, weights, engine, make_settings(seed, ess=ess, progress=progress))
+        settings = make_settings(seed, ess=ess, progress=progress)
+        result = run_comparison(named_apart(models), weights, engine, settings)
     analysis.present(CompareResult(**vars(result)), as_json)
     if out:
         analysis.write_records(out, result.records())
-    analysis.exit_on(result.problems)
+    exit_on(result.problems)

@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from bayescheck.cli import options, parallel
-from bayescheck.cli.outputs import check_outputs, replacing
-from bayescheck.cli.session import Status, load_model, make_settings, progress_bar, say, show, show_json
+from bayescheck.cli.outputs import PICTURES, check_outputs, check_type, write_figure, write_tree
+from bayescheck.cli.session import (
+    exit_on,
+    load_model,
+    make_settings,
+    progress_bar,
+    separated,
+    show,
+    show_json,
+)
 from bayescheck.errors import BadInput
 
 if TYPE_CHECKING:
@@ -19,13 +27,13 @@ def fit(
     spec: options.Spec,
     engine: options.Engine = "auto",
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Save as netCDF; with --by, as CSV or TSV.")
+        Path | None, Option(metavar="FILE", help="Save as netCDF (.nc); with --by, as .csv or .tsv.")
     ] = None,
     groups: Annotated[
         list[str] | None,
         Option("--group", metavar="NAME", help="Also save prior, posterior_predictive or log_likelihood."),
     ] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")] = None,
+    plot: options.Plot = None,
     explain: Annotated[bool, Option("--explain", help="Print the derivation.")] = False,
     points: Annotated[int | None, Option(metavar="N", help="grid: the classroom grid of N points.")] = None,
     jump: Annotated[
@@ -74,19 +82,16 @@ def fit(
     if groups and not out:
         raise BadInput("--group adds to the file of --out, which is not given.")
     model = load_model(spec, assignments)
-    check_groups(model, groups or ())
+    groups = separated(groups)
+    check_groups(model, groups)
+    check_type(out, "a posterior, which is netCDF,", (".nc",))
+    check_type(plot, "a plot", PICTURES)
     check_outputs([out, plot], model.origin.files)
-    if plot:
-        from bayescheck.report.plots import check_figure_path
-
-        check_figure_path(plot)
     with progress_bar() as progress:
         solved = solve_with_advice(model, engine, replace(settings, progress=progress))
     _print(solved, explain=explain, as_json=as_json)
-    _save(solved, out, groups or [], plot)
-    for problem in solved.posterior.problems:
-        say(f"unreliable: {problem}")
-    raise Exit(Status.FINE if solved.posterior.reliable else Status.UNRELIABLE)
+    _save(solved, out, groups, plot)
+    exit_on(solved.posterior.problems)
 
 
 def _print(solved: "Fit", *, explain: bool, as_json: bool) -> None:
@@ -104,10 +109,8 @@ def _save(solved: "Fit", out: Path | None, groups: list[str], plot: Path | None)
         from bayescheck.results.groups import extra_groups
         from bayescheck.results.tree import to_tree
 
-        with replacing(out) as scratch:
-            to_tree(solved, extra_groups(solved, groups)).to_netcdf(scratch, engine="h5netcdf")
+        write_tree(out, to_tree(solved, extra_groups(solved, groups)))
     if plot:
-        from bayescheck.report.plots import plot_fit, save_figure
+        from bayescheck.report.plots import plot_fit
 
-        with replacing(plot) as scratch:
-            save_figure(plot_fit(solved), scratch)
+        write_figure(plot, plot_fit(solved))

@@ -15,4 +15,5 @@ Set = Annotated[
 ]
 Interval = Annotated[float, Option(metavar="MASS", help="The probability inside each interval.")]
 Shortest = Annotated[bool, Option("--shortest", help="Add the shortest interval to the central one.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]

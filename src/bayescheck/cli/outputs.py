@@ -10,15 +10,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
+from bayescheck.cli.session import printing
 from bayescheck.errors import BadInput, Place
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
+TABLES = (".csv", ".tsv")
+PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
 # Where a spreadsheet would start a formula: at the start of a cell, or after what another locale takes
 # for the end of one. A signed number is only a number.
 _FORMULA = re.compile(
     r"^(?![-+][0-9.]+(?:e[-+]?[0-9]+)?\Z)(?=\s*[-+=@])|(?<=[;\t\r\n])(?=[-+=@])", re.IGNORECASE
 )
+
+
+def check_type(path: Path | None, what: str, suffixes: Sequence[str]) -> None:
+    """Besides keeping names honest, this saves the spec in `check --report a.yaml b.yaml`."""
+    if path is not None and path.suffix.lower() not in suffixes:
+        *others, last = suffixes
+        choice = f"{', '.join(others)} or {last}" if others else last
+        raise BadInput(f"{what} cannot be saved under this name.", Place(str(path)), f"End it with {choice}.")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -59,6 +75,16 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path.resolve())
 
 
+def write_figure(path: Path, figure: "Figure") -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)
+
+
+def write_tree(path: Path, tree: "DataTree") -> None:
+    with replacing(path) as scratch:
+        tree.to_netcdf(scratch, engine="h5netcdf")
+
+
 def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV that is safe to open in a spreadsheet, to `path` or else to standard output.
 
@@ -69,7 +95,8 @@ def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequenc
             from bayescheck.report.terminal import plain
 
             rows = ([plain(cell).plain if isinstance(cell, str) else cell for cell in row] for row in rows)
-        _write_rows(sys.stdout, header, rows, ",")
+        with printing(sys.stdout):
+            _write_rows(sys.stdout, header, rows, ",")
         return
     # Without the byte order mark, Excel reads UTF-8 as a Windows code page.
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:

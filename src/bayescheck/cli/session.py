@@ -1,13 +1,17 @@
 """What every command does: load a model, show progress, print a result."""
 
 import json
+import os
+import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
+
+from typer import Exit
 
 from bayescheck.errors import BadInput, Place
 
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
     from bayescheck.results.posterior import Progress, Settings
 
 _QUIET_SECONDS = 0.7
+_BEFORE_A_NAME = re.compile(r"[,;\s]+(?=[^\W\d]\w*(?:\[[^\]]*\])?\s*=)")
 
 
 class Status(IntEnum):
@@ -35,39 +40,70 @@ def load_model(spec: Path, assignments: list[str] | None) -> "Model":
 
 
 def assigned(assignments: list[str] | None, option: str) -> dict[str, Any]:
-    """`name=value` options, with each value read as it would be under `data`."""
+    """`name=value` options, one or several in each, with values read as they would be under `data`."""
     from bayescheck.spec.document import read_cells
 
     values = {}
-    for assignment in assignments or ():
-        name, equals, text = assignment.partition("=")
-        if not equals:
-            raise BadInput(f"`{assignment}` has no value.", Place(option), f"Write `{option} name=value`.")
-        values[name.strip()] = read_cells(text, name, Place(option))
+    for text in assignments or ():
+        for assignment in _BEFORE_A_NAME.split(text.strip(", ")):
+            name, _, value = (part.strip() for part in assignment.partition("="))
+            if not value:
+                mend = f"Write `{option} name=value`, with NA for a missing observation."
+                raise BadInput(f"`{assignment}` has no value.", Place(option), mend)
+            values[name] = read_cells(value, name, Place(option))
     return values
 
 
 def make_settings(seed: int | None, **others: Any) -> "Settings":
-    from bayescheck.results.posterior import Settings, fresh_seed
+    from bayescheck.api.arguments import as_settings
 
-    return Settings(seed=fresh_seed() if seed is None else seed, **others)
+    return as_settings(seed, **others)
+
+
+def separated(lists: list[str] | None) -> list[str]:
+    """The names of a repeatable option, which may also be given as `a,b`."""
+    return [name.strip() for names in lists or () for name in re.split(r",(?![^\[]*\])", names)]
 
 
 def show(renderable: "RenderableType") -> None:
     from rich.console import Console
 
     # Into a pipe or a file, rows are not folded to fit a width that nobody is looking at.
-    Console(width=None if sys.stdout.isatty() else 120).print(renderable)
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    with console.capture() as captured:
+        console.print(renderable)
+    with printing(sys.stdout):
+        print(captured.get(), end="")
 
 
 def show_json(content: Any) -> None:
-    print(json.dumps(content, indent=2, allow_nan=False))
+    with printing(sys.stdout):
+        print(json.dumps(content, indent=2, allow_nan=False))
 
 
 def say(message: str) -> None:
     from bayescheck.report.terminal import plain
 
-    print(plain(message).plain, file=sys.stderr)
+    with printing(sys.stderr):
+        print(plain(message).plain, file=sys.stderr)
+
+
+@contextmanager
+def printing(stream: TextIO) -> Iterator[None]:
+    """If the reader has gone, as after `| head`, the run still saves its files and gives its own status."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise BadInput(f"cannot write the output: {error.strerror}.") from None
+
+
+def exit_on(problems: Sequence[str]) -> None:
+    for problem in problems:
+        say(f"unreliable: {problem}")
+    raise Exit(Status.UNRELIABLE if problems else Status.FINE)
 
 
 @contextmanager

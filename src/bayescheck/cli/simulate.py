@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bayescheck.cli import analysis, options
-from bayescheck.cli.outputs import check_outputs, replacing, write_table
+from bayescheck.cli.outputs import TABLES, check_outputs, check_type, replacing, write_table
 from bayescheck.cli.session import assigned, make_settings, say
 from bayescheck.errors import BadInput, Place
 
 if TYPE_CHECKING:
     from bayescheck.workflow.simulation import Columns, Simulation
+
+_SPECS = (".yaml", ".yml")
 
 
 def simulate(
@@ -37,13 +39,12 @@ def simulate(
     from bayescheck.workflow.simulation import run_simulation
 
     model = analysis.load_design(spec, assignments)
-    is_spec = out is not None and out.suffix.lower() in (".yaml", ".yml")
+    is_spec = out is not None and out.suffix.lower() in _SPECS
     if is_spec and count not in (None, 1):
         raise BadInput("a spec holds one data set.", Place(str(out)), "Save many as a table, in FILE.csv.")
-    if out and not is_spec and out.suffix.lower() not in (".csv", ".tsv"):
-        raise BadInput("data is saved as .csv, .tsv or .yaml.", Place(str(out)))
+    check_type(out, "data", (*TABLES, *_SPECS))
+    check_type(truth, "a table", TABLES)
     beside = {dim: out.with_name(f"{out.stem}_{dim}.csv") for dim in spec_of(model).tables if out and is_spec}
-    analysis.check_files(model.origin.files, [truth])
     check_outputs([out, truth, *beside.values()], model.origin.files)
     result = SimulationResult(
         **vars(run_simulation(model, assigned(fix, "--fix"), count, make_settings(seed)))

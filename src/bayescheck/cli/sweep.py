@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bayescheck.cli import analysis, options
-from bayescheck.cli.session import load_model, make_settings, progress_bar
+from bayescheck.cli.session import load_model, make_settings, progress_bar, separated
 from bayescheck.errors import BadInput
 
 
@@ -24,14 +24,14 @@ def sweep(
     show: analysis.Show = None,
     engine: options.Engine = "auto",
     out: analysis.Table = None,
-    plot: analysis.Plot = None,
+    plot: options.Plot = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
     interval: options.Interval = 0.95,
     as_json: options.Json = False,
 ) -> None:
-    """Vary a data value or a setting of a prior, and show the answers."""
+    """Show the answers as a data value or a prior varies."""
     from bayescheck.api.analysis import SweepResult
     from bayescheck.workflow.sweeping import run_sweep, values_of
 
@@ -42,5 +42,6 @@ def sweep(
     analysis.check_files(model.origin.files, [out], plot)
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
-        result = run_sweep(model, name, values_of(model, name, text, steps, log), engine, settings, show)
+        values = values_of(model, name, text, steps, log)
+        result = run_sweep(model, name, values, engine, settings, separated(show))
     analysis.finish(SweepResult(**vars(result)), as_json, out, plot)

@@ -1,14 +1,11 @@
 """`bayescheck update`."""
 
-import re
 from typing import Annotated
 
 from typer import Option
 
 from bayescheck.cli import analysis, options
-from bayescheck.cli.session import assigned, load_model, make_settings, progress_bar
-
-_BEFORE_A_NAME = re.compile(r"[,;\s]+(?=[^\W\d]\w*(?:\[[^\]]*\])?\s*=)")
+from bayescheck.cli.session import assigned, load_model, make_settings, progress_bar, separated
 
 
 def update(
@@ -24,7 +21,7 @@ def update(
     show: analysis.Show = None,
     engine: options.Engine = "auto",
     out: analysis.Table = None,
-    plot: analysis.Plot = None,
+    plot: options.Plot = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
@@ -37,10 +34,10 @@ def update(
     from bayescheck.workflow.updating import make_feed, run_update
 
     model = load_model(spec, assignments)
-    batches = [assigned(_BEFORE_A_NAME.split(text.strip(", ")), "--batch") for text in batch or ()]
+    batches = [assigned([text], "--batch") for text in batch or ()]
     tables = [str(data[dim]) for data in batches for dim in data.keys() & spec_of(model).tables.keys()]
     analysis.check_files([*model.origin.files, *tables], [out], plot)
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
-        result = run_update(make_feed(model, batches or None, by, every), engine, settings, show)
+        result = run_update(make_feed(model, batches or None, by, every), engine, settings, separated(show))
     analysis.finish(UpdateResult(**vars(result)), as_json, out, plot)

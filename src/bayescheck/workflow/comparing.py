@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from bayescheck.results.figures import json_number
 from bayescheck.results.groups import refuse_improper
 from bayescheck.results.posterior import Settings
 from bayescheck.runner import task_seed
+from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import decoded
 
 if TYPE_CHECKING:
@@ -128,24 +130,26 @@ class ModelComparison:
         }
 
 
-def model_names(models: Sequence[Model]) -> list[str]:
-    """The shortest names that tell the models apart."""
+def named_apart(models: Sequence[Model]) -> dict[str, Model]:
+    """The models, by the shortest names that tell them apart."""
     paths = [Path(model.origin.files[0]) for model in models]
     choices = [[p.stem for p in paths], [p.parent.name for p in paths], [str(p) for p in paths]]
     for names in [*choices, [model.title for model in models]]:
         if len(set(names)) == len(models) and all(name and "<spec>" not in name for name in names):
-            return names
-    return [f"model {number}" for number in range(1, len(models) + 1)]
+            return dict(zip(names, models, strict=True))
+    return {f"model {number}": model for number, model in enumerate(models, 1)}
 
 
 def run_comparison(
-    models: Mapping[str, Model], prior: Sequence[float] | None, engine: str, settings: Settings
+    models: Mapping[str, Model],
+    prior: Sequence[float] | Mapping[str, float] | None,
+    engine: str,
+    settings: Settings,
 ) -> ModelComparison:
     if len(models) < 2:
         raise BadInput("a comparison needs two models or more.")
-    weights = np.ones(len(models)) if prior is None else np.array(prior, dtype=float)
-    if weights.shape != (len(models),) or not np.all((weights > 0) & np.isfinite(weights)):
-        raise BadInput(f"`prior` must hold a positive number for each of the {len(models)} models.")
+    check_engine(engine)
+    shares = _prior_shares(list(models), prior)
     for name, model in models.items():
         refuse_improper(prune(model, ()), f"{name} has no evidence")
     for pair in combinations(models.items(), 2):
@@ -153,8 +157,20 @@ def run_comparison(
     evidence = {name: _evidence(name, model, engine, settings) for name, model in models.items()}
     if all(each.log == -math.inf for each in evidence.values()):
         raise ImpossibleData("every model gives the observations probability zero.")
-    shares = dict(zip(models, (weights / weights.sum()).tolist(), strict=True))
     return ModelComparison(evidence, shares, settings.seed)
+
+
+def _prior_shares(names: list[str], prior: Any) -> dict[str, float]:
+    if isinstance(prior, Mapping):
+        prior = [prior.get(name) for name in names] if len(prior) == len(names) else []
+    weights = np.ones(len(names)) if prior is None else np.array(prior, dtype=object)
+    if weights.shape != (len(names),) or not all(
+        isinstance(w, Real) and 0 < float(w) < math.inf for w in weights
+    ):
+        raise BadInput(
+            f"`prior` must hold a positive number for each of the {len(names)} models: {listing(names)}."
+        )
+    return dict(zip(names, map(float, weights / weights.sum()), strict=True))
 
 
 def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evidence:
@@ -190,7 +206,7 @@ def _refuse_different_observations(first: tuple[str, Model], second: tuple[str, 
 
 
 def _observations(model: Model) -> dict[str, Random]:
-    return {v.name: v for v in model.observed if v.observed is not None and v.missing_count < v.observed.size}
+    return {v.name: v for v in model.observed if v.has_data}
 
 
 def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str:

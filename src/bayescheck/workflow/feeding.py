@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.expressions import Array, Dim, shape_of
-from bayescheck.model import Model, Random
+from bayescheck.model import Model
 from bayescheck.numeric.evaluate import aligner
 from bayescheck.spec.data import Datum
 from bayescheck.spec.loading import GIVEN
@@ -43,18 +43,18 @@ def feed_in_order(model: Model, arrivals: Mapping[str, Array | int], labels: Seq
             }
         )
 
-    known = listing(f"`{v.name}`" for v in model.observed if v.name not in arrivals and _present(v))
+    known = listing(f"`{v.name}`" for v in model.observed if v.name not in arrivals and v.has_data)
     return Feed(model, tuple(labels), after, (f"Known from the start: {known}.",) if known else ())
 
 
 def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | None) -> Feed:
     """Batches of `every` labels of a dim, or of `every` values of a column; by default, the longest dim."""
-    observed = [variable for variable in model.observed if _present(variable)]
+    observed = [variable for variable in model.observed if variable.has_data]
     if not observed:
         raise BadInput(
             "nothing is observed, so belief has nothing to move it.", mend="Give data, or batches."
         )
-    if every is not None and not (isinstance(every, int | np.integer) and every >= 1):
+    if every is not None and every < 1:
         raise BadInput(f"`every` is {every}, but it must be a whole number, 1 or more.")
     dims = {dim.name: dim for variable in observed for dim in variable.plate}
     if not dims:
@@ -77,10 +77,6 @@ def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | Non
     }
     texts = [f"{name} {run[0]}" + (f" to {run[-1]}" if len(run) > 1 else "") for run in runs]
     return feed_in_order(model, arrivals, texts)
-
-
-def _present(variable: Random) -> bool:
-    return variable.observed is not None and variable.missing_count < variable.observed.size
 
 
 def _groups(

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from bayescheck.checks.calibration.ranking import Sampler, SamplerError
-from bayescheck.engines import ENGINES, solve
+from bayescheck.engines import solve
 from bayescheck.errors import BadInput, BayescheckError, Place, did_you_mean, listing
 from bayescheck.model import Model
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings
+from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import plain_data
 
 type SamplingFunction = Callable[[dict[str, Any], np.random.Generator], Any]
@@ -61,9 +62,7 @@ class FunctionSampler:
 def as_sampler(sampler: str | SamplingFunction) -> Sampler:
     if callable(sampler):
         return FunctionSampler(sampler)
-    if sampler not in ("auto", *ENGINES):
-        mend = did_you_mean(str(sampler), ENGINES, f"The engines are auto, {listing(ENGINES)}.")
-        raise BadInput(f"`{sampler}` is neither an engine nor a function.", mend=mend)
+    check_engine(sampler)
     return EngineSampler(sampler)
 
 

@@ -150,7 +150,7 @@ def _wide(variables: Mapping[str, Any], values: Mapping[str, Array]) -> Columns:
 def run_simulation(
     model: Model, fixed: Mapping[str, Any], count: int | None, settings: Settings
 ) -> Simulation:
-    if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
+    if count is not None and count < 1:
         raise BadInput(f"`count` is {count}, but it must be a whole number, 1 or more.")
     size, held = count or 1, {name: _encoded(model, name, value) for name, value in fixed.items()}
     if not model.observed:

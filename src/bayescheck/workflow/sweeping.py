@@ -18,6 +18,7 @@ from bayescheck.results.posterior import Settings
 from bayescheck.spec.cells import format_number, parse_number
 from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
+from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
 
@@ -56,6 +57,7 @@ def run_sweep(
     settings: Settings,
     show: Collection[str] | None = None,
 ) -> Sweep:
+    check_engine(engine)
     if not len(values):
         raise BadInput(f"there are no values for `{name}`.")
     refuse_long_series(len(values), "Give fewer values.")
@@ -88,6 +90,8 @@ def _read_values(text: str, current: float, steps: int, log: bool) -> list[Value
     if ".." not in text:
         if log:
             raise BadInput(f"`{text}` is a list, and only a range has a scale.", mend="Write LOW..HIGH.")
+        if math.isfinite(current) and (typed := re.fullmatch(r"([\d.]+) *(?:[-:]|to) *([\d.]+)", text)):
+            raise BadInput(f"`{text}` is not a range.", mend=f"Write `{typed[1]}..{typed[2]}`.")
         return _as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
     ends = [end.strip() for end in text.split("..", 1)]
     low, high = map(parse_number, ends)

@@ -12,6 +12,7 @@ from bayescheck.errors import BadInput, ImpossibleData
 from bayescheck.model import Model
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow.feeding import Feed, feed_own_data
+from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.repeating import Batch, feed_batches
 from bayescheck.workflow.series import Entry, Series, choose_variables, solve_stage
 
@@ -38,13 +39,14 @@ def make_feed(
 
 
 def run_update(feed: Feed, engine: str, settings: Settings, show: Collection[str] | None = None) -> Update:
+    check_engine(engine)
     model = feed.model
     followed, notes = choose_variables(model, show)
     stages, count = {}, len(feed.labels)
     for step in range(count + 1):
         settings.progress("updating", step / (count + 1))
         so_far = feed.after(step)
-        is_blank = all(v.observed is not None and v.missing_count == v.observed.size for v in so_far.observed)
+        is_blank = not any(variable.has_data for variable in so_far.observed)
         label = feed.labels[step - 1] if step else "prior" if is_blank else "start"
         if is_blank and not model.is_proper:
             notes.append(f"The prior is improper, so step {step} is left out.")

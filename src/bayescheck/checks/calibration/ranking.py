@@ -55,7 +55,7 @@ def run_calibration(
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Calibration:
-    if not (isinstance(datasets, int | np.integer) and 1 <= datasets <= MOST_DATASETS):
+    if not 1 <= datasets <= MOST_DATASETS:
         raise BadInput(
             f"`datasets` is {datasets}, but it must be a whole number from 1 to {MOST_DATASETS:,}."
         )
@@ -71,6 +71,7 @@ def run_calibration(
     # The first block runs here, so that a fault in the model or in the function stops the run at once.
     results = task(blocks[0], 0)
     progress = partial(settings.progress, "calibrating")
+    progress(0)
     for block in run_tasks(task, blocks[1:], seed=0, jobs=jobs, scheduler=scheduler, progress=progress):
         if isinstance(block, Failure):
             raise block.error
