@@ -4,7 +4,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, log_expit, xlog1py
 
-from bayescheck.expressions import Constant, Dim, Reduce, Select, Stack, Variable, expand, merged_dims, where
+from bayescheck.expressions import (
+    Constant,
+    Dim,
+    Reduce,
+    Select,
+    Stack,
+    Variable,
+    expand,
+    merged_dims,
+    walk,
+    where,
+)
 from bayescheck.expressions.ranges import range_of
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import evaluate
@@ -93,3 +104,18 @@ def test_logarithms_keep_their_digits_at_the_edges(u):
     theta, values = expit(Variable("u")), {"u": np.array([u])}
     assert evaluate(Simplifier()(np.log(theta)), values) == pytest.approx(log_expit(u), rel=1e-14)
     assert evaluate(Simplifier()(xlog1py(3, -theta)), values) == pytest.approx(3 * log_expit(-u), rel=1e-14)
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_long_sum_of_squared_residuals_becomes_a_short_one(offset):
+    rng, rows = np.random.default_rng(0), Dim("row", np.arange(500))
+    x, group, counts = rng.normal(size=500), rng.integers(3, size=500), rng.integers(4, size=500)
+    y = offset + 2 * x + rng.normal(size=500)
+    line = U * Constant(x, (rows,)) + Select(Variable("v", (GROUP,)), (GROUP,), [Constant(group, (rows,))])
+    squares = np.square(Constant(y, (rows,)) - line) / np.square(K + 1)
+    total = summed([Term("y", -0.5 * squares, (rows,), Constant(counts + 1, (rows,)))])
+    assert all(rows not in node.dims for node in walk([total]))
+    values = VALUES | {"v": VALUES["v"] + offset}
+    residuals = (y - offset)[:, None] - x[:, None] * values["u"] - (values["v"] - offset)[group]
+    expected = -0.5 * (counts + 1) @ residuals**2 / (values["k"] + 1) ** 2
+    np.testing.assert_allclose(evaluate(total, values), expected, rtol=1e-12 + offset * 1e-15)

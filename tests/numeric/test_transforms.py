@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from bayescheck.engines.metropolis.unconstrained import Unconstrained
 from bayescheck.expressions import shape_of
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.sums import summed
-from bayescheck.numeric.transforms import fraction_of
-from bayescheck.numeric.unconstrained import Unconstrained
+from bayescheck.numeric.transforms import fraction_of, split_transform
 from tests.specs import model_of
 
 PRIORS = [
@@ -37,6 +37,14 @@ def test_the_density_of_the_coordinates_integrates_to_one(prior):
     # The steps of a whole number limit the rectangle rule to about one cell's width.
     width = edges[1] - edges[0]
     assert mass * width ** (2 if coordinate.dims else 1) == pytest.approx(1, abs=width)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 7, 8, 21])
+def test_splits_give_shares_and_lead_back(size):
+    transform = split_transform(model_of("x[k] ~ Dirichlet(1)", {"k": f"1..{size}"}).random["x"])
+    shares = np.random.default_rng(0).dirichlet(np.ones(size), 5).T
+    splits = evaluate(transform.inverse, {"x": shares})
+    np.testing.assert_allclose(evaluate(transform.value, {transform.coordinate.name: splits}), shares)
 
 
 @pytest.mark.parametrize("prior", PRIORS)

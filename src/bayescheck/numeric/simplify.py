@@ -15,6 +15,7 @@ from bayescheck.expressions import (
     Apply,
     Array,
     Constant,
+    Dim,
     Expand,
     Expression,
     Operand,
@@ -29,6 +30,7 @@ from bayescheck.expressions import (
 )
 from bayescheck.expressions.ranges import Range, range_of
 from bayescheck.numeric.evaluate import kernel_for
+from bayescheck.numeric.squares import short_residuals
 
 # Rules call each other; below this depth they stop, which costs speed or digits but never meaning.
 _DEEPEST_REWRITE = 40
@@ -68,6 +70,11 @@ class Simplifier:
     def range(self, node: Expression) -> Range:
         return range_of(node, self._ranges)
 
+    def assume(self, expression: Expression, number: float) -> None:
+        """From now on, take `expression` to be `number` in every cell."""
+        node = expression.with_children([self(child) for child in expression.children])
+        self._shared[_identity(node)] = self(expand(Constant(number), node.dims))
+
     def _visit(self, original: Expression, children: list[Expression]) -> Expression:
         node = original.with_children(children)
         if children and node is children[0]:
@@ -88,6 +95,8 @@ class Simplifier:
                 return Constant(kernel_for(node)(*values)[..., 0], node.dims)
         if isinstance(node, Select):
             return self._selected(node)
+        if isinstance(node, Reduce) and node.op == "sum":
+            return _shorter_sum(node.operand, node.dim)
         if isinstance(node, Apply) and any(isinstance(child, Expand) for child in node.children):
             return node.with_children([c.operand if isinstance(c, Expand) else c for c in node.children])
         if isinstance(node, Expand) and isinstance(node.operand, Expand):
@@ -239,6 +248,42 @@ def _inside(node: Expression, function: Callable[[Any], Any]) -> Expression | No
     if branches := operands_of(node, "where"):
         return node.with_children([branches[0], function(branches[1]), function(branches[2])])
     return None
+
+
+def _shorter_sum(summand: Expression, dim: Dim) -> Expression | None:
+    """Take out of a sum the factors that do not vary along it."""
+    if isinstance(summand, Select) and dim in summand.kept and all(dim not in k.dims for k in summand.keys):
+        return Select(Reduce("sum", summand.source, dim), summand.along, summand.keys)
+    if (factors := operands_of(summand, "times")) and not all(dim in factor.dims for factor in factors):
+        return Apply(
+            times, [Reduce("sum", factor, dim) if dim in factor.dims else factor for factor in factors]
+        )
+    inside, outside = _factors(summand, dim, depth=4)
+    if outside is not None:
+        return outside * Reduce("sum", inside, dim)
+    weight, last = operands_of(summand, "multiply") or (Constant(1), summand)
+    residuals = operands_of(last, "square")
+    if residuals and summand.dims == (dim,) == last.dims and isinstance(weight, Constant):
+        sign = np.sign(weight.value.sum())
+        short = (
+            short_residuals(residuals[0], np.broadcast_to(sign * weight.value, len(dim))) if sign else None
+        )
+        return None if short is None else sign * Reduce("sum", np.square(short), short.dims[0])
+    return None
+
+
+def _factors(node: Expression, dim: Dim, depth: int) -> tuple[Operand, Operand]:
+    """A product as the part that varies along `dim` and the part that does not; None for an empty part."""
+    if dim not in node.dims:
+        return None, node
+    if not (depth and isinstance(node, Apply) and node.op in ("multiply", "divide")):
+        return node, None
+
+    def joined(a: Operand, b: Operand) -> Operand:
+        return a if b is None else node.function(1 if a is None else a, b)
+
+    inside, outside = map(joined, *(_factors(child, dim, depth - 1) for child in node.children))
+    return inside, outside
 
 
 def _one_lookup(node: Apply) -> Expression | None:

@@ -73,9 +73,9 @@ def summands(
             continue
         shares = list(_linear_shares(weights[node], node, varies)) if varies(node) else []
         for weight, child in shares:
-            give(child, weight, node.dims if isinstance(node, Apply | Expand) else ())
+            give(child, weight, node.dims if isinstance(node, Apply | Expand) else weight.dims)
         if not shares:
-            parts.append(simplify(_product(weights[node], node)))
+            parts.append(simplify(Apply(times, [weights[node], node])))
     return parts
 
 
@@ -108,8 +108,9 @@ def _linear_shares(
             yield node.function(weight, last[0]), first[0]
         case Select() if isinstance(weight, Constant) and not any(map(varies, node.keys)):
             yield from _scattered(weight, node)
-        case Stack() if isinstance(weight, Constant) and node.dims == (node.dim,):
-            yield from zip(map(Constant, constant_value(weight, node.dims)), node.children, strict=True)
+        case Stack() if isinstance(weight, Constant):
+            for cells, item in zip(constant_value(weight, node.dims), node.children, strict=True):
+                yield Constant(cells, node.dims[1:]), item
 
 
 def _scattered(weight: Constant, node: Select) -> Iterator[Weighted]:
@@ -124,19 +125,3 @@ def _scattered(weight: Constant, node: Select) -> Iterator[Weighted]:
             cells.astype(int), constant_value(weight, node.dims).ravel(), numbering.value.size
         )
         yield Constant(totals.reshape(numbering.value.shape), source.dims), source
-
-
-def _product(weight: Expression, node: Expression) -> Expression:
-    """`weight * node`, already summed along any dims that one factor of `node` lacks."""
-    if (
-        isinstance(node, Apply)
-        and node.op in ("multiply", "divide", "times")
-        and isinstance(weight, Constant)
-    ):
-        for wide in (0, 1)[: 1 if node.op == "divide" else 2]:
-            own = [dim for dim in node.dims if dim not in node.children[1 - wide].dims]
-            if own and set(weight.dims) <= set(own) and np.all(weight.value != 0):
-                factors = list(node.children)
-                factors[wide] = sum_along(weight * factors[wide], own)
-                return node.with_children(factors)
-    return Apply(times, [weight, node])

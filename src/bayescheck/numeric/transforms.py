@@ -125,6 +125,43 @@ def _simplex(variable: Random) -> Transform:
     return Transform(u, value, total(log_shares, event), expand(inverse, u.dims))
 
 
+def split_transform(variable: Random) -> Transform:
+    """A Dirichlet's shares as a binary tree of splits, each on the logit scale.
+
+    Under a Dirichlet the splits are independent, which log ratios are not. Node j of the tree has the
+    children 2j and 2j + 1, and the k shares are the nodes from k on.
+    """
+    event = variable.dims[-1]
+    size, depth = len(event), (2 * len(event) - 1).bit_length() - 1
+    forks, levels = Dim(f"{event.name}'", np.arange(1, size)), Dim("level", np.arange(depth))
+    u = coordinate_for(variable, (*variable.plate, forks))
+    path = np.arange(size, 2 * size)[:, None] >> levels.labels
+    sides = Dim("side", np.arange(2))
+    log_splits = Stack(sides, [np.log(expit(u)), np.log(expit(-u))])
+    keys = [Constant(key, (event, levels)) for key in (path % 2, np.maximum(path // 2, 1))]
+    log_shares = total(Constant(path > 1, (event, levels)) * Select(log_splits, (sides, forks), keys), levels)
+
+    nodes = Dim("node", np.arange(1, 2 * size))
+
+    def child(masses: Expression, parents: Dim, side: int) -> Expression:
+        return Select(
+            masses, (nodes,), [Constant(np.minimum(2 * parents.values + side, 2 * size - 1), (parents,))]
+        )
+
+    leaves = Select(
+        variable.node, (event,), [Constant(event.values[np.maximum(nodes.labels - size, 0)], (nodes,))]
+    )
+    masses: Expression = leaves
+    for _ in range(depth):
+        masses = where(
+            Constant(nodes.labels < size, (nodes,)), child(masses, nodes, 0) + child(masses, nodes, 1), leaves
+        )
+    inverse = np.log(child(masses, forks, 0) / child(masses, forks, 1))
+    return Transform(
+        u, expand(np.exp(log_shares), variable.dims), total(log_shares, event), expand(inverse, u.dims)
+    )
+
+
 def _counts(variable: Random) -> Transform:
     """Each count takes a whole number of what the earlier ones have left."""
     event, free = variable.dims[-1], _free_dim(variable)

@@ -124,3 +124,10 @@ def test_the_seed_fixes_the_draws():
 def test_too_many_cells_are_declined(length):
     with pytest.raises(bc.NotApplicable, match="`x` has"):
         sample("x[k] ~ Normal(0, 1)\ny ~ Normal(sum(x, k), 1)", {"k": f"1..{length}"}, y=3)
+
+
+def test_a_wide_dirichlet_in_each_of_two_groups():
+    counts = np.random.default_rng(0).multinomial(100, np.ones(70) / 70, 2)
+    statements = "share[g, k] ~ Dirichlet(0.5)\ncounts[g, k] ~ Multinomial(100, share)"
+    fit, draws = sample(statements, counts__g__k=counts, ess=2_000)
+    assert_mean(fit, draws["share"], (counts + 0.5) / 135)

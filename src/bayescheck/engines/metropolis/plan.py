@@ -110,7 +110,8 @@ class Plan:
         for members in ([coordinates] if len(group) > 1 else []) + [
             [coordinate] for coordinate in coordinates
         ]:
-            for lane_dims in dict.fromkeys([plate, *((dim,) for dim in plate)]):
+            own = members[0].dims if len(members) == 1 else plate
+            for lane_dims in dict.fromkeys([own, plate, *((dim,) for dim in plate)]):
                 if cell_count(lane_dims) > 1:
                     with suppress(NotIndependent):
                         yield self._block(members, lane_dims)

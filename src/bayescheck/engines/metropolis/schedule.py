@@ -53,12 +53,18 @@ def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is
 
     whole = None if plan.whole is None else tuner.fit(plan.whole, past, walkers, most_components=16)
     carrying = fitted(plan.carrying)
-    if whole is not None and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
+    # One plate and nothing else moves best lane by lane.
+    joint = (
+        []
+        if whole is None or (len(plan.parts) == 1 and plan.parts[0].lanes > 2 and not carrying)
+        else [whole]
+    )
+    if whole is not None and joint and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
         # No fitted proposal reaches far into a funnel, so a hierarchy keeps its other moves too.
         others = [*fitted(plan.parts), *carrying] if carrying else []
         occasional = [(moves.block, move) for moves in (whole, *others) for move in moves.local]
         return Schedule([(whole.block, whole.independent)], occasional, whole)
-    main = [*fitted(plan.parts), *([] if whole is None else [whole]), *(carrying if is_hard else [])]
+    main = [*fitted(plan.parts), *joint, *(carrying if is_hard else [])]
     dearest = max(moves.block.cost(walkers.count) for moves in main)
     usual: list[Visit] = []
     occasional = [(moves.block, move) for moves in ([] if is_hard else carrying) for move in moves.local]

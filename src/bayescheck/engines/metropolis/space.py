@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.engines.metropolis.precision import shape_limits
+from bayescheck.engines.metropolis.unconstrained import Unconstrained
 from bayescheck.expressions import Array, Constant, Variable, cell_count, shape_of, walk
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.numeric.transforms import fraction_of
-from bayescheck.numeric.unconstrained import Unconstrained
 
 _MOST_LEVELS = 32
 _FLAT_SCALE = 10.0

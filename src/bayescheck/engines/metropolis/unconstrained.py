@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from bayescheck.distributions.vectors import Dirichlet, total
 from bayescheck.expressions import Expression, substitute
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.simplify import Simplifier
-from bayescheck.numeric.transforms import Transform, rank_transform, transform_for
+from bayescheck.numeric.transforms import Transform, rank_transform, split_transform, transform_for
 
 
 class Unconstrained:
@@ -18,7 +19,9 @@ class Unconstrained:
 
     def __init__(self, model: Model, transformed: Iterable[Random], ranked: Iterable[Random] = ()) -> None:
         self.simplify = Simplifier()
-        self.transforms: dict[str, Transform] = {v.name: transform_for(v) for v in transformed}
+        self.transforms: dict[str, Transform] = {
+            v.name: split_transform(v) if v.family is Dirichlet else transform_for(v) for v in transformed
+        }
         self._always_within_support = set(self.transforms)
         self.transforms |= {variable.name: rank_transform(variable) for variable in ranked}
         self._values: dict[str, Expression] = {}
@@ -26,6 +29,8 @@ class Unconstrained:
         for variable in model.unknowns:
             if variable.name in self.transforms:
                 self._values[variable.name] = self.rewrite(self.transforms[variable.name].value)
+            if variable.family is Dirichlet and variable.name in self.transforms:
+                self.simplify.assume(total(self._values[variable.name], variable.dims[-1]), 1)
         self.prior = [self._prior_term(variable) for variable in model.unknowns]
         self.requirements = [self._term(Term.of(requirement)) for requirement in model.requirements]
         self.likelihood = [self._term(Term.of(variable)) for variable in model.observed]
