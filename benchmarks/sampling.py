@@ -25,14 +25,14 @@ def one_core():
 
 
 def true_means(problem):
-    """From the exact or the grid engine, each unknown's cells in C order."""
+    """From the exact or the grid engine, the mean of each unknown's cells, and its error."""
     idata = bc.fit(problem.model, seed=0)
     assert idata.attrs["engine"] != "metropolis", f"{problem.name} has no deterministic reference"
-    table, means = bc.summary(idata), {}
+    table, truth = bc.summary(idata).reindex(columns=["mean", "mcse"]).fillna({"mcse": 0}), {}
     for name in problem.unknowns:
         rows = table[table.index.str.partition("[").get_level_values(0) == name]
-        means[name] = rows["mean"].to_numpy() if len(rows) else table.loc[f'P({name} == "B")', "mean"]
-    return means
+        truth[name] = (rows if len(rows) else table.loc[[f'P({name} == "B")']]).to_numpy().T
+    return truth
 
 
 def checked_ess(draws, truth):
@@ -40,7 +40,9 @@ def checked_ess(draws, truth):
     least = np.inf
     for name, values in draws.items():
         cells = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
-        if np.any(np.abs(cells.mean(axis=(1, 2)) - truth[name]) > 5 * array_stats.mcse(cells, method="mean")):
+        means, errors = truth[name]
+        errors = np.hypot(errors, array_stats.mcse(cells, method="mean"))
+        if np.any(np.abs(cells.mean(axis=(1, 2)) - means) > 5 * errors):
             return 0.0
         least = min(least, array_stats.ess(cells, method="bulk").min())
     return float(least)
