@@ -40,6 +40,11 @@ from tests.spec.writing import COIN, COIN_DATA, model_of, refusal
         ("draw ~ Normal(0, 1)", ["`draw`", "Rename"]),
         ("require theta", ["needs a condition"]),
         ("require flips > 20", ["never hold"]),
+        ("require 2 * theta == 1", ["probability zero"]),
+        ("x = 1 if flips = 1 else 0", ["Write =="]),
+        ("require theta > 50", ["never hold"]),
+        ("require 20 < theta < 80", ["never hold"]),
+        ("x ~ Binomial(100 * theta, 0.5)", ["`n`", "whole", "`theta` is continuous"]),
         ("ask: P(theta > 0.5)", ["indent it less"]),
     ],
 )
@@ -142,3 +147,44 @@ def test_a_latent_variable_over_rows_is_no_mistake(survey):
 def test_a_missing_file_suggests_its_neighbour():
     with pytest.raises(bc.BadInput, match=r"no such file. Did you mean `coin.yaml`"):
         bc.load("models/coin.yml")
+
+
+def test_a_count_may_be_a_rounded_continuous_unknown():
+    model = model_of(COIN_DATA, *COIN, "x ~ Binomial(100 * theta // 1, 0.5)", "require 0 <= theta <= 1")
+    assert "x" in model.reported
+
+
+def test_only_values_with_probability_may_be_given():
+    assert "probability zero" in refusal(COIN_DATA, *COIN, ask=["E(theta, given=theta == 0.5)"])
+    ask = ["E(theta, given=min(theta, 0.999) == 0.999)", "E(theta, given=theta + (1 - theta) == 1)"]
+    assert len(model_of(COIN_DATA, *COIN, ask=ask).questions) == 2
+
+
+def test_replacement_data_is_matched_with_names_that_have_data():
+    with pytest.raises(bc.BadInput, match="`heads`"):
+        model_of(COIN_DATA, *COIN).with_data(head=3)
+
+
+@pytest.mark.parametrize(
+    ("read", "given", "word"),
+    [
+        (bc.parse, "coin.yaml", "`load`"),
+        (bc.parse, {"model": "x ~ Beta(1, 1)"}, "text of a spec"),
+        (bc.parse, "x ~ Beta(1, 1)", "`model: |`"),
+        (bc.load, "model: x ~ Beta(1, 1)\n", "`parse`"),
+        (bc.load, 3, "path"),
+    ],
+)
+def test_what_is_no_spec_is_told_so(read, given, word):
+    with pytest.raises(bc.BadInput) as caught:
+        read(given)
+    assert word in str(caught.value)
+
+
+def test_a_missing_file_is_matched_by_its_stem(tmp_path):
+    for name in ("coin.yaml", "res.csv"):
+        (tmp_path / name).touch()
+    with pytest.raises(bc.BadInput, match=r"`coin\.yaml`"):
+        bc.load(tmp_path / "coin")
+    with pytest.raises(bc.BadInput, match=r"no such file\.$"):
+        bc.load(tmp_path / "nope.csv")

@@ -140,6 +140,10 @@ class Random:
         return 0 if self.observed is None else int(np.isnan(self.observed).sum())
 
     @property
+    def has_data(self) -> bool:
+        return self.observed is not None and self.missing_count < self.observed.size
+
+    @property
     def is_finite(self) -> bool:
         return self.family.discrete and all(map(math.isfinite, self.node.span))
 

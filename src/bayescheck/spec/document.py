@@ -81,7 +81,11 @@ def read_document(text: str, file: str) -> Document:
         problem = f"this line is indented with a {unicodedata.name(odd[1])} (U+{ord(odd[1]):04X})."
         raise BadInput(problem, Place(file, text.count("\n", 0, odd.start()) + 1), "Use plain spaces.")
     reader = _Reader(file)
-    sections = reader.entries(_compose(text, file), "a spec", KEYS)
+    root = _compose(text, file)
+    if isinstance(root, ScalarNode) and root.value and ":" not in root.value:
+        mend = "A spec is YAML, with its statements under `model: |`."
+        raise BadInput("this is not a spec.", Place(file), mend)
+    sections = reader.entries(root, "a spec", KEYS)
     if "model" not in sections:
         raise BadInput(
             "the spec has no `model`.", Place(file), "Add `model: |` and, under it, a statement a line."

@@ -1,5 +1,6 @@
 """Gather a spec with its tables and any replacement data, and build the model."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -24,11 +25,15 @@ from bayescheck.spec.text import read_text
 
 def load(path: str | PathLike[str], /, **data: Any) -> Model:
     """Read a spec file. Keywords replace its data, as in `Model.with_data`."""
+    if not isinstance(path, str | PathLike) or "\n" in str(path):
+        raise BadInput("`load` takes the path of a spec file.", mend="For a spec's text, use `parse`.")
     return open_spec(Path(path), data).build()
 
 
 def parse(text: str, /, **data: Any) -> Model:
     """Read a spec from text; its tables are relative to the working directory."""
+    if not isinstance(text, str) or re.fullmatch(r"\S+\.ya?ml", text):
+        raise BadInput("`parse` takes the text of a spec.", mend="For a file, use `load`.")
     return _gather(read_document(text, "<spec>"), Path(), data).build()
 
 

@@ -20,7 +20,9 @@ def refuse_lost_observations(model: Model, document: Document, scope: Scope) -> 
     unobserved = [variable.name for variable in model.unobserved]
     for name, datum in scope.inline.items():
         if name not in scope.used:
-            mend = did_you_mean(name, unobserved, "Remove it, or name it as the variable that it observes.")
+            # Replacement data is most likely meant for a name that has data already.
+            meant = unobserved + (sorted(scope.used) if name not in document.data else [])
+            mend = did_you_mean(name, meant, "Remove it, or name it as the variable that it observes.")
             raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, mend)
     for dim, table in scope.tables.items():
         for variable in model.unobserved:

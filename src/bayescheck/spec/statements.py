@@ -46,7 +46,7 @@ _SYNTAX_MENDS = {
     r"\d\s?%\s?(?:[,)\]]|$)": "Write a percentage as a share, such as 0.05 for 5%.",
     r"=>|=<": "Write >= or <=.",
     r"[-+*/]\s*$": "To continue on the next line, leave a bracket open.",
-    r"\b\d+ ?(?:[a-df-z(]|e\D)(?<! [aeio])": "Write * to multiply.",
+    r"\b\d+ ?(?:[a-df-z(]|e\D)(?<! [aeio])(?<! el)": "Write * to multiply.",
     r"^(?!.*\belse\b).*\bif\b": "Write `a if condition else b`.",
     r"[^=<>!]=[^=]": "Write == to compare.",
 }

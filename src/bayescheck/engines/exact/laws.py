@@ -113,10 +113,7 @@ class Beta(Law):
     def log_density(self, x: Array) -> Array:
         a, b = self.alpha, self.beta
         plain = continuous.Beta.log_kernel(x, a, b)
-        if not np.any(is_large := a + b > saddle.LARGE):
-            return plain
-        precise = saddle.log_split(a, b, x, 1 - x) + np.log(a / (a + b) * b) - np.log(x) - np.log1p(-x)
-        return np.where(is_large & (x > 0) & (x < 1), precise, plain)
+        return saddle.refined(plain, (a + b > saddle.LARGE) & (x > 0) & (x < 1), saddle.log_beta, x, a, b)
 
     def quantile(self, q: Array) -> Array:
         return special.betaincinv(self.alpha, self.beta, q)
@@ -146,10 +143,8 @@ class Gamma(Law):
 
     def log_density(self, x: Array) -> Array:
         plain = continuous.Gamma.log_kernel(x, self.alpha, self.beta)
-        if not np.any(self.alpha > saddle.LARGE):
-            return plain
-        precise: Array = saddle.log_gamma(x, self.alpha, self.beta)
-        return np.where(x > 0, precise, plain)
+        is_large = (self.alpha > saddle.LARGE) & (x > 0)
+        return saddle.refined(plain, is_large, saddle.log_gamma, x, self.alpha, self.beta)
 
     def quantile(self, q: Array) -> Array:
         return special.gammaincinv(self.alpha, q) / self.beta

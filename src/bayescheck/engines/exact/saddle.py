@@ -6,6 +6,7 @@ are multinomial when they are independent Poissons given their total.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,20 @@ def log_beta_binomial(x: Operand, alpha: Operand, beta: Operand, n: Operand) -> 
 
 def log_negative_binomial(x: Operand, n: Operand, p: Operand, q: Operand) -> Operand:
     return log_split(n, x, p, q) + np.log(n / (n + x))
+
+
+def log_beta(x: Array, a: Array, b: Array) -> Array:
+    return log_split(a, b, x, 1 - x) + np.log(a / (a + b) * b) - np.log(x) - np.log1p(-x)
+
+
+def refined(plain: Array, is_large: Array, precise: Callable[..., Array], *arguments: Array) -> Array:
+    """`plain`, with the costlier `precise(*arguments)` in only the cells that need it."""
+    if not np.any(is_large):
+        return plain
+    result = np.array(plain)
+    is_large, *every = np.broadcast_arrays(is_large, *arguments)
+    result[is_large] = precise(*(argument[is_large] for argument in every))
+    return result
 
 
 def log_gamma(x: Operand, alpha: Operand, beta: Operand) -> Operand:
