@@ -103,7 +103,7 @@ def test_a_report_and_a_plot_are_written(check, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--report", COIN], "already reads or writes"),
+        (["--report", COIN], "End it with .html or .htm"),
         (["--report", "absent/page.html"], "cannot write"),
         (["--out", COIN], "cannot make this folder"),
         (["--plot", "plot.doc"], "plot.doc"),

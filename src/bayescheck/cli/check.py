@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from bayescheck.cli import options, parallel
-from bayescheck.cli.outputs import check_outputs, replacing
+from bayescheck.cli.outputs import PICTURES, check_outputs, check_type, replacing
 from bayescheck.cli.session import Status, load_model, make_settings, progress_bar, say, show, show_json
 from bayescheck.errors import BadInput, NotApplicable, Place
 
@@ -132,10 +132,8 @@ def _name_map(pairs: list[str]) -> dict[str, str]:
 def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as_json: bool) -> Status:
     from bayescheck.report.verdict import show_outcome
 
-    if plot:
-        from bayescheck.report.plots import check_figure_path
-
-        check_figure_path(plot)
+    check_type(report, "the report", (".html", ".htm"))
+    check_type(plot, "a plot", PICTURES)
     with progress_bar() as progress:
         outcome = replace(job, settings=replace(job.settings, progress=progress)).run(
             spec, (report, plot), is_only_check=True
