@@ -4,7 +4,6 @@ import xarray as xr
 from matplotlib import pyplot
 
 import bayescheck as bc
-from bayescheck.report.plots import check_figure_path, save_figure
 from tests.report.plots.looking import curve, layout_faults, words
 
 COIN = bc.load("models/coin.yaml")
@@ -77,11 +76,3 @@ def test_inference_data_is_refused_beside_another_model(other):
 def test_a_plot_that_cannot_be_made_says_why(call, message):
     with pytest.raises(bc.BadInput, match=message):
         call()
-
-
-def test_the_file_type_follows_the_name(tmp_path):
-    save_figure(bc.plots.posterior(COIN), tmp_path / "coin.PDF")
-    assert (tmp_path / "coin.PDF").read_bytes().startswith(b"%PDF")
-    for name in ("coin", "coin.html"):
-        with pytest.raises(bc.BadInput, match=r"\.png"):
-            check_figure_path(tmp_path / name)

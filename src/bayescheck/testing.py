@@ -1,18 +1,16 @@
 """Test a sampler of your own, in pytest or any other framework."""
 
 from collections.abc import Mapping
-from os import PathLike
 
+from bayescheck.api.arguments import ModelOrPath
 from bayescheck.api.checking import CheckResult, check
 from bayescheck.checks.foreign import ForeignDraws
 from bayescheck.checks.running import TOLERANCE
-from bayescheck.model import Model
 from bayescheck.report.verdict import headline
-from bayescheck.spec import load
 
 
 def assert_agrees(
-    model: Model | str | PathLike[str],
+    model: ModelOrPath,
     draws: ForeignDraws | None = None,
     *,
     names: Mapping[str, str] | None = None,
@@ -27,7 +25,6 @@ def assert_agrees(
     repeats. The other arguments are those of `bayescheck.check`.
     """
     __tracebackhide__ = True
-    model = model if isinstance(model, Model) else load(model)
     result = check(model, draws, names=names, tolerance=tolerance, ess=ess, seed=seed)
     if result.verdict != "agree":
         raise AssertionError(f"{headline(result)}\n\n{result!r}")

@@ -12,6 +12,7 @@ COIN = bc.load(PATH)
     "call",
     [
         lambda model: bc.summary(bc.fit(model, seed=1)).to_json(),
+        lambda model: bc.check(model, engines=["exact", "grid"], seed=1).to_json(),
         lambda model: bc.update(model, seed=1).to_json(),
         lambda model: bc.sweep(model, "heads", [1, 2], seed=1).to_json(),
         lambda model: bc.compare([model, COIN], seed=1).to_json(),
@@ -43,6 +44,7 @@ def test_a_whole_float_serves_as_a_count():
         (lambda: bc.update(COIN, engine="stan"), "^`stan` is not an engine"),
         (lambda: bc.compare(str(PATH)), "in a list"),
         (lambda: bc.compare({"a": COIN, "b": COIN}, prior={"a": 1, "c": 1}), "models: a, b"),
+        (lambda: bc.check(COIN, {"p": [0.5]}, names=["p"]), "`names` must be a dict"),
         (lambda: bc.simulate(COIN, 0.7), "`fixed` must be a dict"),
         (lambda: bc.calibrate(COIN, alpha="5%"), "`alpha` must be a number"),
     ],

@@ -6,22 +6,19 @@ import pandas as pd
 import pytest
 
 import bayescheck as bc
-from bayescheck.cli import main
 
 COIN = "models/coin.yaml"
 ODD_LABELS = ["=1+1", "+ve", "[red] & $x$", "007"]
 
 
 @pytest.fixture
-def run(capsys):
-    def command(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main([str(argument) for argument in arguments])
-        captured = capsys.readouterr()
-        assert exit.value.code == status, captured.err
-        return json.loads(captured.out) if "--json" in arguments else captured.out or captured.err
+def run(command):
+    def expecting(*arguments, status=0):
+        code, out, said = command(*arguments)
+        assert code == status, said
+        return json.loads(out) if "--json" in arguments else out or said
 
-    return command
+    return expecting
 
 
 @pytest.fixture

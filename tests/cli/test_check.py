@@ -6,22 +6,34 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from bayescheck.cli import main
+from tests.cluster import loopback_cluster
 
 COIN, URNS = "models/coin.yaml", "models/two_urns.yaml"
 QUICK = ["--engine", "exact,metropolis", "--seed", "1"]
 
 
 @pytest.fixture
-def check(capsys):
-    def command(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(["check", *map(str, arguments)])
-        captured = capsys.readouterr()
-        assert exit.value.code == status, captured.out + captured.err
-        return json.loads(captured.out) if "--json" in arguments else captured.out + captured.err
+def check(command):
+    def run(*arguments, status=0):
+        code, out, said = command("check", *arguments)
+        assert code == status, out + said
+        return json.loads(out) if "--json" in arguments else out + said
 
-    return command
+    return run
+
+
+def test_against_takes_all_the_files_of_a_shell_pattern(check, tmp_path):
+    rng, files = np.random.default_rng(1), [tmp_path / f"out_{chain}.csv" for chain in (1, 2)]
+    for file in files:
+        np.savetxt(file, rng.beta(8, 4, 10_000), header="theta", comments="")
+    result = check(COIN, "--against", *files, "--seed", 1, "--json")
+    assert result["engines"]["yours"]["draws"] == 20_000
+
+
+def test_out_names_a_file_left_from_another_run(check, tmp_path):
+    (tmp_path / "grid.nc").write_text("old")
+    assert "grid.nc is left from an earlier run" in check(COIN, *QUICK, "--out", tmp_path)
+    assert (tmp_path / "grid.nc").read_text() == "old"
 
 
 def in_a_fresh_process(*arguments):
@@ -91,7 +103,11 @@ def test_one_bad_spec_loses_no_other(check, tmp_path):
 
 
 def test_the_split_of_the_work_changes_nothing(check):
-    assert check(COIN, URNS, *QUICK, "--json", "--jobs", 2) == check(COIN, URNS, *QUICK, "--json")
+    arguments = [COIN, URNS, *QUICK, "--json"]
+    with loopback_cluster(workers=1) as address:
+        assert (
+            check(*arguments) == check(*arguments, "--jobs", 2) == check(*arguments, "--scheduler", address)
+        )
 
 
 def test_a_report_and_a_plot_are_written(check, tmp_path):

@@ -64,6 +64,11 @@ def test_exit_statuses(command, arguments, status, words):
     assert words in said
 
 
+def test_the_type_of_a_plot_follows_its_name(command, tmp_path):
+    assert command("fit", COIN, "--plot", tmp_path / "coin.PDF")[0] == 0
+    assert (tmp_path / "coin.PDF").read_bytes().startswith(b"%PDF")
+
+
 def test_one_set_takes_several_values_as_a_batch_does(command):
     assert "Beta(4, 18)" in command("fit", COIN, "--set", "heads=3,flips=20")[1]
 

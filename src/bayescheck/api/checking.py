@@ -1,16 +1,24 @@
 """Check that solutions of a model agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import xarray as xr
 
+from bayescheck.api.arguments import (
+    ModelOrPath,
+    Names,
+    as_mapping,
+    as_model,
+    as_names,
+    as_number,
+    as_settings,
+)
 from bayescheck.checks.foreign import ForeignDraws
 from bayescheck.checks.outcome import Outcome
 from bayescheck.checks.running import TOLERANCE, run_check
-from bayescheck.model import Model
-from bayescheck.report.verdict import outcome_as_text
-from bayescheck.results.posterior import Settings, fresh_seed
+from bayescheck.report.terminal import as_text
+from bayescheck.report.verdict import show_outcome
 from bayescheck.results.tree import to_tree
 
 
@@ -46,7 +54,7 @@ class CheckResult(Outcome):
         return self.verdict == "agree"
 
     def __repr__(self) -> str:
-        return outcome_as_text(self)
+        return as_text(show_outcome(self))
 
     def _repr_html_(self) -> str:
         from bayescheck.report.page import check_fragment
@@ -55,11 +63,11 @@ class CheckResult(Outcome):
 
 
 def check(
-    model: Model,
+    model: ModelOrPath,
     against: ForeignDraws | None = None,
     *,
     names: Mapping[str, str] | None = None,
-    engines: Sequence[str] | None = None,
+    engines: Names = None,
     ess: int = 10_000,
     seed: int | None = None,
     tolerance: float = TOLERANCE,
@@ -70,7 +78,7 @@ def check(
     Parameters
     ----------
     model
-        From `load` or `parse`.
+        From `load` or `parse`, or the path of a spec.
     against
         Draws to compare with our best reference: (chain, draw, ...) arrays by name, a DataTree, a Dataset, a
         DataFrame, the path of a netCDF or CSV file, or the paths of CmdStan's files. PyMC is not started.
@@ -87,6 +95,12 @@ def check(
     interval
         The mass of the intervals that are shown.
     """
-    settings = Settings(ess, fresh_seed() if seed is None else seed, interval)
-    engines = [engines] if isinstance(engines, str) else engines
-    return CheckResult(**vars(run_check(model, settings, against, names, engines, tolerance)))
+    outcome = run_check(
+        as_model(model),
+        as_settings(seed, ess=ess, interval=interval),
+        against,
+        as_mapping("names", names),
+        as_names("engines", engines),
+        as_number("tolerance", tolerance),
+    )
+    return CheckResult(**vars(outcome))

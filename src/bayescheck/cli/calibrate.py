@@ -6,10 +6,8 @@ from typer import Exit, Option
 
 from bayescheck.cli import analysis, options, parallel
 from bayescheck.cli.outputs import write_figure
-from bayescheck.cli.session import Status, make_settings, progress_bar
+from bayescheck.cli.session import STATUSES, make_settings, progress_bar
 from bayescheck.errors import BadInput
-
-_STATUS = {"agree": Status.FINE, "disagree": Status.DISAGREE, "inconclusive": Status.UNRELIABLE}
 
 
 def calibrate(
@@ -45,4 +43,4 @@ def calibrate(
     analysis.present(result, as_json)
     if plot:
         write_figure(plot, result.plot())
-    raise Exit(_STATUS[result.verdict])
+    raise Exit(STATUSES[result.verdict])

@@ -10,31 +10,38 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from bayescheck.cli import options, parallel
-from bayescheck.cli.outputs import PICTURES, check_outputs, check_type, replacing
-from bayescheck.cli.session import Status, load_model, make_settings, progress_bar, say, show, show_json
+from bayescheck.cli.outputs import (
+    PICTURES,
+    TABLES,
+    check_outputs,
+    check_type,
+    replacing,
+    write_figure,
+    write_tree,
+)
+from bayescheck.cli.session import (
+    STATUSES,
+    Status,
+    load_model,
+    make_settings,
+    progress_bar,
+    say,
+    separated,
+    show,
+    show_json,
+)
 from bayescheck.errors import BadInput, NotApplicable, Place
 
 if TYPE_CHECKING:
     from bayescheck.checks.outcome import Outcome
     from bayescheck.results.posterior import Settings
 
-_STATUSES = {
-    "error": Status.BAD_INPUT,
-    "disagree": Status.DISAGREE,
-    "does not apply": Status.NOT_APPLICABLE,
-    "inconclusive": Status.UNRELIABLE,
-    "agree": Status.FINE,
-}
-"""From the worst to the best."""
-
 
 def check(
-    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="One spec file, or several.")],
+    specs: Annotated[list[Path], Argument(metavar="SPEC", help="One spec file, or several.")],
     against: Annotated[
         list[Path] | None,
-        Option(
-            metavar="FILE", help="Check these draws instead: netCDF or CSV. Repeat it for CmdStan's chains."
-        ),
+        Option(metavar="FILE", help="Check these draws instead: netCDF, CSV, or CmdStan's files."),
     ] = None,
     names: Annotated[
         list[str] | None, Option("--name", metavar="THEIRS=OURS", help="Map a name in the draws. Repeatable.")
@@ -49,9 +56,7 @@ def check(
         Path | None, Option(metavar="DIR", help="Save each engine's result as DIR/ENGINE.nc.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with plots.")] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the posteriors and gaps as a picture.")
-    ] = None,
+    plot: options.Plot = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
@@ -60,10 +65,15 @@ def check(
     scheduler: parallel.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Solve a model with every engine that applies, and say whether they agree."""
+    """Run every engine that applies, and say whether they agree."""
     settings = make_settings(seed, ess=ess, interval=interval)
-    chosen = [name.strip() for listed in engines or () for name in listed.split(",")]
-    job = _Job(settings, assignments, against or [], _name_map(names or []), chosen, tolerance, out)
+    if against:
+        # The shell turns `--against out_*.csv` into one file for the option, and arguments.
+        against = [*against, *(path for path in specs[1:] if path.suffix.lower() in TABLES)]
+        specs = [specs[0], *(path for path in specs[1:] if path not in against)]
+    job = _Job(
+        settings, assignments, against or [], _name_map(names or []), separated(engines), tolerance, out
+    )
     if len(specs) == 1 and scheduler is None:
         raise Exit(_check_one(specs[0], job, report, plot, as_json))
     for option, given in (("--against", against), ("--report", report), ("--plot", plot)):
@@ -107,9 +117,12 @@ class _Job:
         from bayescheck.engines import ENGINES
         from bayescheck.results.tree import to_tree
 
-        for engine in (engine for engine in ENGINES if engine in outcome.fits):
-            with replacing(self.out / f"{engine}.nc") as scratch:
-                to_tree(outcome.fits[engine]).to_netcdf(scratch, engine="h5netcdf")
+        for engine in ENGINES:
+            path = self.out / f"{engine}.nc"
+            if engine in outcome.fits:
+                write_tree(path, to_tree(outcome.fits[engine]))
+            elif path.exists():
+                say(f"{path} is left from an earlier run; {engine} gave no result in this one.")
 
 
 def _made(folder: Path) -> Path:
@@ -144,16 +157,15 @@ def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as
         show(show_outcome(outcome))
     job.save(outcome)
     if plot:
-        from bayescheck.report.plots import plot_check, save_figure
+        from bayescheck.report.plots import plot_check
 
-        with replacing(plot) as scratch:
-            save_figure(plot_check(outcome), scratch)
+        write_figure(plot, plot_check(outcome))
     if report:
         from bayescheck.report.page import check_page
 
         with replacing(report) as scratch:
             scratch.write_text(check_page(outcome, ["bayescheck", *sys.argv[1:]]), encoding="utf-8")
-    return _STATUSES[outcome.verdict]
+    return STATUSES[outcome.verdict]
 
 
 def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, as_json: bool) -> Status:
@@ -185,12 +197,12 @@ def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, 
             say(f"{verdict}: {message if message.startswith(str(spec)) else f'{spec}: {message}'}")
             result = {"verdict": verdict, "error": message}
         summaries[str(spec)] = result
-    worst = next(verdict for verdict in _STATUSES if any(s["verdict"] == verdict for s in summaries.values()))
+    worst = next(verdict for verdict in STATUSES if any(s["verdict"] == verdict for s in summaries.values()))
     if as_json:
         show_json({"verdict": worst, "seed": job.settings.seed, "specs": summaries})
     else:
         show(show_summaries(summaries, job.settings.seed))
-    return _STATUSES[worst]
+    return STATUSES[worst]
 
 
 def _summary(job: _Job, in_full: bool, spec: Path, task_seed: int) -> dict[str, Any]:

@@ -33,6 +33,16 @@ class Status(IntEnum):
     NOT_APPLICABLE = 4
 
 
+STATUSES = {
+    "error": Status.BAD_INPUT,
+    "disagree": Status.DISAGREE,
+    "does not apply": Status.NOT_APPLICABLE,
+    "inconclusive": Status.UNRELIABLE,
+    "agree": Status.FINE,
+}
+"""Of each verdict, from the worst to the best."""
+
+
 def load_model(spec: Path, assignments: list[str] | None) -> "Model":
     from bayescheck.spec import load
 

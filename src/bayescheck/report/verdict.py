@@ -1,18 +1,16 @@
 """A check as terminal text: the solutions side by side, then the verdict and its reasons."""
 
-import io
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from rich.console import Console, Group
+from rich.console import Group
 from rich.text import Text
 
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
-from bayescheck.report.terminal import heading, lines, number, paragraphs, plain, table
+from bayescheck.report.terminal import Sheet, heading, lines, number, paragraphs, plain, table, with_error
 
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
 
@@ -27,31 +25,16 @@ _STRENGTHS = {
 }
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """A table as text. The columns in `left` hold words, and the others numbers."""
-
-    header: list[str]
-    rows: list[list[str]]
-    left: tuple[int, ...] = (0,)
-
-
 def show_outcome(outcome: Outcome) -> Group:
     verdict = Text.assemble("Verdict: ", plain(outcome.verdict, VERDICT_STYLES[outcome.verdict]))
     return paragraphs(
         [
             heading(outcome.fits[outcome.reference]),
-            *(table(sheet.header, sheet.rows, sheet.left) for sheet in sheets(outcome)),
+            *sheets(outcome),
             lines(map(plain, remarks(outcome))),
             lines([verdict, *map(plain, reasons(outcome))]),
         ]
     )
-
-
-def outcome_as_text(outcome: Outcome) -> str:
-    file = io.StringIO()
-    Console(file=file, width=110, force_jupyter=False, color_system=None).print(show_outcome(outcome))
-    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
 
 def headline(outcome: Outcome) -> str:
@@ -125,7 +108,9 @@ def sheets(outcome: Outcome) -> list[Sheet]:
     for text in reference.posterior.answers:
         answers = [fit.posterior.answers.get(text) for fit in fits]
         if text not in listed:
-            chances.append([text, *("" if a is None else _with_error(a.value, a.mcse) for a in answers)])
+            chances.append(
+                [text, *("" if a is None else with_error(number(a.value), a.mcse) for a in answers)]
+            )
     all_sheets = [
         Sheet(["variable", "engine", "mean", "sd", "median", mass], numeric, (0, 1)),
         Sheet(["question", *engines], chances),
@@ -172,10 +157,6 @@ def _label_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]
         yield [f'P({key} == "{label}")', *figures]
     if len(chances) > len(likeliest):
         yield [f"({len(chances) - len(likeliest):,} more labels)"]
-
-
-def _with_error(value: float, error: float | None) -> str:
-    return f"{number(value)} ± {error:.1g}" if error and np.isfinite(error) else number(value)
 
 
 def _result(outcome: Outcome, engine: str) -> str:

@@ -13,8 +13,8 @@ from markupsafe import Markup, escape
 from bayescheck.checks.outcome import Outcome
 from bayescheck.expressions import Array, Dim, Dims
 from bayescheck.model import Model
-from bayescheck.report.terminal import number, plain, roles_of
-from bayescheck.report.verdict import Sheet, reasons, remarks, sheets
+from bayescheck.report.terminal import Sheet, number, plain, roles_of
+from bayescheck.report.verdict import reasons, remarks, sheets
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
 

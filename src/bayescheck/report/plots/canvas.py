@@ -6,7 +6,6 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +13,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array, Dim
 from bayescheck.model import Model
 from bayescheck.report.terminal import plain
@@ -24,7 +22,6 @@ _ENGINE_COLOURS = {"exact": "#0072b2", "grid": "#009e73", "metropolis": "#e69f00
 _FOREIGN_COLOUR = "#d55e00"
 INK, GREY, PALE = "#222222", "#8c8c8c", "#dddddd"
 
-FILE_TYPES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 _WIDTH_FOR_COLUMNS = {1: 7.0, 2: 9.0, 3: 10.5}
 _LETTERS_PER_INCH = 11
 _MOST_DIGITS = 7
@@ -184,15 +181,3 @@ def say_instead(axes: Axes, message: str) -> None:
     axes.set_axis_off()
     text = literal(message, letters_across(axes), lines=4)
     axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
-
-
-def check_figure_path(path: Path | None) -> None:
-    """Refuse a name that does not say what kind of image to write."""
-    if path is not None and path.suffix.lower() not in FILE_TYPES:
-        mend = f"End the name with one of {', '.join(FILE_TYPES)}."
-        raise BadInput("a plot cannot be saved as this type of file.", Place(str(path)), mend)
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    check_figure_path(path)
-    figure.savefig(path, dpi=150)
