@@ -120,7 +120,8 @@ def _problems(run: Run) -> Iterator[str]:
             "solutions, keep one with a `require` line."
         )
         return
-    if (missed := run.scouts.unvisited(run.lowest, run.highest)) is not None:
+    missed = run.scouts.unvisited(run.lowest, run.highest, run.sampler, run.settings.rng("pymc scouts"))
+    if missed is not None:
         yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
     if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
         yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."

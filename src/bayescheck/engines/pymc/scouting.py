@@ -15,6 +15,7 @@ MOST_SCOUTS, FEWEST_SCOUTS = 24, 6
 MOST_LEGS = 5
 NEGLIGIBLE = 10
 """A mode lighter than the heaviest by this much, in logs, is passed over."""
+_CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,20 @@ class Scouts:
         chosen = spread_out(centres / width[:, None], 0, count)
         return [self.chains[index].positions[:, -1 - 5 * turn] for turn, index in enumerate(chosen)]
 
-    def unvisited(self, lowest: Array, highest: Array) -> int | None:
-        """A coordinate along which some heavy scout lies wholly outside the given range."""
+    def unvisited(
+        self, lowest: Array, highest: Array, sampler: Sampler, rng: np.random.Generator
+    ) -> int | None:
+        """A coordinate along which some heavy scout lies wholly outside the given range, and stays there."""
+
+        def outside(chain: Chain) -> Array:
+            return (chain.positions.min(axis=1) > highest) | (chain.positions.max(axis=1) < lowest)
+
         for chain, weight in zip(self.chains, self.weights, strict=True):
-            is_outside = (chain.positions.min(axis=1) > highest) | (chain.positions.max(axis=1) < lowest)
-            if weight > self.weights[0] - NEGLIGIBLE / 2 and is_outside.any():
-                return int(is_outside.argmax())
+            if weight > self.weights[0] - NEGLIGIBLE / 2 and outside(chain).any():
+                # A scout is so short that it may have been on its way to the others.
+                longer = sampler.run(chain.positions[:, -1], _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS, rng)
+                if (is_outside := outside(longer or chain)).any():
+                    return int(is_outside.argmax())
         return None
 
 
