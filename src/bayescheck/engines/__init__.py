@@ -19,11 +19,15 @@ _OWN_SETTINGS = {"points": "grid", "jump": "metropolis"}
 _thread_pools = cache(ThreadpoolController)
 
 
+def check_engine(engine: str) -> None:
+    if engine not in ("auto", *ENGINES):
+        mend = did_you_mean(str(engine), ENGINES, f"The engines are auto, {listing(ENGINES)}.")
+        raise BadInput(f"`{engine}` is not an engine.", mend=mend)
+
+
 def solve(model: Model, engine: str, settings: Settings, prepared: Model | None = None) -> Fit:
     """Solve with one engine, or with `auto`: the first of exact, grid and metropolis that is reliable."""
-    if engine != "auto" and engine not in ENGINES:
-        mend = did_you_mean(engine, ENGINES, f"The engines are auto, {listing(ENGINES)}.")
-        raise BadInput(f"`{engine}` is not an engine.", mend=mend)
+    check_engine(engine)
     for setting, owner in _OWN_SETTINGS.items():
         if getattr(settings, setting) is not None:
             if engine not in ("auto", owner):

@@ -34,11 +34,7 @@ class Fit:
     @property
     def roles(self) -> dict[str, list[str]]:
         return {
-            "observed": [
-                v.name
-                for v in self.model.observed
-                if v.observed is not None and v.missing_count < v.observed.size
-            ],
+            "observed": [variable.name for variable in self.model.observed if variable.has_data],
             "unknown": [variable.name for variable in self.prepared.unknowns],
             "predicted": [variable.name for variable in self.prepared.predicted],
             "derived": [name for name in self.prepared.reported if name in self.prepared.derived],

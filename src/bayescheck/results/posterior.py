@@ -43,7 +43,7 @@ class Settings:
         demands = {
             "ess": (
                 isinstance(self.ess, int | np.integer) and 1 <= self.ess <= 10**8,
-                "a whole number from 1 to 1e8",
+                "a whole number from 1 to 100,000,000",
             ),
             "seed": (
                 isinstance(self.seed, int | np.integer) and 0 <= self.seed < 2**63,
