@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import xarray as xr
@@ -100,6 +101,14 @@ def test_a_closed_pipe_changes_neither_the_status_nor_the_files(tmp_path, argume
     assert subprocess.run(words, stdout=writer, stderr=writer, check=False).returncode == status
     os.close(writer)
     assert (tmp_path / "coin.nc").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(("redirection", "status"), [(">/dev/full", 2), (">&-", 0)])
+def test_standard_output_that_takes_nothing_gives_no_traceback(redirection, status):
+    words = ["sh", "-c", f'"$0" -m bayescheck fit "$1" {redirection}', sys.executable, COIN]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
 
 
 def test_help_cuts_no_summary_short(command):

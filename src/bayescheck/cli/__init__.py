@@ -53,6 +53,7 @@ def bayescheck(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout = sys.stdout or io.StringIO()  # None after `>&-`.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

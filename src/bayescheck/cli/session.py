@@ -80,9 +80,9 @@ def show(renderable: "RenderableType") -> None:
 
     # Into a pipe or a file, rows are not folded to fit a width that nobody is looking at.
     console = Console(width=None if sys.stdout.isatty() else 120)
-    with console.capture() as captured:
-        console.print(renderable)
     with printing(sys.stdout):
+        with console.capture() as captured:  # Left to itself, rich exits with 1 on a closed pipe.
+            console.print(renderable)
         print(captured.get(), end="")
 
 
