@@ -188,3 +188,44 @@ def test_a_missing_file_is_matched_by_its_stem(tmp_path):
         bc.load(tmp_path / "coin")
     with pytest.raises(bc.BadInput, match=r"no such file\.$"):
         bc.load(tmp_path / "nope.csv")
+
+
+def test_one_cell_of_a_list_cannot_be_set():
+    model = model_of("data:\n  k[arm]: [1, 2]", "p ~ Beta(1, 1)", "k[arm] ~ Binomial(5, p)")
+    with pytest.raises(bc.BadInput, match="Give all of `k`"):
+        model.with_data(**{"k[new]": 3})
+
+
+TABLES = "dims: {c: 1..3, d: [u, v]}"
+CHOICES = ["k ~ DiscreteUniform(1, 3)", "rare ~ Bernoulli(0.001)", "q[c] = [0.1, 0.2, 0.3]"]
+
+
+@pytest.mark.parametrize(
+    ("statements", "words"),
+    [
+        ("y ~ Bernoulli(q[k - 1])", "select by 0"),
+        ("w ~ Categorical(over=d); y = w == u", "in quotes"),
+        ("w ~ Categorical(weights=[0, 0], over=d)", "`weights` must be above zero"),
+        ("x ~ Uniform(1, 3); y ~ Bernoulli(q[x])", "not a label of `c`"),
+        ("y ~ Bernoulli(90 if rare else 0.1)", "can be 90"),
+        ("s[c] = [1, 0, 2]; y ~ Normal(0, s[k])", "`sigma` must be positive"),
+        ("t[c, d] = [[0.5, 0.5], [0.9, 0.3], [1, 0]]; y ~ Categorical(t[k])", "sum to 1"),
+        ("y[d] ~ Multinomial(3, [0.5, 0.6] if rare else [0.5, 0.5])", "sum to 1"),
+    ],
+)
+def test_a_slip_that_only_some_states_meet_is_refused(statements, words):
+    assert words in refusal(TABLES, *CHOICES, *statements.split("; "))
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "y ~ Bernoulli(q[k - 1] if k > 1 else 0)",
+        "require k > 1; y ~ Bernoulli(q[k - 1])",
+        "j ~ DiscreteUniform(1, k); y ~ Bernoulli(q[k - j + 1])",
+        "t[c, d] = [[0.5, 0.5], [0.9, 0.1], [0, 0]]; y ~ Categorical(t[min(k, 2)])",
+        "y ~ HyperGeometric(k, 2, 2)",
+    ],
+)
+def test_states_that_cannot_arise_are_no_slip(statements):
+    assert "y" in model_of(TABLES, *CHOICES, *statements.split("; ")).random

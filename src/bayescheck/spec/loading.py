@@ -109,6 +109,9 @@ class Spec:
         if given is not None:
             previous = self.data[name].dims if name in self.data else tuple(owners[:1])
             data[name] = given_datum(name, dims or previous or None, given)
+            if dims and not data[name].codes.ndim:
+                mend = f"Give all of `{name}`, as a list in the order of its labels."
+                raise BadInput(f"`{key}` cannot be set alone: brackets here name dims.", GIVEN, mend)
         elif not owners and name not in self.data:
             raise BadInput(
                 f"there is no data called `{name}` to remove.", GIVEN, did_you_mean(name, self.data)

@@ -107,6 +107,8 @@ class Scope:
     def unknown_name(self, name: str, place: Place) -> BadInput:
         known = [*self.statements, *self.inline, *self._dims, *self.headers]
         mend = did_you_mean(name, known, f"Define it in the model or give it under `data`.{self._columns}")
+        if any(dim.is_text and name in dim.labels for dim in self._dims.values()):
+            mend = f'A label goes in quotes: `"{name}"`.'
         return BadInput(f"`{name}` is not defined.", place, mend)
 
     def _labels(self, name: str) -> np.ndarray | None:

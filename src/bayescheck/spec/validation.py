@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayescheck.distributions.family import COUNT, INTEGER
-from bayescheck.distributions.vectors import sums_to_one
 from bayescheck.errors import BadInput, ImpossibleData
 from bayescheck.expressions import (
     Apply,
@@ -13,27 +12,21 @@ from bayescheck.expressions import (
     Constant,
     Dims,
     Expression,
-    Reduce,
     Variable,
-    cell_count,
     fold,
     substitute,
-    variables_in,
-    walk,
 )
 from bayescheck.expressions.ranges import range_of
-from bayescheck.model import Model, Question, Random, Requirement
+from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import parameter_rules, support_rules
-from bayescheck.numeric.evaluate import constant_value, evaluate
-from bayescheck.numeric.simulate import draw_variable
+from bayescheck.numeric.evaluate import constant_value
 from bayescheck.spec import limits
 from bayescheck.spec.cells import format_number
 from bayescheck.spec.data import Datum
+from bayescheck.spec.probing import probe_parameters, refuse_exact_hit
 from bayescheck.spec.scope import Scope
 
-_PROBES = 16
 _SMALL = 10_000
-_SMOOTH = frozenset({"add", "subtract", "multiply", "divide", "negative", "exp", "log", "sum", "mean"})
 
 
 class _Constants:
@@ -73,8 +66,7 @@ def validate(model: Model, sources: Mapping[str, Datum], scope: Scope) -> None:
             rules = support_rules(variable.distribution, variable.value)
             fixed_rules = [(constant(rule), fault) for rule, fault in rules]
             _check_data(variable, fixed_rules, sources[variable.name], scope)
-        _probe_simplex(variable, model)
-        _probe_counts(variable, model)
+        probe_parameters(variable, model, constant)
     for requirement in model.requirements:
         if (fixed := constant(requirement.condition)) is not None and not fixed.value.all():
             where = _cell(fixed.dims, fixed.value == 0, scope)
@@ -82,10 +74,10 @@ def validate(model: Model, sources: Mapping[str, Datum], scope: Scope) -> None:
         if _is_out_of_reach(requirement.condition):
             mend = "Check its bounds against the priors."
             raise BadInput(f"`{requirement.text}` can never hold.", requirement.place, mend)
-        _refuse_exact_hit(requirement.condition, requirement, model)
+        refuse_exact_hit(requirement.condition, requirement, model)
     for question in model.questions:
         if question.given is not None:
-            _refuse_exact_hit(question.given, question, model)
+            refuse_exact_hit(question.given, question, model)
 
 
 def _cell(dims: Dims, is_bad: Array, scope: Scope) -> str:
@@ -98,7 +90,9 @@ def _bad_parameter(variable: Random, demand: str, detail: str) -> BadInput:
     problem = f"in the {variable.family.name} for `{variable.name}`, {demand}{detail}."
     given = variable.distribution.arguments.keys()
     mend = ""
-    if "sum to 1" in demand and variable.family.name == "Categorical":
+    if "weights" in given and "`p`" in demand:
+        problem = f"in the Categorical for `{variable.name}`, some of the `weights` must be above zero."
+    elif "sum to 1" in demand and variable.family.name == "Categorical":
         mend = "For numbers that are only in proportion, write `weights=`."
     elif variable.family.name == "Beta" and "sigma" in given:
         mend = "`sigma` must be below sqrt(mu * (1 - mu))."
@@ -162,72 +156,3 @@ def _is_out_of_reach(condition: Expression) -> bool:
         return False
     left, right = map(range_of, condition.children)
     return not (condition.function(left.lower, right.upper) or condition.function(left.upper, right.lower))
-
-
-def _refuse_exact_hit(condition: Expression, statement: Requirement | Question, model: Model) -> None:
-    """A quantity that moves smoothly with continuous unknowns equals another with probability zero."""
-    if not isinstance(condition, Apply):
-        return
-    if condition.op == "logical_and":
-        for part in condition.children:
-            _refuse_exact_hit(part, statement, model)
-    if condition.op != "equal" or not all(_is_smooth(node, model) for node in walk(condition.children)):
-        return
-    left, right = condition.children
-    if (values := _probes(left - right, model)) and not np.isclose(evaluate(left - right, values), 0).any():
-        raise BadInput(
-            f"`{statement.text}` asks a continuous quantity to hit one value, which has probability zero.",
-            statement.place,
-            "Allow a range of values, or define one variable from the other with `=`.",
-        )
-
-
-def _is_smooth(node: Expression, model: Model) -> bool:
-    match node:
-        case Variable():
-            return not model.random[node.name].family.discrete and not model.random[node.name].has_data
-        case Apply() | Reduce():
-            return node.op in _SMOOTH
-    return True
-
-
-def _probes(expression: Expression, model: Model) -> dict[str, Array] | None:
-    """A few prior draws of what `expression` reads, if that is cheap and some of it is continuous."""
-    needed = model.ancestors(variables_in(expression))
-    ancestors = [other for other in model.random.values() if other.name in needed]
-    if all(other.family.discrete for other in ancestors):
-        return None
-    sizes = [cell_count(expression.dims), *(cell_count(other.dims) for other in ancestors)]
-    if max(sizes) > 100_000 or not all(other.family.is_proper for other in ancestors):
-        return None
-    values: dict[str, Array] = {}
-    rng = np.random.default_rng(0)
-    for other in ancestors:
-        values[other.name] = draw_variable(other, values, rng, _PROBES)
-    return values if np.isfinite(evaluate(expression, values)).all() else None
-
-
-def _probe_simplex(variable: Random, model: Model) -> None:
-    """A `p` that depends on unknowns has to sum to one whatever they are."""
-    p, dim = variable.distribution.arguments.get("p"), variable.distribution.event_dim
-    if p is None or dim is None or isinstance(p, Constant) or not (values := _probes(p, model)):
-        return
-    if not evaluate(sums_to_one(p, dim), values).any():
-        raise _bad_parameter(variable, f"`p` must sum to 1 along `{dim.name}`", "")
-
-
-def _probe_counts(variable: Random, model: Model) -> None:
-    """A count that moves with a continuous unknown is almost never whole."""
-    for name, argument in variable.distribution.arguments.items():
-        if variable.family.domains[name] not in (COUNT, INTEGER) or range_of(argument).integer:
-            continue
-        moving = [v for v in map(model.random.__getitem__, variables_in(argument)) if not v.family.discrete]
-        if not moving or any(other.has_data for other in moving):
-            continue
-        if (values := _probes(argument, model)) and (evaluate(argument, values) % 1).all():
-            raise BadInput(
-                f"in the {variable.family.name} for `{variable.name}`, `{name}` must be a whole number, "
-                f"but `{moving[0].name}` is continuous.",
-                variable.place,
-                "Give it a discrete prior, such as DiscreteUniform or Poisson, or round down with `// 1`.",
-            )
