@@ -20,6 +20,7 @@ PAIRS = [
     ("Uniform(0, 1)", stats.uniform(), "NegativeBinomial(n=2.5, p=x)", COUNTS, lambda x: stats.nbinom(2.5, x), "Beta(8.5, 9)"),
     ("Beta(2, 3)", BETA, "Bernoulli(logit_p=logit(x))", [1, 0, 1], stats.bernoulli, "Beta(4, 4)"),
     ("Gamma(3, 2)", GAMMA, "Poisson(x * c)", COUNTS, lambda x: stats.poisson(x * SIZES), "Gamma(11, 6)"),
+    ("Gamma(3, 2)", GAMMA, "Poisson(exp(log(x) + log(c)))", COUNTS, lambda x: stats.poisson(x * SIZES), "Gamma(11, 6)"),
     ("Exponential(scale=4)", stats.expon(0, 4), "Poisson(x / 2)", COUNTS, lambda x: stats.poisson(x / 2), "Gamma(9, 1.75)"),
     ("Gamma(mu=2, sigma=1)", stats.gamma(4, scale=0.5), "Exponential(x)", TIMES, lambda x: stats.expon(0, 1 / x), "Gamma(7, 6.4)"),
     ("Gamma(3, 2)", GAMMA, "Exponential(scale=1 / x)", TIMES, lambda x: stats.expon(0, 1 / x), "Gamma(6, 6.4)"),

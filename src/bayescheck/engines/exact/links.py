@@ -100,7 +100,7 @@ class Matcher:
         if isinstance(node, Variable) and node.name in self._cells.slices:
             return Link(_ZERO, (Term(_ONE, Constant(self._cells.numbers(node.name), node.dims), _ONE),))
         if (undone := _undone(node)) is not None:
-            return self._links[undone]
+            return fold(undone, self._visit, self._links)
         if isinstance(node, Reduce) and node.op == "sum" and self._is_whole_simplex(node.operand, node.dim):
             return Link(expand(_ONE, node.dims))
         links = [part for part in parts if part is not None]
@@ -126,9 +126,20 @@ class Matcher:
 
 
 def _undone(node: Expression) -> Expression | None:
-    """The x of `invlogit(logit(x))` or `exp(log(x))`, if it is always within the inner function's domain."""
+    """The x of `invlogit(logit(x))` or `exp(log(x))`, if it is always within the inner function's domain.
+
+    An offset inside, as in `exp(log(x) + offset)`, comes out as a factor.
+    """
     if not isinstance(node, Apply) or not isinstance(inner := node.children[0], Apply):
         return None
+    if (node.op, inner.op) == ("exp", "add"):
+        plain = [apply(np.exp, part) for part in inner.children]
+        a, b = map(_undone, plain)
+        return (
+            None
+            if a is None and b is None
+            else (plain[0] if a is None else a) * (plain[1] if b is None else b)
+        )
     if (node.op, inner.op) not in (("expit", "logit"), ("exp", "log")):
         return None
     lower, upper, _ = range_of(inner.children[0])

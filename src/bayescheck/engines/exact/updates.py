@@ -134,7 +134,9 @@ class Update:
         """The joint log density at `x`, shared out among the cells; NaN for parameters that are not valid."""
         is_valid = np.all(np.broadcast_arrays(*(array > 0 for array in parameters)), axis=0)
         if self.rule.family != "Dirichlet":
-            return np.where(is_valid, self.law(parameters).log_density(x), np.nan)
+            # Cells that share a prior share its constant, which is the costly part.
+            shared = [array[:1] if np.all(array == array[:1]) else array for array in parameters]
+            return np.where(is_valid, self.law(shared).log_density(x), np.nan)
         # Independent Gammas are a Dirichlet times a Gamma for their total, taken here at its mean.
         (a,), shares = parameters, []
         for name, variable in self.cells.variables.items():
