@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
-from bayescheck.engines import solve
+from bayescheck.engines import check_engine, solve
 from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing
 from bayescheck.expressions import Array, Dims, Expression, shape_of, substitute, variables_in
 from bayescheck.model import Model, Random
@@ -22,7 +22,6 @@ from bayescheck.results.figures import json_number
 from bayescheck.results.groups import refuse_improper
 from bayescheck.results.posterior import Settings
 from bayescheck.runner import task_seed
-from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import decoded
 
 if TYPE_CHECKING:

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from bayescheck.checks.calibration.ranking import Sampler, SamplerError
-from bayescheck.engines import solve
+from bayescheck.engines import check_engine, solve
 from bayescheck.errors import BadInput, BayescheckError, Place, did_you_mean, listing
 from bayescheck.model import Model
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings
-from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import plain_data
 
 type SamplingFunction = Callable[[dict[str, Any], np.random.Generator], Any]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.engines import check_engine
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.expressions import variables_in
 from bayescheck.model import Model
@@ -18,7 +19,6 @@ from bayescheck.results.posterior import Settings
 from bayescheck.spec.cells import format_number, parse_number
 from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
-from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
 

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bayescheck.engines import check_engine
 from bayescheck.errors import BadInput, ImpossibleData
 from bayescheck.model import Model
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow.feeding import Feed, feed_own_data
-from bayescheck.workflow.fitting import check_engine
 from bayescheck.workflow.repeating import Batch, feed_batches
 from bayescheck.workflow.series import Entry, Series, choose_variables, solve_stage
 
