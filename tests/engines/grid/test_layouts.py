@@ -142,3 +142,15 @@ def test_a_plateau_at_complete_pooling_takes_away_a_mean():
         y[i] ~ Binomial(20, rate)
     """
     assert on_grid(statements, y__i=y).finite_moments == {"strength": 0}
+
+
+def test_a_precision_does_not_shut_out_the_coefficients_beside_it():
+    u, y = np.linspace(-1, 1, 6), np.array([1.2, 2.9, 3.1, 5.2, 6.1, 5.8])
+    priors = "; ".join(f"{name} ~ Normal(0, 10)" for name in "abcd")
+    statements = f"{priors}; t ~ Gamma(1, 1); y[i] ~ Normal(a + b * u + c * u ** 2 + d * u ** 3, tau=t)"
+    design = np.vander(u, 4)
+
+    def density(t):
+        return np.exp(-t) * stats.multivariate_normal.pdf(y, cov=100 * design @ design.T + np.eye(6) / t)
+
+    assert_evidence(on_grid(statements, u__i=u, y__i=y), np.log(integrate.quad(density, 0, 50, epsabs=0)[0]))

@@ -146,3 +146,20 @@ def test_many_narrow_ridges_on_a_plateau():
     """
     bumps = np.log(plateau.pdf(y) / 2).sum() + np.log1p(np.sum(1 / plateau.pdf(y)) / 2000)
     assert_evidence(on_grid(statements, y__i=y, w=0), bumps + stats.norm.logpdf(0, 0, np.sqrt(2)))
+
+
+def test_the_evidence_of_three_skewed_shares_is_right_to_a_thousandth():
+    statements = """
+        p ~ Beta(1, 1)
+        s ~ Beta(5, 1)
+        t ~ Beta(5, 1)
+        both ~ Bernoulli(p * s * t + (1 - p) * 0.01)
+        first ~ Bernoulli(p * s * (1 - t) + (1 - p) * 0.09)
+        neither ~ Binomial(2, p * (1 - s) * (1 - t) + (1 - p) * 0.81)
+    """
+    nodes, widths = special.roots_sh_legendre(8)
+    p, s, t = np.ix_(nodes, nodes, nodes)
+    density = 25 * (s * t) ** 4 * (p * s * t + (1 - p) * 0.01) * (p * s * (1 - t) + (1 - p) * 0.09)
+    density = density * (p * (1 - s) * (1 - t) + (1 - p) * 0.81) ** 2
+    posterior = on_grid(statements, both=1, first=1, neither=2)
+    assert posterior.log_evidence == pytest.approx(np.log(density @ widths @ widths @ widths), abs=1e-3)

@@ -17,7 +17,7 @@ _LEAST_ERROR = 1e-6
 def log_evidence(quadrature: Quadrature) -> tuple[float, float]:
     """The log evidence and its error."""
     log_kept, error = _log_prior_kept(quadrature.target.layout.model)
-    return quadrature.best.log_mass - log_kept, max(quadrature.error + error, _LEAST_ERROR)
+    return quadrature.refined_log_mass() - log_kept, max(quadrature.error + error, _LEAST_ERROR)
 
 
 def _log_prior_kept(model: Model) -> tuple[float, float]:
@@ -33,4 +33,4 @@ def _log_prior_kept(model: Model) -> tuple[float, float]:
         states = np.arange(target.state_count)
         return float(np.logaddexp.reduce(target.log_density(np.empty((0, len(states))), states))), 0.0
     quadrature = integrate(target)
-    return quadrature.best.log_mass, quadrature.error
+    return quadrature.refined_log_mass(), quadrature.error

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from bayescheck.engines.exact.conjugacy import Block, find_blocks
+from bayescheck.engines.exact.conjugacy import Block, find_blocks, is_normal
 from bayescheck.engines.exact.states import domain_size
 from bayescheck.engines.grid.branches import forking_variables
 from bayescheck.engines.grid.memberships import Memberships, find_memberships
@@ -94,9 +94,21 @@ def _reductions(direct: Layout) -> Iterator[Layout]:
     if memberships := find_memberships(direct.model, direct.finite):
         finite = tuple(variable for variable in direct.finite if variable not in memberships.variables)
         yield replace(direct, finite=finite, memberships=memberships)
-    integrated: list[str] = []
     # The largest first; among equals, children before their parents.
-    for variable in sorted(direct.continuous, key=axis_count)[::-1]:
+    by_size = sorted(direct.continuous, key=axis_count)[::-1]
+    steps = list(_integrated_in_turn(direct, by_size))
+    # One precision, if taken early, shuts out all the coefficients beside it.
+    normals_first = sorted(by_size, key=lambda variable: not is_normal(variable))
+    left = (steps[-1] if steps else direct).size
+    if left > 1 and normals_first != by_size:
+        others = list(_integrated_in_turn(direct, normals_first))
+        steps = others if others and others[-1].size < left else steps
+    yield from steps
+
+
+def _integrated_in_turn(direct: Layout, order: Iterable[Random]) -> Iterator[Layout]:
+    integrated: list[str] = []
+    for variable in order:
         try:
             blocks = find_blocks(direct.model, [*integrated, variable.name])
         except NotApplicable:

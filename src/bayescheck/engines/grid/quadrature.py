@@ -1,5 +1,6 @@
 """Integrate once with each axis outermost, and vouch for the result only if all the orders agree."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ LEAST_ERROR = 1e-5
 """That of interpolating in the table of a marginal."""
 _WORST_ERROR = 1e-2
 _WORST_DISAGREEMENT = 1e-3
+_WORST_ERROR_OF_MASS = 2e-3
 _WORK = {1: 2e9, 2: 3e9, 3: 1.2e10}
 MOST_WORK = 4e10
 """A sampler would pay for each row as well, so a long table is allowed up to this."""
@@ -56,6 +58,15 @@ class Quadrature:
     @cached_property
     def tails(self) -> list[Tails]:
         return [Tails(nest, Curve.of(nest.axis, nest.outermost)) for nest in self.nests]
+
+    def refined_log_mass(self) -> float:
+        """All orders can fall short alike, so a rough one is done again more finely, if that is quick."""
+        if self.best.error > _WORST_ERROR_OF_MASS:
+            with suppress(NotApplicable), self.target.allowance(_WORK[self.target.size] / 4):
+                finer = Nest(self.terrain, self.best.axis, strictness=4)
+                if abs(finer.log_mass - self.best.log_mass) < self.error:
+                    return finer.log_mass
+        return self.best.log_mass
 
     def allow_draws(self, count: int) -> None:
         self.target.work_left += (
