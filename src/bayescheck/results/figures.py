@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.expressions import Array, Dims
+from bayescheck.expressions import Array, Dims, Reduce, Select, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.draws import Draws
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.spec.cells import format_number
 
 _CELLS_AT_ONCE = 1_000_000
 
@@ -46,9 +47,13 @@ def json_number(number: float | None) -> float | None:
     return float(number) if number is not None and math.isfinite(number) else None
 
 
+def _label_text(label: str | float) -> str:
+    return label if isinstance(label, str) else format_number(label)
+
+
 def cell_keys(name: str, dims: Dims) -> list[str]:
     """`rate[A]`, `rate[B]`, ... in C order."""
-    cells = itertools.product(*([str(label) for label in dim.labels.tolist()] for dim in dims))
+    cells = itertools.product(*(list(map(_label_text, dim.labels.tolist())) for dim in dims))
     return [f"{name}[{','.join(cell)}]" for cell in cells] if dims else [name]
 
 
@@ -58,7 +63,7 @@ def figures_of(variable: Random | Derived, posterior: Posterior, settings: Setti
         columns, table = _from_marginal(marginal, settings), marginal.table()
     else:
         series = posterior.draws.values[variable.name].reshape(-1, posterior.draws.count)
-        is_discrete = variable.integer or (isinstance(variable, Random) and variable.family.discrete)
+        is_discrete = _is_discrete(variable)
         with np.errstate(all="ignore"):
             columns, table = _from_draws(series, is_discrete, posterior.draws, settings)
         for absent in ("mean", "sd")[posterior.finite_moments.get(variable.name, 2) :]:
@@ -73,11 +78,19 @@ def figures_of(variable: Random | Derived, posterior: Posterior, settings: Setti
             columns["mcse"] = _largest_error(series, probabilities, posterior.draws)
         labels = list(variable.over.labels)
     elif table is not None and len(table[0]) <= MOST_LISTED_VALUES:
-        labels = [str(int(value)) if value % 1 == 0 else f"{value:.12g}" for value in table[0]]
+        labels = list(map(_label_text, table[0].tolist()))
         probabilities = table[1]
     exact = marginal is not None and marginal.error is None
     forms = None if marginal is None else marginal.forms()
     return Figures(cell_keys(variable.name, variable.dims), exact, columns, forms, labels, probabilities)
+
+
+def _is_discrete(variable: Random | Derived) -> bool:
+    if isinstance(variable, Random):
+        return variable.family.discrete
+    node = variable.expression
+    is_label = isinstance(node, Reduce) and node.op in ("argmin", "argmax")
+    return variable.integer or is_label or (isinstance(node, Select) and not variables_in(node.source))
 
 
 def _levels(settings: Settings) -> Array:

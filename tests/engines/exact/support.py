@@ -1,28 +1,22 @@
 """Solve small models, and solve them again by brute force."""
 
 import itertools
-import json
-import textwrap
 
 import numpy as np
 from scipy.special import logsumexp
 
-import bayescheck as bc
 from bayescheck.engines import solve
 from bayescheck.expressions import cell_count, shape_of
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.posterior import Settings
+from tests import specs
 
 
 def model_of(statements, data=None, dims=None, ask=()):
     """`statements` are separated by line breaks or semicolons."""
     lines = "\n".join(line.strip() for line in statements.replace(";", "\n").splitlines())
-    parts = {"dims": dims, "data": data, "ask": list(ask)}
-    head = "".join(
-        f"{key}: {json.dumps(part, default=lambda x: x.tolist())}\n" for key, part in parts.items() if part
-    )
-    return bc.parse(f"{head}model: |\n{textwrap.indent(lines, '  ')}\n")
+    return specs.model_of(lines, dims, ask, **(data or {}))
 
 
 def fit_of(*spec, ess=400, **parts):
