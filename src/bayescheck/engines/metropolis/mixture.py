@@ -17,7 +17,7 @@ from bayescheck.engines.metropolis.noise import student
 from bayescheck.expressions import Array
 
 _EM_ROUNDS = 10
-_FIT_SIZE = 2048
+_FIT_SIZES = (2_048, 8_192)
 _WORTHWHILE_GAIN = 0.02
 _UNIFORM_SHARE = 0.01
 
@@ -118,9 +118,11 @@ def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_componen
     if most_components == 1:
         return best
     # Earlier and later walkers are independent, as one walker's own states are not.
+    size = np.clip(60 * x.shape[1] ** 2, *_FIT_SIZES)
     halves = np.array_split(x, 2, axis=-1)
-    train, held_out = (half.take(rng.permutation(half.shape[-1])[:_FIT_SIZE], axis=-1) for half in halves)
-    single, score, components = best, best.log_q(held_out).mean(), 2
+    train, held_out = (half.take(rng.permutation(half.shape[-1])[:size], axis=-1) for half in halves)
+    single, components = best, 2
+    score = _maximise(train, np.ones_like(train[:, :1]), levels).log_q(held_out).mean()
     while components <= most_components:
         candidate = _maximise(train, _clusters(train, single, components, rng), levels)
         for _ in range(_EM_ROUNDS):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -121,12 +122,16 @@ def _adapt(
     plan: Plan, walkers: Walkers, past: Run, tuner: Tuner, budget: float, settings: Settings, *, is_hard: bool
 ) -> Adapted:
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
-    names, thin, first = list(past), 1, dict(walkers.state)
+    thin, first = 1, dict(walkers.state)
     for pilot in range(_MOST_PILOTS):
-        settings.progress("metropolis: tuning", walkers.spent / budget)
         schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard)
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
-        run = schedule.run(walkers, names, PILOT_LENGTH, thin)
+        run = schedule.run(
+            walkers,
+            PILOT_LENGTH,
+            thin,
+            lambda _: settings.progress("metropolis: tuning", walkers.spent / budget),
+        )
         for variable in plan.space.model.unknowns:
             name = plan.space.coordinates[variable.name].name
             if problem := runaway(variable, first[name], walkers.state[name]):
@@ -142,7 +147,9 @@ def _adapt(
         is_hard = is_hard or (pilot > 0 and sweeps > 15)
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
     # Keeping a draw costs about as much as a cheap sweep, so draws are spaced to be nearly independent.
-    spacing = max(1, min(round(thin * mixing.tau / 1.6), 2 * thin))
+    # The greatest of many noisy taus overstates the truth by about this factor.
+    overstated = 1 + math.sqrt(4 * math.log(plan.space.size) / walkers.count)
+    spacing = max(1, min(round(thin * mixing.tau / overstated / 1.6), 2 * thin))
     return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing), is_hard)
 
 
@@ -150,7 +157,7 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
     """Run the fixed schedule until it has the effective draws wanted, or has spent its budget."""
     count = int(np.clip(4 * round(settings.ess / LEAST_LENGTH / 3), 128, None))
     walkers = adapted.walkers.taken(np.arange(min(count, adapted.walkers.count)))
-    step_cost, names = adapted.thin * adapted.schedule.cost(walkers.count), list(walkers.state)
+    step_cost = adapted.thin * adapted.schedule.cost(walkers.count)
     most_length = max(LEAST_LENGTH, int(MOST_CELLS_KEPT / space.size / walkers.count))
     run: Run = {}
     length, tau = 0, adapted.tau
@@ -158,16 +165,10 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
         wanted = max(LEAST_LENGTH, 10 * tau, 1.1 * settings.ess * tau / walkers.count, 1.2 * length)
         affordable = 0 if adapted.problem else (budget - walkers.spent) / step_cost
         more = math.ceil(max(min(wanted - length, most_length - length, affordable), 8))
-        pieces = [run] if run else []
-        piece_length = max(8, int(BUDGET / 100 / step_cost))
-        for done in range(0, more, piece_length):
-            settings.progress("metropolis: sampling", (length + done) / (length + more))
-            pieces.append(adapted.schedule.run(walkers, names, min(piece_length, more - done), adapted.thin))
-        run = (
-            pieces[0]
-            if len(pieces) == 1
-            else {n: np.concatenate([p.pop(n) for p in pieces], -1) for n in names}
+        new = adapted.schedule.run(
+            walkers, more, adapted.thin, partial(settings.progress, "metropolis: sampling")
         )
+        run = {name: np.concatenate([run.pop(name), new.pop(name)], -1) for name in list(run)} or new
         mixing, length = mixing_of(run), length + more
         tau = max(mixing.tau, 1)
         is_enough = _problem(mixing, length, walkers.count * length / tau, settings) is None

@@ -1,5 +1,6 @@
 """Which moves to make, and how often."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayescheck.numeric.evaluate import Values
 
 _GOOD_ACCEPTANCE = 0.25
 _OCCASIONAL_EVERY = 8
+_STEPS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,28 @@ class Schedule:
         )
         return usual + occasional / _OCCASIONAL_EVERY
 
-    def run(self, walkers: Walkers, names: list[str], length: int, thin: int) -> dict[str, Array]:
-        """Every `thin`th state, with axes (*dims, walkers, length)."""
-        kept = {name: np.empty((length, *walkers.state[name].shape)) for name in names}
-        for sweep in range(length * thin):
+    def run(
+        self, walkers: Walkers, length: int, thin: int, report: Callable[[float], None]
+    ) -> dict[str, Array]:
+        """Every `thin`th state, with axes (*dims, walkers, length). `report` is told the share done."""
+        kept = {name: np.empty((*x.shape, length)) for name, x in walkers.state.items()}
+        for start in range(0, length, _STEPS_AT_ONCE):
+            report(start / length)
+            steps = range(start, min(start + _STEPS_AT_ONCE, length))
+            # Written one step at a time, each number would touch a cache line of its own.
+            states = [self._advance(walkers, range(step * thin, (step + 1) * thin)) for step in steps]
+            for name, array in kept.items():
+                array[..., start : steps.stop] = np.moveaxis(
+                    np.array([state[name] for state in states]), 0, -1
+                )
+        return kept
+
+    def _advance(self, walkers: Walkers, sweeps: range) -> dict[str, Array]:
+        for sweep in sweeps:
             if sweep % _OCCASIONAL_EVERY == 0:
                 walkers.sweep(self.occasional)
             walkers.sweep(self.usual)
-            if (sweep + 1) % thin == 0:
-                for name, x in walkers.state.items():
-                    kept[name][sweep // thin] = x
-        return {name: np.ascontiguousarray(np.moveaxis(kept.pop(name), 0, -1)) for name in names}
+        return dict(walkers.state)
 
 
 def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is_hard: bool) -> Schedule:
@@ -60,9 +73,10 @@ def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is
         else [whole]
     )
     if whole is not None and joint and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
-        # No fitted proposal reaches far into a funnel, so a hierarchy keeps its other moves too.
-        others = [*fitted(plan.parts), *carrying] if carrying else []
-        occasional = [(moves.block, move) for moves in (whole, *others) for move in moves.local]
+        # No fitted proposal reaches into every corner, least of all a funnel's, and walkers get held there.
+        others = [whole, *fitted(plan.parts), *carrying]
+        occasional = [(moves.block, move) for moves in others for move in moves.local]
+        occasional += [(moves.block, moves.independent) for moves in others[1:]]
         return Schedule([(whole.block, whole.independent)], occasional, whole)
     main = [*fitted(plan.parts), *joint, *(carrying if is_hard else [])]
     dearest = max(moves.block.cost(walkers.count) for moves in main)
