@@ -68,14 +68,17 @@ def test_the_neck_of_a_funnel_is_reached():
         assert_mean(fit, draws["tau"] < edge, weighted_mean(tau < edge, log_weights))
 
 
-def test_the_spread_of_a_large_plate():
+@pytest.mark.parametrize("coins", [30, 200])
+def test_the_spread_of_a_plate(coins):
     rng = np.random.default_rng(0)
-    heads = rng.binomial(20, rng.beta(3, 3, 80))
+    heads = rng.binomial(20, rng.beta(3, 3, coins))
     statements = "a ~ Gamma(2, 0.5)\ntheta[j] ~ Beta(a, a)\nheads[j] ~ Binomial(20, theta)"
     fit, draws = sample(statements, heads__j=heads, ess=5_000)
     a = np.linspace(0.2, 20, 5_000)[:, None]
     log_weights = stats.betabinom(20, a, a).logpmf(heads).sum(1) + stats.gamma(2, scale=2).logpdf(a[:, 0])
-    assert_mean(fit, draws["a"], weighted_mean(a[:, 0], log_weights))
+    mean = weighted_mean(a[:, 0], log_weights)
+    assert_mean(fit, draws["a"], mean)
+    assert_mean(fit, (draws["a"] - mean) ** 2, weighted_mean((a[:, 0] - mean) ** 2, log_weights))
 
 
 def test_rows_gathered_into_a_plate():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,15 @@ class Carried:
 
     scores: dict[str, Expression] = field(default_factory=dict)
     coordinates: dict[str, Expression] = field(default_factory=dict)
+
+
+class Conditional(NamedTuple):
+    log_p: Callable[[Array], Array]
+    """Of each lane."""
+    changes: Callable[[Array], Values]
+    """The coordinates that a packed array stands for."""
+    summaries: list[Array]
+    """The single numbers, such as sums over a plate, through which the rest bears on the block."""
 
 
 class Block:
@@ -83,10 +93,8 @@ class Block:
             name: align(x[:, rows].reshape(*shape, x.shape[-1])) for name, rows, shape, align in self._views
         }
 
-    def conditional(
-        self, state: Values, count: int
-    ) -> tuple[Callable[[Array], Array], Callable[[Array], Values]]:
-        """With all else held as in `state`: each lane's log density, and the changes that `x` stands for."""
+    def conditional(self, state: Values, count: int) -> Conditional:
+        """The block with all else held as in `state`."""
         state = {**state, **dict(zip(self._carried.scores, self._scores(state), strict=True))}
         fixed = dict(zip(self._fixed_names, self._fixed(state, count), strict=True))
 
@@ -105,7 +113,7 @@ class Block:
                 zip(self._carried.coordinates, self._restore({**state, **moved}), strict=True)
             )
 
-        return log_p, changes
+        return Conditional(log_p, changes, [x for x in fixed.values() if x.shape == (count,)])
 
     def _by_lane(
         self, parts: list[Expression], simplify: Simplifier

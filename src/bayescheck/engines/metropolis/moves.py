@@ -1,6 +1,6 @@
 """Local moves. A state holds its real coordinates first, then the ranks of its finite sites."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -70,6 +70,28 @@ class Autoregression:
 
     def log_q(self, x: Array) -> Array:
         return -0.5 * np.square(self._inverse_root @ (x[:, : self.root.shape[1]] - self.centre)).sum(axis=1)
+
+
+@dataclass
+class Reflection(Symmetric):
+    """Cross to the far side of where the block is expected, given the rest (Adler 1981).
+
+    A plate and its parents otherwise hold each other back, and creep. The expected place is a regression on
+    the block's summaries, which its own moves do not change, so reflecting twice leads back.
+    """
+
+    coefficients: Array
+    centre: Array = field(init=False)
+
+    @staticmethod
+    def design(summaries: list[Array]) -> Array:
+        return np.stack([np.ones_like(summaries[0]), *summaries])
+
+    def aim(self, summaries: list[Array]) -> None:
+        self.centre = self.coefficients @ self.design(summaries)
+
+    def propose(self, x: Array, rng: np.random.Generator) -> Array:
+        return 2 * self.centre - x
 
 
 @dataclass

@@ -29,7 +29,7 @@ def plain_walk(model: Model, settings: Settings) -> Posterior:
 
     assert settings.jump is not None
     rng, block = settings.rng("plain walk"), _natural_block(model)
-    log_p, _ = block.conditional({}, CHAINS)
+    log_p = block.conditional({}, CHAINS).log_p
     if settings.start is None:
         space = Space(model)
         x = block.pack(space.natural(valid_starts(space, rng, 256), 256))[..., :CHAINS]

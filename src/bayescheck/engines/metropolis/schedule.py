@@ -85,6 +85,10 @@ def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is
     for moves in main:
         is_close = moves.acceptance > _GOOD_ACCEPTANCE
         best, rest = ([moves.independent], moves.local) if is_close else (moves.local, [moves.independent])
+        if not is_hard and (reflection := tuner.fit_reflection(moves.block, past, walkers)):
+            usual.append((moves.block, reflection))
+            occasional += [(moves.block, move) for move in (*best, *rest)]
+            continue
         # A cheap block may as well forget where it was before a dear one moves again.
         repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 6))
         usual += [(moves.block, move) for move in best * repeats + (rest if is_hard else [])]

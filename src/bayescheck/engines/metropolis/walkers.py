@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import Mixture, fit_mixture
-from bayescheck.engines.metropolis.moves import Autoregression, DifferenceJump, RandomWalk, Redraw
+from bayescheck.engines.metropolis.moves import Autoregression, DifferenceJump, RandomWalk, Redraw, Reflection
 from bayescheck.engines.metropolis.step import Move, State, metropolis_step
 from bayescheck.expressions import Array
 from bayescheck.numeric.evaluate import Values
@@ -31,7 +31,7 @@ class Walkers:
     @property
     def state(self) -> dict[str, Array]:
         if self._block is not None:
-            self._state.update(self._changes(self._current.x))
+            self._state.update(self._given.changes(self._current.x))
         return self._state
 
     def taken(self, chosen: Array) -> "Walkers":
@@ -45,12 +45,14 @@ class Walkers:
         """One step for every walker; which were accepted, (lanes, walkers)."""
         if block is not self._block:
             state = self.state
-            self._log_p, self._changes = block.conditional(state, self.count)
+            self._given = block.conditional(state, self.count)
             x = block.pack(state)
-            self._current, self._block, self._move = State(x, self._log_p(x), 0.0), block, None
+            self._current, self._block, self._move = State(x, self._given.log_p(x), 0.0), block, None
         if move is not self._move:
+            if isinstance(move, Reflection):
+                move.aim(self._given.summaries)
             self._current, self._move = self._current._replace(log_q=move.log_q(self._current.x)), move
-        self._current, accepted = metropolis_step(self._current, move, self._log_p, self.rng)
+        self._current, accepted = metropolis_step(self._current, move, self._given.log_p, self.rng)
         self.spent += block.cost(self.count)
         return accepted
 
@@ -88,6 +90,20 @@ class Tuner:
             local.append(self._autoregression(block, mixture, walkers))
         rates = np.sort(walkers.advance(block, mixture).mean(axis=1))
         return Moves(block, mixture, DifferenceJump(x, block.levels), local, rates[block.lanes // 20])
+
+    def fit_reflection(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
+        """None unless the summaries say much about where the block is, and most reflections are accepted."""
+        if block.lanes > 1 or len(block.levels):
+            return None
+        (x,) = block.pack(past)
+        summaries = block.conditional(past, x.shape[-1]).summaries
+        if not 0 < len(summaries) < x.shape[-1] / 20 or not np.isfinite(summaries).all():
+            return None
+        design = Reflection.design(summaries)
+        coefficients = np.linalg.lstsq(design.T, x.T)[0].T
+        explained = (coefficients @ design).var(axis=1) / x.var(axis=1)
+        move = Reflection(coefficients)
+        return move if explained.min() > 0.15 and walkers.advance(block, move).mean() > 0.7 else None
 
     def fit_ridges(self, block: Block, past: Values, walkers: Walkers) -> Move:
         """A random walk along the few directions in which many coordinates vary together."""
