@@ -15,7 +15,7 @@ CHAINS = 4
 FIRST_DRAWS = 1_000
 MOST_GROWTH = 10
 WORK = 10**10
-"""The budget for 10,000 effective draws, in cells computed: about a minute."""
+"""The budget for 10,000 effective draws, in cells computed: about three minutes."""
 FEWEST_EVALUATIONS = 250_000
 MOST_DIVERGING = 1 / 2_000
 
