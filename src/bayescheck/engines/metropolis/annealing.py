@@ -15,6 +15,8 @@ from bayescheck.results.posterior import Progress
 
 POWER = Variable("power of the likelihood", span=(1e-300, 1))
 _MOST_STAGES = 400
+_ISLANDS = 16
+_FEW_WALKERS = 256
 
 
 def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
@@ -23,15 +25,14 @@ def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     log_likelihood = BatchedProgram([summed(heated, space.simplify)])
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
     least_growth = 1.2 if space.size <= MOST_JOINT else 2
+    islands = _ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
     power = 0.0
     for stage in range(_MOST_STAGES):
         logs = np.broadcast_to(log_likelihood(walkers.state, walkers.count)[0], walkers.count)
         increase, weights = _next_increase(np.nan_to_num(logs, nan=-1e300, neginf=-1e300), 1 - power)
         power = min(1.0, max(power + increase, power * least_growth))
         progress("metropolis: warming up", 1 - 0.95**stage)
-        positions = (walkers.rng.random() + np.arange(walkers.count)) / walkers.count
-        chosen = np.searchsorted(np.cumsum(weights)[:-1], positions * weights.sum())
-        walkers = walkers.taken(walkers.rng.permutation(chosen))
+        walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
         walkers.state[POWER.name] = np.array([power])
         _rejuvenate(walkers, plan, tuner)
         if power == 1:
@@ -39,6 +40,22 @@ def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     return Walkers(
         {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
     )
+
+
+def _resampled(weights: Array, islands: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling within each island; walker i is on island i % islands.
+
+    Where weights are too noisy to weigh modes, one line of descent would soon take over, and the walkers
+    would agree on its mode. Islands that end in different modes show as walkers that stay apart.
+    """
+    chosen = np.empty(len(weights), np.intp)
+    for island in range(islands):
+        cumulative = np.cumsum(weights[island::islands] + 1e-300)
+        positions = (rng.random() + np.arange(len(cumulative))) / len(cumulative) * cumulative[-1]
+        chosen[island::islands] = island + islands * rng.permutation(
+            np.searchsorted(cumulative[:-1], positions)
+        )
+    return chosen
 
 
 def _next_increase(logs: Array, most: float) -> tuple[float, Array]:

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from bayescheck.engines.metropolis.annealing import anneal
+from bayescheck.engines.metropolis.space import Space
+from bayescheck.engines.metropolis.starts import valid_starts
+from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.model.preparation import prepare
+from bayescheck.results.posterior import no_progress
+from tests.specs import model_of
+
+MIXTURE = """
+w[k] ~ Dirichlet([1, 1])
+mu[k] ~ Normal(0, 5)
+z[i] ~ Categorical(w)
+y[i] ~ Normal(mu[z], 1)
+"""
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_mixture_keeps_walkers_in_both_of_its_labellings(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(rng.choice([-2, -2, 2], 600))
+    space = Space(prepare(model_of(MIXTURE, {"k": ["a", "b"]}, y__i=y)))
+    with np.errstate(all="ignore"):
+        walkers = anneal(space, Walkers(valid_starts(space, rng, 64), 64, rng), Tuner(), no_progress)
+    first, second = space.natural(walkers.state, 64)["mu"]
+    # By symmetry each of 16 islands is a fair coin, and so is within this range 999 times in 1,000.
+    assert 2 / 16 <= np.mean(first < second) <= 14 / 16
