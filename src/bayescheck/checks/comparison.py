@@ -13,7 +13,7 @@ from bayescheck.checks.shares import CERTAIN, Shares, surprise
 from bayescheck.expressions import Array, variables_in
 from bayescheck.expressions.ranges import range_of
 from bayescheck.model import Question
-from bayescheck.results.completion import evaluate_on_draws
+from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.fit import Fit
 
 _NARROWEST_MARGIN, _WIDEST_MARGIN = -ndtri(0.05), -ndtri(0.003)

@@ -6,13 +6,10 @@ import numpy as np
 
 from bayescheck.distributions.truncation import Truncation
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in
-from bayescheck.model import Model, Random
+from bayescheck.expressions import Array, Expression, shape_of
+from bayescheck.model import Random
 from bayescheck.numeric.densities import parameter_rules
 from bayescheck.numeric.evaluate import Program, Values, aligner, evaluate
-
-_CELLS_PER_TRY = 4_000_000
-_MOST_TRIES = 50
 
 
 def draw_variable(variable: Random, values: Values, rng: np.random.Generator, count: int) -> Array:
@@ -84,50 +81,4 @@ def invalid_parameters(variable: Random, values: Values) -> BadInput:
         f"`{variable.name}` can get parameters that {variable.family.name} does not allow: {broken}.",
         variable.place,
         "Narrow the priors that they depend on, or add a `require` line.",
-    )
-
-
-def requirements_hold(model: Model, values: Values) -> Array:
-    """For each state of the batch, whether every `require` line holds."""
-    holds = np.ones(1, dtype=bool)
-    for condition in Program([requirement.condition for requirement in model.requirements])(values):
-        holds = holds & (condition != 0).reshape(-1, condition.shape[-1]).all(axis=0)
-    return holds
-
-
-def draw_prior(
-    model: Model, rng: np.random.Generator, count: int, fixed: Values | None = None
-) -> dict[str, Array]:
-    """Draw every random variable, observed ones too, from the prior that `require` leaves.
-
-    Variables in `fixed` keep those values, and only what depends on them is affected.
-    """
-    fixed = dict(fixed or {})
-    required = model.ancestors(variables_in(*(requirement.condition for requirement in model.requirements)))
-    restricted = [v for v in model.random.values() if v.name in required and v.name not in fixed]
-    if restricted:
-        fixed |= _draw_restricted(model, restricted, fixed, rng, count)
-    return draw_forward(model.random.values(), fixed, rng, count)
-
-
-def _draw_restricted(
-    model: Model, variables: list[Random], fixed: Values, rng: np.random.Generator, count: int
-) -> dict[str, Array]:
-    most = max(count, _CELLS_PER_TRY // sum(cell_count(variable.dims) for variable in variables))
-    kept: list[dict[str, Array]] = []
-    found, batch = 0, count
-    for _ in range(_MOST_TRIES):
-        batch = min(4 * batch, most)
-        values = dict(fixed)
-        for variable in variables:
-            values[variable.name] = draw_variable(variable, values, rng, batch)
-        holds = np.broadcast_to(requirements_hold(model, values), batch)
-        kept.append({variable.name: values[variable.name][..., holds] for variable in variables})
-        if (found := found + holds.sum()) >= count:
-            return {name: np.concatenate([part[name] for part in kept], -1)[..., :count] for name in kept[0]}
-    first = model.requirements[0]
-    raise BadInput(
-        f"`{first.text}` holds too seldom under the prior to draw from it.",
-        first.place,
-        "Build the restriction into the priors, for example with Truncated.",
     )

@@ -27,6 +27,10 @@ class Draws:
     """One number for each draw, for `sample_stats`."""
     burn_in: Mapping[str, Array] = field(default_factory=dict)
     """The start of each chain, which was set aside; laid out like `values`."""
+    logs: Mapping[str, Array] = field(default_factory=dict)
+    """The log of each positive variable whose `values` lose digits by underflow or overflow."""
+    logits: Mapping[str, Array] = field(default_factory=dict)
+    """The logit of each proportion whose `values` lose digits near 0 or 1."""
 
     @property
     def chains(self) -> int:

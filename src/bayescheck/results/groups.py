@@ -11,9 +11,9 @@ from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import split_missing
 from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
 from bayescheck.numeric.evaluate import Values
-from bayescheck.numeric.simulate import draw_prior
-from bayescheck.results.completion import evaluate_on_draws
+from bayescheck.numeric.prior import draw_prior
 from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import MOST_CELLS_DRAWN

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import cell_count
+from bayescheck.expressions import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.marginals import Marginal
@@ -91,6 +91,19 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Mode:
+    """A region of the posterior that an engine's search found, whether or not its draws reached it."""
+
+    share: float
+    """Its estimated share of the posterior mass."""
+    box: Mapping[str, tuple[Array, Array]]
+    """Lower and upper bounds on unknowns, each shaped like its variable, that hold most of that mass.
+
+    A cell that the mode does not concern has infinite bounds.
+    """
+
+
+@dataclass(frozen=True)
 class Posterior:
     """An engine's solution of a prepared model.
 
@@ -107,6 +120,8 @@ class Posterior:
     log_evidence: float | None = None
     evidence_error: float | None = None
     """Of `log_evidence`; None if it is exact."""
+    modes: tuple[Mode, ...] = ()
+    """Where a search found several. `check` does not agree while one of them has no draws."""
     problems: tuple[str, ...] = ()
     """Why the result is unreliable, if it is. Each is a sentence."""
     notes: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from bayescheck.expressions import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import support_rules
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.simulate import requirements_hold
+from bayescheck.numeric.prior import requirements_hold
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.groups import draw_jointly
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings

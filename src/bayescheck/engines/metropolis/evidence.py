@@ -8,7 +8,8 @@ from bayescheck.engines.metropolis.space import BatchedProgram, Space
 from bayescheck.engines.metropolis.walkers import Moves
 from bayescheck.expressions import Array, variables_in
 from bayescheck.numeric.densities import impossible_as_minus_infinity
-from bayescheck.numeric.simulate import draw_variable, requirements_hold
+from bayescheck.numeric.prior import requirements_hold
+from bayescheck.numeric.simulate import draw_variable
 from bayescheck.numeric.sums import summed
 
 _LEAST_EFFECTIVE = 200
