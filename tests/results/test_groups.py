@@ -38,6 +38,7 @@ def test_groups_of_a_model_with_a_missing_cell(engine):
     rate, log_likelihood = tree["posterior"]["rate"].values, tree["log_likelihood"]["y"]
     assert list(log_likelihood["y_present"]) == ["a", "b", "d", "e"]
     np.testing.assert_allclose(log_likelihood, stats.poisson.logpmf([3, 1, 4, 2], rate[..., None]))
+    tree = tree_of(COUNTS, ["prior", "posterior_predictive"], engine=engine)
     assert tree["posterior_predictive"]["y"].shape == (*rate.shape, 5)
     assert_mean(tree["posterior_predictive"]["y"].sel(site="c"), 12 / 5)
     assert_mean(tree["prior"]["rate"], 2)
@@ -50,6 +51,19 @@ def test_loo_matches_the_closed_form():
     y = np.array([3, 1, 4, 2])
     exact = stats.nbinom.logpmf(y, 2 + y.sum() - y, 4 / 5).sum()
     assert az.loo(tree_of(COUNTS, ["log_likelihood"], ess=10_000)).elpd == pytest.approx(exact, abs=0.05)
+
+
+@pytest.mark.parametrize("dims", ["i", "i, j"])
+def test_loo_predictions_pass_over_missing_cells(dims):
+    data = np.array([0.3, np.nan, 1.4, -0.5, 0.9, 0.1, np.nan, 0.6]).reshape(8 if dims == "i" else (4, 2))
+    text = f"model: |\n  m ~ Normal(0, 1)\n  y[{dims}] ~ Normal(m, 1)"
+    tree = tree_of(text, ess=10_000, y=data)
+    y = data[~np.isnan(data)]
+    left_out = stats.norm((y.sum() - y) / 6, np.sqrt(1 + 1 / 6))
+    rmse = np.sqrt(np.mean((y - left_out.mean()) ** 2))
+    assert az.loo_metrics(tree, round_to=4).mean == pytest.approx(rmse, abs=0.03)
+    np.testing.assert_allclose(az.loo_pit(tree)["y"], left_out.cdf(y), atol=0.03)
+    assert bc.plots.posterior(tree, bc.parse(text, y=data)).axes
 
 
 @pytest.mark.filterwarnings("ignore")

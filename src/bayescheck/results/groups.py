@@ -1,21 +1,22 @@
 """The optional groups of InferenceData, made from any engine's draws."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, Dim, Variable, cell_count, expand, shape_of, variables_in
+from bayescheck.expressions import Array, Dim, Variable, cell_count, shape_of, variables_in
 from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import split_missing
-from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.prior import draw_prior
 from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
+from bayescheck.results.likelihood import pointwise_log_likelihood, thinned
 from bayescheck.results.posterior import MOST_CELLS_DRAWN
 
 if TYPE_CHECKING:
@@ -56,7 +57,16 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
         groups["log_likelihood"] = _log_likelihood(fit)
     if "prior" in wanted:
         groups["prior"], groups["prior_predictive"] = _prior(fit)
-    return {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
+    if "log_likelihood" in wanted:
+        # ArviZ pairs the cells of these groups by position, and a missing cell has no likelihood.
+        data = {v.name: np.asarray(v.observed)[..., None] for v in fit.model.observed}
+        groups["observed_data"] = list(fit.model.observed), data, 1, 1
+        for name in groups.keys() - {"prior", "log_likelihood"}:
+            groups[name] = _without_missing_cells(fit.model, groups[name])
+    datasets = {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
+    if "observed_data" in datasets:
+        datasets["observed_data"] = datasets["observed_data"].isel(chain=0, draw=0, drop=True)
+    return datasets
 
 
 def refuse_improper(model: Model, consequence: str) -> None:
@@ -97,7 +107,7 @@ def replicate(fit: Fit, count: int) -> dict[str, Array]:
     replicates = evaluate_on_draws(
         model.with_observations(dict.fromkeys(names)),
         [variable.node for variable in model.observed],
-        Draws({name: draws.values[name][..., picks] for name in needed}, count),
+        thinned(replace(draws, values={name: draws.values[name] for name in needed}), picks),
         fit.settings.rng("posterior predictive"),
     )
     return dict(zip(names, replicates, strict=True))
@@ -124,14 +134,26 @@ def _log_likelihood(fit: Fit) -> Group:
     """One log density for each observation. A missing cell is none, and has no place in the result."""
     split, draws = split_missing(fit.model), fit.posterior.draws
     _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
-    expressions = [expand(log_density(v.distribution, v.value), v.plate) for v in split.observed]
-    densities = evaluate_on_draws(split, expressions, draws, fit.settings.rng("log likelihood"))
     present = [variable for variable in fit.model.observed if not _missing_cells(variable).all()]
     variables: list[Random | Derived] = [
         Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present
     ]
-    values = {v.name: impossible_as_minus_infinity(x) for v, x in zip(present, densities, strict=True)}
+    densities = pointwise_log_likelihood(split, draws, fit.settings.rng("log likelihood")).values()
+    values = {v.name: x for v, x in zip(present, densities, strict=True)}
     return variables, values, draws.chains, draws.count
+
+
+def _without_missing_cells(model: Model, group: Group) -> Group:
+    """A group of the observed variables, cut to the cells that have data."""
+    _, values, chains, count = group
+    variables: list[Random | Derived] = []
+    kept = {}
+    for v in (v for v in model.observed if not _missing_cells(v).all()):
+        node = Variable(v.name, (*_present_dims(v), *v.dims[len(v.plate) :]))
+        variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))
+        cells = values[v.name].reshape(cell_count(v.plate), -1)[~_missing_cells(v)]
+        kept[v.name] = cells.reshape(*shape_of(node.dims), count)
+    return variables, kept, chains, count
 
 
 def _missing_cells(variable: Random) -> Array:

@@ -56,9 +56,12 @@ def _is_fit_of(idata: xr.DataTree, model: Model) -> bool:
         "constant_data": [constant.value for constant in model.data.values()],
     }
     for group, arrays in groups.items():
-        stored = list(idata[group].data_vars.values()) if group in idata.children else []
-        if len(stored) != len(arrays):
-            return False
-        if not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(stored, arrays, strict=True)):
+        stored = [x.values for x in idata[group].data_vars.values()] if group in idata.children else []
+        if _present(stored) != _present(arrays):
             return False
     return bool(idata.attrs["spec"] == model.origin.text)
+
+
+def _present(arrays: list[Array]) -> list[bytes]:
+    """The cells that have data, which are all that a result with a log likelihood holds."""
+    return [x[~np.isnan(x)].astype(float).tobytes() for x in arrays if not np.isnan(x).all()]
