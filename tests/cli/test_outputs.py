@@ -1,12 +1,15 @@
 import csv
 import math
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from bayescheck.cli.outputs import check_outputs, replacing, write_table
 from bayescheck.errors import BadInput
+from tests.specs import MODELS
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +81,18 @@ def test_text_never_controls_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     write_table(None, ["label"], [["\x1b[2J"]])
     assert "\x1b" not in capsys.readouterr().out
+
+
+def test_a_result_that_outgrows_the_disk_is_an_error_and_no_crash():
+    resource = pytest.importorskip("resource")
+    Path("old.nc").write_text("old")
+    done = subprocess.run(
+        [sys.executable, "-m", "bayescheck", "fit", MODELS / "coin.yaml", "--out", "old.nc"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2
+    assert "cannot write this file" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert contents() == {"input.csv": "data", "old.nc": "old"}

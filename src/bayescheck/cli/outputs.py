@@ -82,7 +82,8 @@ def write_figure(path: Path, figure: "Figure") -> None:
 
 def write_tree(path: Path, tree: "DataTree") -> None:
     with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
+        # HDF5 crashes the process when a write of its own fails, as on a full disk.
+        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
 def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
