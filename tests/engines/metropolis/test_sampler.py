@@ -134,3 +134,20 @@ def test_a_wide_dirichlet_in_each_of_two_groups():
     statements = "share[g, k] ~ Dirichlet(0.5)\ncounts[g, k] ~ Multinomial(100, share)"
     fit, draws = sample(statements, counts__g__k=counts, ess=2_000)
     assert_mean(fit, draws["share"], (counts + 0.5) / 135)
+
+
+def test_logs_are_kept_where_values_underflow():
+    fit, _ = sample("a ~ Gamma(0.001, 0.001)\nb ~ Gamma(2, 1)\ny ~ Poisson(a)\nz ~ Poisson(b)", y=0, z=0)
+    assert list(fit.posterior.draws.logs) == ["a"]
+    assert_mean(fit, fit.posterior.draws.logs["a"], special.digamma(0.001) - np.log(1.001))
+
+
+def test_logits_are_kept_where_values_round_to_one():
+    fit, _ = sample("p ~ Beta(0.01, 0.01)\ny ~ Binomial(5, p)", y=5)
+    assert_mean(fit, fit.posterior.draws.logits["p"], special.digamma(5.01) - special.digamma(0.01))
+
+
+def test_logits_of_a_sparse_dirichlet():
+    fit, _ = sample("p[k] ~ Dirichlet(0.002)\ny[k] ~ Multinomial(4, p)", y__k=[0, 4, 0], ess=2_000)
+    a = np.array([0, 4, 0]) + 0.002
+    assert_mean(fit, fit.posterior.draws.logits["p"], special.digamma(a) - special.digamma(a.sum() - a))

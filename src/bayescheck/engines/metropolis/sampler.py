@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from bayescheck.engines.metropolis.annealing import anneal
+from bayescheck.engines.metropolis.edges import logs_and_logits
 from bayescheck.engines.metropolis.evidence import log_evidence
 from bayescheck.engines.metropolis.mixing import Mixing, mixing_of
 from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
@@ -65,7 +66,9 @@ def sample(model: Model, settings: Settings) -> Posterior:
         run, mixing = _draw(space, adapted, budget, settings)
     count, length = next(iter(run.values())).shape[-2:]
     ess = count * length / max(mixing.tau, 1)
-    values = space.natural(_flattened(run), count * length)
+    state = _flattened(run)
+    values = space.natural(state, count * length)
+    logs, logits = logs_and_logits(space, state, values)
     sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
     problem = adapted.problem or at_shape_limit(model, sample) or _problem(mixing, length, ess, settings)
     draws = Draws(
@@ -74,6 +77,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
         "walkers",
         count,
         {"walker": np.repeat(np.arange(count, dtype=np.int32), length)},
+        logs=logs,
+        logits=logits,
     )
     whole = None if problem else adapted.schedule.whole
     evidence, error = log_evidence(space, whole, rng, int(np.clip(16 * walkers.count, 2_048, 16_384)))
