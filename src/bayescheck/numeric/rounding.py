@@ -1,0 +1,181 @@
+"""Make values that differ by rounding alone count as equal, so that 3 * 0.1 is 0.3.
+
+Rounding matters where a result jumps: at a comparison, a whole part, a label, a count or a bound. There the
+graph gets a tolerance as wide as the rounding error, in ordinary operations that every engine knows.
+Whole numbers, numbers as typed and continuous quantities are left as they are.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.distributions.family import COUNT, INTEGER, PROBABILITY, REAL
+from bayescheck.expressions import (
+    Apply,
+    Constant,
+    Dim,
+    Expression,
+    Reduce,
+    Select,
+    Variable,
+    expand,
+    fold,
+    variables_in,
+    where,
+)
+from bayescheck.expressions.ranges import COMPARISONS
+from bayescheck.expressions.roundoff import ErrorAnalysis, Roundoff, simplest
+from bayescheck.model import Distribution, Model
+from bayescheck.numeric.evaluate import constant_value
+
+_BOUNDS = frozenset({"lower", "upper", "m"})
+"""The parameters that bound a support."""
+
+
+def forgive_rounding(model: Model) -> Model:
+    """The same model, with a tolerance wherever rounding could change a result."""
+    continuous = {
+        name
+        for name, variable in model.random.items()
+        if not variable.family.discrete and (variable.observed is None or variable.missing_count)
+    }
+    forgiven, random = Tolerant(continuous), {}
+    for name, variable in model.random.items():
+        distribution = forgiven.distribution(variable.distribution)
+        node = variable.node
+        if variable.integer and distribution.expressions != variable.distribution.expressions:
+            lower, upper, _ = distribution.range()
+            node = Variable(name, node.dims, (float(np.ceil(lower)), float(np.floor(upper))), integer=True)
+            forgiven.rewritten[variable.node] = node
+        random[name] = replace(variable, node=node, distribution=distribution)
+    model = replace(replace(model, random={}).mapped(forgiven), random=random)
+    derived = {
+        name: replace(variable, expression=forgiven.decimal(variable.expression))
+        if name in model.reported and continuous.isdisjoint(variables_in(variable.expression))
+        else variable
+        for name, variable in model.derived.items()
+    }
+    return replace(model, derived=derived)
+
+
+class Tolerant:
+    """Call it on an expression, for the same one with its tolerances."""
+
+    def __init__(self, continuous: set[str]) -> None:
+        self._error = ErrorAnalysis(continuous)
+        self.rewritten: dict[Expression, Expression] = {}
+
+    def __call__(self, expression: Expression) -> Expression:
+        return fold(expression, self._visit, self.rewritten)
+
+    def distribution(self, distribution: Distribution) -> Distribution:
+        distribution = distribution.mapped(self)
+        arguments = dict(distribution.arguments)
+        for name, argument in arguments.items():
+            domain, error = distribution.family.domains[name], self._error(argument)
+            if error is None:
+                continue
+            overshoots = domain is PROBABILITY and self._error.range(argument).upper > 1
+            if (
+                domain in (COUNT, INTEGER)
+                or overshoots
+                or (domain is not REAL and error.absolute is not None)
+            ):
+                arguments[name] = self.whole(argument)
+            elif name in _BOUNDS:
+                arguments[name] = self.decimal(argument)
+        lower, upper = (b if b is None else self.decimal(b) for b in (distribution.lower, distribution.upper))
+        return replace(distribution, arguments=arguments, lower=lower, upper=upper)
+
+    def whole(self, x: Expression) -> Expression:
+        """`x`, or the whole number from which only rounding parts it."""
+        return self._snapped(x, _rounded(x))
+
+    def decimal(self, x: Expression) -> Expression:
+        """`x`, or the short decimal from which only rounding parts it."""
+        if (error := self._error(x)) is None:
+            return x
+        places = -np.log(error.tolerance(x)) / math.log(10) - 2
+        scale = 10 ** np.floor_divide(np.minimum(np.maximum(places, 0), 22), 1)
+        return self._snapped(x, _rounded(x * scale) / scale)
+
+    def _label(self, key: Expression, dim: Dim) -> Expression:
+        if np.all(dim.values % 1 == 0):
+            return self.whole(key)
+        labels = Dim(f"{dim.name}_label", dim.labels)
+        return self._snapped(key, Reduce("argmin", np.abs(key - Constant(labels.values, (labels,))), labels))
+
+    def _snapped(self, x: Expression, target: Expression) -> Expression:
+        if (error := self._error(x)) is None or error.is_as_typed:
+            return x
+        return _settled(x, where(np.abs(x - target) <= error.tolerance(x), target, x))
+
+    def _visit(self, original: Expression, children: list[Expression]) -> Expression:
+        match original:
+            case Select():
+                children[1:] = map(self._label, children[1:], original.along)
+            case Apply(op="where"):
+                children[0] = self.whole(children[0])
+            case Apply(op="logical_and" | "logical_or" | "logical_not"):
+                children = list(map(self.whole, children))
+        node = original if tuple(children) == original.children else original.with_children(children)
+        if not isinstance(node, Apply | Reduce):
+            return node
+        if node.op not in COMPARISONS | {"floor_divide", "remainder", "argmin", "argmax"}:
+            return node
+        errors = [error for child in children if (error := self._error(child))]
+        if len(errors) < len(children) or not any(error.roundings for error in errors):
+            return node
+        if node.op in ("floor_divide", "remainder"):
+            return _settled(node, self._divided(node))
+        if all(error.is_as_typed for error in errors):
+            return node
+        both = errors[0].plus(errors[-1])
+        return _settled(node, _first_best(node, both) if isinstance(node, Reduce) else _compared(node, both))
+
+    def _divided(self, node: Apply | Reduce) -> Expression:
+        quotient = node.children[0] / node.children[1]
+        error, nearest = self._error(quotient), _rounded(quotient)
+        assert error is not None
+        divides = np.abs(quotient - nearest) <= error.tolerance(quotient)
+        return where(divides, nearest if node.op == "floor_divide" else 0, node)
+
+
+def _rounded(x: Expression) -> Expression:
+    return np.floor_divide(x + 0.5, 1)
+
+
+def _compared(node: Apply, error: Roundoff) -> Expression:
+    """The tolerance goes on the simpler side, so that a threshold stays a threshold."""
+    near = simplest(node.children)
+    tolerance = error.tolerance(near)
+
+    def compare(function: np.ufunc, gap: Expression) -> Expression:
+        """Apply `function` with the right side raised by `gap`."""
+        left, right = node.children
+        return function(left, right + gap) if near is right else function(left - gap, right)
+
+    if node.op == "equal":
+        return compare(np.less_equal, tolerance) & compare(np.greater_equal, -tolerance)
+    if node.op == "not_equal":
+        return compare(np.greater, tolerance) | compare(np.less, -tolerance)
+    assert isinstance(node.function, np.ufunc)
+    return compare(node.function, tolerance if node.op in ("less_equal", "greater") else -tolerance)
+
+
+def _first_best(node: Reduce, error: Roundoff) -> Expression:
+    """The first of the labels that tie for the least or greatest value."""
+    best = Reduce("min" if node.op == "argmin" else "max", node.operand, node.dim)
+    tolerance = Reduce("max", error.tolerance(best), node.dim)
+    tied = where(np.abs(node.operand - best) <= tolerance, best, node.operand)
+    return Reduce(node.op, tied, node.dim)
+
+
+def _settled(plain: Expression, tolerant: Expression) -> Expression:
+    """Data alone are worked out at once, and keep their plain form if the tolerance changes nothing."""
+    if variables_in(plain):
+        return expand(tolerant, plain.dims)
+    values = constant_value(tolerant, plain.dims)
+    is_same = np.array_equal(values, constant_value(plain), equal_nan=True)
+    return plain if is_same else Constant(values, plain.dims)
