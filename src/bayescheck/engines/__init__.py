@@ -11,11 +11,12 @@ from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.completion import complete
 from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Settings
+from bayescheck.results.posterior import Posterior, Settings
 
 ENGINES = ("exact", "grid", "metropolis", "pymc")
 _AUTOMATIC = ENGINES[:3]
 _OWN_SETTINGS = {"points": "grid", "jump": "metropolis"}
+_NO_EVIDENCE = "There is no log evidence"
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -40,7 +41,17 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
     with _thread_pools().limit(limits=1, user_api="blas"):
         posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
         posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
-    return Fit(model, prepared, posterior, settings)
+    return Fit(model, prepared, _with_what_the_model_says(posterior, model), settings)
+
+
+def _with_what_the_model_says(posterior: Posterior, model: Model) -> Posterior:
+    """Engines see only the prepared model, in which observations are mere constants."""
+    notes = [*model.notes, *posterior.notes]
+    if model.is_proper and (reason := model.why_no_evidence):
+        posterior = replace(posterior, log_evidence=None, evidence_error=None)
+        notes = [note for note in notes if not note.startswith(_NO_EVIDENCE)]
+        notes.append(f"{_NO_EVIDENCE}, because {reason}.")
+    return replace(posterior, notes=tuple(notes))
 
 
 def _first_reliable(model: Model, settings: Settings, prepared: Model) -> Fit:

@@ -85,10 +85,28 @@ class Model:
         return tuple(variable for variable in self.random.values() if variable.observed is None)
 
     @cached_property
+    def restricted(self) -> frozenset[str]:
+        """The random variables whose prior a `require` changes: those that it reads, and their ancestors."""
+        return frozenset(self.ancestors(variables_in(*(line.condition for line in self.requirements))))
+
+    @property
+    def why_no_evidence(self) -> str:
+        """Why the restricted prior cannot be renormalised, if so. Ask before the model is prepared."""
+        observed = {name for name in self.restricted if self.random[name].has_data}
+        for line in self.requirements if observed else ():
+            if read := observed & self.ancestors(variables_in(line.condition)):
+                return f"`{line.text}` depends on the observed variable `{min(read)}`"
+        return ""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """A sentence for each `require` line that is implied, not written."""
+        return tuple(dict.fromkeys(line.note for line in self.requirements if line.note))
+
+    @cached_property
     def unknowns(self) -> tuple[Random, ...]:
         """The unobserved variables that data or a `require` bears on: what an engine must infer."""
-        required = variables_in(*(requirement.condition for requirement in self.requirements))
-        informed = self.ancestors([*required, *(variable.name for variable in self.observed)])
+        informed = self.restricted | self.ancestors(variable.name for variable in self.observed)
         return tuple(variable for variable in self.unobserved if variable.name in informed)
 
     @cached_property

@@ -171,6 +171,24 @@ class Requirement:
     condition: Expression
     text: str
     place: Place
+    needed_by: str = ""
+    """Where nobody wrote the line: the variable whose parameters are valid only if it holds."""
+    share_removed: float | None = None
+    """An estimate for such a line, out of the prior that the lines before it leave."""
+
+    @property
+    def note(self) -> str:
+        """What a user is told of a line that nobody wrote."""
+        if not self.needed_by:
+            return ""
+        added = f"`{self.text}` is implied, since `{self.needed_by}` has no valid parameters otherwise."
+        if (share := self.share_removed) is None:
+            return added
+        if share < 1e-3:
+            amount = f"about {share:.0e}".replace("e-0", "e-")
+        else:
+            amount = "over 99%" if share > 0.99 else f"about {100 * share:.2g}%"
+        return f"{added} It removes {amount} of the prior."
 
 
 @dataclass(frozen=True, eq=False)

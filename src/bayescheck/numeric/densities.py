@@ -14,15 +14,15 @@ from bayescheck.numeric.evaluate import Program, Values, evaluate
 from bayescheck.numeric.simplify import Simplifier, barrier
 
 
-def parameter_rules(distribution: Distribution) -> list[Rule]:
-    """Every condition that the parameters must meet."""
-    family = distribution.family
+def parameter_rules(distribution: Distribution, *, joint: bool = True) -> list[Rule]:
+    """Every condition that the parameters must meet; without `joint`, only what each must meet alone."""
+    family, arguments = distribution.family, dict(distribution.arguments)
     rules = [
         (condition, f"`{name}` must be {family.domains[name].description}")
-        for name, value in (distribution.parameters | dict(distribution.arguments)).items()
+        for name, value in (arguments | distribution.parameters | arguments).items()
         for condition in family.domains[name].conditions(value)
     ]
-    if family.name != "Categorical" or "p" in distribution.arguments:
+    if joint and (family.name != "Categorical" or "p" in distribution.arguments):
         rules += family.rules(**distribution.parameters, **distribution.event)
     if distribution.is_truncated:
         lower, upper = distribution.support

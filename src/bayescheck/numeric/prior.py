@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, cell_count, variables_in
+from bayescheck.expressions import Array, cell_count
 from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.simulate import draw_forward, draw_variable
@@ -28,8 +28,7 @@ def draw_prior(
     Variables in `fixed` keep those values, and only what depends on them is affected.
     """
     fixed = dict(fixed or {})
-    required = model.ancestors(variables_in(*(requirement.condition for requirement in model.requirements)))
-    restricted = [v for v in model.random.values() if v.name in required and v.name not in fixed]
+    restricted = [v for v in model.random.values() if v.name in model.restricted and v.name not in fixed]
     if restricted:
         fixed |= _draw_restricted(model, restricted, fixed, rng, count)
     return draw_forward(model.random.values(), fixed, rng, count)

@@ -10,6 +10,7 @@ from bayescheck.expressions import Array, Constant, Dim, Expression, Variable, c
 from bayescheck.expressions.ranges import Range, range_of
 from bayescheck.model import Derived, Distribution, Model, Question, Random, Requirement
 from bayescheck.model.graph import Origin
+from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.spec import limits
 from bayescheck.spec.binding import Binder
 from bayescheck.spec.calls import bind_distribution, refuse_stray_dims
@@ -56,7 +57,7 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
     refuse_lost_observations(model, document, scope)
     _refuse_clashing_names(model, scope)
     validate(model, sources, scope)
-    return model
+    return with_implied_requirements(model)
 
 
 def _in_order(scope: Scope) -> Iterator[Statement]:

@@ -77,8 +77,8 @@ def _continuous_probes(expression: Expression, model: Model) -> dict[str, Array]
 
 def _reachable_probes(expression: Expression, model: Model) -> dict[str, Array] | None:
     """Enough draws to meet rare states, unless a `require` line may rule some of them out."""
-    required = model.ancestors(variables_in(*(line.condition for line in model.requirements)))
-    return _probes(expression, model, _MANY) if required.isdisjoint(variables_in(expression)) else None
+    is_free = model.restricted.isdisjoint(variables_in(expression))
+    return _probes(expression, model, _MANY) if is_free else None
 
 
 def _alternatives(argument: Expression, fixed: Fixed) -> list[Constant]:

@@ -151,6 +151,10 @@ def run_comparison(
     shares = _prior_shares(list(models), prior)
     for name, model in models.items():
         refuse_improper(prune(model, ()), f"{name} has no evidence")
+        if reason := model.why_no_evidence:
+            raise NotApplicable(
+                f"{name} has no evidence, because {reason}. Restrict it with Truncated instead."
+            )
     for pair in combinations(models.items(), 2):
         _refuse_different_observations(*pair)
     evidence = {name: _evidence(name, model, engine, settings) for name, model in models.items()}
