@@ -1,19 +1,19 @@
-"""Deterministic quadrature over up to three continuous unknowns.
+"""Deterministic quadrature over up to three continuous unknowns in each independent part of a model.
 
-`layout` picks the axes, `terrain` finds the hills, and `nesting` integrates along lines within lines, each
-refined by `refinement`. `quadrature` does that in every order and compares; `solution` reads off the results.
+`parts` splits the model, `layout` picks the axes, `terrain` finds the modes, and `nesting` integrates along
+lines within lines, each refined by `refinement`. `quadrature` does that in every order and compares;
+`solution` reads off the results.
 """
 
 import numpy as np
 
 from bayescheck.engines.grid.classroom import solve_on_points
-from bayescheck.engines.grid.layout import layouts
-from bayescheck.engines.grid.solution import posterior_of
+from bayescheck.engines.grid.layout import direct_layout, layouts, unknowns_or_priors
+from bayescheck.engines.grid.parts import independent_parts, posterior_of_parts
+from bayescheck.engines.grid.solution import posterior_in_turn
 from bayescheck.errors import NotApplicable
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
-
-_PATIENCE_WITH_A_WAY_OUT = 0.3
 
 
 @np.errstate(all="ignore")
@@ -24,10 +24,23 @@ def solve(model: Model, settings: Settings) -> Posterior:
 
 
 def _solve_finely(model: Model, settings: Settings) -> Posterior:
-    *earlier, last = layouts(model)
-    for layout in earlier:
+    """A small model is tried whole first, since quadrature then also covers what spans its parts."""
+    direct = direct_layout(model, unknowns_or_priors(model))
+    is_small = direct.size > 0 and direct.is_within_limits and direct.is_quick
+    reasons = []
+    for attempt in (_whole, _in_parts) if is_small else (_in_parts, _whole):
         try:
-            return posterior_of(layout, settings, _PATIENCE_WITH_A_WAY_OUT)
-        except NotApplicable:
-            continue
-    return posterior_of(last, settings)
+            if (posterior := attempt(model, settings)) is not None:
+                return posterior
+        except NotApplicable as reason:
+            reasons.append(reason)
+    raise reasons[0]
+
+
+def _whole(model: Model, settings: Settings) -> Posterior | None:
+    return posterior_in_turn(layouts(model), settings)
+
+
+def _in_parts(model: Model, settings: Settings) -> Posterior | None:
+    parts = independent_parts(model)
+    return posterior_of_parts(model, parts, settings) if parts else None

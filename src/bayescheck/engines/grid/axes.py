@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayescheck.numeric.transforms import Transform, transform_for
 from bayescheck.results.figures import cell_keys
 
 _X = Variable("x")
+_LEAST_ROOM = 1e-12
 
 
 def has_fixed_support(variable: Random) -> bool:
@@ -55,6 +56,10 @@ class Axis:
     """For a share of a Dirichlet, the rows that hold the log ratios to its last share."""
     is_last_share: bool = False
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the compiled programs, which do not pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def _maps(self) -> list[Expression]:
         """The value and the log of its slope in terms of u, and u in terms of the value; all of `x`."""
@@ -92,6 +97,12 @@ class Axis:
 
     def coordinate(self, value: Array) -> Array:
         return self._run(2, np.clip(value, self.lower, self.upper))
+
+    def loses_digits(self, u: Array) -> Array:
+        """Where the value overflows, or is so near a bound that few digits of its distance are left."""
+        value = self.value(u)
+        room = np.minimum(value - self.lower, self.upper - value)
+        return ~(room > np.maximum(_LEAST_ROOM * np.abs(value), np.finfo(float).tiny))
 
     @property
     def is_bounded(self) -> bool:

@@ -7,6 +7,7 @@ posterior of the model as written.
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -57,6 +58,7 @@ def solve_on_points(model: Model, settings: Settings, solve_finely: Callable[[],
     evidences = [np.nan if p is None or p.log_evidence is None else p.log_evidence for p in (coarse, fine)]
     summary = f"{quoted(bounded)} is limited to {settings.points:,} evenly spaced values inside its range."
     distance = f" That moves its figures by up to {error:.2g} posterior sds." if np.isfinite(error) else ""
+    opening = Step(f"{summary} Its prior density there, rescaled to sum to 1, is the prior.")
     return replace(
         coarse,
         engine="grid",
@@ -65,10 +67,7 @@ def solve_on_points(model: Model, settings: Settings, solve_finely: Callable[[],
         evidence_error=None if coarse.log_evidence is None else abs(evidences[0] - evidences[1]),
         notes=(summary + distance, *coarse.notes),
         diagnostics={"points": settings.points},
-        explain=lambda: [
-            Step(f"{summary} Its prior density there, rescaled to sum to 1, is the prior."),
-            *coarse.explain(),
-        ],
+        explain=partial(list, [opening, *coarse.explain()]),
     )
 
 

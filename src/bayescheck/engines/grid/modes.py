@@ -39,24 +39,52 @@ class Hills:
         return np.asarray(self.log_mass[:, 0].argmax())
 
 
-def find_hills(log_density: LogDensity, probes: Array, starts: int, most: int) -> Hills:
-    """Climb from `starts` of the `probes`, (states, probes, axes): the highest, and others besides.
+def likelihood_peaks(weakened: LogDensity, probes: Array, starts: int) -> tuple[Array, Array]:
+    """Where the data alone leads from `starts` of the `probes`, and the widths there, (states, starts, axes).
+
+    A mode on the data's scale may lie any number of prior sds away, behind a valley that the prior makes.
+    """
+    heights = weakened(np.moveaxis(probes, -1, 0), np.arange(len(probes))[:, None])
+    picked = np.argsort(_preference(heights, starts), axis=1, kind="stable")[:, :starts, None]
+    spread = _spread(probes)
+    tops, bases, _ = _climb_from(weakened, np.take_along_axis(probes, picked, 1), spread)
+    return tops, np.fmin(np.linalg.norm(bases, axis=3), spread)
+
+
+def _preference(heights: Array, starts: int) -> Array:
+    """Least for the highest probes, which are to make up half of the starts; greatest for impossible ones."""
+    rank = np.argsort(np.argsort(-heights, axis=1, kind="stable"), axis=1)
+    return np.where(heights == -np.inf, 2, rank >= -(-starts // 2))
+
+
+def _spread(probes: Array) -> Array:
+    return np.median(np.abs(probes - np.median(probes, axis=1, keepdims=True)), axis=1, keepdims=True)
+
+
+def find_hills(
+    log_density: LogDensity, probes: Array, starts: int, most: int, peaks: tuple[Array, Array]
+) -> Hills:
+    """Climb from the likelihood's `peaks`, and from `starts` of the `probes`, (states, probes, axes).
 
     While that keeps finding new hills, climb again from the highest probes that none of them accounts for.
     """
     heights = log_density(np.moveaxis(probes, -1, 0), np.arange(len(probes))[:, None])
-    rank = np.argsort(np.argsort(-heights, axis=1, kind="stable"), axis=1)
-    preference = np.where(heights == -np.inf, 2, rank >= -(-starts // 2))
+    preference, spread = _preference(heights, starts), _spread(probes)
     if probes.shape[2] == 1:
         # Along one axis the probes show every hill that they touch, and each is worth a climb.
         is_peak = _peaks(probes[..., 0], heights)
         preference[is_peak] = -1
         starts = max(starts, min(is_peak.sum(axis=1).max(), most + 1))
-    climbs, known, is_untried = [], 1, np.ones(heights.shape, dtype=bool)
+    climbs: list[tuple[Array, ...]] = []
+    known, is_untried = 1, np.ones(heights.shape, dtype=bool)
     for _ in range(_MOST_SEARCHES):
         picked = np.argsort(preference, axis=1, kind="stable")[:, :starts]
         np.put_along_axis(is_untried, picked, False, 1)
-        climbs.append(_climb_from(log_density, probes, heights, picked))
+        points = np.take_along_axis(probes, picked[..., None], 1)
+        widths = np.broadcast_to(spread, points.shape)
+        if not climbs:
+            points, widths = np.hstack([points, peaks[0]]), np.hstack([widths, peaks[1]])
+        climbs.append(_climb_from(log_density, points, widths))
         tops, bases, summits = (np.concatenate(parts, axis=1) for parts in zip(*climbs, strict=True))
         log_mass = summits + np.linalg.slogdet(bases)[1]
         # With no foothold, the lines themselves may yet find a narrow window between two conditions.
@@ -77,11 +105,10 @@ def _is_on_a_hill(probes: Array, heights: Array, hills: Hills) -> Array:
     return heights < np.max(summits[..., None] - np.sum(scores**2, axis=3) / 8, axis=1) + 1
 
 
-def _climb_from(log_density: LogDensity, probes: Array, heights: Array, picked: Array) -> tuple[Array, ...]:
-    """The top, the basis and the height that each of the picked probes leads to."""
-    tops, heights = np.take_along_axis(probes, picked[..., None], 1), np.take_along_axis(heights, picked, 1)
-    spread = np.median(np.abs(probes - np.median(probes, axis=1, keepdims=True)), axis=1, keepdims=True)
-    bases = np.eye(probes.shape[2]) * np.maximum(spread, 1e-9 * np.abs(tops))[:, :, None]
+def _climb_from(log_density: LogDensity, points: Array, widths: Array) -> tuple[Array, ...]:
+    """The top, the basis and the height that each of the points, (states, points, axes), leads to."""
+    tops, heights = points.copy(), log_density(np.moveaxis(points, -1, 0), np.arange(len(points))[:, None])
+    bases = np.eye(points.shape[2]) * np.maximum(widths, 1e-9 * np.abs(tops))[:, :, None]
     climbing = heights > -np.inf
     for _ in range(_MOST_STEPS):
         if not climbing.any():

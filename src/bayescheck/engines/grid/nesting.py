@@ -72,6 +72,11 @@ class Nest:
         spread = sd * np.exp(self.axis.log_slope(top))
         return float(self.axis.value(top)), float(spread), self._farthest
 
+    @property
+    def laplace_marginals(self) -> tuple[Array, Array]:
+        """The mean and sd of the outermost coordinate on each hill, (states, hills)."""
+        return self._tops[0], np.abs(self._factors[0, 0])
+
     def tail_emphasis(self, u: Array) -> Array:
         """How many nats more a point counts for in the variance than in the mass."""
         if self.axis.is_bounded:

@@ -1,8 +1,10 @@
 """Integrate in one layout, and gather the results into a Posterior."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from scipy.special import log_expit
 
 from bayescheck.engines.exact.cells import batches, flattened
 from bayescheck.engines.exact.states import tabulated
@@ -14,9 +16,10 @@ from bayescheck.engines.grid.explanation import explain
 from bayescheck.engines.grid.layout import Layout, quoted
 from bayescheck.engines.grid.mixing import Mixer
 from bayescheck.engines.grid.quadrature import LEAST_ERROR, MOST_WORK, Quadrature, integrate
+from bayescheck.engines.grid.regions import modes_of
 from bayescheck.engines.grid.target import Target
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Array, Expression, cell_count, variables_in, walk
+from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in, walk
 from bayescheck.model import Derived, Random
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.results.completion import too_large_to_keep
@@ -25,9 +28,18 @@ from bayescheck.results.marginals import Finite, Marginal
 from bayescheck.results.posterior import Posterior, Settings
 
 _LARGEST_TABLE = 5_000_000
+_PATIENCE_WITH_A_WAY_OUT = 0.3
 
 
-def posterior_of(layout: Layout, settings: Settings, patience: float = 1) -> Posterior:
+def posterior_in_turn(layouts: list[Layout], settings: Settings) -> Posterior:
+    """From the first of the layouts that succeeds."""
+    for layout in layouts[:-1]:
+        with suppress(NotApplicable):
+            return _posterior_of(layout, settings, _PATIENCE_WITH_A_WAY_OUT)
+    return _posterior_of(layouts[-1], settings, 1)
+
+
+def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Posterior:
     target, model = Target(layout), layout.model
     count = settings.independent_draws(model)
     if min(count, Settings.ess) * target.block_work > MOST_WORK:
@@ -54,25 +66,33 @@ def posterior_of(layout: Layout, settings: Settings, patience: float = 1) -> Pos
     finite_moments = {name: moments for name, moments in finite_moments.items() if moments < 2}
     marginals = {v.name: _marginal(quadrature, mixer, v) for v in reported if v.name not in finite_moments}
     answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
+    rng = settings.rng("grid")
+    ordered, state = draw(quadrature.best, rng, count)
+    points = quadrature.best.axis.to_model(list(ordered))
+    quadrature.verify(points)
+    logs, logits = _unconstrained(target, points)
     return Posterior(
         "grid",
-        Draws(_draws(quadrature, settings.rng("grid"), count), count),
+        Draws(_values(target, points, state, rng), count, logs=logs, logits=logits),
         marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
         answers={text: answer for text, answer in answers.items() if answer is not None},
         finite_moments=finite_moments,
         log_evidence=evidence,
         evidence_error=evidence_error,
+        modes=modes_of(quadrature, points),
         notes=tuple(notes),
-        diagnostics={"axes": target.size, "states": target.state_count, "evaluations": target.evaluations},
-        explain=partial(explain, quadrature),
+        diagnostics={
+            "axes": target.size,
+            "states": target.state_count,
+            "evaluations": target.evaluations,
+            "work": target.work_done,
+        },
+        explain=partial(list, explain(quadrature)),
     )
 
 
-def _draws(quadrature: Quadrature, rng: np.random.Generator, count: int) -> dict[str, Array]:
-    target, nest = quadrature.target, quadrature.best
-    ordered, state = draw(nest, rng, count)
-    points = nest.axis.to_model(list(ordered))
-    quadrature.verify(points)
+def _values(target: Target, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Array]:
+    """The unknowns at drawn points, with a draw of those that were integrated or summed out."""
     values = target.natural(points, state)
     drawn = dict(values)
     for block in target.layout.blocks:
@@ -84,8 +104,27 @@ def _draws(quadrature: Quadrature, rng: np.random.Generator, count: int) -> dict
             )
         drawn |= {name: np.concatenate([part[name] for part in parts], axis=-1) for name in block.names}
     if (memberships := target.layout.memberships) is not None:
-        drawn |= memberships.draw(target.rewrite, target.values(points, state), rng, count)
+        drawn |= memberships.draw(target.rewrite, target.values(points, state), rng, len(state))
     return drawn
+
+
+def _unconstrained(target: Target, points: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The logs of positive unknowns and the logits of proportions, where their values lose digits."""
+    logs, logits = {}, {}
+    for variable in target.layout.continuous:
+        axes = [axis for axis in target.axes if axis.variable is variable]
+        u = np.array([axis.from_model(points)[0] for axis in axes])
+        if any(axis.loses_digits(row).any() for axis, row in zip(axes, u, strict=True)):
+            shape, bounds = (*shape_of(variable.dims), -1), {(axis.lower, axis.upper) for axis in axes}
+            if bounds == {(0, 1)}:
+                logits[variable.name] = u.reshape(shape)
+            elif all(lower == 0 for lower, _ in bounds):
+                rows = [
+                    np.log(a.upper) + log_expit(row) if a.is_bounded else row
+                    for a, row in zip(axes, u, strict=True)
+                ]
+                logs[variable.name] = np.reshape(rows, shape)
+    return logs, logits
 
 
 def _marginal(quadrature: Quadrature, mixer: Mixer, variable: Random | Derived) -> Marginal | None:

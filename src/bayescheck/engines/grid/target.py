@@ -44,6 +44,7 @@ _EPSILON = float(np.finfo(float).eps)
 _WORST_ROUNDING = 0.1
 _ORDINARY = 10.0
 _HUGE_COUNT = 1e8
+_WEAK_PRIOR = 0.1
 
 
 def _has_huge_counts(statement: Random | Requirement) -> TypeGuard[Random]:
@@ -89,17 +90,23 @@ class Target:
             )
         # The prior of a variable on the grid may lie in a block, but its Jacobian does not.
         jacobians = [self._jacobian(variable) for variable in layout.continuous if variable in self._absorbed]
-        pieces = summands(
-            [*self.terms.values(), *jacobians], dependence_on(None), self._simplify, with_constants=True
+        priors = self._sums([*(self.terms[v] for v in layout.continuous if v in self.terms), *jacobians])
+        rest = self._sums(
+            [term for statement, term in self.terms.items() if statement not in layout.continuous]
         )
-        sums = [self._simplify(sum_along(piece, piece.dims)) for piece in pieces]
-        self._outputs = [self._simplify(add_up(sums)), self._simplify(_magnitude(sums))]
+        self._outputs = [self._simplify(add_up(priors + rest)), self._simplify(_magnitude(priors + rest))]
         self._density = Batched(self._outputs)
+        weak_prior = _WEAK_PRIOR * np.arcsinh(add_up(priors))
+        self._weakened = Batched([add_up(rest) + weak_prior, self._simplify(_magnitude(rest))])
         self._natural = Program([self._simplify(transform.value) for transform in self.transforms.values()])
 
         self.block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
         self.work_of_a_point = WORK_OF_A_POINT + self._density.cells + self.block_work
-        self.work_left, self.evaluations = np.inf, 0
+        self.work_left, self.work_done, self.evaluations = np.inf, 0.0, 0
+
+    def _sums(self, terms: list[Term]) -> list[Expression]:
+        pieces = summands(terms, dependence_on(None), self._simplify, with_constants=True)
+        return [self._simplify(sum_along(piece, piece.dims)) for piece in pieces]
 
     def rewrite(self, expression: Expression) -> Expression:
         """An expression of the model, in terms of the coordinates."""
@@ -157,6 +164,7 @@ class Target:
 
     def spend(self, work: float) -> None:
         self.work_left -= work
+        self.work_done += work
         if self.work_left < 0:
             raise NotApplicable(
                 f"the integral over {self.layout.names} does not settle within the work allowed."
@@ -178,7 +186,14 @@ class Target:
 
     def log_density(self, points: Array, state: Array) -> Array:
         """Minus infinity where the point is impossible, or where its terms cancel to mere rounding error."""
-        logs, magnitude = self._run(self._density, points, state, WORK_OF_A_POINT + self.block_work)
+        return self._log_density(self._density, points, state)
+
+    def weakened_log_density(self, points: Array, state: Array) -> Array:
+        """The likelihood, under a prior on the axes that is all but flat wherever it is not zero."""
+        return self._log_density(self._weakened, points, state)
+
+    def _log_density(self, density: Batched, points: Array, state: Array) -> Array:
+        logs, magnitude = self._run(density, points, state, WORK_OF_A_POINT + self.block_work)
         self.evaluations += len(logs)
         for block in self.layout.blocks:
             logs += self._log_evidence(block, points, state, logs > -np.inf)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayescheck.engines.grid.layout import Layout
-from bayescheck.engines.grid.modes import find_hills, rounding_noise
+from bayescheck.engines.grid.modes import find_hills, likelihood_peaks, rounding_noise
 from bayescheck.engines.grid.surrogate import Surrogate, fit_surrogate
 from bayescheck.engines.grid.target import WORK_OF_A_POINT, Target
 from bayescheck.expressions import Array, cell_count, shape_of
@@ -30,7 +30,8 @@ class Terrain:
         starts = int(np.clip(points / 200 / target.size, _STARTS / 2, _STARTS))
         starts = int(np.clip(4 * starts // target.state_count, 4, starts))
         self.probes = _probes(target, probes)
-        self.hills = find_hills(target.log_density, self.probes, starts, _MOST_HILLS[target.size])
+        peaks = likelihood_peaks(target.weakened_log_density, self.probes, max(2, starts // 4))
+        self.hills = find_hills(target.log_density, self.probes, starts, _MOST_HILLS[target.size], peaks)
         self.noise = rounding_noise(target.log_density, self.hills)
         self.surrogate: Surrogate | None = None
         is_costly = USUAL_POINTS[target.size] * (target.work_of_a_point - WORK_OF_A_POINT) > _COSTLY

@@ -1,0 +1,63 @@
+"""Solve the independent parts of a model one at a time, within a budget for all of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.engines.exact import solve as solve_exactly
+from bayescheck.engines.grid.independence import parts_of_statements
+from bayescheck.engines.grid.joining import join
+from bayescheck.engines.grid.layout import layouts
+from bayescheck.engines.grid.solution import posterior_in_turn
+from bayescheck.engines.grid.splitting import Part, split
+from bayescheck.errors import NotApplicable
+from bayescheck.expressions import Array
+from bayescheck.model import Model, Random, Requirement
+from bayescheck.numeric.simulate import draw_forward
+from bayescheck.results.posterior import Posterior, Settings
+
+_MOST_PARTS = 64
+# In the units of `Batched`. A sampler takes all the parts at once, so it soon becomes the quicker.
+_WORK_OF_ALL_PARTS = 2e10
+
+
+def independent_parts(model: Model) -> list[Part]:
+    """Empty if the model is all of a piece. Parts with no continuous unknown are put together."""
+    if not model.unknowns:
+        return []
+    parts: dict[Random | Requirement, Array] = parts_of_statements(model)
+    is_continuous = np.zeros(1 + max(cells.max() for cells in parts.values()), bool)
+    for variable in model.unknowns:
+        is_continuous[parts[variable]] |= not variable.family.discrete
+    count = int(is_continuous.sum())
+    if count > _MOST_PARTS:
+        raise NotApplicable(
+            f"the model has {count:,} independent parts, and grid solves {_MOST_PARTS} at most."
+        )
+    if not count or len(is_continuous) == 1:
+        return []
+    numbers = np.where(is_continuous, np.cumsum(is_continuous) - 1, count)
+    return split(model, {statement: np.asarray(numbers[cells]) for statement, cells in parts.items()})
+
+
+def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> Posterior:
+    # Every part is laid out before any is integrated, so that a refusal comes quickly.
+    plans = [layouts(part.model) if _has_axes(model, part) else [] for part in parts]
+    count, rng = settings.independent_draws(model), settings.rng("grid")
+    solved, work = [], 0.0
+    for part, plan in zip(parts, plans, strict=True):
+        own = replace(settings, ess=count, seed=int(rng.integers(2**63)))
+        posterior = posterior_in_turn(plan, own) if plan else solve_exactly(part.model, own)
+        # A cell that no data bears on is a mere prediction in its own part.
+        unknowns = [part.model.random[v.name] for v in model.unknowns if v.name in part.cells]
+        values = draw_forward(unknowns, posterior.draws.values, rng, count)
+        solved.append((part, replace(posterior, draws=replace(posterior.draws, values=values))))
+        work += float(posterior.diagnostics.get("work", 0))
+        # The next few parts are taken to cost what those so far did.
+        if len(solved) < len(parts) and work * min(len(parts) / len(solved), 8) > _WORK_OF_ALL_PARTS:
+            raise NotApplicable(f"a grid for each of {len(parts)} independent parts would take too long.")
+    return join(model, solved)
+
+
+def _has_axes(model: Model, part: Part) -> bool:
+    return any(v.name in part.cells and not v.family.discrete for v in model.unknowns)
