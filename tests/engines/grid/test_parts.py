@@ -99,7 +99,8 @@ def test_each_row_of_a_table_of_shares():
 )
 def test_whatever_reads_two_cells_ties_them(lines, count):
     statements = f"a[g] ~ Normal(0, 1); {lines}".replace("; ", "\n")
-    model = model_of(statements, y__g=[1, 2, 3, 4], other__g=[1, 0, 3, 2])
+    data = {"other__g": [1, 0, 3, 2]} if "other" in lines else {}
+    model = model_of(statements, y__g=[1, 2, 3, 4], **data)
     assert len(independent_parts(prepare(model))) == count
 
 

@@ -50,13 +50,13 @@ def test_a_requirement_that_never_holds():
         ("a ~ Bernoulli(0.5); y ~ Normal(a, 1)", {"y": 1}, "no continuous unknown"),
         (
             "b[i] ~ Cauchy(0, 1); y ~ Normal(sum(b, i), 1)",
-            {"y": 1, "x__i": [1, 2, 3, 4]},
+            {"y": 1, "dims": {"i": [1, 2, 3, 4]}},
             r"4 continuous unknowns.*`b`",
         ),
         ("p[i] ~ Beta(1, 1); y[i] ~ Binomial(5, p)", {"y__i": np.arange(500) % 6}, "500 independent parts"),
         (
             "p[i] ~ Dirichlet(1); y ~ Categorical(p)",
-            {"y": 1, "x__i": [1, 2, 3, 4, 5]},
+            {"y": 1, "dims": {"i": [1, 2, 3, 4, 5]}},
             "`p` has too many cells",
         ),
         ("n ~ Poisson(9); p ~ Beta(1, 1); y ~ Binomial(n, p)", {"y": 3}, "`n` is discrete"),
