@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bayescheck.api.arguments import ModelOrPath, as_model
-from bayescheck.engines.pymc.quiet import quietly
+from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.model.preparation import split_missing
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def to_pymc(model: ModelOrPath) -> "pm.Model":
     ImpossibleData
         If no starting point can be found.
     """
-    with quietly():
+    with isolated():
         from bayescheck.engines.pymc.building import build
 
         return build(split_missing(as_model(model)))

@@ -6,14 +6,14 @@
 
 from collections.abc import Mapping
 
-from bayescheck.engines.pymc.quiet import quietly
+from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.expressions import Array
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
-    with quietly():
+    with isolated():
         from bayescheck.engines.pymc.solving import posterior_of
 
         return posterior_of(model, settings)
@@ -25,7 +25,7 @@ def log_density(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
     `values` holds the unknowns, each (*dims, batch). Densities are summed over cells and counts, on the
     natural scale. They are -inf outside the support and where a parameter is not valid.
     """
-    with quietly():
+    with isolated():
         from bayescheck.engines.pymc.distributions import statement_densities
 
         return statement_densities(model, values)

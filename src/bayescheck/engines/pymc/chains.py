@@ -1,6 +1,6 @@
 """What a sampler is asked, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,7 +22,6 @@ class Chain:
 
 class Sampler(Protocol):
     target: Target
-    function: Callable[[Array], tuple[Array, ...]]
     overhead: int
     """The time that one evaluation takes apart from its arithmetic, in cells."""
 

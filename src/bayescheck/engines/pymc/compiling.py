@@ -25,6 +25,7 @@ INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 """Each operation is a NumPy call. It is ready in milliseconds, and fast enough on a batch of draws."""
 
 _cache: dict[Hashable, Any] = {}
+"""Its functions are not thread-safe, so they run only inside `isolation.isolated`."""
 
 
 # Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler.
@@ -45,25 +46,27 @@ def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) 
 
 @pytensor.config.change_flags(cxx="")
 def compile_function(
-    argument: Tensor, outputs: Sequence[Tensor], *, gradient: bool
-) -> Callable[[Array], tuple[Array, ...]]:
-    """Machine code for `outputs`, given a C-ordered `argument`. The first one's gradient may come second."""
+    arguments: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> Callable[..., tuple[Array, ...]]:
+    """Machine code for `outputs`, given C-ordered `arguments`.
+
+    The gradient of the first output by the first argument comes second.
+    """
     structure, data = _structure(outputs)
 
     def build() -> tuple[Any, Any]:
         inputs, graph = _with_inputs(outputs, data)
         graph = stabilised(graph)
-        if gradient:
-            graph.insert(1, gradient_of(graph[0], argument))
-        fixed = _fixed_parts(graph, argument)
+        graph.insert(1, gradient_of(graph[0], arguments[0]))
+        fixed = _fixed_parts(graph, arguments)
         given, graph = _with_inputs(graph, fixed)
-        compiled = pytensor.function([argument, *given], graph, mode="NUMBA", on_unused_input="ignore")
+        compiled = pytensor.function([*arguments, *given], graph, mode="NUMBA", on_unused_input="ignore")
         return _interpreted(inputs, fixed), compiled.vm.jit_fn
 
-    prepare, function = _cached((structure, gradient), build)
+    prepare, function = _cached((structure, "compiled"), build)
     # One memory layout, since numba would compile again for another.
     parts = [np.array(part, order="C") for part in prepare(*(v.get_value(borrow=True) for v in data))]
-    return lambda value: function(value, *parts)
+    return lambda *values: function(*values, *parts)
 
 
 def _cached[T](key: Hashable, build: Callable[[], T]) -> T:
@@ -101,9 +104,9 @@ def _with_inputs(outputs: Sequence[Tensor], parts: list[Tensor]) -> tuple[list[T
     return list(fresh.values()), list(graph_replace(list(outputs), fresh, strict=False))
 
 
-def _fixed_parts(outputs: list[Tensor], argument: Tensor) -> list[Tensor]:
+def _fixed_parts(outputs: list[Tensor], arguments: Sequence[Tensor]) -> list[Tensor]:
     """The largest subgraphs that depend on data alone, such as the log factorials of counts."""
-    varying, fixed = {argument}, {}
+    varying, fixed = set(arguments), {}
     for node in toposort(outputs):
         is_tensor = all(isinstance(output.type, pt.TensorType) for output in node.outputs)
         if not is_tensor or not varying.isdisjoint(node.inputs):

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from pymc.exceptions import TruncationError
 
 from bayescheck.engines.pymc.compiling import evaluate
 from bayescheck.engines.pymc.distributions import Law
 from bayescheck.engines.pymc.tensors import batch_of, batched, batches
+from bayescheck.engines.pymc.truncation import draw_by_rejection, needs_rejection
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.expressions import Array, cell_count, shape_of, variables_in, walk
 from bayescheck.model import Model, Random
@@ -74,9 +74,10 @@ def _draw(
     translate = batched(model, {name: values[name] for name in variable.parents}, batch)
     law = Law(variable, translate, (batch,))
     try:
-        (draws,) = evaluate([law.draw().aligned((*variable.dims, batch))], rng)
-    except TruncationError as error:
-        raise _too_far_out(variable) from error
+        if needs_rejection(law):
+            draws = np.moveaxis(draw_by_rejection(law, rng), 0, -1)
+        else:
+            (draws,) = evaluate([law.draw().aligned((*variable.dims, batch))], rng)
     except (ValueError, IndexError) as error:
         raise _invalid(variable) from error
     if variable.distribution.is_truncated and not np.isfinite(draws).all():

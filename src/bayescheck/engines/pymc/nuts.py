@@ -35,14 +35,13 @@ class Nuts:
 
     def __init__(self, target: Target, target_accept: float) -> None:
         self.target, self.target_accept = target, target_accept
-        self.function = target.compiled(gradient=True)
 
     @property
     def description(self) -> str:
         return f"NUTS (nutpie), target acceptance {self.target_accept}"
 
     def scout(self, start: Array, rng: np.random.Generator) -> Chain | None:
-        if (self.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
+        if (self.target.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
             return None
         return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=6)
 
@@ -53,7 +52,7 @@ class Nuts:
         return self._chain(start, allowance, rng, tune=TUNING, draws=draws, **options)
 
     def _chain(self, start: Array, allowance: int, rng: np.random.Generator, **options: Any) -> Chain | None:
-        function, size = self.function, self.target.size
+        function, size = self.target.function, self.target.size
         spent = drawn = 0
 
         def is_spent() -> bool:

@@ -112,7 +112,7 @@ class Run:
         self.thinning *= further
         kept = slice(0, draws, self.thinning)
         positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
-        values = self.sampler.target.values_at(positions, self.sampler.function, rng)
+        values = self.sampler.target.values_at(positions, rng)
         stats = {
             name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
         }

@@ -1,18 +1,19 @@
 """Choose a sampler, try others while it diverges, and say what is wrong with the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from bayescheck.engines.pymc.chains import Sampler
 from bayescheck.engines.pymc.diagnostics import MOST_RHAT
+from bayescheck.engines.pymc.modes import is_visited
 from bayescheck.engines.pymc.nuts import USUAL_ACCEPTANCE, Nuts
 from bayescheck.engines.pymc.running import CHAINS, Run
 from bayescheck.engines.pymc.scouting import Scouts, send_scouts
 from bayescheck.engines.pymc.stepping import Stepping
 from bayescheck.engines.pymc.target import Target
 from bayescheck.errors import NotApplicable, listing
-from bayescheck.expressions import variables_in
+from bayescheck.expressions import Array, variables_in
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -90,7 +91,8 @@ def _posterior(run: Run) -> Posterior:
     return Posterior(
         "pymc",
         Draws(values, len(stats["lp"]), "chains", CHAINS, stats),
-        problems=tuple(_problems(run)),
+        modes=run.scouts.modes,
+        problems=tuple(_problems(run, values)),
         notes=tuple(notes),
         diagnostics={
             "sampler": run.sampler.description,
@@ -102,7 +104,7 @@ def _posterior(run: Run) -> Posterior:
     )
 
 
-def _problems(run: Run) -> Iterator[str]:
+def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
     target, mixing = run.sampler.target, run.mixing
 
     def owner(coordinate: int | np.integer) -> str:
@@ -123,6 +125,8 @@ def _problems(run: Run) -> Iterator[str]:
     missed = run.scouts.unvisited(run.lowest, run.highest, run.sampler, run.settings.rng("pymc scouts"))
     if missed is not None:
         yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
+    elif mode := next((mode for mode in run.scouts.modes if not is_visited(mode, values)), None):
+        yield f"The chains missed a mode of {_names(list(mode.box))} with about {mode.share:.2g} of the mass."
     if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
         yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
     if run.diverges:

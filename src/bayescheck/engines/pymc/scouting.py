@@ -1,6 +1,7 @@
 """Look for modes with many short chains, since four long ones can all miss the same one.
 
-A scout's weight is a rough log of the mass around it: its mean log density plus the log of its spread.
+Scouts start from the prior and from what the optimiser found. A scout's weight is the log of the mass around
+it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its spread.
 """
 
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.engines.pymc.chains import Chain, Sampler
+from bayescheck.engines.pymc.laplace import Laplace
+from bayescheck.engines.pymc.modes import NEGLIGIBLE, weighty_modes
+from bayescheck.engines.pymc.search import MOST_STARTS, search_modes
 from bayescheck.engines.pymc.starts import find_starts, spread_out
 from bayescheck.expressions import Array
+from bayescheck.results.posterior import Mode
 
 MOST_SCOUTS, FEWEST_SCOUTS = 24, 6
 MOST_LEGS = 5
-NEGLIGIBLE = 10
-"""A mode lighter than the heaviest by this much, in logs, is passed over."""
 _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
 
 
@@ -25,13 +28,12 @@ class Scouts:
     chains: list[Chain]
     weights: Array
     evaluations: int
+    modes: tuple[Mode, ...]
+    """Those that matter, where the optimiser found several."""
 
     def starts(self, count: int) -> list[Array]:
         """Starts as far apart as the scouts allow, so that R-hat sees separate modes."""
-        centres = np.transpose([np.median(chain.positions, axis=1) for chain in self.chains])
-        width = np.median([chain.positions.std(axis=1) for chain in self.chains], axis=0)
-        chosen = spread_out(centres / width[:, None], 0, count)
-        return [self.chains[index].positions[:, -1 - 5 * turn] for turn, index in enumerate(chosen)]
+        return _far_apart(self.chains, count)
 
     def unvisited(
         self, lowest: Array, highest: Array, sampler: Sampler, rng: np.random.Generator
@@ -54,27 +56,67 @@ def send_scouts(sampler: Sampler, rng: np.random.Generator) -> Scouts | None:
     """None if the sampler can move from no start."""
     target = sampler.target
     count = int(np.clip(300_000 // (target.cost + 10 * target.size**1.5), FEWEST_SCOUTS, MOST_SCOUTS))
-    chains, spent = [], 0
-    for start in find_starts(target, count, rng).T:
-        for _ in range(MOST_LEGS):
-            if (chain := sampler.scout(start, rng)) is None:
-                break
-            spent, start = spent + chain.evaluations, chain.positions[:, -1]
-            if not _is_climbing(chain):
-                break
-        if chain is not None and np.isfinite(_weight(chain)):
-            chains.append(chain)
-    if not chains:
+    starts = find_starts(target, count, rng)
+    legs = [_settled(sampler, start, rng) for start in starts.T]
+    if settled := sorted((chain for chain, _ in legs if chain), key=_rough_log_mass, reverse=True):
+        starts = np.transpose(_far_apart(settled, MOST_STARTS))
+    found = search_modes(target, starts, rng)
+    modes = weighty_modes(target, found.modes, rng)
+    legs += [_settled(sampler, lead, rng) for lead in found.leads]
+    origins: list[Laplace | None] = [None] * len(legs)
+    for mode in modes or found.modes[:1]:
+        # Not from the peak itself, where the gradient is zero.
+        legs.append(_settled(sampler, mode.position + 0.1 * mode.optimum.scales, rng))
+        origins.append(mode)
+    scouts = []
+    for (chain, _), origin in zip(legs, origins, strict=True):
+        if chain is not None:
+            home = _mode_of(chain, found.modes, origin)
+            scouts.append((_rough_log_mass(chain) if home is None else home.log_mass, chain, home))
+    if not scouts:
         return None
-    chains.sort(key=_weight, reverse=True)
-    weights = np.array([_weight(chain) for chain in chains])
-    # The weights' own noise grows with the number of coordinates.
-    count = int((weights >= weights[0] - NEGLIGIBLE - np.sqrt(target.size)).sum())
-    return Scouts(chains[:count], weights[:count], spent)
+    scouts.sort(key=lambda scout: -scout[0])
+    # The rough weights' own noise grows with the number of coordinates.
+    least = scouts[0][0] - NEGLIGIBLE - np.sqrt(target.size)
+    if modes and found.modes[0].log_mass < least:
+        modes = {}
+    weights, chains, _ = zip(*(s for s in scouts if s[0] >= least or s[2] in modes), strict=True)
+    spent = found.evaluations + sum(evaluations for _, evaluations in legs)
+    return Scouts(list(chains), np.array(weights), spent, tuple(modes.values()))
 
 
-def _weight(chain: Chain) -> float:
-    return float(chain.stats["lp"].mean() + np.log(chain.positions.std(axis=1)).sum())
+def _far_apart(chains: list[Chain], count: int) -> list[Array]:
+    """Late positions of the first chain, and of those that lie furthest from it and from one another."""
+    centres = np.transpose([np.median(chain.positions, axis=1) for chain in chains])
+    width = np.median([chain.positions.std(axis=1) for chain in chains], axis=0)
+    chosen = spread_out(centres / width[:, None], 0, count)
+    return [chains[index].positions[:, -1 - 5 * turn] for turn, index in enumerate(chosen)]
+
+
+def _settled(sampler: Sampler, start: Array, rng: np.random.Generator) -> tuple[Chain | None, int]:
+    """A scout's last leg, once it has stopped climbing, and the evaluations that all its legs took."""
+    spent = 0
+    for _ in range(MOST_LEGS):
+        if (chain := sampler.scout(start, rng)) is None:
+            break
+        spent, start = spent + chain.evaluations, chain.positions[:, -1]
+        if not _is_climbing(chain):
+            break
+    return chain if chain and np.isfinite(_rough_log_mass(chain)) else None, spent
+
+
+def _mode_of(chain: Chain, modes: list[Laplace], origin: Laplace | None) -> Laplace | None:
+    """The mode that the chain lies in, or else the one that it set out from."""
+    centre = np.median(chain.positions, axis=1)
+    nearest = min(modes, key=lambda mode: mode.distance(centre), default=None)
+    is_inside = nearest is not None and nearest.distance(centre) < 3 + np.sqrt(len(centre))
+    return nearest if is_inside else origin
+
+
+def _rough_log_mass(chain: Chain) -> float:
+    """The mean log density, plus the entropy of independent Normals with the chain's spread."""
+    entropy = np.log(np.sqrt(2 * np.pi * np.e) * chain.positions.std(axis=1)).sum()
+    return float(chain.stats["lp"].mean() + entropy)
 
 
 def _is_climbing(chain: Chain) -> bool:

@@ -41,12 +41,12 @@ class Stepping:
     description = "Metropolis and DEMetropolisZ"
 
     def __init__(self, target: Target) -> None:
-        self.target, self.function = target, target.compiled(gradient=False)
+        self.target = target
 
         # The step methods ask again for the density where they stand, with every proposal.
         @lru_cache(maxsize=4)
         def density(position: bytes) -> Array:
-            return self.function(np.frombuffer(position).copy())[0]
+            return target.function(np.frombuffer(position).copy())[0]
 
         self._density = density
         with pm.Model():

@@ -83,12 +83,38 @@ class Target:
                 fold(expression, under, memo)
         return [variable.name for variable in self.sampled if variable.name in found]
 
-    def compiled(self, *, gradient: bool) -> Callable[[Array], tuple[Array, ...]]:
-        """From a position to the log density, its gradient if wanted, and the summed variables' tables."""
-        position = pt.dvector("position")
+    @cached_property
+    def levels(self) -> dict[str, int]:
+        """Each sampled unknown's level in the hierarchy: 1, or one above the highest that depends on it."""
+        levels = dict.fromkeys(self.coordinates, 1)
+        for variable in reversed(self.sampled):
+            for parent in levels.keys() & variable.parents:
+                levels[parent] = max(levels[parent], levels[variable.name] + 1)
+        return levels
+
+    @property
+    def height(self) -> int:
+        return max(self.levels.values())
+
+    @cached_property
+    def compiled(self) -> Callable[[Array, Array], tuple[Array, ...]]:
+        """The log density, its gradient and the summed variables' tables.
+
+        It takes a position, and a weight for the log priors of each level, so that a search can drop them.
+        """
+        position, weights = pt.dvector("position"), pt.dvector("weights")
         translate, terms = self._terms(position, ())
+        for factor, term in terms.items():
+            if isinstance(factor.statement, Random) and (level := self.levels.get(factor.statement.name)):
+                terms[factor] = Labelled(weights[level - 1] * term.tensor, term.dims)
         total, tables = self._summed_out(terms, translate)
-        return compile_function(position, [total, *tables], gradient=gradient)
+        return compile_function([position, weights], [total, *tables])
+
+    @cached_property
+    def function(self) -> Callable[[Array], tuple[Array, ...]]:
+        """`compiled`, with every prior at its full weight."""
+        compiled, weights = self.compiled, np.ones(self.height)
+        return lambda position: compiled(position, weights)
 
     def faults(self, positions: Array) -> tuple[dict[Statement, Array], Array]:
         """For positions (size, batch): each statement's count of impossible cells, and the log density."""
@@ -114,16 +140,14 @@ class Target:
         summed = draw_back(self.factors, [table[None] for table in weights], count, rng)
         return self._with_sampled(summed, np.tile(position[:, None], count))
 
-    def values_at(
-        self, positions: Array, function: Callable[[Array], tuple[Array, ...]], rng: np.random.Generator
-    ) -> dict[str, Array]:
-        """Every unknown on its natural scale, given positions (size, draws) and a `compiled` function."""
+    def values_at(self, positions: Array, rng: np.random.Generator) -> dict[str, Array]:
+        """Every unknown on its natural scale, given positions (size, draws)."""
         parts = []
         width = self.size + sum(int(factor.cost) for factor in self.factors if factor.summed is not None)
         for part in batches(positions.shape[1], width):
             summed = {}
             if self.summed:
-                tables = [function(x)[-len(self.summed) :] for x in positions[:, part].T.copy()]
+                tables = [self.function(x)[-len(self.summed) :] for x in positions[:, part].T.copy()]
                 stacked = [np.stack(table) for table in zip(*tables, strict=True)]
                 summed = draw_back(self.factors, stacked, len(tables), rng)
             parts.append(self._with_sampled(summed, positions[:, part]))

@@ -1,0 +1,51 @@
+"""Guard the process-wide state that PyMC and PyTensor work with. Every way into the engine passes here."""
+
+import atexit
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """One thread at a time, with the libraries' logs and warnings off: the engine reports its own problems.
+
+    A PyTensor function keeps its arguments in storage that all its callers share, and PyTensor's flags and
+    the warning filters are global. Threads would gain little anyway, as the samplers hold the GIL.
+    """
+    with _lock, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        if "pytensor" not in sys.modules:
+            _provide_cache_directory()
+        # PyMC sets its loggers' levels as it is imported, so only the global switch covers the first call.
+        before = logging.root.manager.disable
+        logging.disable(logging.CRITICAL)
+        try:
+            yield
+        finally:
+            logging.disable(before)
+
+
+def _provide_cache_directory() -> None:
+    """PyTensor cannot be imported without one, and a container's home is often read-only."""
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    if os.name == "nt" or "base_compiledir" in flags:
+        return
+    try:
+        usual = Path.home() / ".pytensor"
+        usual.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual).close()
+    except (OSError, RuntimeError):
+        temporary = tempfile.mkdtemp(prefix="bayescheck-")
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={temporary},{flags}"
