@@ -34,7 +34,7 @@ def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         progress("metropolis: warming up", 1 - 0.95**stage)
         walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
         walkers.state[POWER.name] = np.array([power])
-        _rejuvenate(walkers, plan, tuner)
+        rejuvenate(walkers, plan, tuner)
         if power == 1:
             break
     return Walkers(
@@ -72,7 +72,7 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
         middle = (low + high) / 2
 
 
-def _rejuvenate(walkers: Walkers, plan: Plan, tuner: Tuner) -> None:
+def rejuvenate(walkers: Walkers, plan: Plan, tuner: Tuner) -> None:
     """Move the copies that resampling made apart."""
     for block in filter(None, [plan.whole, *plan.parts, *plan.carrying]):
         moves = tuner.fit(block, walkers.state, walkers)

@@ -94,12 +94,17 @@ class Block:
         }
 
     def conditional(self, state: Values, count: int) -> Conditional:
-        """The block with all else held as in `state`."""
+        """The block with all else held as in `state`. Its `log_p` also takes several batches, end to end."""
         state = {**state, **dict(zip(self._carried.scores, self._scores(state), strict=True))}
         fixed = dict(zip(self._fixed_names, self._fixed(state, count), strict=True))
 
         def log_p(x: Array) -> Array:
-            results = self._program(fixed | self.unpack(x), x.shape[-1])
+            given = fixed
+            if x.shape[-1] > count > 1:
+                given = {
+                    n: np.tile(y, x.shape[-1] // count) if y.shape[-1] > 1 else y for n, y in fixed.items()
+                }
+            results = self._program(given | self.unpack(x), x.shape[-1])
             total = results[0].reshape(self.lanes, -1)
             for gather, result in zip(self._gatherers, results[1:], strict=True):
                 total = total + gather(result)

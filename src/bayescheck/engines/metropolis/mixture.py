@@ -134,6 +134,13 @@ def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_componen
     return best if best is single else _maximise(x, _memberships(best, x), levels)
 
 
+def mixture_of_samples(samples: list[Array], levels: Array) -> Mixture:
+    """One component for each of some equally large samples, (lanes, coordinates, states)."""
+    x = np.concatenate(samples, axis=-1)
+    memberships = np.repeat(np.eye(len(samples)), samples[0].shape[-1], axis=1)
+    return _maximise(x, np.broadcast_to(memberships, (len(x), *memberships.shape)), levels)
+
+
 def _memberships(mixture: Mixture, x: Array) -> Array:
     parts = mixture._log_parts(x)
     shares = np.exp(parts - parts.max(axis=1, keepdims=True))

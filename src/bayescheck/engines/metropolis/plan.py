@@ -68,6 +68,19 @@ class Plan:
         return [block for block in blocks if self.whole is None or block.key != self.whole.key]
 
     @cached_property
+    def widest(self) -> list[Block]:
+        """The parts that cover each coordinate once, with variables together where they can be."""
+        blocks, covered = [], set[str]()
+        for block in self.parts:
+            if covered.isdisjoint(names := [coordinate.name for coordinate in block.coordinates]):
+                blocks.append(block)
+                covered.update(names)
+        rest = [c for c in self.space.coordinates.values() if c.name not in covered]
+        if not blocks and self.whole is not None:
+            return [self.whole]
+        return [*blocks, *(self._block([coordinate]) for coordinate in rest)]
+
+    @cached_property
     def carrying(self) -> list[Block]:
         """The parents of Normal-like unknowns, moved with their children's standard scores held fixed.
 

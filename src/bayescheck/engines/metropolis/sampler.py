@@ -10,9 +10,11 @@ from bayescheck.engines.metropolis.annealing import anneal
 from bayescheck.engines.metropolis.edges import logs_and_logits
 from bayescheck.engines.metropolis.evidence import log_evidence
 from bayescheck.engines.metropolis.mixing import Mixing, mixing_of
+from bayescheck.engines.metropolis.modes import Jump, seed_modes, weigh_modes
 from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
 from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
 from bayescheck.engines.metropolis.schedule import Schedule, fit_schedule
+from bayescheck.engines.metropolis.search import find_summits, may_conflict
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.starts import valid_starts
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
@@ -56,13 +58,16 @@ def sample(model: Model, settings: Settings) -> Posterior:
     rng, space = settings.rng("metropolis"), Space(model)
     plan, tuner = Plan(space, space.terms), Tuner()
     count = _walker_count(plan, settings.ess)
-    walkers = anneal(space, Walkers(valid_starts(space, rng, count), count, rng), tuner, settings.progress)
+    starts = valid_starts(space, rng, count)
+    walkers, jumps = anneal(space, Walkers(starts, count, rng), tuner, settings.progress), list[Jump]()
+    if may_conflict(model) and (summits := find_summits(plan, starts, walkers, settings.rng("mode search"))):
+        walkers, jumps = seed_modes(plan, summits, walkers)
     budget = BUDGET * max(1, settings.ess / 10_000)
-    adapted = _adapt(plan, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False)
+    adapted = _adapt(plan, jumps, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False)
     run, mixing = _draw(space, adapted, budget, settings)
     if adapted.is_outgrown_by(mixing):
         past = _flattened({name: x[..., :: x.shape[-1] // 8] for name, x in run.items()})
-        adapted = _adapt(plan, adapted.walkers, past, tuner, budget / 2, settings, is_hard=True)
+        adapted = _adapt(plan, jumps, adapted.walkers, past, tuner, budget / 2, settings, is_hard=True)
         run, mixing = _draw(space, adapted, budget, settings)
     count, length = next(iter(run.values())).shape[-2:]
     ess = count * length / max(mixing.tau, 1)
@@ -70,7 +75,10 @@ def sample(model: Model, settings: Settings) -> Posterior:
     values = space.natural(state, count * length)
     logs, logits = logs_and_logits(space, state, values)
     sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
-    problem = adapted.problem or at_shape_limit(model, sample) or _problem(mixing, length, ess, settings)
+    modes, missed = weigh_modes(space, jumps, state, rng)
+    problem = (
+        adapted.problem or at_shape_limit(model, sample) or missed or _problem(mixing, length, ess, settings)
+    )
     draws = Draws(
         values,
         count * length,
@@ -87,6 +95,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
         draws,
         log_evidence=evidence,
         evidence_error=error,
+        modes=modes,
         problems=(problem,) if problem else (),
         diagnostics={"ess": ess, "walkers": count, "sweeps_per_draw": adapted.thin},
     )
@@ -124,12 +133,20 @@ def _flattened(run: Run) -> Run:
 
 
 def _adapt(
-    plan: Plan, walkers: Walkers, past: Run, tuner: Tuner, budget: float, settings: Settings, *, is_hard: bool
+    plan: Plan,
+    jumps: list[Jump],
+    walkers: Walkers,
+    past: Run,
+    tuner: Tuner,
+    budget: float,
+    settings: Settings,
+    *,
+    is_hard: bool,
 ) -> Adapted:
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
     thin, first = 1, dict(walkers.state)
     for pilot in range(_MOST_PILOTS):
-        schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard)
+        schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard).with_visits(jumps)
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
         run = schedule.run(
             walkers,

@@ -1,7 +1,7 @@
 """Which moves to make, and how often."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Schedule:
     usual: list[Visit]
     occasional: list[Visit]
     whole: Moves | None
+
+    def with_visits(self, visits: Sequence[Visit]) -> "Schedule":
+        return replace(self, usual=[*visits, *self.usual])
 
     def cost(self, walkers: int) -> float:
         """Of one sweep."""

@@ -1,6 +1,7 @@
 """The space that the walkers move in: real coordinates, and ranks for few or unordered values."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.simulate import draw_variable
+from bayescheck.numeric.sums import summed
 from bayescheck.numeric.transforms import fraction_of
 
 _MOST_LEVELS = 32
@@ -74,6 +76,13 @@ class Space:
         """The Cauchy densities that Flat priors start from, times `sign`."""
         flat = [self.coordinates[v.name] for v in self.model.unknowns if not v.family.is_proper]
         return [cauchy_term(coordinate, _FLAT_SCALE, sign) for coordinate in flat]
+
+    @cached_property
+    def _log_joint(self) -> BatchedProgram:
+        return BatchedProgram([summed(self.terms, self.simplify)])
+
+    def log_joint(self, state: Values, count: int) -> Array:
+        return np.broadcast_to(self._log_joint(state, count)[0], count)
 
     def natural(self, state: Values, count: int) -> dict[str, Array]:
         arrays = self._natural(state, count)

@@ -20,10 +20,9 @@ _PENALTY = 30.0
 
 def valid_starts(space: Space, rng: np.random.Generator, count: int) -> dict[str, Array]:
     """`count` states of positive density: prior draws where enough of those are valid."""
-    log_joint = BatchedProgram([summed(space.terms, space.simplify)])
 
     def valid(state: Values) -> dict[str, Array]:
-        is_valid = np.broadcast_to(np.isfinite(log_joint(state, count)[0]), count)
+        is_valid = np.isfinite(space.log_joint(state, count))
         return {name: x[..., is_valid] for name, x in state.items()}
 
     found: list[dict[str, Array]] = []

@@ -1,0 +1,194 @@
+"""Weigh the modes that the search found, seed the walkers by weight, and jump between the modes."""
+
+import numpy as np
+from scipy.special import entr, softmax
+
+from bayescheck.engines.metropolis.annealing import rejuvenate
+from bayescheck.engines.metropolis.blocks import Block
+from bayescheck.engines.metropolis.mixture import Mixture, mixture_of_samples
+from bayescheck.engines.metropolis.moves import RandomWalk
+from bayescheck.engines.metropolis.plan import Plan
+from bayescheck.engines.metropolis.space import Space
+from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.expressions import Array, variables_in
+from bayescheck.numeric.densities import impossible_as_minus_infinity
+from bayescheck.numeric.evaluate import Values
+from bayescheck.results.posterior import Mode
+
+type State = dict[str, Array]
+type Jump = tuple[Block, Mixture]
+"""An independence move with a component for each mode."""
+
+_LEAST_SETTLERS = 64
+_ROUNDS_AT_ONCE = 4
+_MOST_SETTLING = 12
+_NEGLIGIBLE = 12.0
+"""In log mass."""
+_BOX_SDS = 4
+_LEAST_SHARE = 1e-3
+_REAL_SHARE = 0.02
+_MOST_REPORTED = 100
+
+
+def seed_modes(
+    plan: Plan, summits: list[tuple[State, State]], annealed: Walkers
+) -> tuple[Walkers, list[Jump]]:
+    """Walkers spread evenly over the modes that may have mass. From there, the jumps give each its share."""
+    space, rng = plan.space, annealed.rng
+    widest = max(block.reals for block in plan.widest)
+    count = min(annealed.count, max(_LEAST_SETTLERS, 8 * max(widest, plan.whole.reals if plan.whole else 0)))
+    groups = [_spread_about(plan, *summit, count, rng) for summit in summits]
+    groups.append(annealed.taken(np.arange(count)))
+    tuners = [Tuner() for _ in groups]
+    samples = [_settle(plan, group, tuner, []) for group, tuner in zip(groups, tuners, strict=True)]
+    jumps = [
+        (block, mixture_of_samples([block.pack(sample) for sample in samples], block.levels))
+        for block in plan.widest
+        if block.lanes > 1
+    ]
+    if jumps:
+        # A mode of the whole is weighed with each of its cells free to take its own best mode.
+        samples = [_settle(plan, group, tuner, jumps) for group, tuner in zip(groups, tuners, strict=True)]
+    least, most = np.transpose([_log_mass_bounds(plan, sample) for sample in samples])
+    kept = [
+        sample for sample, mass in zip(samples, most, strict=True) if not mass < least.max() - _NEGLIGIBLE
+    ]
+    if plan.whole is not None and not (len(plan.widest) == 1 and jumps):
+        packed = [plan.whole.pack(sample) for sample in kept]
+        jumps.append((plan.whole, mixture_of_samples(packed, plan.whole.levels)))
+    size = count * _ROUNDS_AT_ONCE
+    turns = np.arange(annealed.count)
+    chosen = turns % len(kept) * size + (size - 1 - turns // len(kept)) % size
+    state = {
+        c.name: np.concatenate([s[c.name] for s in kept], -1)[..., chosen] for c in space.coordinates.values()
+    }
+    walkers = Walkers(state, annealed.count, rng)
+    walkers.sweep(jumps * 8)
+    return walkers, jumps
+
+
+def _spread_about(plan: Plan, summit: State, spacing: State, count: int, rng: np.random.Generator) -> Walkers:
+    walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in summit.items()}, count, rng)
+    for block in plan.widest:
+        if block.reals:
+            root = block.pack(spacing)[:, : block.reals] * np.eye(block.reals)
+            walkers.sweep(
+                [(block, RandomWalk(root * size / np.sqrt(block.reals))) for size in (1, 10, 20, 20)]
+            )
+    return walkers
+
+
+def _settle(plan: Plan, walkers: Walkers, tuner: Tuner, jumps: list[Jump]) -> State:
+    """Move the walkers until their mean log density and their spread stop changing; their last states."""
+    before = np.full(2, np.inf)
+    for _ in range(_MOST_SETTLING):
+        states = []
+        for _ in range(_ROUNDS_AT_ONCE):
+            walkers.sweep(jumps)
+            rejuvenate(walkers, plan, tuner)
+            states.append(dict(walkers.state))
+        sample = {name: np.concatenate([state[name] for state in states], -1) for name in states[0]}
+        heights = plan.space.log_joint(walkers.state, walkers.count)
+        now = np.array([heights.mean(), _marginal_entropy(plan.space, sample)])
+        if np.all(np.abs(now - before) < 0.5 + 4 * np.sqrt(plan.space.size / walkers.count)):
+            break
+        before = now
+    return sample
+
+
+def _marginal_entropy(space: Space, sample: State) -> float:
+    """The sum over real coordinates of the log sd, and over ranks of the entropy."""
+    total = 0.0
+    for coordinate in space.coordinates.values():
+        x = sample[coordinate.name]
+        if coordinate.integer:
+            chances = np.array([np.mean(x == rank, axis=-1) for rank in np.unique(x)])
+            total += entr(chances).sum()
+        else:
+            total += np.log(x.std(axis=-1) + 1e-300).sum()
+    return total
+
+
+def _log_mass_bounds(plan: Plan, sample: State) -> tuple[float, float]:
+    """Rough bounds on the log mass of the region that a sample fills, up to a constant.
+
+    The log mass is the mean log density plus the entropy. That is at most the sum of the coordinates' own
+    entropies, and at least the sum of their entropies given the rest, which their curvatures give.
+    """
+    size = next(iter(sample.values())).shape[-1]
+    most = plan.space.log_joint(sample, size).mean() + _marginal_entropy(plan.space, sample)
+    few = {name: x[..., -16:] for name, x in sample.items()}
+    shrinkage = 0.0
+    for block in plan.widest:
+        log_p, x, sds = block.conditional(few, 16).log_p, block.pack(few), block.pack(sample).std(axis=-1)
+        middle = log_p(x)
+        for row in range(block.reals):
+            step = 0.01 * sds[..., None] * (np.arange(block.size) == row)[:, None]
+            bend = np.abs(log_p(x + step) + log_p(x - step) - 2 * middle) / 0.01**2
+            shrinkage += np.log(np.where(np.isfinite(bend), np.maximum(bend, 1), 1)).mean(axis=-1).sum() / 2
+    return most - shrinkage, most
+
+
+def weigh_modes(
+    space: Space, jumps: list[Jump], draws: Values, rng: np.random.Generator
+) -> tuple[tuple[Mode, ...], str | None]:
+    """The modes that have mass and lie apart from another, and a problem if one of them has no draws.
+
+    Shares come from importance sampling with each jump. Those of a cell are given one draw of all else.
+    """
+    found: list[tuple[float, Block, int, Array, Array]] = []
+    problem, one = None, {name: x[..., -1:] for name, x in draws.items()}
+    for block, mixture in jumps:
+        if not block.reals:
+            continue
+        count = int(np.clip(200_000 // block.lanes // block.size, 256, 2_048))
+        x = mixture.propose(np.empty((block.lanes, block.size, count)), rng)
+        log_weights = block.conditional(one, 1).log_p(x) - mixture.log_q(x)
+        weights = softmax(impossible_as_minus_infinity(log_weights), axis=-1)
+        reach = _BOX_SDS * np.linalg.norm(mixture.roots, axis=-1, keepdims=True)
+        lows, highs, drawn = mixture.centres - reach, mixture.centres + reach, block.pack(draws)
+        for lane in range(block.lanes):
+            for low, high in _disjoint(lows[lane], highs[lane]):
+                share = float(weights[lane] @ _is_within(x[lane], low, high))
+                if share > _LEAST_SHARE:
+                    found.append((share, block, lane, low, high))
+                if share > _REAL_SHARE and not _is_within(drawn[lane], low, high).any():
+                    name = block.coordinates[0].name.removesuffix("'")
+                    problem = f"A mode of `{name}` has about {share:.0%} of the mass, but no draws."
+    found.sort(key=lambda mode: -mode[0])
+    return tuple(Mode(share, _box(space, one, *place)) for share, *place in found[:_MOST_REPORTED]), problem
+
+
+def _disjoint(lows: Array, highs: Array) -> list[tuple[Array, Array]]:
+    """From the smallest box up, those that meet none before them."""
+    boxes: list[tuple[Array, Array]] = []
+    for k in np.argsort(np.log(highs - lows).sum(axis=(1, 2))):
+        if all(np.any((lows[k] > high) | (highs[k] < low)) for low, high in boxes):
+            boxes.append((lows[k], highs[k]))
+    return boxes
+
+
+def _is_within(x: Array, low: Array, high: Array) -> Array:
+    return np.all((x[: len(low)] >= low) & (x[: len(low)] <= high), axis=0)
+
+
+def _box(
+    space: Space, state: Values, block: Block, lane: int, low: Array, high: Array
+) -> dict[str, tuple[Array, Array]]:
+    """Bounds on one lane's coordinates as bounds on natural values, where each is a function of its own."""
+    corners = np.repeat(block.pack(state), 2, axis=-1)
+    corners[lane, : block.reals] = np.hstack([low, high])
+    is_bounded = np.zeros(corners.shape, bool)
+    is_bounded[lane, : block.reals] = True
+    values, marks = space.natural({**state, **block.unpack(corners)}, 2), block.unpack(is_bounded)
+    box = {}
+    for variable in space.model.unknowns:
+        coordinate, ends = space.coordinates[variable.name], values[variable.name]
+        is_own = not variable.family.vector_valued and not variables_in(*variable.distribution.support)
+        if coordinate.name in marks and is_own and not coordinate.integer:
+            mark = marks[coordinate.name][..., 0]
+            box[variable.name] = (
+                np.where(mark, ends.min(axis=-1), -np.inf),
+                np.where(mark, ends.max(axis=-1), np.inf),
+            )
+    return box
