@@ -9,15 +9,32 @@ import numpy as np
 
 from bayescheck.distributions.continuous import Flat
 from bayescheck.engines.grid.batches import Batched
-from bayescheck.expressions import Array, Constant, Expression, Variable, expand, substitute, variables_in
+from bayescheck.expressions import (
+    Apply,
+    Array,
+    Constant,
+    Expression,
+    Variable,
+    expand,
+    substitute,
+    variables_in,
+    walk,
+)
 from bayescheck.model import Distribution, Random
 from bayescheck.numeric.evaluate import Program, constant_value
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.simplify import Simplifier, operands_of
 from bayescheck.numeric.transforms import Transform, transform_for
 from bayescheck.results.figures import cell_keys
 
 _X = Variable("x")
 _LEAST_ROOM = 1e-12
+_LINEAR = {"add", "subtract", "multiply", "negative"}
+
+
+def _rounds_to_a_bound(node: Expression) -> bool:
+    """Whether it is `exp` or `expit` of plus or minus the coordinate."""
+    operands = operands_of(node, "exp") or operands_of(node, "expit")
+    return any(part is _X or operands_of(part, "negative") == (_X,) for part in operands)
 
 
 def has_fixed_support(variable: Random) -> bool:
@@ -81,9 +98,18 @@ class Axis:
 
     def function(self, expression: Expression) -> Callable[[Array], Array]:
         """A single number that depends on this cell alone, as a function of u."""
-        every_cell = expand(self._maps[0], self.variable.dims)
-        batched = Batched([Simplifier()(substitute(expression, {self.variable.name: every_cell}))])
+        batched = Batched([self._in_coordinate(expression)])
         return lambda u: batched({_X.name: u}, len(u))[0]
+
+    def _in_coordinate(self, expression: Expression) -> Expression:
+        every_cell = expand(self._maps[0], self.variable.dims)
+        return Simplifier()(substitute(expression, {self.variable.name: every_cell}))
+
+    def needs_digits(self, expression: Expression) -> bool:
+        """Whether it does more with the cell's value, as distinct from its log or logit, than to scale it."""
+        nodes = walk([self._in_coordinate(expression)])
+        curved = (node for node in nodes if isinstance(node, Apply) and node.op not in _LINEAR)
+        return any(map(_rounds_to_a_bound, walk(child for node in curved for child in node.children)))
 
     def _run(self, program: int, x: Array) -> Array:
         (result,) = self._programs[program]({_X.name: np.ravel(x)})

@@ -8,7 +8,6 @@ from bayescheck.engines.grid.layout import direct_layout
 from bayescheck.engines.grid.quadrature import Quadrature, integrate
 from bayescheck.engines.grid.target import Target
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import variables_in
 from bayescheck.model import Model
 
 _LEAST_ERROR = 1e-6
@@ -21,10 +20,9 @@ def log_evidence(quadrature: Quadrature) -> tuple[float, float]:
 
 
 def _log_prior_kept(model: Model) -> tuple[float, float]:
-    required = model.ancestors(variables_in(*(requirement.condition for requirement in model.requirements)))
-    if not required:
+    if not model.restricted:
         return 0.0, 0.0
-    prior = replace(model, random={v.name: v for v in model.unknowns if v.name in required})
+    prior = replace(model, random={v.name: v for v in model.unknowns if v.name in model.restricted})
     layout = direct_layout(prior, prior.unknowns)
     if not layout.is_within_limits:
         raise NotApplicable(f"the prior of {layout.names} is too large for a grid.")

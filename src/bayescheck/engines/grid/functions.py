@@ -37,16 +37,18 @@ _INHERITS_TAILS = {
 }
 
 
+def _is_pick(node: Expression) -> bool:
+    """Whether it is fixed cells of a variable."""
+    picks = isinstance(node, Select) and isinstance(node.source, Variable)
+    return picks and not variables_in(*node.children[1:])
+
+
 def only_axis(quadrature: Quadrature, *expressions: Expression) -> Tails | None:
     """The axis whose cell is all that single numbers depend on, if there is one."""
 
-    def is_pick(node: Expression) -> bool:
-        picks = isinstance(node, Select) and isinstance(node.source, Variable)
-        return picks and not variables_in(*node.children[1:])
-
     cells: set[tuple[str, float]] = set()
-    for node in walk(expressions, descend=lambda node: not is_pick(node)):
-        source = node.children[0] if is_pick(node) else node
+    for node in walk(expressions, descend=lambda node: not _is_pick(node)):
+        source = node.children[0] if _is_pick(node) else node
         if isinstance(source, Variable):
             numbers = Constant(np.arange(cell_count(source.dims)).reshape(shape_of(source.dims)), source.dims)
             picked = constant_value(substitute(node, {source.name: numbers}))
@@ -72,12 +74,17 @@ def _with_switches(tails: Tails, *expressions: Expression) -> Array:
 def finite_moments_of(quadrature: Quadrature, variable: Random | Derived) -> int:
     """2, unless a derived number or a prediction is known to lack an sd (1) or even a mean (0)."""
     if isinstance(variable, Derived):
-        return 2 if variable.dims else _finite_moments(quadrature, variable.expression)
+        return 2 if cell_count(variable.dims) > 1 else _finite_moments(quadrature, variable.expression)
     layout, distribution = quadrature.target.layout, variable.distribution
     if variable not in layout.model.predicted or variable in layout.continuous or distribution.is_truncated:
         return 2
     parameters = [distribution.parameters[name] for name in _INHERITS_TAILS.get(variable.family.name, ())]
-    return min((_finite_moments(quadrature, part) for part in parameters if not part.dims), default=2)
+    if variable.family.name == "LogNormal":
+        parameters = [
+            np.exp(distribution.parameters["mu"]),
+            np.exp(distribution.parameters["sigma"] ** 2 / 2),
+        ]
+    return min((_finite_moments(quadrature, p) for p in parameters if cell_count(p.dims) == 1), default=2)
 
 
 def _finite_moments(quadrature: Quadrature, expression: Expression) -> int:
@@ -112,7 +119,7 @@ def answer(quadrature: Quadrature, question: Question) -> Answer | None:
         Constant(1) if question.given is None else question.given,
     )
     weight = np.abs(given) > 0
-    product = where(weight, question.expression, 0)
+    product = question.expression if question.given is None else where(weight, question.expression, 0)
     names = set(variables_in(*question.expressions))
     if names and names <= quadrature.target.states.keys():
         probabilities = quadrature.best.state_probabilities
@@ -125,18 +132,36 @@ def answer(quadrature: Quadrature, question: Question) -> Answer | None:
         return Answer(np.nan, error=np.nan)
     if (tails := only_axis(quadrature, *question.expressions)) is None:
         return None
-    curve, u = tails.curve, _with_switches(tails, *question.expressions)
-    function, holds = curve.axis.function(product), curve.axis.function(weight)
+    if question.given is None and (isinstance(product, Variable) or _is_pick(product)):
+        mean, sd = tails.moments()
+        if np.isfinite(sd):
+            return Answer(mean, error=error * sd)
+    return _along_axis(tails, question, product, weight, error)
+
+
+def _along_axis(
+    tails: Tails, question: Question, product: Expression, weight: Expression, error: float
+) -> Answer | None:
     # Only the tails that the axis's own moments need have been followed with care.
-    rough = tails.nest.accuracy.tolerance / 100
+    curve, rough = tails.curve, tails.nest.accuracy.tolerance / 100
+    # Draws keep their logs and logits, so they can tell apart the values that round to a bound.
+    if curve.mean_of(curve.axis.loses_digits) > rough and curve.axis.needs_digits(product):
+        return None
+    u = _with_switches(tails, *question.expressions)
+    function, holds = curve.axis.function(product), curve.axis.function(weight)
+    if curve.mean_of(lambda u: np.isnan(function(u)), u) > rough:
+        return Answer(np.nan, error=np.nan)
     bulk = np.unique(np.clip(u, *curve.coordinate_quantile(np.array([rough, 1 - rough]))))
     size, in_bulk = (curve.mean_of(lambda u: np.abs(function(u)), part) for part in (u, bulk))
-    mass, is_bounded = curve.mean_of(holds, u), np.isfinite(sum(range_of(question.expression)[:2]))
-    if not (mass > 1e3 * rough and np.isfinite(size) and (is_bounded or size - in_bulk <= 1e-3 * size)):
+    mass, width = curve.mean_of(holds, u), np.ptp(range_of(question.expression)[:2])
+    is_settled = np.isfinite(width) or size - in_bulk < 1e-3 * size
+    if not (mass > 1e3 * rough and np.isfinite(size) and is_settled):
         return None
     value = curve.mean_of(function, u) / mass
     spread = np.sqrt(curve.mean_of(lambda u: (function(u) - value) ** 2 * holds(u), bulk) / mass)
-    return Answer(value, error=float(error * spread + abs(size - in_bulk) / mass))
+    # What does not vary over the bulk, as a rare event does not, may still do anything beyond it.
+    unseen = rough * width if np.ptp(function(bulk)[holds(bulk) > 0]) == 0 and width < np.inf else 0
+    return Answer(value, error=float(error * spread + (abs(size - in_bulk) + unseen) / mass))
 
 
 def indicator_marginal(quadrature: Quadrature, variable: Derived) -> Finite | None:
@@ -144,6 +169,6 @@ def indicator_marginal(quadrature: Quadrature, variable: Derived) -> Finite | No
     if variable.dims or range_of(variable.expression) != (0, 1, True):
         return None
     found = answer(quadrature, Question(variable.text, variable.expression, None, variable.place))
-    if found is None:
+    if found is None or np.isnan(found.value):
         return None
     return Finite(np.array([0.0, 1.0]), np.array([[1 - found.value, found.value]]).clip(0, 1), found.error)

@@ -75,6 +75,16 @@ class Tail:
         bend = (near - far) / np.diff(self._log_distances).mean()
         return 0.0, float(np.fmin(np.exp(logs[-1] + far**2 / (2 * bend)) * np.sqrt(2 * np.pi / bend), np.inf))
 
+    def is_outgrown_by(self, function: Callable[[Array], Array]) -> bool:
+        """Whether the tail is a power law, and a function grows so fast that it overflows there."""
+        median = self.curve.coordinate_quantile(np.array(0.5))
+        sizes = np.abs(function(median + (self.rungs[-1] - median) * np.geomspace(1e-70, 1, 4000)))
+        # In log(1 + exp(x)) only a step on the way overflows.
+        if sizes[sizes < np.inf].max(initial=0) < 1e100:
+            return False
+        near, far = np.diff(self._log_densities) / np.diff(self._log_distances)
+        return bool(abs(near - far) < 0.1 * abs(near))
+
     def may_outgrow(self, function: Callable[[Array], Array]) -> bool:
         """Whether, for all the table shows, the square of a function grows as fast as the density falls."""
         curve = self.curve
@@ -144,8 +154,10 @@ class Tails:
         count = 2
         for tail in self.sides:
             sizes = np.abs(function(tail.rungs))
-            if np.all(sizes[1:] > 1.5 * sizes[:-1]) and tail.may_outgrow(function):
-                with suppress(NotApplicable), self.nest.terrain.target.allowance(_WORK_OF_A_TAIL):
+            with suppress(NotApplicable), self.nest.terrain.target.allowance(_WORK_OF_A_TAIL):
+                if sizes[-1] == np.inf and tail.is_outgrown_by(function):
+                    return 0
+                if np.all(sizes[1:] > 1.5 * sizes[:-1]) and tail.may_outgrow(function):
                     count = min(
                         [count, *(power - 1 for power in (1, 2) if tail.beyond(sizes**power)[0] == np.inf)]
                     )
