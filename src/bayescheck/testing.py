@@ -13,7 +13,7 @@ def assert_agrees(
     model: ModelOrPath,
     draws: ForeignDraws | None = None,
     *,
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | None] | None = None,
     tolerance: float = TOLERANCE,
     ess: int = 10_000,
     seed: int | None = 0,

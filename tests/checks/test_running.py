@@ -12,7 +12,7 @@ from bayescheck.checks import densities, running
 from bayescheck.checks.worker import can_fork, worker
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.draws import Draws
-from bayescheck.results.posterior import no_progress
+from bayescheck.results.posterior import Mode, no_progress
 from tests.checks.broken_samplers import SAMPLERS
 from tests.checks.correct_samplers import TARGETS
 
@@ -100,6 +100,55 @@ def test_of_two_samplers_the_one_that_misses_a_mode_is_blamed(faults, engine):
     faults[engine] = changing_draws(np.abs)
     result = bc.check(bc.parse(SAMPLERS["missed mode"].spec), engines=SAMPLERS_ONLY, seed=1)
     assert summary(result) == ("disagree", [("missed mode", engine)])
+
+
+def finding_a_mode(share, lower, upper):
+    mode = Mode(share, {"theta": (np.array(lower), np.array(upper))})
+    return lambda posterior: replace(posterior, modes=(mode,))
+
+
+def test_samplers_that_match_do_not_agree_while_both_miss_a_found_mode(faults):
+    faults["grid"] = lambda posterior: unreliable(finding_a_mode(0.9, 0.01, 0.02)(posterior))
+    result = bc.check(COIN, engines=["grid", *SAMPLERS_ONLY], seed=1)
+    assert summary(result) == ("inconclusive", [("missed mode", engine) for engine in SAMPLERS_ONLY])
+    assert result.findings[0].variable == "theta"
+    assert "90% of the mass, where `theta` is between 0.01 and 0.02. None of" in result.findings[0].text
+
+
+@pytest.mark.parametrize(
+    ("mode", "reference"),
+    [((0.9, 0.4, 0.9), "metropolis"), ((0.001, 0.01, 0.02), "metropolis"), ((0.9, 0.01, 0.02), "exact")],
+    ids=["visited", "slight", "refuted"],
+)
+def test_not_every_found_mode_is_a_doubt(faults, mode, reference):
+    faults["pymc"] = finding_a_mode(*mode)
+    assert bc.check(COIN, engines=[reference, "pymc"], seed=1).verdict == "agree"
+
+
+def test_a_reference_that_misses_its_own_mode_condemns_nobody(faults):
+    faults["metropolis"] = finding_a_mode(0.5, 0.01, 0.02)
+    rng = np.random.default_rng(1)
+    theta = rng.beta(8, 4, 20_000)
+    result = bc.check(COIN, {"theta": theta}, engines="metropolis", seed=1)
+    assert summary(result) == ("inconclusive", [("missed mode", "metropolis"), ("missed mode", "yours")])
+    result = bc.check(
+        COIN,
+        {"theta": np.where(rng.random(20_000) < 0.5, theta / 100 + 0.01, theta)},
+        engines="metropolis",
+        seed=1,
+    )
+    assert (result.verdict, {finding.engine for finding in result.findings}) == (
+        "inconclusive",
+        {"metropolis"},
+    )
+
+
+def test_chance_excuses_a_small_mode_in_a_short_run(faults):
+    faults["grid"] = lambda posterior: unreliable(finding_a_mode(0.01, 0.01, 0.02)(posterior))
+    for count, is_blamed in ((200, False), (20_000, True)):
+        draws = {"theta": np.random.default_rng(1).beta(8, 4, count)}
+        result = bc.check(COIN, draws, engines=["grid", "metropolis"], seed=1)
+        assert (("missed mode", "yours") in summary(result)[1]) == is_blamed
 
 
 def test_an_unreliable_sampler_withholds_agreement_and_is_not_the_reference(faults):

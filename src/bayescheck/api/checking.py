@@ -66,7 +66,7 @@ def check(
     model: ModelOrPath,
     against: ForeignDraws | None = None,
     *,
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | None] | None = None,
     engines: Names = None,
     ess: int = 10_000,
     seed: int | None = None,
@@ -83,7 +83,7 @@ def check(
         Draws to compare with our best reference: (chain, draw, ...) arrays by name, a DataTree, a Dataset, a
         DataFrame, the path of a netCDF or CSV file, or the paths of CmdStan's files. PyMC is not started.
     names
-        Maps names in `against` to the model's, as in {"p": "theta"}.
+        Maps names in `against` to the model's, as in {"p": "theta"}. A name mapped to None is left out.
     engines
         The engines to compare or, with `against`, to take the reference from.
     ess

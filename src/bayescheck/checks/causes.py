@@ -7,13 +7,13 @@ import numpy as np
 from bayescheck.checks.comparison import Comparison
 from bayescheck.checks.dependence import LOG_DENSITY
 from bayescheck.checks.health import divergences
-from bayescheck.checks.outcome import named
+from bayescheck.checks.modes import SMALLEST_MODE
+from bayescheck.checks.outcome import approximation_of, named
 from bayescheck.expressions import Array
 from bayescheck.results.fit import Fit
 
 type Position = tuple[int, int]
 
-_SMALLEST_MODE = 0.005
 _OTHER_TARGET = "Check that the sampler has the same prior, likelihood and data, and any Jacobian."
 
 
@@ -47,6 +47,9 @@ def figures_in_words(comparison: Comparison, at: Position, reference: Fit) -> st
 
 
 def likely_cause(comparison: Comparison, at: Position, reference: Fit, candidate: Fit) -> Cause:
+    if method := approximation_of(candidate):
+        text = f"{method} is not exact even where the program is right. To test the program, run a sampler."
+        return Cause("approximation", text)
     quantity = comparison.quantity
     if quantity is not None and quantity.name != LOG_DENSITY:
         sides = [(candidate, quantity.found), (reference, quantity.expected)]
@@ -84,7 +87,7 @@ def _poor_coverage(fit: Fit, draws: Array, others: Array, is_discrete: bool) -> 
         missed = others[~np.isin(others, draws)]
     else:
         missed = _separate_mode(draws.astype(float), others.astype(float))
-    if not _SMALLEST_MODE * len(others) < len(missed) < (1 - _SMALLEST_MODE) * len(others):
+    if not SMALLEST_MODE * len(others) < len(missed) < (1 - SMALLEST_MODE) * len(others):
         return None
     place = "" if is_discrete else f" near {np.median(missed):.4g}"
     text = (
@@ -103,7 +106,7 @@ def _common_values(draws: Array) -> Array:
 def _separate_mode(ordered: Array, others: Array) -> Array:
     """Those of `others` that lie outside the range of `ordered`, if a valley lies between."""
     for distances in (ordered[0] - others, others - ordered[-1]):
-        if np.mean(distances > 0) > _SMALLEST_MODE:
+        if np.mean(distances > 0) > SMALLEST_MODE:
             near, middle = np.quantile(distances[distances > 0], [0.2, 0.6])
             if near > middle - near:
                 return others[distances > 0]

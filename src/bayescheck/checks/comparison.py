@@ -118,7 +118,8 @@ def compare(reference: Fit, candidate: Fit) -> list[Comparison]:
         points = np.full((len(keys), 1), np.nan)
         comparisons.append(Comparison(engine, DEPENDENCE, "dependence", keys, points, expected, found))
     for question in model.questions:
-        if _is_probability(question) and shared >= set(variables_in(question.expression)):
+        is_answered = question.text in candidate.posterior.answers
+        if is_answered and _is_probability(question) and shared >= set(variables_in(question.expression)):
             expected, found = (_answer_shares(fit, question) for fit in (reference, candidate))
             text, point = question.text, np.full((1, 1), np.nan)
             comparisons.append(Comparison(engine, text, "answer", [text], point, expected, found))

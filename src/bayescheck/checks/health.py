@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayescheck.checks.dependence import LOG_DENSITY
-from bayescheck.checks.outcome import THEIRS, Finding, named
+from bayescheck.checks.outcome import METHOD, THEIRS, Finding, named
 from bayescheck.checks.quantities import Quantity
 from bayescheck.expressions import Array
 from bayescheck.model import Random
@@ -79,7 +79,7 @@ def faults_beside(reference: Fit, fit: Fit, quantities: Sequence[Quantity]) -> I
                 "Look for a chain that started in an impossible state, or a restriction that was left out.",
                 fit.engine,
             )
-    if fit.engine == THEIRS:
+    if fit.engine == THEIRS and METHOD not in fit.posterior.diagnostics:
         chains, checked = fit.posterior.draws.runs, [*random, *densities]
         yield from _first(_stuck_chain(quantity, chains) for quantity in random if not quantity.is_discrete)
         yield from _first(_kept_warm_up(q, chains, _WARM_UP_FALSE_ALARMS / len(checked)) for q in checked)

@@ -14,7 +14,8 @@ import numpy as np
 from bayescheck.checks.causes import Position, figures_in_words, likely_cause
 from bayescheck.checks.comparison import Comparison, compare, margin_for
 from bayescheck.checks.health import faults_beside, own_faults
-from bayescheck.checks.outcome import THEIRS, Finding, Gaps, named
+from bayescheck.checks.modes import FoundMode, missed_mode
+from bayescheck.checks.outcome import THEIRS, Finding, Gaps, approximation_of, named
 from bayescheck.errors import listing
 from bayescheck.expressions import Array
 from bayescheck.results.fit import Fit
@@ -39,6 +40,7 @@ class Judgement:
     tolerance: float
     false_alarms: float
     """The chance that correct solutions get "disagree" at this look. The gaps share it equally."""
+    modes: Sequence[FoundMode] = ()
 
     @staticmethod
     def is_doubt(finding: Finding) -> bool:
@@ -63,17 +65,26 @@ class Judgement:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        findings = list(own_faults(self.reference))
+        findings = [*own_faults(self.reference), *filter(None, [self._missed_modes[self.reference.engine]])]
         for engine, fit in list(self.fits.items())[1:]:
             own = [
                 (c, gaps) for c, gaps in zip(self.comparisons, self.gaps, strict=True) if c.engine == engine
             ]
             quantities = {c.variable: c.quantity for c, _ in own if c.quantity is not None}
             faults = [*own_faults(fit), *faults_beside(self.reference, fit, list(quantities.values()))]
-            faults += self._differences(fit, own)
-            is_settled = any(fault.verdict == "disagree" for fault in faults)
+            faults += (differences := list(self._differences(fit, own)))
+            if (missed := self._missed_modes[engine]) and all(f.cause != missed.cause for f in faults):
+                faults.append(missed)
+            is_settled = missed or differences or any(fault.verdict == "disagree" for fault in faults)
             findings += faults if is_settled else [*faults, *self._doubts(own)]
         return findings
+
+    @cached_property
+    def _missed_modes(self) -> dict[str, Finding | None]:
+        return {engine: missed_mode(fit, self.modes) for engine, fit in self.fits.items()}
+
+    def _is_sound(self, fit: Fit) -> bool:
+        return fit.posterior.reliable and self._missed_modes[fit.engine] is None
 
     def shortfalls(self) -> dict[str, float]:
         """For each solution whose error leaves the matter open, how many times its draws it needs."""
@@ -119,6 +130,8 @@ class Judgement:
         cause = likely_cause(comparison, at, reference, fit)
         culprit, reason = (cause.culprit, "") if cause.culprit else self._culprit(fit)
         subject = "Your sampler" if fit.engine == THEIRS else fit.engine
+        if method := approximation_of(fit):
+            subject = f"Your {method} approximation"
         if culprit is None:
             lead = f"{subject} and {reference.engine} differ"
         else:
@@ -129,7 +142,7 @@ class Judgement:
             f"{figures_in_words(comparison, at, reference)}, a gap of {abs(gaps.gap[at]):.2g} "
             f"where Monte Carlo error explains {gaps.band[at]:.2g}."
         ) + (f" Also off: {listing(others, 5)}." if others else "")
-        is_moot = fit.engine == THEIRS and not reference.posterior.reliable and culprit != THEIRS
+        is_moot = fit.engine == THEIRS and not self._is_sound(reference) and culprit != THEIRS
         advice = " ".join(filter(None, [reason, cause.text]))
         yield Finding(
             "inconclusive" if is_moot else "disagree", cause.name, text, advice, culprit, gaps.variable
@@ -138,8 +151,8 @@ class Judgement:
     def _culprit(self, fit: Fit) -> tuple[str | None, str]:
         """Which of the reference and `fit` is wrong, if there is evidence, and what that evidence is."""
         reference = self.reference
-        if reference.posterior.reliable != fit.posterior.reliable:
-            return (fit if reference.posterior.reliable else reference).engine, ""
+        if self._is_sound(reference) != self._is_sound(fit):
+            return (fit if self._is_sound(reference) else reference).engine, ""
         off = {gaps.engine for gaps in self.gaps if gaps.is_off.any()}
         if len(self.fits) > len(off) + 1:
             return fit.engine, ""

@@ -16,6 +16,14 @@ type Kind = Literal["cdf", "interval", "probability", "dependence", "answer"]
 
 THEIRS = "yours"
 """Stands for an engine's name where the draws are the user's."""
+METHOD, WEIGHTED = "method", "weighted"
+"""If the user's draws are not plain chains, this diagnostic names their approximation, or is `WEIGHTED`."""
+
+
+def approximation_of(fit: Fit) -> str | None:
+    """Such as "ADVI", if the draws are the user's and never claimed to be from the posterior itself."""
+    method = fit.posterior.diagnostics.get(METHOD) if fit.engine == THEIRS else None
+    return None if method in (None, WEIGHTED) else str(method)
 
 
 def named(engine: str) -> str:

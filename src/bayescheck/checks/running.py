@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bayescheck.checks.densities import compare_densities, points_from
 from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
 from bayescheck.checks.mirror import mirror_finding
+from bayescheck.checks.modes import FoundMode, is_missed
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
@@ -21,7 +22,7 @@ from bayescheck.results.posterior import MOST_CELLS_DRAWN, Progress, Settings, n
 from bayescheck.runner import Failure, task_seed
 
 if TYPE_CHECKING:
-    from bayescheck.checks.foreign import ForeignDraws
+    from bayescheck.checks.foreign import ForeignDraws, TheirDraws
 
 TOLERANCE = 0.03
 
@@ -39,7 +40,7 @@ def run_check(
     model: Model,
     settings: Settings,
     against: "ForeignDraws | None" = None,
-    names: Mapping[str, str] | None = None,
+    names: Mapping[str, str | None] | None = None,
     engines: Sequence[str] | None = None,
     tolerance: float = TOLERANCE,
     *,
@@ -60,9 +61,9 @@ def run_check(
         run = _Run(model, prepared, settings, tolerance, ask_pymc)
         if against is None:
             return run.check_engines(chosen)
-        from bayescheck.checks.foreign import foreign_fit
+        from bayescheck.checks.foreign import TheirDraws
 
-        return run.check_draws(foreign_fit(model, prepared, against, names or {}, settings), chosen)
+        return run.check_draws(TheirDraws.read(model, prepared, against, names or {}, settings), chosen)
 
 
 def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
@@ -97,6 +98,7 @@ class _Run:
     declined: dict[str, str] = field(default_factory=dict)
     crashed: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    modes: list[FoundMode] = field(default_factory=list)
     density_gap: float | None = None
 
     def check_engines(self, engines: list[str]) -> Outcome:
@@ -109,15 +111,25 @@ class _Run:
             text = f"The check is not complete without {engine}."
             advice = "To compare only the others, name them with `--engine`, or `engines=` in Python."
             self.findings.append(Finding("inconclusive", "declined", text, advice, engine))
+        self._require_a_solution()
         return self._settle()
 
-    def check_draws(self, theirs: Fit, engines: list[str]) -> Outcome:
+    def check_draws(self, theirs: "TheirDraws", engines: list[str]) -> Outcome:
         """Someone's draws, against the first engine that gives a reliable solution."""
         for engine in engines:
             self._solve({engine: self.settings.ess * _REFERENCE_DRAWS})
             if any(fit.posterior.reliable for fit in self.fits.values()):
                 break
-        return self._settle(theirs)
+        self._require_a_solution()
+
+        def differs(fit: Fit) -> bool:
+            judgement = self._judgement(fit, _FALSE_ALARMS[0])
+            is_off = any(gaps.is_off.any() for gaps in judgement.gaps)
+            return is_off or any(finding.verdict == "disagree" for finding in judgement.findings)
+
+        fit, doubts = theirs.beside(self._ranked()[0], differs)
+        self.findings += doubts
+        return self._settle(fit)
 
     def _solve(self, wanted: Mapping[str, int]) -> None:
         """Solve with each engine for its `ess`. PyMC starts first and is waited for last."""
@@ -133,6 +145,7 @@ class _Run:
                     raise
                 self.crashed[engine] = str(Failure(error))
             else:
+                self.modes += [FoundMode(engine, mode) for mode in fit.posterior.modes]
                 if engine in SAMPLERS or fit.posterior.reliable:
                     self.fits[engine] = fit
                 elif engine not in self.fits:
@@ -162,13 +175,15 @@ class _Run:
             findings = [Finding("inconclusive", "crash", text)]
         self.findings += findings
 
-    def _settle(self, theirs: Fit | None = None) -> Outcome:
+    def _require_a_solution(self) -> None:
         if not self.fits:
             reasons = " ".join(f"{name}: {why}" for name, why in (self.declined | self.crashed).items())
             raise NotApplicable(f"no engine could solve this model. {reasons}")
+
+    def _settle(self, theirs: Fit | None = None) -> Outcome:
         for look, false_alarms in enumerate(_FALSE_ALARMS, 1):
             self.settings.progress("comparing", 0)
-            judgement = Judgement(self._ranked(theirs), self.tolerance, false_alarms)
+            judgement = self._judgement(theirs, false_alarms)
             if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement)):
                 break
             self._solve(larger)
@@ -186,10 +201,16 @@ class _Run:
             self.density_gap,
         )
 
-    def _ranked(self, theirs: Fit | None) -> dict[str, Fit]:
+    def _ranked(self) -> list[Fit]:
         """The strongest first."""
-        ranked = sorted(self.fits.values(), key=lambda fit: not fit.posterior.reliable)
-        return {fit.engine: fit for fit in (ranked if theirs is None else [ranked[0], theirs])}
+        return sorted(self.fits.values(), key=lambda fit: not fit.posterior.reliable)
+
+    def _judgement(self, theirs: Fit | None, false_alarms: float) -> Judgement:
+        fits = self._ranked() if theirs is None else [self._ranked()[0], theirs]
+        # A search may overrate a mode. An exact solution knows better.
+        exact = self.fits.get("exact")
+        modes = [found for found in self.modes if exact is None or not is_missed(exact, found.mode)]
+        return Judgement({fit.engine: fit for fit in fits}, self.tolerance, false_alarms, modes)
 
     def _larger_runs(self, judgement: Judgement) -> dict[str, int]:
         """The `ess` to ask of each engine, if more draws are all that agreement lacks."""

@@ -44,7 +44,10 @@ def check(
         Option(metavar="FILE", help="Check these draws instead: netCDF, CSV, or CmdStan's files."),
     ] = None,
     names: Annotated[
-        list[str] | None, Option("--name", metavar="THEIRS=OURS", help="Map a name in the draws. Repeatable.")
+        list[str] | None,
+        Option(
+            "--name", metavar="THEIRS=OURS", help="Map a name in the draws; THEIRS= drops it. Repeatable."
+        ),
     ] = None,
     engines: Annotated[
         list[str] | None, Option("--engine", metavar="NAME", help="Use only these engines. Repeatable.")

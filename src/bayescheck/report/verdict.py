@@ -20,7 +20,7 @@ _LABELS_SHOWN = 8
 _STRENGTHS = {
     "exact": "a closed form, with no simulation in it",
     "quadrature": "numerical integration, whose own error is allowed for",
-    "sampler": "only a sampler, so a mode that both miss would go unnoticed",
+    "sampler": "only a sampler, so a mode that no search found would go unnoticed",
     "none": "which is itself unreliable here",
 }
 
@@ -168,7 +168,8 @@ def _result(outcome: Outcome, engine: str) -> str:
         return "reference"
     if any(gaps.is_off.any() for gaps in outcome.gaps if gaps.engine == engine):
         return "differs"
-    return "matches" if (outcome.largest("bound", engine) or 1) < outcome.tolerance else "not settled"
+    is_close = (outcome.largest("bound", engine) or 1) < outcome.tolerance
+    return "matches" if is_close and (engine != THEIRS or outcome.verdict == "agree") else "not settled"
 
 
 def _engine_rows(outcome: Outcome) -> Iterator[list[str]]:

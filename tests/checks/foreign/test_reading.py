@@ -96,7 +96,7 @@ def test_cmdstan_files_count_from_one_and_lose_their_warm_up(tmp_path, cell):
     files = [saved(tmp_path, output(chain), f"output_{chain}.csv") for chain in (0, 1)]
     for draws in (files, saved(tmp_path, output(0) + output(1))):
         posterior = read(draws)
-        assert_holds(posterior, rate=RATE, picked=PICKED % 2)
+        assert_holds(posterior, rate=RATE[..., ::-1], picked=PICKED % 2)  # The doses are 2, 1.
         assert posterior.draws.stats["diverging"].sum() == 6
 
 

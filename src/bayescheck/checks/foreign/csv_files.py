@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayescheck.checks.foreign.stan import refuse_method
 from bayescheck.errors import BadInput, Place
 from bayescheck.spec import limits
 from bayescheck.spec.cells import BLANKS
@@ -19,6 +20,7 @@ from bayescheck.spec.text import decode, read_bytes
 _WORD = re.compile(r"[^\W\d][\w.]*(?:\[[^\]\n]*\])?")
 _UNQUOTED_CELL = re.compile(r'(?<![\w."])([^\W\d][\w.]*\[[^\]\n"]*,[^\]\n"]*\])')
 _NOT_A_NUMBER = [spelling for blank in BLANKS - {""} for spelling in (blank, blank.upper())] + ["NaN", "-nan"]
+_STAN_METHOD = re.compile(r"# method = (\w+)")
 _HEAD_LINES = 30
 
 
@@ -26,6 +28,8 @@ def read_chains(path: Path, expected: Collection[str]) -> list[pd.DataFrame]:
     """A table for each header in the file, indexed by line. `expected` names help to find the header."""
     place = Place(str(path))
     lines = decode(read_bytes(path, limits.TABLE_BYTES), place.file).splitlines()
+    for method in filter(None, map(_STAN_METHOD.match, lines)):
+        refuse_method(method[1], place)
     numbers = [number for number, line in enumerate(lines) if line.strip(",;| \t") and line[0] != "#"]
     if not numbers:
         raise BadInput("this file holds no draws.", place)

@@ -4,33 +4,34 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from bayescheck.checks.foreign.sources import Drawn, ForeignDraws, Source, read_source
-from bayescheck.checks.outcome import THEIRS
+from bayescheck.checks.foreign.positions import Base, Numbering, first_index
+from bayescheck.checks.foreign.sources import Drawn, Source, is_bookkeeping
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
-from bayescheck.expressions import Array, Dim, shape_of, variables_in
+from bayescheck.expressions import Array, Dim, Reduce, shape_of
 from bayescheck.model import Derived, Model, Random
-from bayescheck.results.completion import complete
-from bayescheck.results.draws import Draws
-from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Posterior, Settings
 from bayescheck.spec.cells import parse_number, positions_among
 
 _CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+)\.?)")
-_FEWEST_DRAWS = 4
-_MOVES_TO_TELL = 30
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-def foreign_fit(
-    model: Model, prepared: Model, draws: ForeignDraws, names: Mapping[str, str], settings: Settings
-) -> Fit:
-    """`names` maps names in the draws to the model's."""
-    source = read_source(draws, {*prepared.reported, *names, *names.values()})
+@dataclass(frozen=True)
+class Matched:
+    values: dict[str, Array]
+    """Floats, (chain, draw, *dims), under the model's names."""
+    numbering: Numbering
+    """Where `values` are still by the positions that were given."""
+    spare: list[str]
+    """The names in the draws that stand for nothing in the model."""
+
+
+def match_to_model(source: Source, names: Mapping[str, str | None], prepared: Model) -> Matched:
+    """`names` maps names in the draws to the model's, or to nothing."""
     found = _gathered(source, _checked_names(names, source, prepared), prepared)
     if not (shared := [variable for name, variable in prepared.reported.items() if name in found]):
         raise BadInput(
@@ -39,34 +40,35 @@ def foreign_fit(
             source.place,
             "Map their names with `--name THEIRS=OURS`, or `names=` in Python.",
         )
-    values = {v.name: _as_numbers(v, _arranged(v, found[v.name], source), source) for v in shared}
+    numbering = Numbering()
+    values = {
+        v.name: _as_numbers(v, _arranged(v, found[v.name], source, numbering), source, numbering)
+        for v in shared
+    }
+    # The data, copied beside the draws, is not a variable that has lost its name.
+    data = {*prepared.data, *(variable.name for variable in prepared.observed), *prepared.derived}
     if ignored := [name for name in found if name not in values]:
         source.notes.append(f"Not in the model, so not compared: {listing(ignored)}.")
-    posterior = Posterior(THEIRS, _as_draws(values, source), notes=tuple(source.notes))
-    asked = tuple(q for q in prepared.questions if values.keys() >= set(variables_in(*q.expressions)))
-    answers = complete(
-        replace(prepared, random={}, derived={}, questions=asked), posterior, settings.rng(THEIRS)
-    ).answers
-    return Fit(model, prepared, replace(posterior, answers=answers), settings)
+    return Matched(values, numbering, [name for name in ignored if name not in data])
 
 
 def _stem(name: str) -> str:
     return match["name"] if (match := _CELL.fullmatch(name)) else name
 
 
-def _checked_names(names: Mapping[str, str], source: Source, model: Model) -> dict[str, str]:
+def _checked_names(names: Mapping[str, str | None], source: Source, model: Model) -> dict[str, str]:
     theirs = {*source.variables, *map(_stem, source.variables)}
     checked = {}
     for old, new in names.items():
-        if old not in theirs and new in theirs and _stem(old) in model.reported:
+        if new and old not in theirs and new in theirs and _stem(old) in model.reported:
             old, new = new, old
         if old not in theirs:
             mend = did_you_mean(old, theirs, f"They have {listing(source.variables)}.")
             raise BadInput(f"the draws have no `{old}` to rename.", source.place, mend)
-        if _stem(new) not in model.reported:
+        if new and _stem(new) not in model.reported:
             mend = did_you_mean(new, model.reported, f"It has {listing(model.reported)}.")
             raise BadInput(f"the model has no unobserved variable `{new}`.", mend=mend)
-        checked[old] = new
+        checked[old] = new or ""
     return checked
 
 
@@ -77,6 +79,9 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
     taken = set()
     for column, drawn in source.variables.items():
         stem = _stem(column)
+        new = names.get(column, names.get(stem))
+        if new == "" or (new is None and is_bookkeeping(stem) and stem not in model.reported):
+            continue
         name = names.get(column) or names.get(stem, stem) + column[len(stem) :]
         if name in taken:
             raise BadInput(f"two variables in the draws would both be `{name}`.", source.place)
@@ -84,7 +89,7 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
         if (match := _CELL.fullmatch(name)) is None or match["name"] not in model.reported:
             whole[_stem(name)] = drawn
         elif match["dotted"]:
-            cells[match["name"]][tuple(f".{index}" for index in match["dotted"][1:].split("."))] = drawn
+            cells[match["name"]][tuple(match["dotted"][1:].split("."))] = drawn
         else:
             indices = match["bracketed"].split(",", len(model.reported[match["name"]].dims) - 1)
             cells[match["name"]][tuple(index.strip(" '\"") for index in indices)] = drawn
@@ -93,12 +98,9 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
 
 def _joined(name: str, columns: Mapping[tuple[str, ...], Drawn], source: Source) -> Drawn:
     axes = [list(dict.fromkeys(indices)) for indices in zip(*columns, strict=False)]
-    # Stan's indices are positions, even where the model's labels are numbers too.
-    is_positional = [
-        all(re.fullmatch(r"\.?\d+" if source.is_stan else r"\.\d+", i) for i in axis) for axis in axes
-    ]
-    for axis in itertools.compress(axes, is_positional):
-        axis.sort(key=lambda index: int(index.lstrip(".")))
+    for axis in axes:
+        if all(index.isdecimal() for index in axis):
+            axis.sort(key=int)
     for cell in itertools.product(*axes):
         if cell not in columns:
             raise BadInput(f"`{name}` has no column for the cell {', '.join(cell)}.", source.place)
@@ -106,14 +108,11 @@ def _joined(name: str, columns: Mapping[tuple[str, ...], Drawn], source: Source)
     if len({array.shape for array in arrays}) > 1 or arrays[0].ndim > 2:
         raise BadInput(f"the cells of `{name}` must all be (chain, draw) arrays of one shape.", source.place)
     values = np.stack(arrays, axis=-1).reshape(*arrays[0].shape, *map(len, axes))
-    labels = [
-        None if positional else np.array(axis) for axis, positional in zip(axes, is_positional, strict=True)
-    ]
-    return Drawn(values, tuple(("", axis) for axis in labels))
+    return Drawn(values, tuple(("", np.array(axis)) for axis in axes))
 
 
-def _arranged(variable: Random | Derived, drawn: Drawn, source: Source) -> Array:
-    """As (chain, draw, *dims), with the model's order of dims and labels."""
+def _arranged(variable: Random | Derived, drawn: Drawn, source: Source, numbering: Numbering) -> Array:
+    """As (chain, draw, *dims), with the model's order of dims, and of labels wherever they are given."""
     shape, values = shape_of(variable.dims), drawn.values
     if drawn.axes is None and values.ndim == len(shape) + 1:
         values = values[None]
@@ -144,8 +143,14 @@ def _arranged(variable: Random | Derived, drawn: Drawn, source: Source) -> Array
     order = max(fitting, key=likeness)
     values = values.transpose(0, 1, *(2 + axis for axis in order))
     for place, (dim, axis) in enumerate(zip(variable.dims, order, strict=True)):
-        if (labels := axes[axis][1]) is not None:
-            values = values.take(_label_order(variable.name, labels, dim, source), axis=2 + place)
+        name, labels = axes[axis]
+        if labels is None:
+            numbering.add_axis(variable.name, place, dim, None)
+            continue
+        sorter, is_numbered = _label_order(variable.name, labels, dim, name == dim.name, source)
+        values = values.take(sorter, axis=2 + place)
+        if is_numbered:
+            numbering.add_axis(variable.name, place, dim, [_text(label) for label in labels[sorter]])
     return values
 
 
@@ -161,26 +166,25 @@ def _positions(labels: Array, dim: Dim) -> Array:
     return np.where(is_found, positions, -1)
 
 
-def _label_order(name: str, labels: Array, dim: Dim, source: Source) -> Array:
+def _label_order(name: str, labels: Array, dim: Dim, is_named: bool, source: Source) -> tuple[Array, bool]:
+    """How to sort their labels, and whether they are mere positions, which `Numbering` has yet to read."""
     positions = _positions(labels, dim)
-    if np.array_equal(np.sort(positions), np.arange(len(dim))):
-        return np.argsort(positions)
-    numbers = np.array([parse_number(str(label)) for label in labels])
-    if numbers.min() in (0, 1) and np.array_equal(np.sort(numbers) - numbers.min(), np.arange(len(dim))):
-        return np.argsort(numbers)
+    numbers = np.array([parse_number(_text(label)) for label in labels])
+    are_counted = first_index(numbers) is not None
+    if first_index(positions) == 0 and (is_named or dim.is_text or not are_counted):
+        return np.argsort(positions), False
+    if are_counted:
+        return np.argsort(numbers), True
     if (positions >= 0).any():
         raise BadInput(
             f"`{name}` has the labels {listing(labels)}, but `{dim.name}` has {listing(dim.labels)}.",
             source.place,
         )
-    source.notes.append(
-        f"The labels of `{name}` ({listing(labels, 3)}) were matched to `{dim.name}` by position."
-    )
-    return np.arange(len(dim))
+    return np.arange(len(dim)), True
 
 
-def _as_numbers(variable: Random | Derived, values: Array, source: Source) -> Array:
-    """Floats, with labels as positions from 0."""
+def _as_numbers(variable: Random | Derived, values: Array, source: Source, numbering: Numbering) -> Array:
+    """Floats, with text labels as positions from 0. Positions stay as they are, for `numbering` to read."""
     name, over = variable.name, variable.over
     if over is not None and values.dtype.kind in "OUST":
         codes, labels = pd.factorize(values.ravel(), use_na_sentinel=False)
@@ -191,18 +195,27 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source) -> Ar
             raise BadInput(f"`{name}` takes the value `{stray}`, which is not a label.", source.place, mend)
         return positions[codes].reshape(values.shape).astype(float)
     numbers = _floats(name, values, source)
-    if over is None or not numbers.size:
+    if (dim := _dim_of_values(variable)) is None or not numbers.size:
         return numbers
-    if numbers.min() >= 1 and (source.is_stan or numbers.max() == len(over)):
-        source.notes.append(f"The values of `{name}` were read as positions from 1: 1 is {over.labels[0]}.")
-        numbers = numbers - 1
-    if (is_stray := ~np.isin(numbers, over.values)).any():
+    firsts = (1, 0) if source.is_stan else (0, 1)
+    bases = [Base(dim, first) for first in firsts if np.isin(numbers - first, np.arange(len(dim))).all()]
+    if over is not None and not bases:
         raise BadInput(
-            f"`{name}` takes the value {numbers[is_stray][0]:g}, which is not the position of a label.",
+            f"`{name}` takes the value {numbers[~np.isin(numbers, over.values)].max():g}, which is not the "
+            "position of a label.",
             source.place,
             f"Give the labels ({listing(over.labels)}), or positions from 0 to {len(over) - 1}.",
         )
+    numbering.bases[name] = bases if over is not None else [Base(dim, None), *bases]
     return numbers
+
+
+def _dim_of_values(variable: Random | Derived) -> Dim | None:
+    """The dim whose labels the variable takes as values, be they text or numbers."""
+    if isinstance(variable, Random):
+        return None if variable.family.vector_valued else variable.distribution.event_dim
+    node = variable.expression
+    return node.dim if isinstance(node, Reduce) and node.op in ("argmin", "argmax") else variable.over
 
 
 def _floats(name: str, values: Array, source: Source) -> Array:
@@ -222,35 +235,3 @@ def _floats(name: str, values: Array, source: Source) -> Array:
                 f"the draws of `{name}` hold {problem}.", place, "Delete rows that are not whole draws."
             )
     return numbers
-
-
-def _as_draws(values: Mapping[str, Array], source: Source) -> Draws:
-    shapes = {array.shape[:2]: name for name, array in values.items()}
-    if len(shapes) > 1:
-        sizes = " and ".join(f"`{name}` has {shape[0]} of {shape[1]:,}" for shape, name in shapes.items())
-        raise BadInput(f"the variables differ in their chains and draws: {sizes}.", source.place)
-    ((chains, length),) = shapes
-    if chains * length < _FEWEST_DRAWS:
-        raise BadInput(f"there are only {chains * length} draws.", source.place)
-    kept = _distinct_chains(values, chains, length)
-    if len(kept) < chains:
-        source.notes.append(
-            f"Left out {chains - len(kept)} of {chains} chains as copies. Give each chain its own seed."
-        )
-
-    def end_to_end(array: Array) -> Array:
-        return np.moveaxis(array[kept], (0, 1), (-2, -1)).reshape(*array.shape[2:], -1)
-
-    stats = {}
-    if source.diverging is not None and source.diverging.shape == (chains, length):
-        stats["diverging"] = end_to_end(source.diverging == 1)
-    arrays = {name: np.ascontiguousarray(end_to_end(array)) for name, array in values.items()}
-    return Draws(arrays, len(kept) * length, "chains", len(kept) if length >= _FEWEST_DRAWS else 1, stats)
-
-
-def _distinct_chains(values: Mapping[str, Array], chains: int, length: int) -> Array:
-    """Copies would count as independent evidence. But chains that seldom move may be alike by chance."""
-    first_cells = np.stack([array.reshape(chains, length, -1)[..., 0] for array in values.values()], axis=2)
-    moves = np.any(first_cells[:, 1:] != first_cells[:, :-1], axis=2).sum(axis=1)
-    firsts = {chain.tobytes(): index for index, chain in reversed(list(enumerate(first_cells)))}
-    return np.union1d(list(firsts.values()), np.flatnonzero(moves < _MOVES_TO_TELL))

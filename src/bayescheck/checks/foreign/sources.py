@@ -1,7 +1,7 @@
 """Gather draws from netCDF, CSV, xarray, pandas or NumPy into arrays that know their own labels."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from bayescheck.checks.foreign.csv_files import read_chains
+from bayescheck.checks.foreign.stan import approximation_in, without_mean
+from bayescheck.checks.outcome import WEIGHTED
 from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array
 
@@ -22,7 +24,15 @@ type ForeignDraws = (
 _NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _DRAW_COLUMNS = ("draw", ".draw", "draw__", "iteration", ".iteration", "iter", "iter__")
-_DIVERGENCE_COLUMNS = ("divergent__", "diverging")
+_DIVERGENCES = ("divergent__", "diverging", "divergent", "numerical_error")
+_LOG_WEIGHTS = (".log_weight", "log_weight", "log_weights", "logwt")
+_WEIGHTS = ("weight", "weights")
+# What Turing, JAGS and Stan's users record beside the variables. Stan's own names end in two underscores.
+_BOOKKEEPING = frozenset({
+    "acceptance_rate", "deviance", "hamiltonian_energy", "hamiltonian_energy_error", "is_accept", "is_adapt",
+    "log_density", "log_lik", "log_prob", "logjoint", "loglikelihood", "logprior", "lp", "lprior",
+    "max_hamiltonian_energy_error", "n_steps", "nom_step_size", "step_size", "tree_depth",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -44,10 +54,50 @@ class Source:
     notes: list[str] = field(default_factory=list)
     lines: Array | None = None
     """Of each (chain, draw) in its file."""
+    log_weights: Array | None = None
+    method: str | None = None
+    """What made the draws, if they are not plain chains: an approximation by name, or `WEIGHTED`."""
+
+
+def is_bookkeeping(name: str) -> bool:
+    return name.endswith("__") or name in _BOOKKEEPING
 
 
 def read_source(draws: ForeignDraws, expected: Collection[str]) -> Source:
-    """`expected` holds the names that the draws may go by."""
+    """`expected` holds the names that the draws may go by. Others may be the sampler's own records."""
+    source = _read(draws, expected)
+    variables = dict(source.variables)
+
+    def record(names: Sequence[str]) -> Array | None:
+        name = next((name for name in names if name in variables and name not in expected), None)
+        if name is None:
+            return None
+        try:
+            return variables.pop(name).values.astype(float)
+        except (TypeError, ValueError):
+            raise BadInput(f"`{name}` must hold a number for each draw.", source.place) from None
+
+    diverging, log_weights = record(_DIVERGENCES), record(_LOG_WEIGHTS)
+    for name in (name for name in _WEIGHTS if name in variables and name not in expected):
+        values = variables[name].values
+        if log_weights is None and values.ndim <= 2 and values.dtype.kind in "iuf" and np.all(values >= 0):
+            raise BadInput(
+                f"`{name}` is not in the model, and may hold the weights of the draws.",
+                source.place,
+                f"If it does, give their logs as `.log_weight`. If not, leave it out with `--name {name}=`, "
+                f'or `names={{"{name}": None}}` in Python.',
+            )
+    return replace(
+        source,
+        variables=variables,
+        diverging=source.diverging if diverging is None else diverging,
+        is_stan=source.is_stan or "lp__" in variables,
+        log_weights=log_weights,
+        method=source.method if log_weights is None else WEIGHTED,
+    )
+
+
+def _read(draws: ForeignDraws, expected: Collection[str]) -> Source:
     match draws:
         case str() | PathLike():
             return _from_files([Path(draws)], expected)
@@ -56,7 +106,7 @@ def read_source(draws: ForeignDraws, expected: Collection[str]) -> Source:
         case xr.Dataset():
             return _from_tree(xr.DataTree(draws))
         case xr.DataArray(name=name):
-            return read_source({str(name): draws}, expected)
+            return _read({str(name): draws}, expected)
         case pd.DataFrame():
             return _from_frames([draws.reset_index(drop=not any(draws.index.names))])
         case Mapping():
@@ -101,9 +151,10 @@ def _from_tree(tree: xr.DataTree, place: Place | None = None) -> Source:
                 values = values.copy(data=labels[values.values.astype(int)])
         variables[str(name)] = _from_array(str(name), values)
     stats = tree["sample_stats"].to_dataset() if "sample_stats" in tree.children else {}
-    diverging = _from_array("diverging", stats["diverging"]).values if "diverging" in stats else None
-    is_stan = "stan" in str(posterior.attrs.get("inference_library", "")).casefold()
-    return Source(variables, place, diverging, is_stan)
+    variables |= {name: _from_array(name, stats[name]) for name in _LOG_WEIGHTS if name in stats}
+    diverging = next((_from_array(name, stats[name]).values for name in _DIVERGENCES if name in stats), None)
+    library = str(posterior.attrs.get("inference_library", "")).casefold()
+    return Source(variables, place, diverging, "stan" in library or "stan_version" in posterior.attrs)
 
 
 def _from_files(paths: list[Path], expected: Collection[str]) -> Source:
@@ -131,7 +182,7 @@ def _is_netcdf(path: Path) -> bool:
 
 def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Source:
     """Each frame is a chain, unless it has a column that tells chains apart."""
-    chains = [chain for frame in frames for chain in _split(frame.rename(columns=str), place)]
+    chains = [without_mean(rows) for frame in frames for rows in _split(frame.rename(columns=str), place)]
     columns = list(chains[0].columns) if chains else []
     if any(set(chain.columns) != set(columns) for chain in chains):
         raise BadInput("these files do not have the same columns.", place)
@@ -143,10 +194,12 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
         for name in columns
         if name.casefold() not in (*_CHAIN_COLUMNS, *_DRAW_COLUMNS)
     }
-    diverging = next((stacked.pop(name) for name in _DIVERGENCE_COLUMNS if name in stacked), None)
-    variables = {name: Drawn(values, ()) for name, values in stacked.items() if not name.endswith("__")}
+    variables = {name: Drawn(values, ()) for name, values in stacked.items()}
     lines = None if place is None else np.array([chain.index for chain in chains])
-    return Source(variables, place, diverging, "lp__" in columns, notes * (len(set(lengths)) > 1), lines)
+    notes *= len(set(lengths)) > 1
+    if method := approximation_in(chains[0], place) if chains else None:
+        notes.append(f"These are draws from Stan's {method} approximation, and not chains.")
+    return Source(variables, place, is_stan=method is not None, notes=notes, lines=lines, method=method)
 
 
 def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:

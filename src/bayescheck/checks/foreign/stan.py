@@ -1,0 +1,43 @@
+"""Which of CmdStan's methods wrote a table. Only `sample` and `generate_quantities` write chains."""
+
+import pandas as pd
+
+from bayescheck.errors import BadInput, Place
+
+_WITHOUT_DRAWS = {
+    "optimize": "a mode, or the steps to one",
+    "diagnose": "a test of gradients",
+    "log_prob": "log densities",
+}
+# Each approximation writes its own log density.
+_DENSITY_COLUMNS = {"log_g__": "ADVI", "log_q__": "Laplace", "lp_approx__": "Pathfinder"}
+_FEWEST_ITERATIONS = 12
+
+
+def refuse_method(method: str, place: Place | None) -> None:
+    """`method` is as in the comment `# method = optimize`."""
+    if method in _WITHOUT_DRAWS:
+        raise BadInput(
+            f"Stan's `{method}` method wrote this. It holds {_WITHOUT_DRAWS[method]}, and no draws.",
+            place,
+            "Give draws from the posterior, as the `sample` method writes them.",
+        )
+
+
+def approximation_in(table: pd.DataFrame, place: Place | None) -> str | None:
+    """The name of the approximation that these are draws from, if they are not a chain."""
+    own = {name for name in table.columns if name.endswith("__")}
+    if "lp__" in own and own <= {"lp__", "converged__"} and _only_climbs(table["lp__"]):
+        refuse_method("optimize", place)
+    return next((name for column, name in _DENSITY_COLUMNS.items() if column in own), None)
+
+
+def without_mean(table: pd.DataFrame) -> pd.DataFrame:
+    """ADVI's first row is the mean of its approximation, with zeros for the densities."""
+    densities = [name for name in ("lp__", "log_p__", "log_g__") if name in table]
+    is_mean = "log_g__" in table and bool((table[densities].iloc[:1] == 0).all(axis=None))
+    return table.iloc[1:] if is_mean else table
+
+
+def _only_climbs(log_density: pd.Series) -> bool:
+    return log_density.is_monotonic_increasing and log_density.nunique() >= _FEWEST_ITERATIONS
