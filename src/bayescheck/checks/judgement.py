@@ -65,7 +65,7 @@ class Judgement:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        findings = [*own_faults(self.reference), *filter(None, [self._missed_modes[self.reference.engine]])]
+        findings = list(own_faults(self.reference))
         for engine, fit in list(self.fits.items())[1:]:
             own = [
                 (c, gaps) for c, gaps in zip(self.comparisons, self.gaps, strict=True) if c.engine == engine
@@ -73,11 +73,11 @@ class Judgement:
             quantities = {c.variable: c.quantity for c, _ in own if c.quantity is not None}
             faults = [*own_faults(fit), *faults_beside(self.reference, fit, list(quantities.values()))]
             faults += (differences := list(self._differences(fit, own)))
-            if (missed := self._missed_modes[engine]) and all(f.cause != missed.cause for f in faults):
-                faults.append(missed)
-            is_settled = missed or differences or any(fault.verdict == "disagree" for fault in faults)
+            is_settled = differences or any(fault.verdict == "disagree" for fault in faults)
             findings += faults if is_settled else [*faults, *self._doubts(own)]
-        return findings
+        said = {(finding.cause, finding.engine) for finding in findings}
+        missed = filter(None, self._missed_modes.values())
+        return [*(finding for finding in missed if (finding.cause, finding.engine) not in said), *findings]
 
     @cached_property
     def _missed_modes(self) -> dict[str, Finding | None]:

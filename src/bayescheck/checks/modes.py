@@ -80,11 +80,12 @@ def _finding(fit: Fit, found: FoundMode) -> Finding:
     cells.sort(key=lambda cell: cell[0])
     where = " and ".join(f"`{key}` is {_between(lower, upper)}" for _, _, key, lower, upper in cells[:2])
     count, near = fit.posterior.draws.count, int(_is_near(fit, mode).sum())
+    percent = float(f"{100 * mode.share:.2g}")
     whose = f"your {count:,} draws" if fit.engine == THEIRS else f"the {count:,} draws of {fit.engine}"
     return Finding(
         "inconclusive",
         "missed mode",
-        f"The search of {found.engine} found a mode with about {float(f'{100 * mode.share:.2g}'):g}% of the mass, "
+        f"The search of {found.engine} found a mode with about {percent:g}% of the mass, "
         f"where {where}. {f'Only {near:,}' if near else 'None'} of {whose} came near it.",
         "Start chains there too. If the data lies far from the priors, scale it or widen them.",
         fit.engine,
