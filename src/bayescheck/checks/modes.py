@@ -3,7 +3,7 @@
 Samplers that share a blind spot match each other, so no gap between them shows it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from bayescheck.results.posterior import Mode
 SMALLEST_MODE = 0.005
 
 _FALSE_ALARMS = 0.001
+_CELLS_FOR_PACE = 8
 _SHORTFALL = 20
 """A mode is missed if it has this many times too few draws. A search gives only a rough share."""
 
@@ -27,6 +28,21 @@ _SHORTFALL = 20
 class FoundMode:
     engine: str
     mode: Mode
+
+
+@dataclass(frozen=True)
+class _Bound:
+    """A mode's bounds on one cell, and a solution's draws of that cell."""
+
+    variable: str
+    cell: int
+    lower: float
+    upper: float
+    draws: Array
+
+    @property
+    def is_met(self) -> Array:
+        return (self.draws >= self.lower) & (self.draws <= self.upper)
 
 
 def missed_mode(fit: Fit, found: Sequence[FoundMode]) -> Finding | None:
@@ -39,47 +55,40 @@ def missed_mode(fit: Fit, found: Sequence[FoundMode]) -> Finding | None:
 
 
 def is_missed(fit: Fit, mode: Mode, false_alarms: float = _FALSE_ALARMS) -> bool:
-    draws = fit.posterior.draws
-    is_near = _is_near(fit, mode)
+    bounds = list(_bounds(fit, mode))
+    is_near = _is_near(fit, bounds)
     if is_near.mean() >= mode.share / _SHORTFALL:
         return False
-    rows = np.concatenate([draws.values[name].reshape(-1, draws.count)[:1] for name in _bounded(fit, mode)])
-    above_median = rows > np.median(rows, axis=1, keepdims=True)
+    above_median = np.array([bound.draws > np.median(bound.draws) for bound in bounds[:_CELLS_FOR_PACE]])
     shares = Series.of(fit, is_near).shares_of(is_near[None, None], above_median[None])
     effective, visits = shares.effective.item(), (shares.value * shares.effective).item()
     # The binomial chance of so few visits, if the box holds only half of the mode's share.
     return bool(betainc(effective - visits, visits + 1, 1 - mode.share / 2) < false_alarms)
 
 
-def _bounded(fit: Fit, mode: Mode) -> list[str]:
-    return [name for name in mode.box if name in fit.posterior.draws.values]
-
-
-def _is_inside(fit: Fit, mode: Mode, name: str) -> Array:
-    """For each cell of a variable and each draw."""
+def _bounds(fit: Fit, mode: Mode) -> Iterator[_Bound]:
+    """For the cells that the mode concerns and the draws have."""
     draws = fit.posterior.draws
-    values, (lower, upper) = draws.values[name], (np.asarray(bound)[..., None] for bound in mode.box[name])
-    return ((values >= lower) & (values <= upper)).reshape(-1, draws.count)
+    for name in (name for name in mode.box if name in draws.values):
+        lower, upper = map(np.ravel, mode.box[name])
+        values = draws.values[name].reshape(-1, draws.count)
+        for cell in np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)):
+            yield _Bound(name, int(cell), lower[cell], upper[cell], values[cell])
 
 
-def _is_near(fit: Fit, mode: Mode) -> Array:
+def _is_near(fit: Fit, bounds: Sequence[_Bound]) -> Array:
     is_near = np.ones(fit.posterior.draws.count, dtype=bool)
-    for name in _bounded(fit, mode):
-        is_near &= _is_inside(fit, mode, name).all(axis=0)
+    for bound in bounds:
+        is_near &= bound.is_met
     return is_near
 
 
 def _finding(fit: Fit, found: FoundMode) -> Finding:
-    """It names the two cells in which the draws are furthest from the mode."""
-    mode, cells = found.mode, []
-    for name in _bounded(fit, mode):
-        keys = cell_keys(name, fit.prepared.reported[name].dims)
-        lower, upper = (np.ravel(bound) for bound in mode.box[name])
-        inside = _is_inside(fit, mode, name).mean(axis=1)
-        cells += [(inside[i], name, keys[i], lower[i], upper[i]) for i in np.flatnonzero(inside < 1)]
-    cells.sort(key=lambda cell: cell[0])
-    where = " and ".join(f"`{key}` is {_between(lower, upper)}" for _, _, key, lower, upper in cells[:2])
-    count, near = fit.posterior.draws.count, int(_is_near(fit, mode).sum())
+    """It names the two cells whose draws are most seldom within the mode's bounds."""
+    mode = found.mode
+    bounds = sorted(_bounds(fit, mode), key=lambda bound: bound.is_met.mean())
+    where = " and ".join(_in_words(bound, fit) for bound in bounds[:2])
+    count, near = fit.posterior.draws.count, int(_is_near(fit, bounds).sum())
     percent = float(f"{100 * mode.share:.2g}")
     whose = f"your {count:,} draws" if fit.engine == THEIRS else f"the {count:,} draws of {fit.engine}"
     return Finding(
@@ -89,14 +98,16 @@ def _finding(fit: Fit, found: FoundMode) -> Finding:
         f"where {where}. {f'Only {near:,}' if near else 'None'} of {whose} came near it.",
         "Start chains there too. If the data lies far from the priors, scale it or widen them.",
         fit.engine,
-        cells[0][1],
+        bounds[0].variable,
     )
 
 
-def _between(lower: float, upper: float) -> str:
+def _in_words(bound: _Bound, fit: Fit) -> str:
+    key = cell_keys(bound.variable, fit.prepared.reported[bound.variable].dims)[bound.cell]
+    lower, upper = bound.lower, bound.upper
     if lower == upper:
-        return f"{lower:g}"
+        return f"`{key}` is {lower:g}"
     if not np.isfinite(upper - lower):
-        return f"above {lower:.4g}" if np.isfinite(lower) else f"below {upper:.4g}"
+        return f"`{key}` is above {lower:.4g}" if np.isfinite(lower) else f"`{key}` is below {upper:.4g}"
     digits = int(np.clip(2 + np.log10(max(abs(lower), abs(upper)) / (upper - lower)), 3, 15))
-    return f"between {lower:.{digits}g} and {upper:.{digits}g}"
+    return f"`{key}` is between {lower:.{digits}g} and {upper:.{digits}g}"

@@ -132,6 +132,12 @@ def test_pathfinder_s_copies_are_no_new_evidence(rng):
     assert check(table[["x"]]).verdict == "disagree"
 
 
+def test_generated_quantities_count_from_one(tmp_path):
+    model = bc.parse("dims: {urn: [A, B, C]}\nmodel: picked ~ Categorical([0.5, 0.5, 0], over=urn)")
+    table = pd.DataFrame({"picked": np.random.default_rng(1).integers(1, 3, 12_000)})
+    assert check(cmdstan_file(tmp_path, "generate_quantities", table), model).verdict == "agree"
+
+
 def test_an_optimiser_s_steps_are_refused(tmp_path):
     steps = pd.DataFrame({"lp__": -(0.8 ** np.arange(40)), "x": 0.9 ** np.arange(40)})
     for draws in (steps, cmdstan_file(tmp_path, "optimize", steps[-1:])):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayescheck.checks.foreign.stan import refuse_method
+from bayescheck.checks.foreign.stan import STAN_METHOD, refuse_method
 from bayescheck.errors import BadInput, Place
 from bayescheck.spec import limits
 from bayescheck.spec.cells import BLANKS
@@ -20,7 +20,7 @@ from bayescheck.spec.text import decode, read_bytes
 _WORD = re.compile(r"[^\W\d][\w.]*(?:\[[^\]\n]*\])?")
 _UNQUOTED_CELL = re.compile(r'(?<![\w."])([^\W\d][\w.]*\[[^\]\n"]*,[^\]\n"]*\])')
 _NOT_A_NUMBER = [spelling for blank in BLANKS - {""} for spelling in (blank, blank.upper())] + ["NaN", "-nan"]
-_STAN_METHOD = re.compile(r"# method = (\w+)")
+_METHOD_COMMENT = re.compile(r"# method = (\w+)")
 _HEAD_LINES = 30
 
 
@@ -28,8 +28,8 @@ def read_chains(path: Path, expected: Collection[str]) -> list[pd.DataFrame]:
     """A table for each header in the file, indexed by line. `expected` names help to find the header."""
     place = Place(str(path))
     lines = decode(read_bytes(path, limits.TABLE_BYTES), place.file).splitlines()
-    for method in filter(None, map(_STAN_METHOD.match, lines)):
-        refuse_method(method[1], place)
+    method = next((comment[1] for comment in map(_METHOD_COMMENT.match, lines) if comment), None)
+    refuse_method(method, place)
     numbers = [number for number, line in enumerate(lines) if line.strip(",;| \t") and line[0] != "#"]
     if not numbers:
         raise BadInput("this file holds no draws.", place)
@@ -47,10 +47,13 @@ def read_chains(path: Path, expected: Collection[str]) -> list[pd.DataFrame]:
             chains[-1].clear()
         elif chains:
             chains[-1].append(number)
-    return [
+    tables = [
         _table([lines[n] for n in chain], [n + 1 for n in chain], separator, headers, place)
         for chain in chains
     ]
+    for table in tables:
+        table.attrs[STAN_METHOD] = method
+    return tables
 
 
 def _layout(head: list[str], expected: Collection[str], place: Place) -> tuple[str, int, list[str]]:

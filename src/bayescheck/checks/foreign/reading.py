@@ -116,8 +116,8 @@ class TheirDraws:
             mapping for mapping in numbering.mappings(usual) if mapping not in {*numbering.mappings(fitting)}
         ]
         text = (
-            f"Your draws give positions and not labels. They do not fit when read "
-            f"{'with ' + ' and '.join(changed) if changed else 'by value'}, but nothing is off with "
+            f"Your draws give positions, not labels, and do not fit when read "
+            f"{'with ' + ' and '.join(changed) if changed else 'by value'}. Nothing is off with "
             f"{' and '.join(numbering.departures(fitting))}, as shown above."
         )
         advice = (

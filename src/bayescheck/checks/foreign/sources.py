@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescheck.checks.foreign.csv_files import read_chains
-from bayescheck.checks.foreign.stan import approximation_in, without_mean
+from bayescheck.checks.foreign.stan import STAN_METHOD, approximation_in, without_mean
 from bayescheck.checks.outcome import WEIGHTED
 from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array
@@ -199,7 +199,8 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
     notes *= len(set(lengths)) > 1
     if method := approximation_in(chains[0], place) if chains else None:
         notes.append(f"These are draws from Stan's {method} approximation, and not chains.")
-    return Source(variables, place, is_stan=method is not None, notes=notes, lines=lines, method=method)
+    is_stan = bool(method or frames[0].attrs.get(STAN_METHOD))
+    return Source(variables, place, is_stan=is_stan, notes=notes, lines=lines, method=method)
 
 
 def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:

@@ -4,17 +4,19 @@ import pandas as pd
 
 from bayescheck.errors import BadInput, Place
 
+STAN_METHOD = "stan_method"
+"""The key in a table's `attrs` for the method that its file's comments name."""
+
+_APPROXIMATIONS = {"variational": "ADVI", "laplace": "Laplace", "pathfinder": "Pathfinder"}
 _WITHOUT_DRAWS = {
     "optimize": "a mode, or the steps to one",
     "diagnose": "a test of gradients",
     "log_prob": "log densities",
 }
-# Each approximation writes its own log density.
-_DENSITY_COLUMNS = {"log_g__": "ADVI", "log_q__": "Laplace", "lp_approx__": "Pathfinder"}
 _FEWEST_ITERATIONS = 12
 
 
-def refuse_method(method: str, place: Place | None) -> None:
+def refuse_method(method: str | None, place: Place | None) -> None:
     """`method` is as in the comment `# method = optimize`."""
     if method in _WITHOUT_DRAWS:
         raise BadInput(
@@ -26,10 +28,16 @@ def refuse_method(method: str, place: Place | None) -> None:
 
 def approximation_in(table: pd.DataFrame, place: Place | None) -> str | None:
     """The name of the approximation that these are draws from, if they are not a chain."""
-    own = {name for name in table.columns if name.endswith("__")}
-    if "lp__" in own and own <= {"lp__", "converged__"} and _only_climbs(table["lp__"]):
+    own = [name for name in table.columns if name.endswith("__")]
+    if "lp__" in own and set(own) <= {"lp__", "converged__"} and _only_climbs(table["lp__"]):
         refuse_method("optimize", place)
-    return next((name for column, name in _DENSITY_COLUMNS.items() if column in own), None)
+    if (method := table.attrs.get(STAN_METHOD)) is not None:
+        return _APPROXIMATIONS.get(method)
+    # Without comments, the column with the approximation's own density tells. CmdStanR renames that of ADVI
+    # and Laplace to Pathfinder's, but only Pathfinder puts it first.
+    if "lp_approx__" in own:
+        return "Pathfinder" if own[0] == "lp_approx__" else "ADVI or Laplace"
+    return "ADVI" if "log_g__" in own else "Laplace" if "log_q__" in own else None
 
 
 def without_mean(table: pd.DataFrame) -> pd.DataFrame:
