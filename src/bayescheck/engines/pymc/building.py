@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.utils import ParameterValueError
 
 from bayescheck.engines.pymc.compiling import INTERPRETED
 from bayescheck.engines.pymc.distributions import Law, log_indicator
@@ -112,7 +113,10 @@ def build(model: Model) -> pm.Model:
 
 
 def _starts_well(built: pm.Model) -> bool:
-    return bool(np.isfinite(built.compile_logp(mode=INTERPRETED)(built.initial_point(random_seed=0))))
+    try:
+        return bool(np.isfinite(built.compile_logp(mode=INTERPRETED)(built.initial_point(random_seed=0))))
+    except ParameterValueError:
+        return False
 
 
 def _set_start(model: Model, built: pm.Model, free: dict[str, Tensor]) -> None:

@@ -112,7 +112,7 @@ class Law:
         # PyMC's own knows the truncation but not the support of what is truncated, and leaves a wall there.
         def bounds(*inputs: Tensor) -> tuple[Tensor | None, Tensor | None]:
             *parameters, lower, upper = inputs
-            least, most = _support(base, parameters)
+            least, most = support_of(base, parameters)
             return (
                 _tighter(pt.maximum, least, lower if "lower" in arguments else None),
                 _tighter(pt.minimum, most, upper if "upper" in arguments else None),
@@ -171,7 +171,8 @@ def log_densities(variable: Random, translate: Translator) -> Labelled:
 
 def log_indicator(requirement: Requirement, translate: Translator) -> Labelled:
     condition = translate(requirement.condition)
-    return Labelled(pt.switch(pt.neq(condition.tensor, 0), number(0), IMPOSSIBLE), condition.dims)
+    # A condition that is undefined, and so NaN, does not hold.
+    return Labelled(pt.switch(abs(condition.tensor) > 0, number(0), IMPOSSIBLE), condition.dims)
 
 
 def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
@@ -221,7 +222,8 @@ def _conjuncts(condition: Tensor) -> list[Tensor]:
     return [part for operand in condition.owner.inputs for part in _conjuncts(operand)]
 
 
-def _support(transform: Any, parameters: list[Tensor]) -> tuple[Tensor | None, Tensor | None]:
+def support_of(transform: Any, parameters: list[Tensor]) -> tuple[Tensor | None, Tensor | None]:
+    """The bounds that one of PyMC's transforms maps the real line to."""
     match transform:
         case IntervalTransform():
             return transform.args_fn(*parameters)

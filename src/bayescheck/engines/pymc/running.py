@@ -8,6 +8,7 @@ import numpy as np
 from bayescheck.engines.pymc.chains import Chain, Sampler
 from bayescheck.engines.pymc.diagnostics import MOST_RHAT, Mixing, mixing
 from bayescheck.engines.pymc.scouting import Scouts
+from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive
 from bayescheck.expressions import Array, cell_count
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 
@@ -20,6 +21,10 @@ FEWEST_EVALUATIONS = 250_000
 MOST_DIVERGING = 1 / 2_000
 
 
+def end_to_end(by_chain: dict[str, Array]) -> dict[str, Array]:
+    return {name: x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1]) for name, x in by_chain.items()}
+
+
 @dataclass
 class Run:
     """The draws of one sampler so far. Arrays end with (chains, draws)."""
@@ -28,12 +33,18 @@ class Run:
     scouts: Scouts
     settings: Settings
     values: dict[str, Array] = field(default_factory=dict)
+    raw: dict[str, Array] = field(default_factory=dict)
+    """The coordinates of the positive unknowns, which keep digits that their values may lose."""
+    digits: dict[str, Array] = field(default_factory=dict)
+    """The log or logit of those that have lost some."""
     stats: dict[str, Array] = field(default_factory=dict)
     thinning: int = 1
     drawn: int = 0
     """By each chain, before thinning."""
     divergences: int = 0
     mixing: Mixing = field(init=False)
+    latest: Array = field(init=False)
+    """Some positions from the last round, (size, count)."""
 
     def __post_init__(self) -> None:
         target = self.sampler.target
@@ -93,8 +104,18 @@ class Run:
         for index, chain in enumerate(chains):
             self._record(index, chain)
         self._keep(chains, draws, rng)
-        self.mixing = mixing(self.sampler.target.model, self.values)
+        self.latest = np.hstack([chain.positions[:, :: -(-draws // 100)] for chain in chains])
+        self.digits = self._digits()
+        self.mixing = mixing(self.sampler.target.model, self.values | self.digits)
         return True
+
+    def _digits(self) -> dict[str, Array]:
+        model, values = self.sampler.target.model, end_to_end(self.values)
+        return {
+            name: digits_of_unknown(model, model.random[name], raw, values).reshape(self.values[name].shape)
+            for name, raw in end_to_end(self.raw).items()
+            if has_lost_digits(model.random[name].node, values[name])
+        }
 
     def _record(self, index: int, chain: Chain) -> None:
         positions = chain.positions
@@ -112,11 +133,13 @@ class Run:
         self.thinning *= further
         kept = slice(0, draws, self.thinning)
         positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
-        values = self.sampler.target.values_at(positions, rng)
+        target = self.sampler.target
+        values = target.values_at(positions, rng)
+        raw = {v.name: positions[target.coordinates[v.name]] for v in target.sampled if is_positive(v)}
         stats = {
             name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
         }
-        for store, new in ((self.values, values), (self.stats, stats)):
+        for store, new in ((self.values, values), (self.raw, raw), (self.stats, stats)):
             for name, x in new.items():
                 before = [store[name][..., ::further]] if name in store else []
                 store[name] = np.concatenate([*before, x.reshape(*x.shape[:-1], CHAINS, -1)], axis=-1)

@@ -8,10 +8,11 @@ from bayescheck.engines.pymc.chains import Sampler
 from bayescheck.engines.pymc.diagnostics import MOST_RHAT
 from bayescheck.engines.pymc.modes import is_visited
 from bayescheck.engines.pymc.nuts import USUAL_ACCEPTANCE, Nuts
-from bayescheck.engines.pymc.running import CHAINS, Run
+from bayescheck.engines.pymc.running import CHAINS, Run, end_to_end
 from bayescheck.engines.pymc.scouting import Scouts, send_scouts
 from bayescheck.engines.pymc.stepping import Stepping
 from bayescheck.engines.pymc.target import Target
+from bayescheck.engines.pymc.underflow import walled_by_rounding, with_digits
 from bayescheck.errors import NotApplicable, listing
 from bayescheck.expressions import Array, variables_in
 from bayescheck.model import Model
@@ -79,8 +80,8 @@ def _funnels(model: Model) -> frozenset[str]:
 
 def _posterior(run: Run) -> Posterior:
     target = run.sampler.target
-    values = {name: x.reshape(*x.shape[:-2], -1) for name, x in run.values.items()}
-    stats = {name: x.ravel() for name, x in run.stats.items()}
+    values, digits, stats = map(end_to_end, (run.values, run.digits, run.stats))
+    nodes = {variable.name: variable.node for variable in target.sampled}
     notes = []
     if target.non_centred:
         notes.append(
@@ -90,7 +91,7 @@ def _posterior(run: Run) -> Posterior:
         notes.append(f"There are so many unknowns that memory holds only {run.wanted:,} effective draws.")
     return Posterior(
         "pymc",
-        Draws(values, len(stats["lp"]), "chains", CHAINS, stats),
+        with_digits(Draws(values, len(stats["lp"]), "chains", CHAINS, stats), digits, nodes),
         modes=run.scouts.modes,
         problems=tuple(_problems(run, values)),
         notes=tuple(notes),
@@ -127,6 +128,9 @@ def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
         yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
     elif mode := next((mode for mode in run.scouts.modes if not is_visited(mode, values)), None):
         yield f"The chains missed a mode of {_names(list(mode.box))} with about {mode.share:.2g} of the mass."
+    compared = [name for name in run.digits if name in target.rough]
+    if names := compared or walled_by_rounding(target, run.latest):
+        yield f"The posterior of {_names(names)} reaches so near a bound that PyMC's density fails there."
     if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
         yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
     if run.diverges:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.engines.pymc.forward import consequences
+from bayescheck.engines.pymc.consequences import with_consequences
 from bayescheck.engines.pymc.starts import impossible
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.windows import crowded, first_ceilings
@@ -32,13 +32,9 @@ def posterior_of(model: Model, settings: Settings) -> Posterior:
         if not (narrow := crowded(target.summed, posterior.draws.values)):
             break
         ceilings = ceilings | {name: WIDENING * ceilings[name] for name in narrow}
-    draws = posterior.draws
     summed = {"summed_out": listing(one.variable.name for one in target.summed)} if target.summed else {}
-    return replace(
-        posterior,
-        draws=replace(draws, values=consequences(model, draws.values, draws.count, rng)),
-        diagnostics={**posterior.diagnostics, **summed},
-    )
+    posterior = with_consequences(model, posterior, rng)
+    return replace(posterior, diagnostics={**posterior.diagnostics, **summed})
 
 
 def _unknowns(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:

@@ -27,7 +27,7 @@ from bayescheck.expressions import (
     fold,
     merged_dims,
 )
-from bayescheck.expressions.ranges import Range, range_of
+from bayescheck.expressions.ranges import CONDITIONS, Range, range_of
 from bayescheck.model import Model
 
 CELLS_AT_ONCE = 2_000_000
@@ -48,6 +48,13 @@ def _indicator(test: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda *operands: test(*operands).astype("float64")
 
 
+def _log_add(a: Tensor, b: Tensor) -> Tensor:
+    """`pt.logaddexp` is stable only after rewrites, which an interpreted graph does not get."""
+    return pt.switch(pt.eq(a, b), a + np.log(2), pt.maximum(a, b) + pt.log1p(pt.exp(-abs(a - b))))
+
+
+_PARTIAL = {"log", "log1p", "sqrt", "logit", "power", "divide", "floor_divide", "remainder"}
+"""The functions that are undefined for some operands."""
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -61,6 +68,10 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "exp": pt.exp,
     "log": pt.log,
     "log1p": pt.log1p,
+    "expm1": pt.expm1,
+    "logaddexp": _log_add,
+    "floor": pt.floor,
+    "ceil": pt.ceil,
     "sqrt": pt.sqrt,
     "logit": lambda p: pt.log(p) - pt.log1p(-p),
     "expit": pt.sigmoid,
@@ -120,6 +131,7 @@ class Translator:
         self.values = dict(values or {})
         self._memo: dict[Expression, Labelled] = {}
         self._ranges: dict[Expression, Range] = {}
+        self._undefined: dict[Expression, bool] = {}
         self._lengths: dict[Dim, Tensor] = {}
 
     def __call__(self, expression: Expression) -> Labelled:
@@ -188,7 +200,7 @@ class Translator:
             case Variable():
                 return self.values[node.name]
             case Apply():
-                return _applied(node, parts)
+                return self._unless_undefined(node, parts, _applied(node, parts))
             case Stack():
                 return self._stacked(node.dim, parts)
             case Select():
@@ -196,6 +208,31 @@ class Translator:
             case Reduce():
                 return self._reduced(node, parts[0])
         return parts[0]
+
+    def _may_be_undefined(self, expression: Expression) -> bool:
+        def visit(node: Expression, parts: list[bool]) -> bool:
+            if isinstance(node, Constant):
+                return bool(np.isnan(node.value).any())
+            return any(parts) or isinstance(node, Select) or (isinstance(node, Apply) and node.op in _PARTIAL)
+
+        return fold(expression, visit, self._undefined)
+
+    def _unless_undefined(self, node: Apply, parts: list[Labelled], result: Labelled) -> Labelled:
+        """A condition on NaN is NaN, unless the other side of an `and` or an `or` settles it."""
+        tested = {"where": 1, **dict.fromkeys(CONDITIONS, 2)}.get(node.op, 0)
+        if not any(map(self._may_be_undefined, node.children[:tested])):
+            return result
+
+        def guarded(value: Tensor, *operands: Tensor) -> Tensor:
+            first, last = operands[0], operands[-1]
+            is_undefined = pt.isnan(first) | pt.isnan(last)
+            if node.op == "logical_and":
+                is_undefined &= pt.neq(first, 0) & pt.neq(last, 0)
+            elif node.op == "logical_or":
+                is_undefined &= ~((abs(first) > 0) | (abs(last) > 0))
+            return pt.switch(is_undefined, number(np.nan), value)
+
+        return elementwise(guarded, result, *parts[:tested])
 
     def _stacked(self, dim: Dim, items: list[Labelled]) -> Labelled:
         if all(map(_is_literal, items)):
@@ -223,10 +260,12 @@ class Translator:
     def _reduced(self, node: Reduce, operand: Labelled) -> Labelled:
         operand = self.repeated(operand, [node.dim])
         reduced = getattr(pt, node.op)(operand.tensor, axis=operand.dims.index(node.dim))
-        is_position = node.op in ("argmin", "argmax")
-        return Labelled(
-            self.label_at(node.dim, reduced) if is_position else reduced, operand.others([node.dim])
-        )
+        if node.op in ("argmin", "argmax"):
+            reduced = self.label_at(node.dim, reduced)
+            if self._may_be_undefined(node.operand):
+                is_undefined = pt.isnan(operand.tensor).any(axis=operand.dims.index(node.dim))
+                reduced = pt.switch(is_undefined, number(np.nan), reduced)
+        return Labelled(reduced, operand.others([node.dim]))
 
 
 def _is_literal(value: Labelled) -> bool:
