@@ -39,6 +39,10 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
         return _first_reliable(model, settings, prepared)
     # Our matrices are small, and on a busy machine BLAS threads make them a hundred times slower.
     with _thread_pools().limit(limits=1, user_api="blas"):
+        if engine != "exact" and not prepared.is_proper:  # What exact can integrate, it knows to be proper.
+            from bayescheck.numeric.propriety import refuse_improper_posterior
+
+            refuse_improper_posterior(prepared)
         posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
         posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
     return Fit(model, prepared, _with_what_the_model_says(posterior, model), settings)

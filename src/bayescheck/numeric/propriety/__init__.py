@@ -1,0 +1,37 @@
+"""Refuse a model whose Flat priors can be shown to leave the posterior with infinite mass.
+
+The argument is Fubini's. Take a state at random and move it along a flow that runs off to infinity. If the
+density, times the volume that the flow sweeps out, does not die away, then the same holds for a set of states
+of positive measure, and the mass is infinite. `flows` tries one Flat cell at a time, and `directions` tries
+combinations of them. To find no such flow proves nothing, so the engines keep their own watch.
+"""
+
+from weakref import WeakSet
+
+import numpy as np
+
+from bayescheck.errors import BadInput, listing
+from bayescheck.model import Model
+from bayescheck.numeric.propriety.directions import endless_direction
+from bayescheck.numeric.propriety.flows import endless_flow
+from bayescheck.numeric.propriety.states import FlatCells, possible_states
+
+_passed: WeakSet[Model] = WeakSet()
+
+
+def refuse_improper_posterior(model: Model) -> None:
+    """Raise BadInput if the posterior of a prepared model is shown to be improper."""
+    cells = FlatCells(model)
+    if not cells.count or model in _passed:
+        return
+    with np.errstate(all="ignore"):
+        for state in possible_states(model, np.random.default_rng(0)):
+            if escape := endless_flow(model, cells, state) or endless_direction(model, cells, state):
+                owners = list(dict.fromkeys(map(cells.owner, escape.cells)))
+                names = listing(f"`{variable.name}`" for variable in owners)
+                raise BadInput(
+                    f"the posterior is improper: {escape.reason}.",
+                    owners[0].place,
+                    f"Give {names} a proper prior in place of Flat, such as a Normal of a plausible width.",
+                )
+    _passed.add(model)
