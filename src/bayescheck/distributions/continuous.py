@@ -154,7 +154,7 @@ Pareto = declare(
         forms={("alpha", "m"): dict},
         support=lambda alpha, m: (m, math.inf),
         log_kernel=lambda x, alpha, m: np.log(alpha) + alpha * np.log(m) - (alpha + 1) * np.log(x),
-        draw=lambda rng, shape, alpha, m: m * np.exp(rng.standard_exponential(shape) / alpha),
+        draw=lambda rng, shape, alpha, m: m * (1 + rng.pareto(alpha, shape)),
         in_scipy=lambda alpha, m: ("pareto", {"b": alpha, "scale": m}),
     )
 )

@@ -50,6 +50,13 @@ class Roundoff(NamedTuple):
         return where(bound < _LARGEST_TOLERANCE, bound, 0)
 
 
+class Snapped(Apply):
+    """`where(is_near, round_number, x)`: to a reader it is just `x`, its last child."""
+
+    def with_children(self, children: Sequence[Expression]) -> Expression:
+        return Snapped(self.function, children)
+
+
 class ErrorAnalysis:
     """Gives the `Roundoff` of an expression, or None if it is continuous and so ties with nothing."""
 

@@ -46,13 +46,16 @@ class Program:
         self._steps = [
             (
                 slot[node],
-                kernel_for(node),
+                self._kernel_for(node),
                 [slot[child] for child in node.children],
                 [slot[child] for child in node.children if last_reader.get(child) is node],
             )
             for node in nodes
             if node.children
         ]
+
+    def _kernel_for(self, node: Expression) -> Kernel:
+        return kernel_for(node)
 
     def __call__(self, values: Values) -> list[Array]:
         slots = self._start.copy()

@@ -25,7 +25,7 @@ from bayescheck.expressions import (
     where,
 )
 from bayescheck.expressions.ranges import COMPARISONS
-from bayescheck.expressions.roundoff import ErrorAnalysis, Roundoff, simplest
+from bayescheck.expressions.roundoff import ErrorAnalysis, Roundoff, Snapped, simplest
 from bayescheck.model import Distribution, Model
 from bayescheck.numeric.evaluate import constant_value
 
@@ -109,7 +109,7 @@ class Tolerant:
     def _snapped(self, x: Expression, target: Expression) -> Expression:
         if (error := self._error(x)) is None or error.is_as_typed:
             return x
-        return _settled(x, where(np.abs(x - target) <= error.tolerance(x), target, x))
+        return _settled(x, Snapped(np.where, [np.abs(x - target) <= error.tolerance(x), target, x]))
 
     def _visit(self, original: Expression, children: list[Expression]) -> Expression:
         match original:
@@ -139,7 +139,7 @@ class Tolerant:
         error, nearest = self._error(quotient), _rounded(quotient)
         assert error is not None
         divides = np.abs(quotient - nearest) <= error.tolerance(quotient)
-        return where(divides, nearest if node.op == "floor_divide" else 0, node)
+        return Snapped(np.where, [divides, nearest if node.op == "floor_divide" else Constant(0), node])
 
 
 def _rounded(x: Expression) -> Expression:

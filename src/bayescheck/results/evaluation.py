@@ -1,34 +1,85 @@
 """Evaluate expressions at each draw, drawing the predictions that they read."""
 
-import numpy as np
+from collections.abc import Mapping
+from typing import cast
 
+import numpy as np
+from scipy.special import expit, logit
+
+from bayescheck.errors import BadInput
 from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in, walk
 from bayescheck.model import Model
-from bayescheck.numeric.evaluate import Program, Values
-from bayescheck.numeric.simplify import Simplifier
-from bayescheck.numeric.simulate import draw_forward
+from bayescheck.numeric.careful import CarefulProgram
+from bayescheck.numeric.extended import Extended, Numbers, finite_floats, floats
+from bayescheck.numeric.simulate import draw_carefully
+from bayescheck.numeric.undefined import CarefulSimplifier
 from bayescheck.results.draws import Draws
 
 _CELLS_AT_ONCE = 2_000_000
+_LARGEST_PLAIN_LOG = 20
+"""While logs or logits stay within this, floats keep the digits of the values and of their ratios."""
 
 
 def evaluate_on_draws(
     model: Model, expressions: list[Expression], draws: Draws, rng: np.random.Generator
 ) -> list[Array]:
-    """Each expression at each draw, in batches small enough for any intermediate array."""
+    """Each expression at each draw, in batches small enough for any intermediate array.
+
+    It is NaN where it is undefined, or rests on a condition that is.
+    """
     needed = model.ancestors(variables_in(*expressions))
     forward = [variable for variable in model.unobserved if variable.name in needed - draws.values.keys()]
-    program = Program(list(map(Simplifier(), expressions)))
+    program = CarefulProgram(list(map(CarefulSimplifier(), expressions)))
     roots = [*expressions, *(part for variable in forward for part in variable.distribution.expressions)]
     step = max(1, _CELLS_AT_ONCE // max((cell_count(node.dims) for node in walk(roots)), default=1))
+    read = set(variables_in(*roots)) & draws.values.keys()
+    delicate = program.delicate_variables.union(*(variable.parents for variable in forward))
     outputs = [np.empty((*shape_of(expression.dims), draws.count)) for expression in expressions]
     for start in range(0, draws.count, step):
         part = slice(start, min(start + step, draws.count))
-        given: Values = {
-            name: np.asarray(draws.values[name][..., part], float) for name in needed & draws.values.keys()
-        }
-        for output, result in zip(
-            outputs, program(draw_forward(forward, given, rng, part.stop - start)), strict=True
-        ):
-            output[..., part] = result
+        values = {name: _numbers(draws, name, part, name in delicate) for name in read}
+        for variable in forward:
+            values[variable.name] = draw_carefully(variable, values, rng, part.stop - start)
+        for output, result in zip(outputs, program(values), strict=True):
+            output[..., part] = floats(result)
+    _refuse_undefined_choices(model, dict(zip(expressions, outputs, strict=True)))
     return outputs
+
+
+def _numbers(draws: Draws, name: str, part: slice, is_delicate: bool) -> Numbers:
+    for scale, inverse in ((draws.logits, expit), (draws.logs, np.exp)) if is_delicate else ():
+        if name in scale:
+            return inverse(cast(Array, Extended.of(scale[name][..., part])))
+    return np.asarray(draws.values[name][..., part], float)
+
+
+def as_draws(model: Model, numbers: Mapping[str, Numbers], count: int) -> Draws:
+    """Independent draws of positive or other unknowns, with a log scale for those that need one."""
+    values, logs, logits = {}, {}, {}
+    for name, x in numbers.items():
+        values[name] = finite_floats(x)
+        if isinstance(x, Extended):
+            is_proportion = model.random[name].node.span[1] <= 1
+            if is_proportion:
+                values[name] = np.minimum(values[name], np.nextafter(1, 0))
+            scaled = floats((logit if is_proportion else np.log)(cast(Array, x)))
+            if np.abs(scaled).max() > _LARGEST_PLAIN_LOG:
+                (logits if is_proportion else logs)[name] = scaled
+    return Draws(values, count, logs=logs, logits=logits)
+
+
+def _refuse_undefined_choices(model: Model, series: Mapping[Expression, Array]) -> None:
+    """A number that is undefined gets no figure. A label or a `given` has no such way out."""
+    choices = [
+        (q.given, f"the condition given in `{q.text}`", q.place)
+        for q in model.questions
+        if q.given is not None
+    ]
+    choices += [(v.expression, f"`{v.name}`", v.place) for v in model.derived.values() if v.over is not None]
+    for expression, subject, place in choices:
+        if expression in series and np.isnan(series[expression]).any():
+            raise BadInput(
+                f"{subject} is undefined for some values of the unknowns.",
+                place,
+                "Look for 0 / 0, or the log or root of a negative number, and guard it with `if` or `and`.",
+            )

@@ -205,3 +205,12 @@ def test_the_next_flip_of_a_coin_that_is_fair_or_biased():
     statements = """a ~ Bernoulli(0.5); p ~ Beta(1, 1); q = 0.5 if a else p
         y ~ Binomial(9, q); flip ~ Bernoulli(q)"""
     assert "flip" in assert_matches_brute_force(model_of(statements, {"y": 7})).posterior.marginals
+
+
+def test_an_invalid_parameter_cuts_the_prior_and_the_evidence_is_renormalised():
+    statements = "a ~ DiscreteUniform(0, 4); b ~ DiscreteUniform(0, 4); y ~ Binomial(10, (a + b) / 4)"
+    totals = np.array([a + b for a in range(5) for b in range(5) if a + b <= 4])
+    likelihoods = stats.binom(10, totals / 4).pmf(6)
+    posterior = fit_of(statements, data={"y": 6}, ask=["E(a + b)"]).posterior
+    assert posterior.log_evidence == pytest.approx(np.log(likelihoods.mean()), rel=1e-12)
+    assert posterior.answers["E(a + b)"].value == pytest.approx(np.average(totals, weights=likelihoods))

@@ -1,5 +1,7 @@
 """Derived variables, predictions, answers and the derivation."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -153,3 +155,15 @@ def test_the_derivation_shows_the_table_of_bayes_rule():
         ("A", "0.5", "0.75", "0.375", "0.6"),
         ("B", "0.5", "0.5", "0.25", "0.4"),
     )
+
+
+def test_the_posterior_pickles():
+    statements = COIN + "; k ~ DiscreteUniform(1, 3); z ~ Poisson(k); life ~ Weibull(2, k); t ~ Poisson(3)"
+    posterior = fit_of(statements, data={"y": 7, "z": 2}).posterior
+    copy = pickle.loads(pickle.dumps(posterior))
+    assert copy.explain() == posterior.explain() != []
+    assert {"p", "k", "more", "life", "t"} <= copy.marginals.keys()
+    for name, marginal in posterior.marginals.items():
+        levels = np.array([0.1, 0.5])
+        np.testing.assert_equal(copy.marginals[name].quantile(levels), marginal.quantile(levels))
+        assert copy.marginals[name].forms() == marginal.forms()

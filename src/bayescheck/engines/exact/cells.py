@@ -1,6 +1,7 @@
 """Number the cells of several variables in one sequence, and find which cells depend on which."""
 
 from collections.abc import Iterable, Sequence
+from operator import methodcaller
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from bayescheck.expressions import (
 )
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values, aligner, evaluate, kernel_for
+from bayescheck.numeric.extended import Numbers, rearranged
 
 NONE = -1
 """Stands for no cell."""
@@ -50,10 +52,10 @@ class Cells:
     def owner(self, cell: int) -> Random:
         return next(self.variables[name] for name, cells in self.slices.items() if cell < cells.stop)
 
-    def split(self, array: Array) -> dict[str, Array]:
+    def split[T: Numbers](self, array: T) -> dict[str, T]:
         """An array of (cells, batch) as the values of the variables."""
         return {
-            name: array[cells].reshape(*shape_of(self.variables[name].dims), -1)
+            name: rearranged(methodcaller("reshape", *shape_of(self.variables[name].dims), -1), array[cells])
             for name, cells in self.slices.items()
         }
 

@@ -14,6 +14,7 @@ from bayescheck.engines.exact.updates import Columns, Update, picked
 from bayescheck.expressions import Array, Dims, Expression, variables_in
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.extended import Numbers, finite_floats
 
 
 @dataclass(frozen=True)
@@ -147,10 +148,14 @@ class Conditional:
             return None
         return self._normal(mean, variance + sd**2, own_cell)
 
-    @np.errstate(all="ignore")
     def draw(self, rng: np.random.Generator, picks: Array) -> dict[str, Array]:
+        """`draw_carefully`, in plain floats."""
+        return {name: finite_floats(x) for name, x in self.draw_carefully(rng, picks).items()}
+
+    @np.errstate(all="ignore")
+    def draw_carefully(self, rng: np.random.Generator, picks: Array) -> dict[str, Numbers]:
         """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
-        draws: dict[str, Array] = {}
+        draws: dict[str, Numbers] = {}
         picks, first = np.atleast_2d(picks), 0
         count = picks.shape[1]
         if self.update is not None:
@@ -162,6 +167,8 @@ class Conditional:
             noise = rng.standard_normal((self.gaussian.cells.count, count))
             if self.update is not None:
                 cell = picked(self.solution.scale_cell, picks)
-                noise *= np.where(cell == NONE, 1, x[cell, np.arange(count)] ** (-self.update.rule.sign / 2))
+                noise *= np.where(
+                    cell == NONE, 1, finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
+                )
             draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, picks))
         return draws

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +29,22 @@ _MOST_ROWS = 12
 _MOST_SHOWN = 6
 
 
-def derivation(network: Network, splits: Sequence[Splits], log_evidence: float | None) -> list[Step]:
+@dataclass(frozen=True)
+class Derivation:
+    """Worked out when it is called. It pickles as its steps, without the solved network."""
+
+    network: Network
+    splits: Sequence[Splits]
+    log_evidence: float | None
+
+    def __call__(self) -> list[Step]:
+        return _steps(self.network, self.splits, self.log_evidence)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (list, self())
+
+
+def _steps(network: Network, splits: Sequence[Splits], log_evidence: float | None) -> list[Step]:
     steps = [_conjugate(network, factor) for factor in network.blocks[:_MOST_ROWS]]
     steps += [step for part in splits for step in _split(part)]
     steps += islice(_finite(network, log_evidence), _MOST_SHOWN)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bayescheck.engines.exact.conjugacy import Group, connected_groups
 from bayescheck.engines.exact.contexts import INEXACT
-from bayescheck.engines.exact.derivation import derivation
+from bayescheck.engines.exact.derivation import Derivation
 from bayescheck.engines.exact.gaussian import Improper
 from bayescheck.engines.exact.links import NoLink
 from bayescheck.engines.exact.network import Network
@@ -16,7 +16,7 @@ from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.expressions import variables_in
 from bayescheck.model import Model
 from bayescheck.results.completion import too_large_to_keep
-from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import as_draws
 from bayescheck.results.posterior import Answer, Posterior, Settings
 
 _NO_EVIDENCE = "There is no log evidence, because a `require` line depends on an observed variable."
@@ -31,10 +31,11 @@ def solve(model: Model, settings: Settings) -> Posterior:
     parts = sum(part.log_evidence for part in splits)
     log_evidence = log_evidence + parts if log_evidence is not None and model.is_proper else None
     count, rng = settings.independent_draws(model), settings.rng("exact")
-    draws, marginals = network.draw(rng, count), network.block_marginals()
+    numbers, marginals = network.draw(rng, count), network.block_marginals()
     for part in splits:
-        draws |= part.draw(rng, count)
+        numbers |= part.draw(rng, count)
         marginals |= part.marginals()
+    draws = as_draws(model, numbers, count)
     queries, left_out = Queries(network, splits, marginals), too_large_to_keep(model, count)
     wanted = [
         name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out
@@ -48,22 +49,22 @@ def solve(model: Model, settings: Settings) -> Posterior:
             if variables_in(*question.expressions):
                 answers[question.text] = Answer(queries.mean(question.expression, question.given).item())
         is_open = question.text not in answers and question.given is None
-        if is_open and not finite_moments(model, question.expression, marginals, draws):
+        if is_open and not finite_moments(model, question.expression, marginals, draws.values):
             answers[question.text] = Answer(math.nan)
     moments = {
-        name: finite_moments(model, model.derived[name].expression, marginals, draws)
+        name: finite_moments(model, model.derived[name].expression, marginals, draws.values)
         for name in wanted
         if name in model.derived and name not in marginals
     }
     return Posterior(
         "exact",
-        Draws(draws, count),
+        draws,
         marginals,
         answers,
         finite_moments={name: order for name, order in moments.items() if order < 2},
         log_evidence=log_evidence,
         notes=(_NO_EVIDENCE,) if log_evidence is None and model.is_proper else (),
-        explain=lambda: derivation(network, splits, log_evidence),
+        explain=Derivation(network, splits, log_evidence),
     )
 
 

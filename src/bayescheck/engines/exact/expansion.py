@@ -192,11 +192,12 @@ class BetaMixture:
         a, b = self.shapes[cell]
         return Beta(a + up[kept], b + down[kept]), np.bincount(numbers, self.weights[matter])
 
-    def draw(self, rng: np.random.Generator, count: int) -> Array:
+    def draw_shapes(self, rng: np.random.Generator, count: int) -> Array:
+        """The Betas of `count` components, picked by their weights: (cells, 2, count)."""
         powers = self.terms.powers[
             ..., rng.choice(len(self.weights), count, p=self.weights / self.weights.sum())
         ]
-        return rng.beta(*(self.shapes[..., None] + powers).swapaxes(0, 1))
+        return self.shapes[..., None] + powers
 
 
 def _log_rising(start: float, lengths: Array) -> Array:

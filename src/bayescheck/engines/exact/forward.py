@@ -178,6 +178,9 @@ class InScipy(Law):
     third: Array
     family: ClassVar[Family]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return in_scipy, (self.family, *self.parameters.values())
+
     @property
     def _canonical(self) -> dict[str, Array]:
         return dict(zip(next(iter(self.family.forms)), self.parameters.values(), strict=False))

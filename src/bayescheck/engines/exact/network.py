@@ -19,6 +19,7 @@ from bayescheck.engines.exact.sweeps import FiniteCells, Sweep
 from bayescheck.errors import BadInput, ImpossibleData, NotApplicable
 from bayescheck.expressions import Array, Constant, variables_in, walk
 from bayescheck.model import Model, Random, Requirement
+from bayescheck.numeric.extended import Numbers
 from bayescheck.numeric.simplify import Simplifier
 from bayescheck.results.marginals import Marginal
 
@@ -164,13 +165,15 @@ class Network:
                     marginals[name] = Mixture(law, weights[factor.table_of_cell[own]])
         return marginals
 
-    def draw(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
+    def draw(self, rng: np.random.Generator, count: int) -> dict[str, Numbers]:
         cells = self.cells.slices[self.finite[-1].name].stop if self.finite else 0
         states = self.posterior.draw(rng, cells, count)
-        draws = {v.name: self.cells.values(v.name, states[self.cells.slices[v.name]]) for v in self.finite}
+        draws: dict[str, Numbers] = {
+            v.name: self.cells.values(v.name, states[self.cells.slices[v.name]]) for v in self.finite
+        }
         for factor in self.blocks:
             places = factor.sweep.places(states)
-            draws |= factor.conditional.draw(
+            draws |= factor.conditional.draw_carefully(
                 rng, places if len(places) == 1 else places[factor.table_of_cell]
             )
         return draws

@@ -20,7 +20,7 @@ from bayescheck.engines.exact.splits import Splits
 from bayescheck.engines.exact.states import tabulated
 from bayescheck.engines.exact.thresholds import Steps, as_differences
 from bayescheck.engines.exact.totals import marginal_of_total
-from bayescheck.engines.exact.updates import Columns
+from bayescheck.engines.exact.updates import reported
 from bayescheck.expressions import (
     Apply,
     Array,
@@ -39,17 +39,20 @@ from bayescheck.expressions import (
     variables_in,
     walk,
 )
+from bayescheck.expressions.ranges import CONDITIONS
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import constant_value, kernel_for
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.undefined import CarefulSimplifier, Undefined
 from bayescheck.results.marginals import Finite, Marginal
+
+_NEGLIGIBLE = 1e-7
 
 
 class Queries:
     def __init__(self, network: Network, splits: Sequence[Splits], marginals: dict[str, Marginal]) -> None:
         """`marginals` are those known so far, and `add` extends them."""
         self.network, self.model, self.marginals = network, network.model, marginals
-        self._finite, self._simplify = network.cells.slices, Simplifier()
+        self._finite, self._simplify = network.cells.slices, CarefulSimplifier()
         self._totals: dict[Expression, Finite] = {}
         self._predicted = {variable.name for variable in self.model.predicted}
         self._contexts, self._splits = Contexts(network), splits
@@ -76,8 +79,15 @@ class Queries:
         for method in (self._known, self._tabulated):
             with suppress(*INEXACT):
                 return method(expression)
+        self._leave_undefined_to_draws(expression)
         law, context = self._contexts.law(expression, expression.dims)
         return Mixture(law, context.weights)
+
+    def _leave_undefined_to_draws(self, expression: Expression) -> None:
+        """Laws are found as densities are, with a condition on an undefined value taken for false."""
+        conditions = (node for node in walk([expression]) if getattr(node, "op", None) in CONDITIONS)
+        if any(map(Undefined(), conditions)):
+            raise NoLink
 
     def _known(self, expression: Expression, dims: Dims | None = None) -> Marginal:
         """Some cells of a variable whose marginal is known."""
@@ -99,7 +109,7 @@ class Queries:
 
     def _tabulated(self, expression: Expression) -> Marginal:
         (values,), weights = self._outcomes([expression], expression.dims)
-        if (marginal := tabulated(values, weights)) is None:
+        if (marginal := tabulated(values, _without_negligible(weights, np.isnan(values)))) is None:
             raise NoLink
         return marginal
 
@@ -111,7 +121,7 @@ class Queries:
                 context = self._contexts.of([], expressions, dims)
             except INEXACT:
                 return self._outcomes_of_total(expressions, dims)
-            return Columns(expressions, dims)(context.values), context.weights
+            return reported(expressions, dims, context.values), context.weights
         shared = [self._simplify(as_differences(expression, self._finite)) for expression in expressions]
         steps = Steps.of(shared, self._finite)
         try:
@@ -126,6 +136,7 @@ class Queries:
             )
             values, weights = steps.outcomes(dims, {}, known.cdf, sf, is_discrete)
         except NoLink:
+            self._leave_undefined_to_draws(steps.subject)
             law, context = self._contexts.law(steps.subject, dims, also=shared)
             values, weights = steps.outcomes(dims, context.values, law.cdf, law.sf, law.discrete)
             weights = np.where(context.weights > 0, weights * context.weights, 0)
@@ -147,7 +158,7 @@ class Queries:
         if node not in self._totals:
             self._totals[node] = marginal_of_total(self.network, node)
         total, replaced = self._totals[node], [substitute(e, {}, {node: Variable("total")}) for e in shared]
-        return Columns(replaced, dims)({"total": total.values}), total.probabilities
+        return reported(replaced, dims, {"total": total.values}), total.probabilities
 
     def _prediction(self, variable: Random) -> Marginal:
         distribution, family = variable.distribution, variable.family.name
@@ -207,10 +218,21 @@ class Queries:
         except INEXACT:
             if not all(name in self._finite for name in variables_in(condition)):
                 raise
+            self._leave_undefined_to_draws(node)
             values, context = self._contexts.mean(node, also=[condition])
-            (holds,), weights = Columns([condition], node.dims)(context.values), context.weights
-        weights = weights * (holds != 0)
+            (holds,), weights = reported([condition], node.dims, context.values), context.weights
+        values, weights = np.where(np.isnan(holds), np.nan, values), weights * (holds != 0)
+        weights = _without_negligible(weights, np.isnan(values))
         return np.sum(np.where(weights > 0, weights * values, 0), axis=1) / weights.sum(axis=1)
+
+
+def _without_negligible(weights: Array, is_undefined: Array) -> Array:
+    """Undefined outcomes get no weight, if they have next to none: Normal(50, 1) has a log."""
+    if not is_undefined.any():
+        return weights
+    lost = np.where(is_undefined, weights, 0)
+    total = weights.sum(axis=1, keepdims=True)
+    return weights - np.where(lost.sum(axis=1, keepdims=True) < _NEGLIGIBLE * total, lost, 0)
 
 
 def _chances(table: Array) -> Array:

@@ -44,7 +44,7 @@ class Rule:
     predictives: Mapping[str, Callable[..., laws.Law]] = field(default_factory=dict)
     """From the law of the likelihood's parameter, and its other parameters, to that of a new observation."""
     inside: tuple[float, float] = (1e-300, 1e300)
-    """Draws are kept within these, since at a shape of 0.001 many would round to an edge of the support."""
+    """Draws are kept within these, so that none rounds to an edge of the support."""
     mirrored: bool = False
     """Whether `c * (1 - unknown)` serves too, with the gains reversed."""
     sign: int = 1

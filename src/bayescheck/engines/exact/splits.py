@@ -27,6 +27,7 @@ from bayescheck.errors import NotApplicable
 from bayescheck.expressions import Array, Dims, Expression
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import constant_value, evaluate
+from bayescheck.numeric.extended import Numbers, finite_floats
 from bayescheck.numeric.simplify import Simplifier
 from bayescheck.results.marginals import Marginal
 
@@ -238,17 +239,16 @@ class Splits:
         )
         return softmax([mixture.log_total if mixture else -np.inf for mixture in mixtures])
 
-    def draw(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
-        x, is_plain = np.empty((self.cells.count, count)), np.ones(self.cells.count, dtype=bool)
+    def draw(self, rng: np.random.Generator, count: int) -> dict[str, Numbers]:
+        shapes = np.repeat(self.shapes[..., None], count, axis=2)
         for own, mixture in self.mixtures:
-            x[own], is_plain[own] = mixture.draw(rng, count), False
-        a, b = self.shapes[is_plain].T[..., None]
-        x[is_plain] = rng.beta(a, b, (len(a), count))
-        x = x.clip(*BETA.inside)
+            shapes[own] = mixture.draw_shapes(rng, count)
+        drawn = self._priors.draw(rng, [shapes[:, 0], shapes[:, 1]], count)
+        draws, x = self.cells.split(drawn), finite_floats(drawn)
         if self.hidden is None:
-            return self.cells.split(x)
+            return draws
         never = np.full(count, -np.inf)
         logs = (
             [one.terms.log_value(x[one.cells]) if one else never for one in kind] for kind in self._states
         )
-        return self.cells.split(x) | self.hidden.draw(rng, (softmax(each, axis=0).T for each in logs), count)
+        return draws | self.hidden.draw(rng, (softmax(each, axis=0).T for each in logs), count)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from bayescheck.engines.exact.cells import flattened
 from bayescheck.engines.exact.links import NoLink
-from bayescheck.engines.exact.updates import Columns
+from bayescheck.engines.exact.updates import Columns, reported
 from bayescheck.expressions import (
     Apply,
     Array,
@@ -22,17 +23,21 @@ from bayescheck.expressions import (
     Operand,
     Variable,
     as_expression,
+    expand,
     fold,
     shape_of,
     substitute,
     variables_in,
 )
 from bayescheck.expressions.ranges import COMPARISONS, CONDITIONS
+from bayescheck.numeric.careful import in_extended_numbers
 from bayescheck.numeric.evaluate import Values
 
 _FREE, _STEPPED, _VARYING = range(3)
 _SUBJECT = "the subject"
 _MOST_CUTS = 64
+_TINY = 1e-290
+_NEGLIGIBLE = 1e-12
 
 # From a value of the function, and its other operand, to each x at which it takes that value or breaks.
 _UNDO: dict[tuple[str, int], Callable[..., list[Operand]]] = {
@@ -99,7 +104,10 @@ class Steps:
         discrete: bool,
     ) -> tuple[list[Array], Array]:
         """The expressions in each region and the regions' probabilities, each (regions, cells, batch)."""
-        cuts = np.nan_to_num(np.broadcast_arrays(*Columns(self.cuts, dims)(values)), posinf=0, neginf=0)
+        found = Columns(self.cuts, dims)(values)
+        for cut, rounded in () if discrete else zip(self.cuts, found, strict=True):
+            _decline_if_lost(expand(as_expression(cut), dims), rounded, values, cdf)
+        cuts = np.nan_to_num(np.broadcast_arrays(*found), posinf=0, neginf=0)
         cuts = np.sort(np.round(cuts) if discrete else cuts, axis=0)
         outer = np.maximum(1, np.abs(cuts[[0, -1]]))
         points = [cuts[0] - outer[0], *(cuts[:-1] + cuts[1:]) / 2, cuts[-1] + outer[1]]
@@ -111,10 +119,26 @@ class Steps:
         below, above = (np.array([function(edge) for edge in edges]) for function in (cdf, sf))
         between = np.where(below[1:] < 0.5, np.diff(below, axis=0), -np.diff(above, axis=0))
         replaced: dict[Expression, Expression] = {self.subject: Variable(_SUBJECT, dims)}
-        columns = Columns([substitute(expression, {}, replaced) for expression in self.expressions], dims)
-        results = [columns({**values, _SUBJECT: point.reshape(*shape_of(dims), -1)}) for point in points]
+        stepped = [substitute(expression, {}, replaced) for expression in self.expressions]
+        results = [
+            reported(stepped, dims, {**values, _SUBJECT: x.reshape(*shape_of(dims), -1)}) for x in points
+        ]
         by_expression = [np.array(np.broadcast_arrays(*each)) for each in zip(*results, strict=True)]
         return by_expression, np.concatenate([below[:1], np.maximum(between, 0), above[-1:]])
+
+
+def _decline_if_lost(cut: Expression, rounded: Array, values: Values, cdf: Callable[[Array], Array]) -> None:
+    """NoLink if a cut such as exp(-800) has been rounded to an edge, past some of the probability."""
+    edges = [np.abs(rounded) < _TINY, rounded > 1 / _TINY, np.abs(rounded - 1) < 1e-6]
+    if not np.any(edges):
+        return
+    is_moved = in_extended_numbers(cut, values) != rounded.reshape(*shape_of(cut.dims), -1)
+    if not is_moved.any():
+        return
+    low = np.select(edges, [-_TINY, 1 / _TINY, rounded - 2**-52])
+    high = np.select(edges, [_TINY, np.inf, rounded + 2**-52])
+    if np.any(flattened(is_moved, cut.dims) & (cdf(high) - cdf(low) > _NEGLIGIBLE)):
+        raise NoLink
 
 
 def _compared(node: Apply, kinds: dict[Expression, int]) -> list[tuple[Expression, list[Operand]]]:

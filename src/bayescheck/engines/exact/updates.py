@@ -1,6 +1,7 @@
 """Apply a conjugate rule: from the priors and the likelihoods to the parameters of the posterior."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,10 @@ from bayescheck.expressions import (
     where,
 )
 from bayescheck.model import Random
+from bayescheck.numeric.careful import CarefulProgram
 from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.extended import Extended, Numbers, floats, rearranged
+from bayescheck.numeric.generator import CarefulGenerator
 
 
 class NotConjugate(NotApplicable):
@@ -44,6 +48,12 @@ class Columns:
 
     def __call__(self, values: Values) -> list[Array]:
         return [flattened(array, self.dims) for array in self._program(values)]
+
+
+def reported(expressions: Sequence[Expression], dims: Dims, values: Values) -> list[Array]:
+    """As `Columns`, for a figure: a condition on an undefined value is NaN."""
+    program = CarefulProgram([expand(expression, dims) for expression in expressions])
+    return [flattened(floats(result), dims) for result in program(values)]
 
 
 def weight_of(variable: Random) -> Expression:
@@ -146,19 +156,20 @@ class Update:
             shares.append(laws.Gamma(own, total).log_density(x[self.cells.slices[name]]) - whole / length)
         return np.where(is_valid, stacked(shares), np.nan)
 
-    def draw(self, rng: np.random.Generator, parameters: Sequence[Array], count: int) -> Array:
+    def draw(self, rng: np.random.Generator, parameters: Sequence[Array], count: int) -> Numbers:
         """`count` draws of every cell, from parameters of (cells, count or 1)."""
-        draw = FAMILIES[self.rule.family].draw
-        assert draw is not None
+        draw = partial(CarefulGenerator(rng).draw, FAMILIES[self.rule.family])
         if self.rule.family != "Dirichlet":
-            x = draw(rng, (self.cells.count, count), *parameters)
-            return x.clip(*self.rule.inside, out=x)
+            x = draw((self.cells.count, count), *parameters)
+            return x if isinstance(x, Extended) else x.clip(*self.rule.inside, out=x)
         draws = []
         for name, variable in self.cells.variables.items():
             a = parameters[0][self.cells.slices[name]]
             vectors = a.reshape(-1, len(variable.dims[-1]), a.shape[-1]).swapaxes(1, 2)
-            draws.append(draw(rng, (len(vectors), count), vectors, None).swapaxes(1, 2).reshape(-1, count))
-        return np.concatenate(draws)
+            draws.append(draw((len(vectors), count), vectors, dim=None))
+        return rearranged(
+            lambda *parts: np.concatenate([x.swapaxes(1, 2).reshape(-1, count) for x in parts]), *draws
+        )
 
 
 def stacked(parts: Sequence[Array]) -> Array:
