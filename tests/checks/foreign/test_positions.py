@@ -99,6 +99,22 @@ def test_a_stated_order_settles_it_and_no_order_excuses_a_fault():
     assert "1 = west, 2 = east, 3 = north" in " ".join(repr(result).split())
 
 
+def test_the_order_of_first_appearance_is_tried_too():
+    model = bc.parse("""
+dims: {site: [a, b, c]}
+data:
+  site[row]: [b, c, a, b]
+  wins[row]: [5, 18, 2, 5]
+  tries[row]: [10, 20, 20, 10]
+model: |
+  rate[site] ~ Beta(1, 1)
+  wins[row] ~ Binomial(tries, rate[site])
+""")
+    result = check(model, {"rate": draws_of(WINS[[1, 2, 0]])})
+    assert summary(result) == GUESSED
+    assert "in order of first appearance (b, c, a)" in result.findings[0].text
+
+
 def test_two_dims_may_both_be_sorted():
     wins = np.array([[2, 6], [12, 18]])
     model = bc.parse(f"""

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Array, Dim, Reduce, shape_of
 from bayescheck.model import Derived, Model, Random
 from bayescheck.spec.cells import parse_number, positions_among
+from bayescheck.spec.loading import Spec
 
 _CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+)\.?)")
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -40,7 +42,7 @@ def match_to_model(source: Source, names: Mapping[str, str | None], prepared: Mo
             source.place,
             "Map their names with `--name THEIRS=OURS`, or `names=` in Python.",
         )
-    numbering = Numbering()
+    numbering = Numbering(partial(_first_seen, prepared))
     values = {
         v.name: _as_numbers(v, _arranged(v, found[v.name], source, numbering), source, numbering)
         for v in shared
@@ -164,6 +166,17 @@ def _positions(labels: Array, dim: Dim) -> Array:
         return positions_among([_text(label) for label in labels], dim.labels)
     positions, is_found = dim.positions(np.array([parse_number(_text(label)) for label in labels]))
     return np.where(is_found, positions, -1)
+
+
+def _first_seen(model: Model, dim: Dim) -> Array | None:
+    """The order that `pandas.factorize` gives, which is not the model's if `dims` lists the labels."""
+    spec = model.origin
+    assert isinstance(spec, Spec)
+    for data in (spec.data, *(table.columns for table in spec.tables.values())):
+        if (column := data.get(dim.name)) is not None:
+            positions = pd.unique(_positions(column.distinct, dim)[column.codes.ravel()])
+            return positions if len(positions) == len(dim) and positions.min() == 0 else None
+    return None
 
 
 def _label_order(name: str, labels: Array, dim: Dim, is_named: bool, source: Source) -> tuple[Array, bool]:

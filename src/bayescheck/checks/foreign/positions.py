@@ -5,7 +5,7 @@ a Categorical may be its second label or its third. The draws do not say which.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,6 +47,8 @@ class Reading:
 class Numbering:
     """Every place in someone's draws that is numbered and not labelled."""
 
+    first_seen: Callable[[Dim], Array | None]
+    """The positions of a dim's labels in the order in which its column first has them, if it has them all."""
     axes: dict[str, dict[int, Dim]] = field(default_factory=dict)
     """The numbered axes of each variable."""
     indices: dict[Dim, list[str]] = field(default_factory=dict)
@@ -63,7 +65,7 @@ class Numbering:
         """The first is the one to take if nothing speaks for another."""
         dims = [dim for axes in self.axes.values() for dim in axes.values()]
         dims += [base.dim for bases in self.bases.values() for base in bases if base.first is not None]
-        orders = {dim: _orders(dim, self.indices.get(dim)) for dim in dims}
+        orders = {dim: _orders(dim, self.indices.get(dim), self.first_seen(dim)) for dim in dims}
         choices = (
             Reading(dict(zip(orders, order, strict=True)), dict(zip(self.bases, bases, strict=True)))
             for bases in itertools.product(*self.bases.values())
@@ -125,7 +127,7 @@ def _pairs(indices: list[str], dim: Dim, order: Order) -> str:
     return "" if is_plain else listing((f"{index} = {label}" for index, label in pairs), 6)
 
 
-def _orders(dim: Dim, indices: list[str] | None) -> list[Order]:
+def _orders(dim: Dim, indices: list[str] | None, first_seen: Array | None) -> list[Order]:
     """Labels that count from 0 or 1 are positions themselves, so they are matched by value."""
     texts = _texts(dim)
     are_labels = not dim.is_text and set(indices or ()) == set(texts)
@@ -136,7 +138,10 @@ def _orders(dim: Dim, indices: list[str] | None) -> list[Order]:
     else:
         by_value = Order("in sorted order", np.argsort(dim.values), first_index(dim.values) is not None)
         orders = [by_value, own] if are_labels else [own, by_value]
+    orders.append(Order("sorted as text", np.argsort(texts), False))
+    if first_seen is not None:
+        orders.append(Order("in order of first appearance", first_seen, False))
     distinct: dict[bytes, Order] = {}
-    for order in [*orders, Order("sorted as text", np.argsort(texts), False)]:
+    for order in orders:
         distinct.setdefault(order.positions.tobytes(), order)
     return list(distinct.values())
