@@ -15,10 +15,12 @@ from bayescheck.errors import listing
 from bayescheck.report.terminal import (
     ROWS_PER_VARIABLE,
     Sheet,
+    answer_text,
     as_text,
     number,
     paragraphs,
     plain,
+    reason_lines,
     source_of,
     with_error,
 )
@@ -111,8 +113,9 @@ def _show_series(series: Series, lead: list[str], leads: list[list[str]], left: 
         closing += f" UNRELIABLE at {doubted}."
     if hidden := listing(cells[_MOST_COLUMNS:] + chances[_MOST_COLUMNS:], 3):
         closing += f"\nNot shown: {hidden}. The saved table has them all."
+    reasons = "\n".join(reason_lines(series.reasons()))
     parts = [*tables, *map(answered, _in_tables(chances))]
-    return Display(series.model.title, [*parts, "\n".join([closing, *series.notes])])
+    return Display(series.model.title, [*parts, reasons, "\n".join([closing, *series.notes])])
 
 
 def _in_tables(keys: list[str]) -> Iterator[tuple[str, ...]]:
@@ -137,7 +140,9 @@ def _figures(entry: Entry | None) -> list[str]:
 
 
 def _answer(entry: Entry | None) -> str:
-    return "" if entry is None else with_error(number(entry["mean"]), entry.get("mcse"))
+    if entry is None:
+        return ""
+    return with_error(answer_text(entry["mean"], entry.get("at_most")), entry.get("mcse"))
 
 
 def show_comparison(comparison: ModelComparison) -> Display:

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from bayescheck.errors import listing
 from bayescheck.report.tables import Column, FittingTable
-from bayescheck.results.figures import Figures
+from bayescheck.results.figures import Figures, json_number
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Answer, Step
 
@@ -98,7 +98,9 @@ def fit_tables(fit: Fit) -> list[Sheet]:
     intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
     numeric = [row for f in fit.figures.values() if "mean" in f.columns for row in _numeric_rows(f)]
     chances = [row for f in fit.figures.values() if "mean" not in f.columns for row in _label_rows(f)]
-    answers = [[text, number(a.value), answer_source(a)] for text, a in fit.posterior.answers.items()]
+    answers = [
+        [text, answer_text(a.value, a.at_most), answer_source(a)] for text, a in fit.posterior.answers.items()
+    ]
     tables = [
         (["variable", "mean", "sd", "median", *intervals, "from"], numeric, (0, 4 + len(intervals))),
         (["variable", "label", "probability", "from"], chances, (0, 1, 3)),
@@ -107,9 +109,32 @@ def fit_tables(fit: Fit) -> list[Sheet]:
     return [Sheet(header, rows, left) for header, rows, left in tables if rows]
 
 
+def answer_text(value: float | None, at_most: float | None) -> str:
+    return number(value) if at_most is None else f"< {at_most:.2g}"
+
+
+def reason_lines(reasons: Iterable[tuple[str, str]]) -> list[str]:
+    """One line for each reason why figures are absent, after the names that it applies to."""
+    names: dict[str, dict[str, None]] = {}
+    for name, reason in reasons:
+        names.setdefault(reason, {})[name] = None
+    return [f"{listing(keys, 4)}: {reason}" for reason, keys in names.items()]
+
+
+def withheld(fit: Fit) -> list[str]:
+    reasons = [(text, answer.reason) for text, answer in fit.posterior.answers.items()]
+    cells = [
+        pair
+        for figures in fit.figures.values()
+        if figures.reasons is not None
+        for pair in zip(figures.keys, figures.reasons, strict=True)
+    ]
+    return reason_lines((name, reason) for name, reason in cells + reasons if reason)
+
+
 def show_fit(fit: Fit) -> Group:
     footer = lines(map(plain, [engine_line(fit), *fit.posterior.notes]))
-    return paragraphs([heading(fit), *fit_tables(fit), footer])
+    return paragraphs([heading(fit), *fit_tables(fit), lines(map(plain, withheld(fit))), footer])
 
 
 def show_steps(steps: Iterable[Step]) -> Group:
@@ -129,7 +154,9 @@ def engine_line(fit: Fit) -> str:
 
 
 def answer_source(answer: Answer) -> str:
-    return source_of({"mcse": answer.mcse} if answer.mcse is not None else {"exact": answer.exact})
+    return source_of(
+        {"mcse": json_number(answer.mcse)} if answer.mcse is not None else {"exact": answer.exact}
+    )
 
 
 def shown_entries(figures: Figures) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -165,7 +192,11 @@ def _label_rows(figures: Figures) -> Iterator[list[str]]:
         chances = entry["probs"]
         likeliest = set(sorted(chances, key=chances.get, reverse=True)[:ROWS_PER_VARIABLE])
         for index, label in enumerate(label for label in chances if label in likeliest):
-            yield ["" if index else key, label, number(chances[label]), "" if index else source_of(entry)]
+            if "probs_mcse" in entry:
+                source = source_of({"mcse": entry["probs_mcse"][label]})
+            else:
+                source = "" if index else source_of(entry)
+            yield ["" if index else key, label, number(chances[label]), source]
         if len(chances) > len(likeliest):
             yield [
                 "",

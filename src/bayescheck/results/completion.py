@@ -1,15 +1,17 @@
 """Add to an engine's draws of the unknowns all that follows from them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, Expression, cell_count, variables_in
-from bayescheck.model import Model, Question
-from bayescheck.results.draws import Draws
+from bayescheck.expressions import Expression, cell_count, where
+from bayescheck.model import Model
+from bayescheck.results.estimation import Estimator, width_of
 from bayescheck.results.evaluation import evaluate_on_draws
-from bayescheck.results.posterior import MOST_CELLS_DRAWN, Answer, Posterior
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Posterior
+from bayescheck.results.precision import NO_MEAN
+from bayescheck.results.tails import finite_moments
 
 _ALWAYS_KEPT_CELLS = 1_000
 
@@ -25,36 +27,62 @@ def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Po
     """Draw predictions, compute derived variables and answer questions, where the engine has not."""
     draws = posterior.draws
     left_out = [name for name in too_large_to_keep(model, draws.count) if name not in draws.values]
-    wanted = {
-        name: model.random[name].node if name in model.random else model.derived[name].expression
-        for name in model.reported
-        if name not in draws.values and name not in left_out
-    }
+    kept = {name: _expression(model, name) for name in model.reported if name not in left_out}
+    wanted = {name: expression for name, expression in kept.items() if name not in draws.values}
     asked = [question for question in model.questions if question.text not in posterior.answers]
     expressions = [*wanted.values(), *(part for question in asked for part in question.expressions)]
     series = dict(zip(expressions, evaluate_on_draws(model, expressions, draws, rng), strict=True))
     values = {**draws.values, **{name: series[expression] for name, expression in wanted.items()}}
-    answers = {**posterior.answers, **{question.text: _answer(question, series, draws) for question in asked}}
+    draws = replace(draws, values=values)
+    estimator, answers = Estimator(model, draws, rng), dict(posterior.answers)
+    for question in asked:
+        given = None if question.given is None else series[question.given]
+        answers[question.text] = estimator.answer(question, series[question.expression], given)
+    unknowns = {variable.name for variable in model.unknowns}
+    estimates = {
+        name: estimate
+        for name, expression in kept.items()
+        if name not in posterior.marginals and name not in unknowns
+        if (estimate := estimator.estimate(expression, values[name])) is not None
+    }
     notes = [f"`{name}` has too many cells to keep its draws, so it is left out." for name in left_out]
-    return replace(
+    completed = replace(
         posterior,
-        draws=replace(draws, values={name: values[name] for name in model.reported if name in values}),
+        draws=replace(draws, values={name: values[name] for name in kept}),
         answers={question.text: answers[question.text] for question in model.questions},
+        estimates=estimates,
         notes=(*posterior.notes, *notes),
     )
+    return _without_absent_moments(model, completed)
 
 
-def _answer(question: Question, series: dict[Expression, Array], draws: Draws) -> Answer:
-    values = series[question.expression]
-    if not variables_in(*question.expressions):
-        if question.given is not None and not series[question.given][0]:
-            raise BadInput(f"the condition given in `{question.text}` is false.", question.place)
-        return Answer(float(values[0]))
-    with np.errstate(all="ignore"):
-        if question.given is None:
-            mean, error = values.mean(), draws.standard_error(values)
-        else:
-            holds = series[question.given] != 0
-            mean = np.where(holds, values, 0).sum() / holds.sum()
-            error = draws.standard_error(np.where(holds, values - mean, 0)) / holds.mean()
-    return Answer(float(mean), mcse=float(error))
+def _expression(model: Model, name: str) -> Expression:
+    return model.random[name].node if name in model.random else model.derived[name].expression
+
+
+def _without_absent_moments(model: Model, posterior: Posterior) -> Posterior:
+    """Withhold each mean and sd that the families show not to exist, among figures that are not exact."""
+    marginals, answers = posterior.marginals, dict(posterior.answers)
+    variables = {
+        name: expression
+        for name in posterior.draws.values
+        if name in model.reported and (name not in marginals or marginals[name].error is not None)
+        if width_of(expression := _expression(model, name)) == math.inf
+    }
+    questions = {
+        q.text: q.expression if q.given is None else where(q.given, q.expression, 0)
+        for q in model.questions
+        if not answers[q.text].exact and width_of(q.expression) == math.inf
+    }
+    orders = finite_moments(model, [*variables.values(), *questions.values()], posterior.draws)
+    moments = dict(posterior.finite_moments)
+    for name, order in zip(variables, orders, strict=False):
+        if (order < moments.get(name, 2)).any():
+            moments[name] = np.minimum(order, moments.get(name, 2))
+    absent = {text for text, order in zip(questions, orders[len(variables) :], strict=True) if order == 0}
+    for text, answer in answers.items():
+        if text in absent:
+            answers[text] = replace(answer, value=math.nan, mcse=answer.mcse and math.nan, reason=NO_MEAN)
+        elif math.isnan(answer.value) and not answer.reason:
+            answers[text] = replace(answer, reason="It does not exist.")
+    return replace(posterior, finite_moments=moments, answers=answers)

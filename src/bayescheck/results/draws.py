@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -36,6 +37,20 @@ class Draws:
     def chains(self) -> int:
         """How many chains ArviZ is shown. Walkers are laid end to end in four."""
         return 4 if self.layout == "walkers" else self.runs
+
+    @cached_property
+    def efficiency(self) -> float:
+        """Effective draws for each draw, at most 1: the least among the first cells of a few variables."""
+        if self.layout == "independent" or not self.values:
+            return 1.0
+        series = np.array([x.reshape(-1, self.count)[0] for x in list(self.values.values())[:8]], float)
+        above = series > np.median(series, axis=1, keepdims=True)
+        above = above[above.mean(axis=1) > 0.05]
+        if not len(above):
+            return 1.0
+        with np.errstate(all="ignore"):
+            ratios = above.var(axis=1) / self.count / self.standard_error(above) ** 2
+        return float(np.fmin.reduce(ratios, initial=1))
 
     def standard_error(self, series: Array) -> Array:
         """The Monte Carlo error of the mean of `series` along its last axis, which has one entry a draw."""

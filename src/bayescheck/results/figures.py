@@ -11,8 +11,10 @@ import numpy as np
 from bayescheck.expressions import Array, Dims, Reduce, Select, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.draws import Draws
+from bayescheck.results.estimation import width_of
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
-from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.results.posterior import Estimate, Posterior, Settings
+from bayescheck.results.precision import FEW_FOR_SD, NO_MEAN, NO_SD, Average, average, share_errors
 from bayescheck.spec.cells import format_number
 
 _CELLS_AT_ONCE = 1_000_000
@@ -29,6 +31,10 @@ class Figures:
     labels: list[str] | None = None
     probabilities: Array | None = None
     """Of each of `labels`, (cells, labels)."""
+    probability_errors: Array | None = None
+    """The Monte Carlo error of each probability."""
+    reasons: Array | None = None
+    """Why a cell's mean or sd is absent; empty where neither is."""
 
     def entries(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each cell as it appears in JSON, where a figure that does not exist is null."""
@@ -40,6 +46,11 @@ class Figures:
             entry |= {name: column[cell] for name, column in columns.items()}
             if self.labels is not None and self.probabilities is not None:
                 entry["probs"] = dict(zip(self.labels, self.probabilities[cell].tolist(), strict=True))
+                if self.probability_errors is not None:
+                    errors = self.probability_errors[cell].tolist()
+                    entry["probs_mcse"] = dict(zip(self.labels, errors, strict=True))
+            if self.reasons is not None and self.reasons[cell]:
+                entry["reason"] = self.reasons[cell]
             yield key, entry
 
 
@@ -57,32 +68,47 @@ def cell_keys(name: str, dims: Dims) -> list[str]:
     return [f"{name}[{','.join(cell)}]" for cell in cells] if dims else [name]
 
 
+def label_event(key: str, label: str) -> str:
+    """The name under which tables list the probability of one text label."""
+    return f'P({key} == "{label}")'
+
+
 def figures_of(variable: Random | Derived, posterior: Posterior, settings: Settings) -> Figures:
-    marginal = posterior.marginals.get(variable.name)
+    marginal, errors = posterior.marginals.get(variable.name), None
     if marginal is not None:
         columns, table = _from_marginal(marginal, settings), marginal.table()
+        reasons = _absent(np.isfinite(columns["mean"]), np.isfinite(columns["sd"]), np.array("", object))
     else:
-        series = posterior.draws.values[variable.name].reshape(-1, posterior.draws.count)
-        is_discrete = _is_discrete(variable)
         with np.errstate(all="ignore"):
-            columns, table = _from_draws(series, is_discrete, posterior.draws, settings)
-        for absent in ("mean", "sd")[posterior.finite_moments.get(variable.name, 2) :]:
-            columns[absent] = np.full(len(series), np.nan)
-    labels, probabilities = None, None
+            columns, table, errors, reasons = _from_draws(variable, posterior, settings)
+    if (order := posterior.finite_moments.get(variable.name)) is not None:
+        for name, needs in {"mean": 1, "mcse": 1, "sd": 2, "ess": 2}.items():
+            if name in columns:
+                columns[name] = np.where(order >= needs, columns[name], np.nan)
+        reasons = _absent(order >= 1, (order >= 2) | np.isnan(columns["mean"]), reasons)
+    keys = cell_keys(variable.name, variable.dims)
+    exact = marginal is not None and marginal.error is None
+    forms = None if marginal is None else marginal.forms()
     if variable.over is not None:
         assert table is not None
         columns = {name: columns[name] for name in ("error",) if name in columns}
-        probabilities = np.zeros((len(table[1]), len(variable.over)))
+        probabilities, label_errors = np.zeros((len(keys), len(variable.over))), None
         probabilities[:, table[0].astype(int)] = table[1]
         if marginal is None:
-            columns["mcse"] = _largest_error(series, probabilities, posterior.draws)
-        labels = list(variable.over.labels)
-    elif table is not None and len(table[0]) <= MOST_LISTED_VALUES:
-        labels = list(map(_label_text, table[0].tolist()))
-        probabilities = table[1]
-    exact = marginal is not None and marginal.error is None
-    forms = None if marginal is None else marginal.forms()
-    return Figures(cell_keys(variable.name, variable.dims), exact, columns, forms, labels, probabilities)
+            series = posterior.draws.values[variable.name].reshape(len(keys), -1)
+            label_errors = share_errors(series, variable.over.values, probabilities, posterior.draws)
+            if errors is not None:
+                label_errors[:, table[0].astype(int)] = errors
+            columns["mcse"] = label_errors.max(axis=1)
+        return Figures(keys, exact, columns, forms, list(variable.over.labels), probabilities, label_errors)
+    if table is None or len(table[0]) > MOST_LISTED_VALUES:
+        return Figures(keys, exact, columns, forms, reasons=reasons)
+    labels = list(map(_label_text, table[0].tolist()))
+    return Figures(keys, exact, columns, forms, labels, table[1], errors, reasons)
+
+
+def _absent(has_mean: Array | bool, has_sd: Array | bool, otherwise: Array) -> Array:
+    return np.where(has_mean, np.where(has_sd, otherwise, np.array(NO_SD, object)), np.array(NO_MEAN, object))
 
 
 def _is_discrete(variable: Random | Derived) -> bool:
@@ -116,11 +142,19 @@ def _from_marginal(marginal: Marginal, settings: Settings) -> dict[str, Array]:
 
 
 def _from_draws(
-    series: Array, is_discrete: bool, draws: Draws, settings: Settings
-) -> tuple[dict[str, Array], tuple[Array, Array] | None]:
-    finite = tabulate(series) if is_discrete else None
+    variable: Random | Derived, posterior: Posterior, settings: Settings
+) -> tuple[dict[str, Array], tuple[Array, Array] | None, Array | None, Array]:
+    """The columns, the table of a discrete variable with its errors if known, and the reasons."""
+    draws = posterior.draws
+    series = draws.values[variable.name].reshape(-1, draws.count)
+    estimate = posterior.estimates.get(variable.name) or Estimate(_plain_average(variable, series, draws))
+    finite: Finite | None
+    if estimate.table is not None:
+        finite, errors = Finite(*estimate.table[:2]), estimate.table[2]
+    else:
+        finite, errors = tabulate(series) if _is_discrete(variable) else None, None
     if finite is not None:
-        columns = _from_marginal(finite, settings) | {"mcse": draws.standard_error(series)}
+        columns = _from_marginal(finite, settings)
     else:
         step = max(1, _CELLS_AT_ONCE // draws.count)
         parts = [
@@ -128,15 +162,25 @@ def _from_draws(
             for start in range(0, len(series), step)
         ]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    columns["ess"] = np.where(columns["mcse"] > 0, (columns["sd"] / columns["mcse"]) ** 2, np.nan)
-    return columns, None if finite is None else finite.table()
+    mean = estimate.average
+    sd = np.where(mean.has_sd, columns["sd"] if estimate.sd is None else estimate.sd, np.nan)
+    ess = np.where(sd > 0, (sd / mean.mcse) ** 2, np.nan)
+    columns = {"mean": mean.mean} | columns | {"mean": mean.mean, "sd": sd, "mcse": mean.mcse, "ess": ess}
+    reasons = np.where(np.isnan(sd) & (mean.reasons == ""), np.array(FEW_FOR_SD, object), mean.reasons)
+    return columns, None if finite is None else finite.table(), errors, reasons
+
+
+def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> Average:
+    if isinstance(variable, Derived):
+        return average(series, draws, width_of(variable.expression))
+    # What no draw shows of a count most likely lies next to what they do show.
+    return average(series, draws, 1 if variable.family.discrete else width_of(variable.node))
 
 
 def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:
     ordered, count = np.sort(series, axis=1), draws.count
     median, lower, upper = ordered[:, np.ceil(_levels(settings) * count - 1e-9).astype(int) - 1].T
     columns = {
-        "mean": series.mean(axis=1),
         "sd": series.std(axis=1),
         "median": median,
         "lower": lower,
@@ -148,9 +192,7 @@ def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, 
         ends = np.take_along_axis(ordered, np.stack([first, first + inside - 1], axis=1), 1)
         columns["shortest_lower"], columns["shortest_upper"] = ends.T
     undefined = np.isnan(ordered[:, -1])
-    return {name: np.where(undefined, np.nan, x) for name, x in columns.items()} | {
-        "mcse": draws.standard_error(series)
-    }
+    return {name: np.where(undefined, np.nan, x) for name, x in columns.items()}
 
 
 def tabulate(series: Array) -> Finite | None:
@@ -167,8 +209,3 @@ def tabulate(series: Array) -> Finite | None:
     counts = np.array([np.bincount(row, minlength=len(values)) for row in codes])
     seen = counts.any(axis=0)
     return Finite(values[seen].astype(float), counts[:, seen] / series.shape[1])
-
-
-def _largest_error(series: Array, probabilities: Array, draws: Draws) -> Array:
-    """The Monte Carlo error of the probability nearest one half, in each cell."""
-    return draws.standard_error(series == np.argmin(abs(probabilities - 0.5), axis=1)[:, None])

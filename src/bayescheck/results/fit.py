@@ -76,7 +76,7 @@ class Fit:
 
 
 def answer_json(answer: Answer) -> dict[str, Any]:
-    errors = {
-        name: json_number(x) for name, x in (("mcse", answer.mcse), ("error", answer.error)) if x is not None
-    }
-    return {"value": json_number(answer.value), "exact": answer.exact, **errors}
+    numbers = {"mcse": answer.mcse, "error": answer.error, "at_most": answer.at_most}
+    entry = {name: json_number(x) for name, x in numbers.items() if x is not None}
+    reason = {"reason": answer.reason} if answer.reason else {}
+    return {"value": json_number(answer.value), "exact": answer.exact, **entry, **reason}

@@ -10,6 +10,7 @@ from bayescheck.expressions import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.marginals import Marginal
+from bayescheck.results.precision import Average
 
 MOST_CELLS_DRAWN = 20_000_000
 
@@ -70,16 +71,30 @@ class Settings:
 
 @dataclass(frozen=True)
 class Answer:
-    """The answer to one question under `ask`; NaN where it does not exist."""
+    """The answer to one question under `ask`; NaN where it does not exist or is withheld."""
 
     value: float
     mcse: float | None = None
     error: float | None = None
     """From quadrature, its own error estimate."""
+    reason: str = ""
+    """Why there is no value."""
+    at_most: float | None = None
+    """An upper bound on a probability too small for the draws to estimate."""
 
     @property
     def exact(self) -> bool:
         return self.mcse is None and self.error is None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Figures of each cell of a variable that replace those of its plain draws, which miss rare events."""
+
+    average: Average
+    sd: Array | None = None
+    table: tuple[Array, Array, Array] | None = None
+    """Its sorted values, their probabilities, (cells, values), and the Monte Carlo error of each."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +130,9 @@ class Posterior:
     draws: Draws
     marginals: Mapping[str, Marginal] = field(default_factory=dict)
     answers: Mapping[str, Answer] = field(default_factory=dict)
-    finite_moments: Mapping[str, int] = field(default_factory=dict)
-    """For variables summarised from draws that are known to lack a mean (0) or only an sd (1)."""
+    finite_moments: Mapping[str, int | Array] = field(default_factory=dict)
+    """For variables known to lack a mean (0) or only an sd (1): one number, or one for each cell."""
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)
     log_evidence: float | None = None
     evidence_error: float | None = None
     """Of `log_evidence`; None if it is exact."""

@@ -12,6 +12,7 @@ import xarray as xr
 from bayescheck.errors import BadInput
 from bayescheck.expressions import Array, Dim, Dims
 from bayescheck.model import Derived, Random
+from bayescheck.results.figures import label_event
 from bayescheck.results.fit import Fit
 from bayescheck.version import VERSION
 
@@ -28,6 +29,7 @@ COLUMNS = (
     "mcse",
     "ess",
     "error",
+    "at_most",
 )
 
 
@@ -74,7 +76,7 @@ def summary(idata: xr.DataTree) -> pd.DataFrame:
             "this is not a result of `bayescheck.fit`.", mend="Use `arviz.summary` for other draws."
         )
     frame = idata["figures"].to_dataset().to_dataframe().rename_axis(None)
-    return frame[[name for name in (*COLUMNS, "exact", "form") if name in frame]]
+    return frame[[name for name in (*COLUMNS, "exact", "form", "reason") if name in frame]]
 
 
 def _stored(variable: Random | Derived, values: Array | None) -> Array:
@@ -109,20 +111,25 @@ def _figures(fit: Fit) -> xr.Dataset:
     blocks: list[tuple[list[str], dict[str, Any]]] = []
     for name, figures in fit.figures.items():
         shared = {"exact": figures.exact, "form": figures.forms or ""}
+        if figures.reasons is not None and any(figures.reasons):
+            shared["reason"] = figures.reasons.astype(str)
         if fit.prepared.reported[name].over is None:
             blocks.append((figures.keys, figures.columns | shared))
         elif figures.labels is not None and figures.probabilities is not None:
-            keys = [f'P({key} == "{label}")' for key in figures.keys for label in figures.labels]
+            keys = [label_event(key, label) for key in figures.keys for label in figures.labels]
             errors = {column: np.repeat(x, len(figures.labels)) for column, x in figures.columns.items()}
+            if figures.probability_errors is not None:
+                errors["mcse"] = figures.probability_errors.ravel()
             blocks.append((keys, {"mean": figures.probabilities.ravel(), "exact": figures.exact, **errors}))
     listed = {key for keys, _ in blocks for key in keys}
     for text, answer in fit.posterior.answers.items():
         if text not in listed:
-            errors = {name: x for name, x in vars(answer).items() if name != "value" and x is not None}
+            errors = {name: x for name, x in vars(answer).items() if name != "value" and x not in (None, "")}
             blocks.append(([text], {"mean": answer.value, "exact": answer.exact, **errors}))
     blank = {name: np.nan for name in COLUMNS if any(name in columns for _, columns in blocks)}
+    words = {"form": ""} | ({"reason": ""} if any("reason" in columns for _, columns in blocks) else {})
     table = {}
-    for name, default in (blank | {"exact": False, "form": ""}).items():
+    for name, default in (blank | {"exact": False} | words).items():
         parts = [np.broadcast_to(columns.get(name, default), len(keys)) for keys, columns in blocks]
         table[name] = ("figure", np.concatenate(parts or [np.full(0, default)]))
     rows = np.array([key for keys, _ in blocks for key in keys], dtype=str)

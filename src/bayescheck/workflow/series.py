@@ -13,6 +13,7 @@ from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings, no_progress
+from bayescheck.workflow.tidy import cell_entries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,15 +43,15 @@ class Stage:
     @cached_property
     def answers(self) -> dict[str, Entry]:
         """Each question's answer and each text label's probability, as a `mean`."""
-        values = {text: (answer["value"], answer) for text, answer in self.summary["answers"].items()}
+        entries = {
+            text: {"mean": answer["value"], "mcse": None} | answer
+            for text, answer in self.summary["answers"].items()
+        }
         for key, entry in self.summary["variables"].items():
             if "mean" not in entry:
-                for label, chance in entry["probs"].items():
-                    values.setdefault(f'P({key} == "{label}")', (chance, entry))
-        return {
-            text: {"mean": value, "mcse": source.get("mcse"), "exact": source["exact"]}
-            for text, (value, source) in values.items()
-        }
+                for chance in cell_entries(key, entry):
+                    entries.setdefault(chance["variable"], chance)
+        return entries
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,12 +73,21 @@ class Series:
         """What tells each stage from the others, as columns."""
         raise NotImplementedError
 
+    def reasons(self) -> Iterator[tuple[str, str]]:
+        """Each quantity that lacks a figure at some stage, and why."""
+        for stage in self.stages:
+            entries = stage.variables | stage.answers
+            yield from ((key, entry["reason"]) for key, entry in entries.items() if "reason" in entry)
+
     def records(self) -> Iterator[Entry]:
         """One for each stage and quantity."""
+        is_withheld = any(self.reasons())
         for position, stage in zip(self.positions(), self.stages, strict=True):
             origin = {"engine": stage.fit.engine, "reliable": stage.fit.posterior.reliable}
             for key, entry in (stage.variables | stage.answers).items():
-                yield {**position, "quantity": key, **{name: entry.get(name) for name in FIGURES}, **origin}
+                figures = {name: entry.get(name) for name in FIGURES}
+                reason = {"reason": entry.get("reason")} if is_withheld else {}
+                yield {**position, "quantity": key, **figures, **origin, **reason}
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each stage and quantity. A question's answer is in the column `mean`."""

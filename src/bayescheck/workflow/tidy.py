@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from bayescheck.results.figures import label_event
 from bayescheck.results.fit import answer_json
 from bayescheck.results.posterior import Answer, Settings
 from bayescheck.runner import Failure
@@ -45,17 +46,22 @@ class Batch:
         return ["variable", *self.figures, "exact", "form"]
 
     @property
+    def _reason(self) -> list[str]:
+        """The last column, if any figure is withheld."""
+        return ["reason"] * any("reason" in entry for group in self.groups for entry in group.entries)
+
+    @property
     def header(self) -> list[str]:
-        others = [*self._keys, "engine", "rows", "missing", "problem"]
+        others = [*self._keys, "engine", "rows", "missing", "problem", *self._reason]
         return [f"{self.by}_group" if self.by in others else self.by, *others]
 
     def rows(self) -> Iterator[list[Any]]:
         """A group that failed has one row, which says why."""
-        keys = self._keys
+        keys, reason = self._keys, self._reason
         for group in self.groups:
             about = [group.engine, group.rows, group.missing, group.problem]
             for entry in group.entries or ({},):
-                yield [group.label, *map(entry.get, keys), *about]
+                yield [group.label, *map(entry.get, keys), *about, *map(entry.get, reason)]
 
     def to_json(self) -> dict[str, Any]:
         header = self.header
@@ -71,11 +77,13 @@ class Batch:
 def cell_entries(key: str, figures: Entry) -> Iterator[Entry]:
     """A variable with text labels has no mean, so each label's probability gets a row."""
     if "mean" in figures:
-        yield {name: value for name, value in figures.items() if name != "probs"} | {"variable": key}
+        yield {name: value for name, value in figures.items() if not name.startswith("probs")} | {
+            "variable": key
+        }
         return
     for label, chance in figures["probs"].items():
-        shared = {"exact": figures["exact"], "mcse": figures.get("mcse")}
-        yield {"variable": f'P({key} == "{label}")', "mean": chance, **shared}
+        shared = {"exact": figures["exact"], "mcse": figures.get("probs_mcse", {}).get(label)}
+        yield {"variable": label_event(key, label), "mean": chance, **shared}
 
 
 def answer_entry(text: str, answer: Answer) -> Entry:

@@ -1,0 +1,280 @@
+"""Sum predictions out of an expression, given each draw of the unknowns (Rao-Blackwellisation).
+
+The result has the same mean and less variance. An event that no draw would show still gets its probability.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from bayescheck.distributions.truncation import Truncation
+from bayescheck.expressions import (
+    Apply,
+    Array,
+    Constant,
+    Dim,
+    Expand,
+    Expression,
+    Reduce,
+    Select,
+    Stack,
+    Variable,
+    apply,
+    cell_count,
+    expand,
+    fold,
+    merged_dims,
+    shape_of,
+    substitute,
+    variables_in,
+    walk,
+    where,
+)
+from bayescheck.expressions.ranges import COMPARISONS
+from bayescheck.model import Model, Random
+from bayescheck.numeric.densities import log_density
+from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import evaluate_on_draws
+
+MOST_VALUES = 64
+_MOST_COMBINATIONS = 1024
+_MOST_THRESHOLDS = 4
+_MOST_PREDICTIONS = 40
+_RARE_SHARE, _RARE_SHARE_IN_PLATE = 0.02, 0.002
+# Cells times draws, for one fit. Where nothing is rare, summing only trims the error, and gets less.
+_WORK, _WORK_IF_RARE = 3_000_000, 150_000_000
+
+
+class _NotSummable(Exception):
+    """The prediction stays in the expression, and is drawn."""
+
+
+class Marginaliser:
+    """Evaluates expressions at each draw with the predictions summed out, while its budget lasts."""
+
+    def __init__(self, model: Model, draws: Draws, rng: np.random.Generator) -> None:
+        self._model, self._draws, self._rng = model, draws, rng
+        self._predicted = model.predicted
+        self._work = {False: _WORK, True: _WORK_IF_RARE}
+        self._met_rare = False
+        self._rare: dict[Expression, bool] = {}
+
+    def summed(self, expression: Expression) -> tuple[Expression, Array] | None:
+        """The conditional mean of `expression` and its value at each draw; None if nothing can be summed."""
+        needed = self._model.ancestors(variables_in(expression))
+        predictions = [variable for variable in self._predicted if variable.name in needed]
+        parameters = [part for variable in predictions for part in variable.distribution.expressions]
+        has_threshold = any(
+            isinstance(n, Apply) and n.op in COMPARISONS for n in walk([expression, *parameters])
+        )
+        if not any(variable.family.discrete or has_threshold for variable in predictions):
+            return None
+        original, self._met_rare = self._model, False
+        try:
+            result = expression
+            for variable in reversed(predictions[-_MOST_PREDICTIONS:]):
+                try:
+                    candidate = self._without(result, variable)
+                except _NotSummable:
+                    continue
+                if self._cost(candidate) <= self._work[self._met_rare]:
+                    result = candidate
+            if result is expression:
+                return None
+            self._work[self._met_rare] -= self._cost(result)
+            return result, self._evaluate(expand(result, expression.dims))
+        finally:
+            self._model = original
+
+    def _cost(self, expression: Expression) -> int:
+        return self._draws.count * max(cell_count(node.dims) for node in walk([expression]))
+
+    def _evaluate(self, expression: Expression) -> Array:
+        return evaluate_on_draws(self._model, [expression], self._draws, self._rng)[0]
+
+    def _is_rare(self, node: Expression) -> bool:
+        """Whether some cell nearly always has one value, so that the draws say little of the others."""
+        if node not in self._rare:
+            if self._cost(node) > _WORK_IF_RARE:
+                return False
+            series = self._evaluate(node)
+            usual = np.median(series[..., :99], axis=-1, keepdims=True)
+            share = np.mean(series != usual, axis=-1).min()
+            self._rare[node] = bool(share < (_RARE_SHARE_IN_PLATE if node.dims else _RARE_SHARE))
+        self._met_rare |= self._rare[node]
+        return self._rare[node]
+
+    def _without(self, root: Expression, variable: Random) -> Expression:
+        """The mean of `root` over `variable`, given everything that is not its descendant."""
+        if variable.family.vector_valued:
+            raise _NotSummable
+        needed = self._model.ancestors(variables_in(root))
+        descendants: dict[str, Random] = {}
+        for other in self._model.unobserved:
+            if other.name in needed and not {variable.name, *descendants}.isdisjoint(other.parents):
+                descendants[other.name] = other
+        if descendants:
+            if not (variable.family.discrete and self._is_rare(variable.node)):
+                raise _NotSummable
+            return self._enumerated(root, variable, list(descendants.values()))
+        reads: dict[Expression, bool] = {}
+        fold(root, lambda node, parts: any(parts) or _is_node_of(node, variable), reads)
+
+        def is_linear(node: Expression) -> bool:
+            return reads[node] and _is_linear(node, [reads[child] for child in node.children])
+
+        def mean_of(node: Expression, means: list[Expression]) -> Expression:
+            if not reads[node]:
+                return node
+            if is_linear(node):
+                return node.with_children(means)
+            comparisons = _thresholds(node, variable)
+            if comparisons and not _is_short(variable) and any(map(self._is_rare, comparisons)):
+                return expand(_over_intervals(node, variable, comparisons), node.dims)
+            for comparison in comparisons:
+                self._is_rare(comparison)
+            return expand(self._enumerated(node, variable), node.dims)
+
+        return fold(root, mean_of, descend=is_linear)
+
+    def _values(self, variable: Random) -> Array:
+        """Every value of a discrete prediction, or of a seldom positive count all that have any mass."""
+        if not variable.family.discrete:
+            raise _NotSummable
+        is_rare = self._is_rare(variable.node)
+        if (values := listed_values(variable)) is not None:
+            return values
+        if is_rare and math.isfinite(lowest := variable.node.span[0]):
+            dim = Dim("value", lowest + np.arange(MOST_VALUES // 2))
+            mass = Reduce("sum", _mass(variable, Constant(dim.values, (dim,))), dim)
+            if self._cost(mass) <= _WORK_IF_RARE and self._evaluate(mass).min() > 1 - 1e-12:
+                return dim.values
+        raise _NotSummable
+
+    def _enumerated(
+        self, node: Expression, variable: Random, descendants: Sequence[Random] = ()
+    ) -> Expression:
+        """Sum over the values of `variable`. Its `descendants` are drawn afresh for each value."""
+        values = self._values(variable)
+        parameters = [part for other in descendants for part in other.distribution.expressions]
+        if _is_cellwise([node, *parameters], variable):
+            dim = Dim("value", np.arange(len(values)))
+            value = Constant(values, (dim,))
+            weight = _mass(variable, value)
+        else:
+            cells = cell_count(variable.dims)
+            if cells * math.log(len(values)) > math.log(_MOST_COMBINATIONS):
+                raise _NotSummable
+            combinations = np.array(list(itertools.product(values, repeat=cells)))
+            dim = Dim("values", np.arange(len(combinations)))
+            value = Constant(combinations.reshape(-1, *shape_of(variable.dims)), (dim, *variable.dims))
+            weight = reduce(lambda x, own: Reduce("prod", x, own), variable.dims, _mass(variable, value))
+        replacements = {variable.name: expand(value, merged_dims(value.dims, variable.dims))}
+        for other in descendants:
+            name = f"{other.name} {len(self._model.random)}"
+            distribution = other.distribution.mapped(lambda part: substitute(part, replacements))
+            replacements[other.name] = copy = Variable(
+                name, (dim, *other.dims), other.node.span, other.integer
+            )
+            random = {**self._model.random, name: replace(other, node=copy, distribution=distribution)}
+            self._model = replace(self._model, random=random)
+        return Reduce("sum", _weighted(substitute(node, replacements), weight), dim)
+
+
+def listed_values(variable: Random) -> Array | None:
+    """Every value of a discrete variable that has few."""
+    lowest, highest = variable.node.span
+    if (dim := variable.distribution.event_dim) is not None:
+        return None if variable.family.vector_valued else np.sort(dim.values)
+    is_short = variable.family.discrete and highest - lowest < MOST_VALUES
+    return np.arange(lowest, highest + 1, dtype=float) if is_short else None
+
+
+def _is_short(variable: Random) -> bool:
+    return listed_values(variable) is not None
+
+
+def _is_node_of(node: Expression, variable: Random) -> bool:
+    return isinstance(node, Variable) and node.name == variable.name
+
+
+def _mass(variable: Random, value: Expression) -> Expression:
+    mass = apply(np.exp, log_density(variable.distribution, value))
+    return expand(where(mass > 0, mass, 0), merged_dims(mass.dims, variable.dims))
+
+
+def _weighted(value: Expression, weight: Expression) -> Expression:
+    """An impossible value adds nothing, even if the expression is undefined there."""
+    return where(weight > 0, weight * value, 0)
+
+
+def _is_linear(node: Expression, varies: list[bool]) -> bool:
+    """Whether the node is an affine function of the children that vary."""
+    match node:
+        case Apply(op="multiply"):
+            return sum(varies) == 1
+        case Apply(op="divide"):
+            return not varies[1]
+        case Apply(op="where"):
+            return not varies[0]
+        case Apply():
+            return node.op in ("add", "subtract", "negative")
+        case Reduce():
+            return node.op in ("sum", "mean")
+        case Select():
+            return not any(varies[1:])
+    return isinstance(node, Stack | Expand)
+
+
+def _is_cellwise(roots: Sequence[Expression], variable: Random) -> bool:
+    """Whether each cell of the roots reads only the cell of `variable` that has the same labels."""
+    for node in walk(roots):
+        along = node.along if isinstance(node, Select) else (node.dim,) if isinstance(node, Reduce) else ()
+        if set(along) & set(variable.dims) and variable.name in variables_in(node.children[0]):
+            return False
+    return set(variable.dims) <= set(roots[0].dims)
+
+
+def _thresholds(root: Expression, variable: Random) -> list[Apply]:
+    """The comparisons of `variable` with other things, if `root` reads it in no other way."""
+    readers = [node for node in walk([root]) if any(_is_node_of(child, variable) for child in node.children)]
+    comparisons = [
+        node
+        for node in readers
+        if isinstance(node, Apply)
+        and node.op in COMPARISONS
+        and sum(variable.name in variables_in(child) for child in node.children) == 1
+    ]
+    return comparisons if len(comparisons) == len(readers) <= _MOST_THRESHOLDS else []
+
+
+def _over_intervals(node: Expression, variable: Random, comparisons: list[Apply]) -> Expression:
+    """Sum over the intervals between the thresholds, in each of which `node` is constant."""
+    distribution, family = variable.distribution, variable.family
+    cuts = [child for each in comparisons for child in each.children if not _is_node_of(child, variable)]
+    is_aligned = all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise([node], variable)
+    if family.in_scipy is None or not is_aligned:
+        raise _NotSummable
+    if family.discrete:
+        cuts = [edge for cut in cuts for edge in (apply(np.floor, cut), apply(np.ceil, cut) - 1)]
+    for last in range(len(cuts) - 1, 0, -1):  # A bubble sort, cell by cell.
+        for at in range(last):
+            pair = cuts[at : at + 2]
+            cuts[at : at + 2] = apply(np.minimum, *pair), apply(np.maximum, *pair)
+    dim = Dim("interval", np.arange(len(cuts) + 1))
+    starts, ends = Stack(dim, [Constant(-np.inf), *cuts]), Stack(dim, [*cuts, Constant(np.inf)])
+    between = [high if family.discrete else (low + high) / 2 for low, high in itertools.pairwise(cuts)]
+    inside = Stack(dim, [Constant(-np.inf), *between, Constant(np.inf)])
+    lowest, highest = distribution.support
+    lower, upper = apply(np.maximum, starts + int(family.discrete), lowest), apply(np.minimum, ends, highest)
+    parameters = [distribution.parameters[name] for name in next(iter(family.forms))]
+    log_mass = apply(Truncation(family), lower, upper, *parameters)
+    if distribution.is_truncated:
+        log_mass = log_mass - apply(Truncation(family), lowest, highest, *parameters)
+    weight = where(lower <= upper, apply(np.exp, log_mass), 0)
+    value = expand(inside, merged_dims(inside.dims, variable.dims))
+    return Reduce("sum", _weighted(substitute(node, {variable.name: value}), weight), dim)
