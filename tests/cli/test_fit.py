@@ -118,11 +118,11 @@ def test_help_cuts_no_summary_short(command):
 
 
 def test_ctrl_c_ends_quietly_and_leaves_the_old_file(command, tmp_path, monkeypatch):
-    def interrupt(tree, path, **options):
+    def interrupt(path, content):
         path.write_text("half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupt)
+    monkeypatch.setattr(type(tmp_path), "write_bytes", interrupt)
     (tmp_path / "coin.nc").write_text("old")
     status, _, said = command("fit", COIN, "--out", tmp_path / "coin.nc")
     assert (status, "Traceback" in said) == (130, False)

@@ -18,6 +18,8 @@ from bayescheck.results.precision import FEW_FOR_SD, NO_MEAN, NO_SD, Average, av
 from bayescheck.spec.cells import format_number
 
 _CELLS_AT_ONCE = 1_000_000
+# With fixed parameters these have every moment, and data does not make a tail heavier.
+_LIGHT_TAILED = {"Normal", "HalfNormal", "Exponential", "Gamma", "Poisson", "Geometric", "NegativeBinomial"}
 
 
 @dataclass(frozen=True)
@@ -173,8 +175,11 @@ def _from_draws(
 def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> Average:
     if isinstance(variable, Derived):
         return average(series, draws, width_of(variable.expression))
-    # What no draw shows of a count most likely lies next to what they do show.
-    return average(series, draws, 1 if variable.family.discrete else width_of(variable.node))
+    width = width_of(variable.node)
+    is_light = width < math.inf or (variable.family.name in _LIGHT_TAILED and not variable.parents)
+    if variable.family.discrete and is_light:
+        width = 1  # What no draw shows of a count most likely lies next to what they do show.
+    return average(series, draws, width, is_light=is_light)
 
 
 def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:

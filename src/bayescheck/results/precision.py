@@ -45,24 +45,31 @@ class Average:
 
 
 def average(
-    series: Array, draws: Draws, width: float, weights: Array | None = None, unseen: Array | float = 0
+    series: Array,
+    draws: Draws,
+    width: float,
+    weights: Array | None = None,
+    unseen: Array | float = 0,
+    is_light: bool = False,
 ) -> Average:
     """Average `series`, (cells, draws), whose values could lie in a range of this `width`.
 
     `weights` is the probability of a condition at each draw. `unseen` is the error due to events too rare
-    to show in the series.
+    to show in the series. A tail that `is_light` is known to have every moment, and is not tested.
     """
     step = max(1, _CELLS_AT_ONCE // draws.count)
     unseen = np.broadcast_to(unseen, len(series))
     with np.errstate(all="ignore"):
         parts = [
-            vars(_average(np.asarray(series[cells], float), draws, width, weights, unseen[cells]))
+            vars(_average(np.asarray(series[cells], float), draws, width, weights, unseen[cells], is_light))
             for cells in (slice(start, start + step) for start in range(0, len(series), step))
         ]
     return Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
-def _average(series: Array, draws: Draws, width: float, weights: Array | None, unseen: Array) -> Average:
+def _average(
+    series: Array, draws: Draws, width: float, weights: Array | None, unseen: Array, is_light: bool
+) -> Average:
     cells, met = len(series), float(draws.count)
     usual = series
     if weights is not None:
@@ -92,7 +99,7 @@ def _average(series: Array, draws: Draws, width: float, weights: Array | None, u
     is_lost = is_rare & (np.abs(mean) <= math.sqrt(FEWEST_HITS) * least)
 
     # A bounded quantity has every moment, but a tiny mean may still rest on the extreme draws.
-    may_be_heavy = (np.abs(mean - centre) * met < FEWEST_HITS * width) | (largest > width)
+    may_be_heavy = (np.abs(mean - centre) * met < FEWEST_HITS * width) & (not is_light)
     k = np.zeros(cells)
     for cell in np.flatnonzero(may_be_heavy & (upper > lower) & (largest > _FAR_OUT * (upper - lower))):
         k[cell] = pareto_k(sizes[cell])
