@@ -53,7 +53,7 @@ PAST_A_LIMIT = {
     "table rows": (over("long.csv"), "10,000,000 rows"),
     "table cells": (over("wide.csv"), "100,000,000 cells"),
     "packed workbook": (over("packed.xlsx"), "unpacks to more"),
-    "sparse workbook": (over("sparse.xlsx"), "limit"),
+    "sparse workbook": (over("sparse.xlsx"), "XFD1048576"),
 }
 
 

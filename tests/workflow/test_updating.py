@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
+from bayescheck.results.posterior import Settings
+from bayescheck.workflow.batches import fit_groups
 
 COIN = bc.load("models/coin.yaml")
 FLIPS = "model: |\n  theta ~ Beta(1, 1)\n  heads[flip] ~ Bernoulli(theta)"
@@ -174,3 +176,35 @@ PER_ROW = "data: {y: [1, 2]}\nmodel: |\n  z[row] ~ Normal(0, 1)\n  y[row] ~ Norm
 def test_refusals(model, options, message):
     with pytest.raises(bc.BadInput, match=message):
         bc.update(model, **options)
+
+
+TWO_TABLES = """
+tables: {web: web.csv, shop: shop.csv}
+model: |
+  p ~ Beta(1, 1)
+  a[web] ~ Binomial(10, p)
+  b[shop] ~ Binomial(10, p)
+"""
+
+
+@pytest.mark.parametrize("dates", [("2024-01-01", "2024-01-02", "2024-01-03"), ("Jan", "Feb", "Mar")])
+def test_every_table_with_the_column_is_fed_by_it(dates):
+    web = pd.DataFrame({"date": [dates[0], dates[2]], "a": [1, 2]})
+    model = bc.parse(TWO_TABLES, web=web, shop=pd.DataFrame({"Date": dates, "b": [3, 4, 5]}))
+    forms = ["Beta(1, 1)", "Beta(5, 17)", "Beta(9, 23)", "Beta(16, 36)"]
+    assert column(bc.update(model, by="date"), "p", "form") == forms
+
+
+def test_rows_are_fed_with_the_rows_that_they_refer_to():
+    web = pd.DataFrame({"web": ["x", "y"], "week": [2, 1], "a": [1, 2]})
+    model = bc.parse(TWO_TABLES, web=web, shop=pd.DataFrame({"web": ["y", "x"], "b": [3, 4]}))
+    assert column(bc.update(model, by="week"), "p", "form") == ["Beta(1, 1)", "Beta(6, 16)", "Beta(11, 31)"]
+    assert column(bc.update(model, by="web"), "p", "form") == ["Beta(1, 1)", "Beta(6, 16)", "Beta(11, 31)"]
+
+
+def test_a_fit_by_group_splits_every_table_with_the_column():
+    web = pd.DataFrame({"date": [1, 2, 1], "a": [1, 2, 6]})
+    model = bc.parse(TWO_TABLES, web=web, shop=pd.DataFrame({"date": [2, 3, 1], "b": [3, 4, 5]}))
+    first, second, third = fit_groups(model.origin, "date", "auto", Settings(seed=1)).groups
+    assert [group.entries[0]["form"] for group in (first, second)] == ["Beta(13, 19)", "Beta(6, 16)"]
+    assert "no rows for the group" in third.problem

@@ -11,7 +11,11 @@ Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the s
 Ess = Annotated[int, Option(metavar="N", help="Effective draws wanted of every unknown.")]
 Set = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Replace a data value, or a table's file. Repeatable."),
+    Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Replace a data value, or a table's file; None removes. Repeatable.",
+    ),
 ]
 Interval = Annotated[float, Option(metavar="MASS", help="The probability inside each interval.")]
 Shortest = Annotated[bool, Option("--shortest", help="Add the shortest interval to the central one.")]

@@ -60,7 +60,8 @@ def assigned(assignments: list[str] | None, option: str) -> dict[str, Any]:
             if not value:
                 mend = f"Write `{option} name=value`, with NA for a missing observation."
                 raise BadInput(f"`{assignment}` has no value.", Place(option), mend)
-            values[name] = read_cells(value, name, Place(option))
+            is_removed = option == "--set" and value == "None"
+            values[name] = None if is_removed else read_cells(value, name, Place(option))
     return values
 
 

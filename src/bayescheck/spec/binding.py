@@ -13,11 +13,12 @@ from scipy.special import expit, logit
 
 from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
-from bayescheck.expressions import Constant, Dim, Dims, Expression, Reduce, Select, Stack, apply, where
+from bayescheck.expressions import Array, Constant, Dim, Dims, Expression, Reduce, Select, Stack, apply, where
 from bayescheck.expressions.nodes import Reduction
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.spec.data import Datum
 from bayescheck.spec.labels import Value, as_key, as_number, common_labels, comparable
+from bayescheck.spec.reductions import REDUCTIONS, reduce_by
 from bayescheck.spec.scope import Scope, list_shape, refuse_huge
 from bayescheck.spec.statements import names_in
 
@@ -62,7 +63,6 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 _PAIRWISE = {"min": np.minimum, "max": np.maximum}
-_REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmax", "argmin")
 
 
 @dataclass(frozen=True)
@@ -244,21 +244,23 @@ class Binder:
         return dim if dim is not None and self._column(dim.name) is None else None
 
     def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
-        if name not in _FUNCTIONS and name not in _REDUCTIONS:
+        if name not in _FUNCTIONS and name not in REDUCTIONS:
             if name in FAMILIES or name == "Truncated":
                 raise self.refuse(
                     f"{name} is a distribution, not a function.", f"Write `name ~ {name}(...)`."
                 )
-            known = [*_FUNCTIONS, *_REDUCTIONS]
+            known = [*_FUNCTIONS, *REDUCTIONS]
             mend = did_you_mean(name, known, f"The functions are {listing(known, 20)}.")
             raise self.refuse(f"`{name}` is not a function.", mend)
-        if keywords or len(arguments) != (1 if name in _FUNCTIONS else 2):
+        by = keywords[0].value if name in REDUCTIONS and [word.arg for word in keywords] == ["by"] else None
+        if (keywords and by is None) or len(arguments) != (1 if name in _FUNCTIONS else 2):
             usage = "x" if name in _FUNCTIONS else "x, dim"
             pairwise = f" or `{name}(a, b)`" if name in _PAIRWISE else ""
-            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`{pairwise}.")
+            grouped = f" or `{name}(x, dim, by=column)`" if name in REDUCTIONS else ""
+            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`{pairwise}{grouped}.")
         if name in _FUNCTIONS:
             return Value(apply(_FUNCTIONS[name], self.number(arguments[0])))
-        if name in _PAIRWISE and not self._names_dim(arguments[1]):
+        if name in _PAIRWISE and by is None and not self._names_dim(arguments[1]):
             return Value(apply(_PAIRWISE[name], *map(self.number, arguments)))
         dim = self.dim(arguments[1])
         operand = self.inside(dim).number(arguments[0])
@@ -267,7 +269,23 @@ class Binder:
                 f"`{ast.unparse(arguments[0])[:60]}` has no dim `{dim.name}` to take the {name} along."
             )
         over = dim if name.startswith("arg") and dim.is_text else None
-        return Value(Reduce(cast(Reduction, name), operand, dim), over)
+        op = cast(Reduction, name)
+        if by is None:
+            return Value(Reduce(op, operand, dim), over)
+        return Value(reduce_by(op, operand, dim, self._memberships(dim, by), self.place), over)
+
+    def _memberships(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
+        """For each column that `by` names, the group that each label of `dim` is in."""
+        memberships = {}
+        for node in (by.elts if isinstance(by, ast.List | ast.Tuple) else []) or [by]:
+            positions = self.scope.membership(dim, node.id) if isinstance(node, ast.Name) else None
+            if positions is None:
+                problem = f"`by={ast.unparse(node)[:60]}` is not a column of labels along `{dim.name}`."
+                mend = f"Name one, without quotes; for other groups, write `sum(x * (z == k), {dim.name})`."
+                raise self.refuse(problem, mend)
+            memberships[self.dim(node)] = positions
+        refuse_huge(tuple(memberships), self.place)
+        return memberships
 
     def _names_dim(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self.scope.is_dim(node.id)

@@ -52,7 +52,18 @@ def reads_back(text: str, number: float) -> bool:
 
 
 def format_number(number: float) -> str:
-    return str(int(number)) if abs(number) < 1e16 and number % 1 == 0 else f"{number:.12g}"
+    if abs(number) < 1e16 and number % 1 == 0:
+        return str(int(number))
+    short = f"{number:.12g}"
+    return repr(float(number)) if short.lstrip("-").isdigit() else short
+
+
+def without_rounding_error(numbers: Array) -> Array:
+    """Whole numbers, if that is what all were before arithmetic left some as 7.000000000000001."""
+    whole = np.round(numbers)
+    is_off = abs(numbers - whole) > np.minimum(1e-14 * abs(whole), 1e-6)
+    # A probability just short of 1 is meant.
+    return whole if not is_off.any() and (whole > 1).any() else numbers
 
 
 def as_text(cell: Any) -> str:

@@ -21,6 +21,7 @@ from bayescheck.spec.cells import (
     parse_numbers,
     positions_among,
     reads_back,
+    without_rounding_error,
 )
 
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")
@@ -93,7 +94,7 @@ class Datum:
         self._refuse(~np.isfinite(parsed) & ~self.is_blank, lambda text: self._no_number(text, outcomes))
         if not may_be_blank:
             self._refuse_blanks(self.is_blank)
-        return parsed[self.codes]
+        return without_rounding_error(parsed)[self.codes]
 
     def labels(self) -> Array:
         """The distinct cells as a dim's labels: numbers only if they read back as typed, unlike 01."""

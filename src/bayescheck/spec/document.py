@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import Array, Dim
 from bayescheck.spec import limits
 from bayescheck.spec.cells import reads_back
+from bayescheck.spec.commas import Item, refuse_split_numbers, split_number
 from bayescheck.spec.data import Datum
 from bayescheck.spec.statements import Ask, Statement, names_in, parse_asks, parse_statements, split_target
 
@@ -38,6 +40,9 @@ class TableSource:
     headers: Mapping[str, str] = field(default_factory=dict)
     """The header of each column that the model calls something else."""
     decimal: str | None = None
+    encoding: str | None = None
+    ignored: frozenset[str] = frozenset()
+    """The model's names that are no column, whatever the headers say."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +207,9 @@ class _Reader:
             if self.cells_left < 0 or len(shape) > limits.DIMS_PER_ARRAY:
                 problem = f"`{name}` takes the spec past {limits.INLINE_CELLS:,} values, or nests too deep."
                 raise BadInput(problem, self.place(node), "Move the data to a table.")
+            for item in level:
+                if item.flow_style:
+                    refuse_split_numbers(map(_as_item, item.value), self.place(item))
             level = [child for item in level for child in item.value]
         return np.array([self.text(item, f"a value of `{name}`") for item in level], dtype=object).reshape(
             shape
@@ -211,6 +219,11 @@ class _Reader:
         name, dims = split_target(key, self.place(node))
         if not isinstance(node, MappingNode):
             return Datum.of(name, dims or None, self.cells(node, name), self.place(node))
+        for (_, before), (label, value) in pairwise(node.value):
+            # YAML reads {a: 1,200} as a: 1, and a label 200 with no value.
+            is_joined = label.start_mark.index == before.end_mark.index + 1
+            if node.flow_style and is_joined and not value.value and _as_item(label).text[:1].isdigit():
+                raise split_number(f"{_as_item(before).text},{label.value}", self.place(label))
         labels = np.array([self.text(label, f"a label of `{name}`") for label, _ in node.value], dtype=object)
         values = SequenceNode(None, [value for _, value in node.value], node.start_mark)
         datum = Datum.of(name, dims or None, self.cells(values, name), self.place(node))
@@ -242,7 +255,7 @@ class _Reader:
     def table(self, dim: str, node: Node) -> TableSource:
         place = self.place(node)
         _refuse_unless_name(dim, place)
-        keys = ("file", "sheet", "columns", "decimal")
+        keys = ("file", "sheet", "columns", "decimal", "encoding")
         entries = {"file": node} if isinstance(node, ScalarNode) else self.entries(node, "a table", keys)
         headers = self.entries(entries.pop("columns", None), "`columns`")
         given = {key: self.text(value, f"`{key}`") for key, value in entries.items()}
@@ -250,8 +263,21 @@ class _Reader:
             raise BadInput(f"the table for `{dim}` names no file.", place, f"Write `{dim}: name.csv`.")
         if given.get("decimal") not in (None, ".", ","):
             raise BadInput("`decimal` is the mark before a number's fraction.", place, 'Write "." or ",".')
-        renamed = {name: self.text(header, "a header").strip() for name, header in headers.items()}
-        return TableSource(given["file"], place, given.get("sheet"), renamed, given.get("decimal"))
+        if "encoding" in given:
+            _refuse_unless_encoding(given["encoding"], place)
+        ignored = frozenset(name for name, header in headers.items() if _is_null(header))
+        renamed = {
+            n: self.text(header, "a header").strip() for n, header in headers.items() if n not in ignored
+        }
+        return TableSource(
+            given["file"],
+            place,
+            given.get("sheet"),
+            renamed,
+            given.get("decimal"),
+            given.get("encoding"),
+            ignored,
+        )
 
     def statements(self, node: Node) -> tuple[Statement, ...]:
         mend = "Write `model: |` and, indented under it, a statement a line."
@@ -276,6 +302,23 @@ class _Reader:
 
 def _is_empty(node: Node) -> bool:
     return isinstance(node, ScalarNode) and node.value in ("", "~", "null")
+
+
+def _is_null(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and not node.style and node.value in ("", "~", "null", "None")
+
+
+def _as_item(node: Node) -> Item:
+    text = node.value if isinstance(node, ScalarNode) and not node.style else "..."
+    return Item(text, node.start_mark.index, node.end_mark.index, node.start_mark.line)
+
+
+def _refuse_unless_encoding(name: str, place: Place) -> None:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        mend = "Write one of Python's names, such as utf-8, cp1252, cp1251 or shift_jis."
+        raise BadInput(f"`{name[:60]}` is not an encoding.", place, mend) from None
 
 
 def _refuse_unless_name(dim: str, place: Place) -> None:

@@ -1,7 +1,7 @@
 """Split a spec's table by the values of a column, into a spec for each group of rows."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,32 +13,42 @@ from bayescheck.expressions import Array, Dim
 from bayescheck.spec.data import Datum
 from bayescheck.spec.document import Document
 from bayescheck.spec.loading import Spec
-from bayescheck.spec.scope import Scope, list_shape, over_dims
+from bayescheck.spec.scope import Scope, all_labels, list_shape, over_dims
+from bayescheck.spec.spellings import report_merged
 
 
 @dataclass(frozen=True)
 class Groups:
-    """A spec whose table for `dim` holds the rows of one group after another."""
+    """A spec whose tables hold the rows of one group after another."""
 
     spec: Spec
-    dim: str
     by: str
     labels: Array
-    sizes: Array
+    sizes_by_table: Mapping[str, Array]
+    """How many rows each group has in each of the tables that are split, by the table's dim."""
+
+    @property
+    def dim(self) -> str:
+        """Of the first table that is split. Only where it is the one table can groups be stacked."""
+        return next(iter(self.sizes_by_table))
+
+    @property
+    def sizes(self) -> Array:
+        return self.sizes_by_table[self.dim]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
-    def _ends(self) -> Array:
-        return np.cumsum(self.sizes)
+    def _ends(self) -> dict[str, Array]:
+        return {dim: np.cumsum(sizes) for dim, sizes in self.sizes_by_table.items()}
 
     def only(self, chosen: Sequence[int]) -> "Groups":
-        sizes, ends = self.sizes[list(chosen)], self._ends[list(chosen)]
-        rows = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
-        return Groups(
-            _rows_of(self.spec, self.dim, rows), self.dim, self.by, self.labels[list(chosen)], sizes
-        )
+        spec, kept = self.spec, {dim: sizes[list(chosen)] for dim, sizes in self.sizes_by_table.items()}
+        for dim, sizes in kept.items():
+            rows = np.arange(sizes.sum()) + np.repeat(self._ends[dim][list(chosen)] - np.cumsum(sizes), sizes)
+            spec = _rows_of(spec, dim, rows)
+        return Groups(spec, self.by, self.labels[list(chosen)], kept)
 
     @cached_property
     def _free_dims(self) -> dict[str, Datum]:
@@ -52,6 +62,8 @@ class Groups:
     def are_interchangeable(self) -> bool:
         """Whether the model reads neither the rows' dim nor the groups' for more than selection."""
         document = self.spec.document
+        if len(self.sizes_by_table) > 1:
+            return False
         if self.by in self._free_dims:
             is_shared = sum(self.by in table.columns for table in self.spec.tables.values()) > 1
             if is_shared or not (_only_selects(document, self.by) and _selects_itself(document, self.by)):
@@ -62,7 +74,9 @@ class Groups:
         """The groups that hold the same labels in the same order, and so have models of the same shape."""
         columns = [column.codes.tolist() for name, column in self._free_dims.items() if name != self.by]
         found: dict[tuple, list[int]] = {}
-        for index, (end, size) in enumerate(zip(self._ends.tolist(), self.sizes.tolist(), strict=True)):
+        for index, (end, size) in enumerate(
+            zip(self._ends[self.dim].tolist(), self.sizes.tolist(), strict=True)
+        ):
             shape = tuple(tuple(dict.fromkeys(codes[end - size : end])) for codes in columns)
             found.setdefault(shape, []).append(index)
         return list(found.values())
@@ -81,22 +95,29 @@ def split_by(spec: Spec, by: str) -> Groups:
     found = {dim: column for dim, table in spec.tables.items() if (column := table.column(by)) is not None}
     # A lookup table's own labels yield to the column that refers to them.
     found = {dim: column for dim, column in found.items() if dim != column.name} or found
-    if len(found) != 1:
+    if not found:
         headers = [header for table in spec.tables.values() for header in table.headers]
         mend = did_you_mean(by, headers, f"The columns are {listing(headers, 20)}.")
-        problem = f"{'several tables have a' if found else 'no table has a'} column `{by}` to group by."
-        raise BadInput(problem, mend="" if found else mend if headers else "The spec needs `tables`.")
-    ((dim, column),) = found.items()
-    if dim in spec.document.dims:
-        raise BadInput(f"the labels of `{dim}` are listed, so its rows cannot be split.", mend="Unlist them.")
-    is_blank = column.is_blank[column.codes]
-    if is_blank.any():
-        place = column.locate(int(np.argmax(is_blank)))
-        raise BadInput(f"`{by}` is missing, so this row belongs to no group.", place, "Fill it in.")
-    groups = Dim(by, column.labels())
-    positions = groups.positions(column.values_in(groups))[0]
-    ordered = _rows_of(_pinned(spec, dim), dim, np.argsort(positions, kind="stable"))
-    return Groups(ordered, dim, column.name, groups.labels, np.bincount(positions))
+        raise BadInput(
+            f"no table has a column `{by}` to group by.", mend=mend if headers else "The spec needs `tables`."
+        )
+    for dim, column in found.items():
+        if dim in spec.document.dims:
+            problem = f"the labels of `{dim}` are listed, so its rows cannot be split."
+            raise BadInput(problem, mend="Unlist them.")
+        if (is_blank := column.is_blank[column.codes]).any():
+            place = column.locate(int(np.argmax(is_blank)))
+            raise BadInput(f"`{by}` is missing, so this row belongs to no group.", place, "Fill it in.")
+    columns = list(found.values())
+    report_merged((c for dim, c in found.items() if c.name not in spec.tables[dim].columns), ())
+    groups, sizes = Dim(by, all_labels(columns)), {}
+    for dim in found:
+        spec = _pinned(spec, dim)
+    for dim, column in found.items():
+        positions = groups.positions(column.values_in(groups))[0]
+        spec = _rows_of(spec, dim, np.argsort(positions, kind="stable"))
+        sizes[dim] = np.bincount(positions, minlength=len(groups))
+    return Groups(spec, columns[0].name, groups.labels, sizes)
 
 
 def _rows_of(spec: Spec, dim: str, rows: Array) -> Spec:

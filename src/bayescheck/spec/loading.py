@@ -1,7 +1,7 @@
 """Gather a spec with its tables and any replacement data, and build the model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,10 @@ from bayescheck.spec.cells import label_key
 from bayescheck.spec.data import Datum
 from bayescheck.spec.document import Document, read_document
 from bayescheck.spec.given import GIVEN, given_datum
+from bayescheck.spec.grand_totals import refuse_ungrouped_reductions
+from bayescheck.spec.roles import refuse_observed_parameters
 from bayescheck.spec.scope import Scope
+from bayescheck.spec.spellings import report_merged
 from bayescheck.spec.statements import split_target
 from bayescheck.spec.tables import Request, Table, read_table, table_from_frame
 from bayescheck.spec.text import read_text
@@ -51,7 +54,9 @@ def _gather(document: Document, folder: Path, data: Mapping[str, Any]) -> "Spec"
         for dim, source in document.tables.items()
         if dim not in data
     }
-    return replace(spec, tables=tables).replaced(data)
+    spec = replace(spec, tables=tables).replaced(data)
+    report_merged(spec.data_under({*spec.data, *spec.tables}), document.dims.values())
+    return spec
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,22 @@ class Spec:
         return (self.document.file, *(table.file for table in self.tables.values()))
 
     def build(self) -> Model:
-        return build_model(self.document, Scope(self.document, self.data, self.tables), self)
+        scope = Scope(self.document, self.data, self.tables)
+        model = build_model(self.document, scope, self)
+        refuse_observed_parameters(model, self.document, scope)
+        refuse_ungrouped_reductions(model, scope)
+        return model
 
     def with_data(self, data: Mapping[str, Any]) -> Model:
-        return self.replaced(data).build()
+        spec = self.replaced(data)
+        given = {split_target(key, GIVEN)[0] for key in data}
+        report_merged(spec.data_under(given), self.document.dims.values())
+        return spec.build()
+
+    def data_under(self, names: Collection[str]) -> list[Datum]:
+        """The data with these names, and the columns of the tables for these dims."""
+        columns = [c for dim, table in self.tables.items() if dim in names for c in table.columns.values()]
+        return [*(datum for name, datum in self.data.items() if name in names), *columns]
 
     def replaced(self, data: Mapping[str, Any]) -> "Spec":
         tables = {dim: self._table(dim, given) for dim, given in data.items() if dim in self.document.tables}
@@ -87,11 +104,11 @@ class Spec:
         """What to look for in the table for `dim`."""
         document, source = self.document, self.document.tables[dim]
         names = document.possible_columns
-        for name in source.headers.keys() - names:
+        for name in (source.headers.keys() | source.ignored) - names:
             mend = did_you_mean(name, names, "Write `columns: {name_in_model: Header in file}`.")
             raise BadInput(f"nothing in the model uses the column `{name}`.", source.place, mend)
         listed = (label for dim in document.dims.values() if dim.is_text for label in dim.labels)
-        return Request(dim, source, names, frozenset(map(label_key, listed)))
+        return Request(dim, source, names - source.ignored, frozenset(map(label_key, listed)))
 
     def _table(self, dim: str, given: Any) -> Table:
         if isinstance(given, np.ndarray) and given.shape == ():

@@ -1,5 +1,6 @@
 """Catch an observation that has lost its data, which would leave every engine agreeing on the prior."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,9 @@ from bayescheck.spec.tables.request import header_key, suggest_column
 # How alike two names must be for one to pass for a slip, on difflib's scale.
 _ALIKE = 0.75
 _NEARLY_THE_SAME = 0.85
+_PREDICTION_WORDS = frozenset(
+    {"next", "future", "forecast", "pred", "predicted", "prediction", "rep", "replicate", "sim", "simulated"}
+)
 
 
 def refuse_lost_observations(model: Model, document: Document, scope: Scope) -> None:
@@ -26,23 +30,43 @@ def refuse_lost_observations(model: Model, document: Document, scope: Scope) -> 
             raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, mend)
     for dim, table in scope.tables.items():
         for variable in model.unobserved:
-            if variable.name not in table.withheld:
+            if variable.name not in table.withheld | table.request.source.ignored:
                 _refuse_lost_column(variable, model, dim, table, variable.name in document.mentioned)
     if not model.observed:
         _refuse_sidelined_data(model, scope)
 
 
 def _refuse_lost_column(variable: Random, model: Model, dim: str, table: Table, is_used: bool) -> None:
-    dims = {own.name for own in variable.dims}
+    dims = _dims(variable)
     lacks = f"`{variable.name}` has no column in {table.file}"
-    if dim in dims and not is_used:
+    if dim in dims and not is_used and not _is_prediction(variable, model, table):
         mend = suggest_column(variable.name, table.unused or table.headers)
+        mend += f" To predict it, give the table `columns: {{{variable.name}: null}}`."
         raise BadInput(f"{lacks}, and nothing uses it.", variable.place, mend)
     could_be_a_column = dim in dims or (not is_used and (not model.observed or dims & table.columns.keys()))
     cutoff = _NEARLY_THE_SAME if model.observed else _ALIKE
     if could_be_a_column and (header := _closest(variable.name, table.unused, cutoff)):
         mend = "Spell them alike to observe it; otherwise give it a less similar name."
         raise BadInput(f"{lacks}, but the column `{header}` is unused.", variable.place, mend)
+
+
+def _is_prediction(variable: Random, model: Model, table: Table) -> bool:
+    """Whether it is named as one, like `next_orders` or `orders_2030`, beside a column that is observed."""
+    observed = [_words(v.name) for v in model.observed if table.request.dim in _dims(v)]
+    words = _words(variable.name)
+    if observed and words & _PREDICTION_WORDS:
+        return True
+    # `positive_pcr` beside `positive` may have lost the column `PCR`.
+    in_headers = {word for header in table.unused for word in _words(header)}
+    return any(other < words and in_headers.isdisjoint(words - other) for other in observed)
+
+
+def _dims(variable: Random) -> set[str]:
+    return {dim.name for dim in variable.dims}
+
+
+def _words(name: str) -> set[str]:
+    return {word.casefold() for word in re.findall(r"\d+|[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", name)}
 
 
 def _refuse_sidelined_data(model: Model, scope: Scope) -> None:

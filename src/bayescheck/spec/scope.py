@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
-from bayescheck.expressions import Dim, Dims, cell_count
+from bayescheck.expressions import Array, Dim, Dims, cell_count
 from bayescheck.spec import limits
 from bayescheck.spec.cells import label_key
 from bayescheck.spec.data import Datum
@@ -50,7 +50,7 @@ class Scope:
             raise BadInput(f"several tables have a column `{name}`.", place, "Rename one with `columns:`.")
         self.used.add(name)
         if candidates and candidates[0] not in self._aligned:
-            self._aligned[candidates[0]] = self._align(candidates[0])
+            self._aligned[candidates[0]] = self.aligned(candidates[0])
         return self._aligned[candidates[0]] if candidates else None
 
     def dims_of(self, datum: Datum) -> Dims:
@@ -89,6 +89,29 @@ class Scope:
         """Whether the spec uses `name` as a dim, rather than only as data."""
         return name in self._dims or name in self._dim_names
 
+    def membership(self, dim: Dim, group: str, passed: tuple[str, ...] = ()) -> Array | None:
+        """For each label of `dim`, its position along the dim `group`, by a column or a chain of lookups."""
+        for datum in sorted(self.data_named(group), key=lambda datum: datum.dims != (dim.name,)):
+            along = datum.dims or ()
+            if len(along) != 1 or along[0] in (group, *passed) or not self.leads_to(dim.name, along[0]):
+                continue
+            self.used.add(group)
+            datum, (target,) = self.aligned(datum), self.dims([group], datum.place)
+            self.dims_of(datum)
+            positions = target.positions(datum.values_in(target))[0]
+            if along[0] == dim.name:
+                return positions
+            if (through := self.membership(dim, along[0], (*passed, group))) is not None:
+                return positions[through]
+        return None
+
+    def leads_to(self, dim: str, group: str, passed: tuple[str, ...] = ()) -> bool:
+        """Whether the data puts each label of `dim` in one `group`."""
+        sources = {datum.dims[0] for datum in self.data_named(group) if datum.dims and len(datum.dims) == 1}
+        return dim == group or any(
+            self.leads_to(dim, source, (*passed, group)) for source in sources - {group, *passed}
+        )
+
     @property
     def headers(self) -> list[str]:
         return [header for table in self.tables.values() for header in table.headers]
@@ -113,6 +136,8 @@ class Scope:
 
     def _labels(self, name: str) -> np.ndarray | None:
         columns = [datum for datum in self.data_named(name) if datum.codes.ndim == 1]
+        if name in self.tables and not self.tables[name].length:
+            raise BadInput("this table has no rows for the group.", Place(self.tables[name].file))
         if name in self.tables and self.tables[name].columns:
             own = self._own_column(name)
             if own is not None and own.is_blank.any():
@@ -120,7 +145,7 @@ class Scope:
             return self._positions(name, self.tables[name].length) if own is None else _once_each(own, name)
         if columns:
             self.used.add(name)
-            if not len(labels := _union(columns)):
+            if not len(labels := all_labels(columns)):
                 raise BadInput(f"`{name}` is blank throughout, so it gives no labels.", columns[0].place)
             return labels
         along = [
@@ -145,7 +170,7 @@ class Scope:
         """The column that labels the rows of the table for `dim`."""
         return self.tables[dim].columns.get(dim) if dim in self.tables else None
 
-    def _align(self, datum: Datum) -> Datum:
+    def aligned(self, datum: Datum) -> Datum:
         """Put values that came with labels into the order of their dims."""
         keys = datum.keys
         if datum.rows is not None and datum.dims and datum.dims[0] in self._listed:
@@ -231,7 +256,8 @@ def _order(key: Datum, dim: Dim) -> np.ndarray:
     return np.argsort(positions)
 
 
-def _union(columns: list[Datum]) -> np.ndarray:
+def all_labels(columns: list[Datum]) -> np.ndarray:
+    """The labels that any of the columns holds, in order of first appearance."""
     groups, name, place = [column.labels() for column in columns], columns[0].name, columns[0].place
     if len(groups) == 1:
         return groups[0]

@@ -11,6 +11,7 @@ from typing import Literal
 
 from bayescheck.errors import BadInput, Place
 from bayescheck.spec import limits
+from bayescheck.spec.commas import Item, refuse_split_numbers
 
 _NAME = r"[^\W\d]\w*"
 _TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
@@ -41,6 +42,7 @@ _CURLY_STRING = re.compile(
 )
 _SYNTAX_MENDS = {
     r"^\s*$": "Write an expression here.",
+    r"\d,0\d": "Write a number with no commas, as 1234.5.",
     r";": "Give each statement its own line.",
     r"&&|\|\||!(?!=)": "Write `and`, `or` and `not`.",
     r"\d\s?%\s?(?:[,)\]]|$)": "Write a percentage as a share, such as 0.05 for 5%.",
@@ -179,13 +181,25 @@ def _parse_expression(text: str, place: Place) -> ast.expr:
     except (RecursionError, MemoryError):
         raise too_deep from None
     level: list[ast.AST] = [body]
+    source = hidden.encode()  # Python's offsets count bytes.
     for _ in range(limits.EXPRESSION_DEPTH):
         for node in level:
             if isinstance(node, ast.Name):
                 node.id = node.id.removesuffix(_HIDDEN)
             elif isinstance(node, ast.keyword) and node.arg:
                 node.arg = node.arg.removesuffix(_HIDDEN)
+            elif isinstance(node, ast.List):
+                refuse_split_numbers(_items(node.elts, source), place)
+            elif isinstance(node, ast.Call):
+                refuse_split_numbers(_items(node.args, source), place, decimals=False)
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return body
     raise too_deep
+
+
+def _items(nodes: list[ast.expr], source: bytes) -> Iterator[Item]:
+    for node in nodes:
+        start, end = node.col_offset, node.end_col_offset or 0
+        is_number = isinstance(getattr(node, "operand", node), ast.Constant)
+        yield Item(source[start:end].decode(errors="replace") if is_number else "...", start, end)

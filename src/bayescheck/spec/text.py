@@ -1,6 +1,5 @@
 """Files as bytes and as text."""
 
-import math
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,8 +8,9 @@ from charset_normalizer import from_bytes
 from bayescheck.errors import BadInput, Place
 from bayescheck.spec import limits
 
+GUESSED_CODE_PAGE = "cp1252"
 # In order of preference. Left to guess among all that it knows, the library misreads short files.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", GUESSED_CODE_PAGE]
 
 
 def read_bytes(path: Path, most: int) -> bytes:
@@ -42,12 +42,24 @@ def read_text(path: Path, most: int = limits.TABLE_BYTES) -> str:
 
 
 def decode(content: bytes, file: str) -> str:
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if reading is None:
-        raise BadInput("this is not text in a known encoding.", Place(file), "Save it as UTF-8.")
-    text = str(reading)
+    return decode_as(content, file, None, "Save it as UTF-8.")[0]
+
+
+def decode_as(content: bytes, file: str, encoding: str | None, mend: str) -> tuple[str, str]:
+    """The text and its encoding, which charset-normalizer finds unless it is given."""
+    if encoding is None:
+        readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+        if reading is None:
+            raise BadInput("the encoding of this file is not clear, or it is not text.", Place(file), mend)
+        text, encoding = str(reading), reading.encoding
+    else:
+        try:
+            text = content.decode(encoding).removeprefix("\N{BYTE ORDER MARK}")
+        except UnicodeError as error:
+            place = Place(file, content.count(b"\n", 0, getattr(error, "start", 0)) + 1)
+            raise BadInput(f"this is not text in the encoding {encoding}.", place, mend) from None
     if "\0" in text:
         place = Place(file, text.count("\n", 0, text.index("\0")) + 1)
-        raise BadInput("there is a NUL character here, which text never holds.", place, "Save it as UTF-8.")
-    return text
+        raise BadInput("there is a NUL character here, which text never holds.", place, mend)
+    return text, encoding

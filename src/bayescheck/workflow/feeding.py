@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from bayescheck.expressions import Array, Dim, shape_of
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import aligner
 from bayescheck.spec.data import Datum
-from bayescheck.spec.loading import GIVEN
+from bayescheck.spec.loading import GIVEN, Spec
+from bayescheck.spec.scope import Scope, all_labels
+from bayescheck.spec.spellings import report_merged
 from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import refuse_long_series
 
@@ -65,59 +69,109 @@ def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | Non
         feed = feed_in_order(model, {v.name: n for n, v in enumerate(in_order)}, [v.name for v in in_order])
         hint = "The data is one observation. For more steps, give batches, as in `--batch flips=10,heads=7`."
         return feed if len(observed) > 1 else replace(feed, notes=(hint,))
-    name, dim, groups, labels = _groups(model, dims, by)
+    name, labels, groups = _groups(model, dims, by)
     if every is None:
         every = 1 if by is not None or len(labels) <= _ONE_BY_ONE_UP_TO else -(-len(labels) // _DEFAULT_STEPS)
     refuse_long_series(-(-len(labels) // every), "Take more at a time, with `every`.")
     runs = (labels[start : start + every] for start in range(0, len(labels), every))
-    arrivals = {
-        v.name: np.broadcast_to(aligner((dim,), v.dims)(groups[:, None] // every)[..., 0], shape_of(v.dims))
-        for v in observed
-        if dim in v.plate
-    }
+    arrivals: dict[str, Array] = {}
+    for variable in observed:
+        for dim in groups.keys() & set(variable.plate):
+            batches = aligner((dim,), variable.dims)(groups[dim][:, None] // every)[..., 0]
+            earlier = arrivals.get(variable.name, np.zeros(shape_of(variable.dims), int))
+            arrivals[variable.name] = np.maximum(earlier, batches)
     texts = [f"{name} {run[0]}" + (f" to {run[-1]}" if len(run) > 1 else "") for run in runs]
     return feed_in_order(model, arrivals, texts)
 
 
 def _groups(
     model: Model, dims: Mapping[str, Dim], by: str | Sequence[Any] | None
-) -> tuple[str, Dim, Array, Array]:
-    """A name for the groups, the dim to cut, each label's group, and the groups' own labels."""
+) -> tuple[str, Array, dict[Dim, Array]]:
+    """A name for the groups, their labels, and for each dim that is cut, the group of each of its labels."""
+    spec = spec_of(model)
     if by is None or (isinstance(by, str) and by in dims):
         dim = max(dims.values(), key=len) if by is None else dims[by]
-        positions = np.arange(len(dim))
-        is_unlabelled = not dim.is_text and np.array_equal(dim.labels, positions)
-        return dim.name, dim, positions, positions + 1 if is_unlabelled else dim.labels
-    name, dim, column = _column(model, dims, by) if isinstance(by, str) else _given(dims, by)
-    labels = column.labels()
-    if labels.dtype != object or all(re.match(r"\d{4}-\d\d", label) for label in labels):
-        labels = np.sort(labels)
-    order = Dim(name, labels)
+        name, groups = dim.name, {dim: np.arange(len(dim))}
+        is_unlabelled = not dim.is_text and np.array_equal(dim.labels, groups[dim])
+        labels = dim.labels + 1 if is_unlabelled else dim.labels
+    else:
+        name, columns = (by, _columns(spec, dims, by)) if isinstance(by, str) else _given(dims, by)
+        order = Dim(name, _in_order(list(columns.values())))
+        labels, groups = order.labels, {dim: _positions(column, order) for dim, column in columns.items()}
+    # Rows that refer to a dim that is cut, as sales do to their day, come with it.
+    cut = list(groups)
+    for target in cut:
+        is_labelled = target.is_text or not np.array_equal(target.labels, np.arange(len(target)))
+        for dim in dims.values():
+            column = None if dim in groups else _column(spec, dim, target.name, search=is_labelled)
+            if column is not None:
+                groups[dim] = groups[target][_positions(column, target)]
+                cut.append(dim)
+    return name, labels, groups
+
+
+def _positions(column: Datum, order: Dim) -> Array:
     values = column.values_in(order, may_be_blank=True)
     if (is_blank := np.isnan(values)).any():
         place = column.locate(int(np.argmax(is_blank)))
-        raise BadInput(f"`{name}` is blank, so this row belongs to no batch.", place, "Fill it in.")
-    return name, dim, order.positions(values)[0], labels
+        raise BadInput(f"`{order.name}` is blank, so this row belongs to no batch.", place, "Fill it in.")
+    return order.positions(values)[0]
 
 
-def _column(model: Model, dims: Mapping[str, Dim], name: str) -> tuple[str, Dim, Datum]:
-    spec = spec_of(model)
-    if name in spec.data and len(along := spec.data[name].dims or ()) == 1 and along[0] in dims:
-        return name, dims[along[0]], spec.data[name]
-    tables = {dim: table for dim, table in spec.tables.items() if dim in dims}
-    for dim, table in tables.items():
-        if (column := table.columns[name] if name in table.columns else table.column(name)) is not None:
-            return name, dims[dim], column
-    known = list(dict.fromkeys([*dims, *(header for table in tables.values() for header in table.headers)]))
-    mend = did_you_mean(name, known, f"Choose from {listing(known, 20)}.")
-    raise BadInput(f"the observations have no dim or column `{name}` to be fed by.", mend=mend)
+def _in_order(columns: list[Datum]) -> Array:
+    """Numbers and ISO dates rise. Other labels keep the order that they have in each column."""
+    labels = all_labels(columns)
+    if labels.dtype != object or all(re.match(r"\d{4}-\d\d", label) for label in labels):
+        return np.sort(labels)
+    order = Dim("", labels)
+    own = [
+        [*dict.fromkeys(_positions(column, replace(order, name=column.name)).tolist())] for column in columns
+    ]
+    if len(own) > 1 and sum(map(len, own)) == len(labels):
+        problem = (
+            f"the tables share no value of `{columns[0].name}`, so the order of the batches is not known."
+        )
+        raise BadInput(problem, columns[1].place, "Write it alike in each, and dates as 2024-01-31.")
+    sorter = TopologicalSorter[int](dict.fromkeys(range(len(labels)), ()))
+    for positions in own:
+        for earlier, later in pairwise(positions):
+            sorter.add(later, earlier)
+    try:
+        return labels[list(sorter.static_order())]
+    except CycleError:  # The tables disagree, so the first decides.
+        return labels
 
 
-def _given(dims: Mapping[str, Dim], by: Sequence[Any]) -> tuple[str, Dim, Datum]:
+def _column(spec: Spec, dim: Dim, name: str, *, search: bool = True) -> Datum | None:
+    """The data of this name along `dim`, in the order of its labels. `search` takes in unused columns."""
+    scope = Scope(spec.document, spec.data, spec.tables)
+    if name in scope.inline:
+        return scope.aligned(scope.inline[name]) if scope.inline[name].dims == (dim.name,) else None
+    if (table := spec.tables.get(dim.name)) is None:
+        return None
+    if name in table.columns:
+        return scope.aligned(table.columns[name])
+    if not search or (column := table.column(name)) is None:
+        return None
+    report_merged([column], ())
+    return scope.aligned(column)
+
+
+def _columns(spec: Spec, dims: Mapping[str, Dim], name: str) -> dict[Dim, Datum]:
+    columns = {dim: column for dim in dims.values() if (column := _column(spec, dim, name)) is not None}
+    if not columns:
+        headers = (header for dim, table in spec.tables.items() if dim in dims for header in table.headers)
+        known = list(dict.fromkeys([*dims, *headers]))
+        mend = did_you_mean(name, known, f"Choose from {listing(known, 20)}.")
+        raise BadInput(f"the observations have no dim or column `{name}` to be fed by.", mend=mend)
+    return columns
+
+
+def _given(dims: Mapping[str, Dim], by: Sequence[Any]) -> tuple[str, dict[Dim, Datum]]:
     cells = np.asarray(by)
     matching = [dim for dim in dims.values() if cells.shape == (len(dim),)]
     if len(matching) != 1:
         lengths = listing(f"`{name}` has {len(dim):,}" for name, dim in dims.items())
         raise BadInput(f"`by` has {cells.size:,} values, which must fit just one dim: {lengths}.")
     name = str(getattr(by, "name", None) or "batch")
-    return name, matching[0], Datum.of(name, (matching[0].name,), cells, GIVEN)
+    return name, {matching[0]: Datum.of(name, (matching[0].name,), cells, GIVEN)}

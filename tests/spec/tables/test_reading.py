@@ -48,6 +48,7 @@ SAME = {
     "headers": CLEAN.replace("region,number_tested", " REGION ,Number Tested"),
     "spaces": CLEAN.replace(",", " , "),
     "trailing commas": CLEAN.replace("\n", ",,\n"),
+    "rounding error": CLEAN.replace(",31,", ",31.000000000000004,"),
     "NA": CLEAN.replace(",,", ",NA,"),
     "other columns": "".join(f'{n},"a, b\nc",{line}\n' for n, line in enumerate(CLEAN.splitlines())),
 }
@@ -83,7 +84,12 @@ def test_a_file_as_people_save_it(load, content):
         (CLEAN.splitlines()[0], r"no rows"),
         ("", r"empty"),
         ("a,b\n1,2\n", r"The columns are a, b"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0", r"NUL"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", r"not text"),
+        (CLEAN.replace("no,", "n\0,"), r"t.csv:4: there is a NUL"),
+        ("region,positive\nМосква,1\nКазань,2\nОмск,3".encode("cp1251"), r"`encoding:`"),
+        ("region,positive\n東京,1\n大阪,2\n京都,3".encode("shift_jis"), r"`encoding:`"),
+        (CLEAN.replace("no,", "ZÜrich,").encode("cp1252"), r"t.csv:4: .* `Zürich` and `ZÜrich`"),
+        (CLEAN.replace("402", "402.000001"), r"`positive` is 402.000001"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_refused_with_its_row(load, content, message):
@@ -133,6 +139,28 @@ def test_the_spec_may_state_the_decimal_mark(load, mark, expected):
 )
 def test_labels(load, cells, labels):
     assert labels_of(load("g\n" + cells.replace("|", "\n"), "x[g] ~ Normal(0, 1)"), "x") == labels
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("Москва", "cp1251"), ("東京", "shift_jis"), ("Łódź", "cp1250")]
+)
+def test_the_spec_may_state_the_encoding(load, label, encoding):
+    content = CLEAN.replace("Zürich", label).replace("no,", f"{label.upper()},").encode(encoding)
+    assert labels_of(load(content, entry=f"{{file: t.csv, encoding: {encoding}}}"), "p") == [label, "01"]
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("utf-8", "t.csv:2: "), ("hex", "not an encoding")])
+def test_a_wrong_encoding(load, encoding, message):
+    with pytest.raises(bc.BadInput, match=message):
+        load(CLEAN.encode("cp1252"), entry=f"{{file: t.csv, encoding: {encoding}}}")
+
+
+def test_merged_spellings_are_reported(load, caplog):
+    load(CLEAN)
+    assert not caplog.text
+    assert labels_of(load(CLEAN.replace("no,", "zürich,").encode("cp1252")), "p") == ["Zürich", "01"]
+    assert "`region`, spellings were merged into one label: 'Zürich' = 'zürich'" in caplog.text
+    assert "read as Windows-1252, as in 'Zürich'" in caplog.text
 
 
 def test_measurements_keep_every_digit(load):

@@ -12,13 +12,16 @@ import numpy as np
 from bayescheck.errors import BadInput, Place
 from bayescheck.expressions import Array
 from bayescheck.spec import limits
+from bayescheck.spec.cells import as_text
 from bayescheck.spec.data import Datum
+from bayescheck.spec.spellings import refuse_garbled_twins, report_guessed_code_page
 from bayescheck.spec.tables.decimals import read_numbers
 from bayescheck.spec.tables.delimited import read_delimited
 from bayescheck.spec.tables.request import Request, header_key
-from bayescheck.spec.tables.rows import data_rows, refuse_swallowed_rows, refuse_totals
+from bayescheck.spec.tables.rows import data_rows, refuse_swallowed_rows
 from bayescheck.spec.tables.sheet import Column, Sheet
-from bayescheck.spec.text import decode, read_bytes
+from bayescheck.spec.tables.totals import refuse_marked_totals, refuse_unmarked_total
+from bayescheck.spec.text import GUESSED_CODE_PAGE, decode_as, read_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +35,8 @@ class Table:
     length: int
     columns: Mapping[str, Datum]
     """Those that the model names, under the model's names."""
+    file_headers: Mapping[str, str]
+    """What the file calls each of them."""
     unused: tuple[str, ...]
     """The headers of the others."""
     request: Request
@@ -71,7 +76,8 @@ class Table:
 
 
 def read_table(path: Path, request: Request) -> Table:
-    sheet = data_rows(_read_sheet(path, request))
+    sheet, is_guessed = _read_sheet(path, request)
+    sheet = data_rows(sheet)
     named = {name: _unescaped(sheet.columns[position]) for name, position in sheet.positions.items()}
     texts = {name: column.distinct for name, column in named.items()}
     numbers = read_numbers(texts, sheet.separator, request.source.decimal)
@@ -79,9 +85,22 @@ def read_table(path: Path, request: Request) -> Table:
     for name, column in named.items():
         refuse_swallowed_rows(sheet, name, column)
         columns[name] = Datum(name, (request.dim,), *column, numbers[name], Place(sheet.file), sheet.rows)
-    refuse_totals(sheet, columns, request.listed)
-    unused = _unused(list(sheet.headers), sheet.positions)
-    return Table(sheet.file, len(sheet.rows), columns, unused, request, partial(read_table, path))
+        if is_guessed:
+            refuse_garbled_twins(columns[name], request.listed)
+    refuse_marked_totals(sheet, columns, request.listed)
+    refuse_unmarked_total(sheet, columns)
+    if is_guessed:
+        report_guessed_code_page(columns.values(), path.name)
+    return _table(sheet, columns, request, partial(read_table, path))
+
+
+def _table(
+    sheet: Sheet, columns: Mapping[str, Datum], request: Request, reread: Callable[[Request], Table]
+) -> Table:
+    headers = {name: sheet.headers[position] for name, position in sheet.positions.items()}
+    used = set(sheet.positions.values())
+    unused = tuple(header for position, header in enumerate(sheet.headers) if header and position not in used)
+    return Table(sheet.file, len(sheet.rows), columns, headers, unused, request, reread)
 
 
 def _unescaped(column: Column) -> Column:
@@ -92,13 +111,17 @@ def _unescaped(column: Column) -> Column:
     return Column(column.codes, np.array(texts, dtype=object))
 
 
-def _read_sheet(path: Path, request: Request) -> Sheet:
+def _read_sheet(path: Path, request: Request) -> tuple[Sheet, bool]:
+    """The sheet, and whether its code page had to be guessed."""
     content = read_bytes(path, limits.TABLE_BYTES)
     if content.startswith(_WORKBOOK_SIGNATURES):
         from bayescheck.spec.tables.workbook import read_workbook
 
-        return read_workbook(content, str(path), request)
-    return read_delimited(decode(content, str(path)), str(path), request)
+        return read_workbook(content, str(path), request), False
+    mend = "Save it as UTF-8, or give the table its `encoding:`, such as cp1252, cp1251 or shift_jis."
+    text, encoding = decode_as(content, str(path), request.source.encoding, mend)
+    is_guessed = request.source.encoding is None and encoding == GUESSED_CODE_PAGE
+    return read_delimited(text, str(path), request), is_guessed
 
 
 def table_from_frame(frame: "pd.DataFrame", request: Request) -> Table:
@@ -119,14 +142,22 @@ def table_from_frame(frame: "pd.DataFrame", request: Request) -> Table:
         codes, uniques = pd.factorize(frame.iloc[:, position], use_na_sentinel=False)
         distinct = Datum.of(name, (request.dim,), cells_of(pd.Series(uniques)), place)
         columns[name] = replace(distinct, codes=distinct.codes[codes], rows=rows)
-    return Table(
-        place.file,
-        len(frame),
-        columns,
-        _unused(headers, positions),
-        request,
-        partial(table_from_frame, frame),
-    )
+    labels = [_labels_in(series) for _, series in frame.items()]
+    sheet = Sheet(place.file, headers, positions, labels, rows)
+    refuse_marked_totals(sheet, columns, request.listed)
+    return _table(sheet, columns, request, partial(table_from_frame, frame))
+
+
+def _labels_in(series: "pd.Series") -> Column:
+    """A frame's column as text, to search for totals. Measurements hold none, and are left blank."""
+    try:
+        if series.dtype.kind != "f":
+            codes, uniques = series.factorize(use_na_sentinel=False)
+            if series.dtype.kind == "O" or 2 * len(uniques) < len(codes):
+                return Column(codes, np.array([as_text(cell) for cell in uniques.tolist()], dtype=object))
+    except TypeError:  # Cells that are lists or the like.
+        pass
+    return Column(np.broadcast_to(np.intp(0), len(series)), np.array([""], dtype=object))
 
 
 def cells_of(series: "pd.Series | pd.DataFrame") -> Array:
@@ -139,8 +170,3 @@ def cells_of(series: "pd.Series | pd.DataFrame") -> Array:
     if cells.dtype.kind == "M":
         series = series.astype(str)
     return np.where(series.isna().to_numpy(), np.array(None), series.to_numpy(object))
-
-
-def _unused(headers: list[str], positions: Mapping[str, int]) -> tuple[str, ...]:
-    used = set(positions.values())
-    return tuple(header for position, header in enumerate(headers) if header and position not in used)

@@ -1,9 +1,12 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime
+import math
+import zlib
 from functools import partial
 from io import BytesIO
 from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -12,33 +15,50 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.spec import limits
 from bayescheck.spec.cells import TWO_READINGS, as_text, label_key
+from bayescheck.spec.tables import xlsx
 from bayescheck.spec.tables.request import Request
 from bayescheck.spec.tables.sheet import Sheet, columns_of, refuse_oversize
 
 
 def read_workbook(content: bytes, file: str, request: Request) -> Sheet:
     try:
-        _refuse_inflated(content, file)
+        archive = _archive(content, file)
         book = CalamineWorkbook.from_filelike(BytesIO(content))
+        names = _candidates(book, file, request)
+        stored = {name: xlsx.sheet_xml(archive, name) for name in names} if archive else {}
+        for name, xml in stored.items():
+            xlsx.refuse_stray_cells(xml, name, file)
         # Calamine reads no merged cells from OpenDocument, whose type stands at the start of the file.
         get_sheet = partial(book.get_sheet_by_name, load_merged_cells=b"opendocument" not in content[:100])
-        rows = _rows(_choose([*map(get_sheet, _candidates(book, file, request))], file, request), file)
-    except (CalamineError, BadZipFile) as error:
+        sheet = _choose([*map(get_sheet, names)], file, request)
+        rows = _rows(sheet, file)
+        uncomputed = xlsx.uncomputed_rows(archive, stored[sheet.name]) if archive else {}
+    except (CalamineError, BadZipFile, ParseError, zlib.error) as error:
         mend = "Save the table alone as .xlsx or .csv, without a password."
         raise BadInput(f"cannot read this workbook: {error}.", Place(file), mend) from None
     at = request.find_header(rows[: 3 * limits.TITLE_ROWS])[1]
     headers = rows[at] if rows else []
     positions = request.match(headers, Place(file, at + 1))
+    for position in positions.values():
+        if below := [row for row in uncomputed.get(position, ()) if row > at + 1]:
+            raise BadInput(
+                f"the column `{headers[position]}` holds a formula that was never computed.",
+                Place(file, below[0]),
+                "Recalculate the workbook in a spreadsheet program and save it, or write plain values.",
+            )
     columns = columns_of(rows[at + 1 :], len(headers))
     return Sheet(file, headers, positions, columns, np.arange(at + 2, len(rows) + 1))
 
 
-def _refuse_inflated(content: bytes, file: str) -> None:
-    if content.startswith(b"PK"):
-        with ZipFile(BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
-                problem = f"this workbook unpacks to more than {limits.TABLE_BYTES:,} bytes."
-                raise BadInput(problem, Place(file), "Save the sheet as CSV.")
+def _archive(content: bytes, file: str) -> ZipFile | None:
+    """The parts of a workbook that is zipped, as all but .xls are."""
+    if not content.startswith(b"PK"):
+        return None
+    archive = ZipFile(BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
+        problem = f"this workbook unpacks to more than {limits.TABLE_BYTES:,} bytes."
+        raise BadInput(problem, Place(file), "Save the sheet as CSV.")
+    return archive
 
 
 def _candidates(book: CalamineWorkbook, file: str, request: Request) -> list[str]:
@@ -89,6 +109,10 @@ def _merged(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]
 def _text(cell: Any) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         cell = cell.date()
+    if isinstance(cell, float) and not cell.is_integer():
+        # A formula such as =0.07*100 stores 7.000000000000001, and the spreadsheet shows 7.
+        shown = float(f"{cell:.10g}")
+        cell = shown if math.isclose(cell, shown, rel_tol=1e-14) else cell
     text = as_text(getattr(cell, "value", cell))
     # A stored number has one reading, and a further zero says so.
     return f"{text}0" if isinstance(cell, float) and TWO_READINGS.fullmatch(text) else text
