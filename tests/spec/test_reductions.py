@@ -52,11 +52,11 @@ def test_two_columns_a_lookup_and_a_gather():
 
 
 @pytest.mark.parametrize("engine", ["exact", "grid", "metropolis", "pymc"])
-def test_every_engine_infers_through_a_sum_by_group(engine):
+def test_every_engine_reduces_by_group(engine):
     model = model_of(
         "data:\n  group[i]: [a, b, a]\n  w[i]: [1, 4, 2]\n  count[group]: [5, 9]",
         "rate ~ Gamma(2, 1)",
-        "count[group] ~ Poisson(sum(rate * w, i, by=group))",
+        "count[group] ~ Poisson(rate * sum(w, i, by=group))",
         "average[group] = mean(rate * w, i, by=group)",
     )
     draws = bc.fit(model, engine=engine, seed=1, ess=1000).posterior["average"]

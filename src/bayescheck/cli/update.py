@@ -15,7 +15,9 @@ def update(
     ] = None,
     by: Annotated[
         str | None,
-        Option(metavar="NAME", help="The dim to feed along, or the column that makes the batches."),
+        Option(
+            metavar="NAME", help="The dim to feed along, or the column, in any table, that makes the batches."
+        ),
     ] = None,
     every: Annotated[int | None, Option(metavar="N", help="Rows, or values of --by, in each batch.")] = None,
     show: analysis.Show = None,

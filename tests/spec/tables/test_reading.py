@@ -86,7 +86,7 @@ def test_a_file_as_people_save_it(load, content):
         ("a,b\n1,2\n", r"The columns are a, b"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", r"not text"),
         (CLEAN.replace("no,", "n\0,"), r"t.csv:4: there is a NUL"),
-        ("region,positive\nМосква,1\nКазань,2\nОмск,3".encode("cp1251"), r"`encoding:`"),
+        ("\n".join(["region", "Москва", "Казань", "Омск"]).encode("cp1251"), r"`encoding:`"),
         ("region,positive\n東京,1\n大阪,2\n京都,3".encode("shift_jis"), r"`encoding:`"),
         (CLEAN.replace("no,", "ZÜrich,").encode("cp1252"), r"t.csv:4: .* `Zürich` and `ZÜrich`"),
         (CLEAN.replace("402", "402.000001"), r"`positive` is 402.000001"),

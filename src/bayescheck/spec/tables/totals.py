@@ -149,8 +149,10 @@ class _Figures:
             parts, count = sizes[present] - own, 0
             for (values, _), whole in zip(self._amounts, sums, strict=True):
                 total = np.bincount(within, values[rows])
-                is_sum = np.isclose(whole[present] - total, total, rtol=tolerance + 1e-9)
-                is_sum &= (2 * parts >= 3 * own) & (total > 2 * own)
+                gap = abs(whole[present] - 2 * total)
+                is_sum = (gap <= (tolerance + 1e-9) * total) & (2 * parts >= 3 * own) & (total > 2 * own)
+                if is_sum.sum() == 1 < len(rows):  # One near miss among many rows is chance.
+                    is_sum &= gap <= 1e-9 * total
                 # A stratum with no breakdown says nothing either way.
                 is_usual = 2 * is_sum.sum() >= np.count_nonzero(parts)
                 if is_usual and (2 * own[is_sum].sum() > len(rows) or total[is_sum].sum() > 20):
