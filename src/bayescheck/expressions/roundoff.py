@@ -1,6 +1,7 @@
 """Running error analysis: how far rounding can have moved a value from what exact arithmetic gives."""
 
 import math
+import operator
 from collections.abc import Container, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -150,7 +151,7 @@ def simplest(expressions: Sequence[Expression]) -> Expression:
 
 def _total(terms: Sequence[Expression | None]) -> Expression | None:
     present = [term for term in terms if term is not None]
-    return reduce(np.add, present) if present else None
+    return reduce(operator.add, present) if present else None
 
 
 def _chosen(node: Expression, parts: list[Roundoff | None], choices: range) -> Roundoff | None:

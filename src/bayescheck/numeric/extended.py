@@ -8,6 +8,7 @@ of two of them, as in double-double arithmetic. NumPy's ufuncs work on it.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ class Extended(NDArrayOperatorsMixin):
 type Numbers = Array | Extended
 
 
-def rearranged(move: Callable[..., Array], *numbers: Operand) -> Any:
+def rearranged(move: Callable[..., Any], *numbers: Operand) -> Any:
     """Apply a function that only moves, picks or repeats entries."""
     if not any(isinstance(each, Extended) for each in numbers):
         return move(*numbers)
@@ -113,7 +114,7 @@ def rearranged(move: Callable[..., Array], *numbers: Operand) -> Any:
 
 
 def chosen(condition: Array, then: Operand, otherwise: Operand) -> Any:
-    return rearranged(lambda a, b: np.where(condition, a, b), then, otherwise)
+    return rearranged(partial(np.where, condition), then, otherwise)
 
 
 @np.errstate(all="ignore")

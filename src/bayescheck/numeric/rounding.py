@@ -19,6 +19,7 @@ from bayescheck.expressions import (
     Reduce,
     Select,
     Variable,
+    apply,
     expand,
     fold,
     variables_in,
@@ -143,7 +144,7 @@ class Tolerant:
 
 
 def _rounded(x: Expression) -> Expression:
-    return np.floor_divide(x + 0.5, 1)
+    return apply(np.floor_divide, x + 0.5, 1)
 
 
 def _compared(node: Apply, error: Roundoff) -> Expression:

@@ -70,8 +70,8 @@ def draw_carefully(
         for expression, parameter in zip(expressions, parameters, strict=True)
     ]
     generator, shape = CarefulGenerator(rng), (*shape_of(variable.plate), count)
-    draw = generator.truncated if distribution.is_truncated else partial(generator.draw, **distribution.event)
-    draws = rearranged(partial(_batch_last, variable), draw(family, shape, *parameters))
+    draw = generator.truncated if distribution.is_truncated else generator.draw
+    draws = rearranged(partial(_batch_last, variable), draw(family, shape, *parameters, **distribution.event))
     if np.isnan(floats(draws)).any():
         raise _invalid(variable, _UNDEFINED)
     return draws

@@ -76,6 +76,13 @@ class Undefined:
         return False
 
 
+def has_undefined_choice(*expressions: Expression) -> bool:
+    """Whether a plain `Program` might take a condition on an undefined value for false."""
+    return any(
+        map(Undefined(), (node for node in walk(expressions) if getattr(node, "op", None) in _CHOICES))
+    )
+
+
 class CarefulSimplifier(Simplifier):
     """Leaves alone a choice on what may be undefined: `sqrt(m) + 1 > 0` is not always true."""
 

@@ -53,9 +53,11 @@ def _numbers(draws: Draws, name: str, part: slice, is_delicate: bool) -> Numbers
     return np.asarray(draws.values[name][..., part], float)
 
 
-def as_draws(model: Model, numbers: Mapping[str, Numbers], count: int) -> Draws:
-    """Independent draws of positive or other unknowns, with a log scale for those that need one."""
-    values, logs, logits = {}, {}, {}
+def draws_with_logs(model: Model, numbers: Mapping[str, Numbers], count: int) -> Draws:
+    """Independent draws, with the logs or logits of the `Extended` ones that lose digits as floats."""
+    values: dict[str, Array] = {}
+    logs: dict[str, Array] = {}
+    logits: dict[str, Array] = {}
     for name, x in numbers.items():
         values[name] = finite_floats(x)
         if isinstance(x, Extended):

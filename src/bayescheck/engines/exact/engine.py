@@ -16,7 +16,7 @@ from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.expressions import variables_in
 from bayescheck.model import Model
 from bayescheck.results.completion import too_large_to_keep
-from bayescheck.results.evaluation import as_draws
+from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
 
 _NO_EVIDENCE = "There is no log evidence, because a `require` line depends on an observed variable."
@@ -35,7 +35,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
     for part in splits:
         numbers |= part.draw(rng, count)
         marginals |= part.marginals()
-    draws = as_draws(model, numbers, count)
+    draws = draws_with_logs(model, numbers, count)
     queries, left_out = Queries(network, splits, marginals), too_large_to_keep(model, count)
     wanted = [
         name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out

@@ -39,10 +39,9 @@ from bayescheck.expressions import (
     variables_in,
     walk,
 )
-from bayescheck.expressions.ranges import CONDITIONS
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import constant_value, kernel_for
-from bayescheck.numeric.undefined import CarefulSimplifier, Undefined
+from bayescheck.numeric.undefined import CarefulSimplifier, has_undefined_choice
 from bayescheck.results.marginals import Finite, Marginal
 
 _NEGLIGIBLE = 1e-7
@@ -79,15 +78,9 @@ class Queries:
         for method in (self._known, self._tabulated):
             with suppress(*INEXACT):
                 return method(expression)
-        self._leave_undefined_to_draws(expression)
+        _leave_undefined_to_draws(expression)
         law, context = self._contexts.law(expression, expression.dims)
         return Mixture(law, context.weights)
-
-    def _leave_undefined_to_draws(self, expression: Expression) -> None:
-        """Laws are found as densities are, with a condition on an undefined value taken for false."""
-        conditions = (node for node in walk([expression]) if getattr(node, "op", None) in CONDITIONS)
-        if any(map(Undefined(), conditions)):
-            raise NoLink
 
     def _known(self, expression: Expression, dims: Dims | None = None) -> Marginal:
         """Some cells of a variable whose marginal is known."""
@@ -136,7 +129,7 @@ class Queries:
             )
             values, weights = steps.outcomes(dims, {}, known.cdf, sf, is_discrete)
         except NoLink:
-            self._leave_undefined_to_draws(steps.subject)
+            _leave_undefined_to_draws(steps.subject)
             law, context = self._contexts.law(steps.subject, dims, also=shared)
             values, weights = steps.outcomes(dims, context.values, law.cdf, law.sf, law.discrete)
             weights = np.where(context.weights > 0, weights * context.weights, 0)
@@ -218,12 +211,18 @@ class Queries:
         except INEXACT:
             if not all(name in self._finite for name in variables_in(condition)):
                 raise
-            self._leave_undefined_to_draws(node)
+            _leave_undefined_to_draws(node)
             values, context = self._contexts.mean(node, also=[condition])
             (holds,), weights = reported([condition], node.dims, context.values), context.weights
         values, weights = np.where(np.isnan(holds), np.nan, values), weights * (holds != 0)
         weights = _without_negligible(weights, np.isnan(values))
         return np.sum(np.where(weights > 0, weights * values, 0), axis=1) / weights.sum(axis=1)
+
+
+def _leave_undefined_to_draws(expression: Expression) -> None:
+    """Laws are found as densities are, with a condition on an undefined value taken for false."""
+    if has_undefined_choice(expression):
+        raise NoLink
 
 
 def _without_negligible(weights: Array, is_undefined: Array) -> Array:
