@@ -108,7 +108,7 @@ def rows_for(rng, distance, gain):
 
 
 def group_means(rng, distance, unit, sign):
-    groups = rng.choice([1, 2, 4, 40 if distance > 20 else 200])
+    groups = rng.choice([1, 2, 4, 6 if distance > 13 else 150])
     noise = 0.3 * rng.normal(size=(groups, rows_for(rng, distance, np.log(distance / 0.3))))
     shares = np.append(1, rng.choice([0, 1, 1, -1], groups - 1) * rng.uniform(0.9, 1.1, groups - 1))
 

@@ -151,3 +151,8 @@ def test_logits_of_a_sparse_dirichlet():
     fit, _ = sample("p[k] ~ Dirichlet(0.002)\ny[k] ~ Multinomial(4, p)", y__k=[0, 4, 0], ess=2_000)
     a = np.array([0, 4, 0]) + 0.002
     assert_mean(fit, fit.posterior.draws.logits["p"], special.digamma(a) - special.digamma(a.sum() - a))
+
+
+def test_a_require_on_an_observation_leaves_no_evidence():
+    fit, _ = sample("m ~ Normal(0, 1)\ny ~ Normal(m, 1)\nrequire y > m", y=1, ess=500)
+    assert fit.posterior.log_evidence is None

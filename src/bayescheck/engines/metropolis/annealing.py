@@ -4,8 +4,11 @@ Between powers the walkers are resampled by weight, so that separate modes end w
 (Del Moral, Doucet and Jasra 2006). This is only warm-up: none of its states is kept.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
 from bayescheck.engines.metropolis.space import BatchedProgram, Space, reweighted
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
@@ -15,7 +18,7 @@ from bayescheck.results.posterior import Progress
 
 POWER = Variable("power of the likelihood", span=(1e-300, 1))
 _MOST_STAGES = 400
-_ISLANDS = 16
+ISLANDS = 16
 _FEW_WALKERS = 256
 
 
@@ -25,7 +28,7 @@ def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     log_likelihood = BatchedProgram([summed(heated, space.simplify)])
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
     least_growth = 1.2 if space.size <= MOST_JOINT else 2
-    islands = _ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
+    islands = ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
     power = 0.0
     for stage in range(_MOST_STAGES):
         logs = np.broadcast_to(log_likelihood(walkers.state, walkers.count)[0], walkers.count)
@@ -34,7 +37,9 @@ def anneal(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         progress("metropolis: warming up", 1 - 0.95**stage)
         walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
         walkers.state[POWER.name] = np.array([power])
-        rejuvenate(walkers, plan, tuner)
+        rejuvenate(
+            walkers, [plan.whole, *plan.parts, *plan.carrying], tuner, None if plan.carrying else plan.whole
+        )
         if power == 1:
             break
     return Walkers(
@@ -72,14 +77,16 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
         middle = (low + high) / 2
 
 
-def rejuvenate(walkers: Walkers, plan: Plan, tuner: Tuner) -> None:
-    """Move the copies that resampling made apart."""
-    for block in filter(None, [plan.whole, *plan.parts, *plan.carrying]):
+def rejuvenate(
+    walkers: Walkers, blocks: Sequence[Block | None], tuner: Tuner, enough: Block | None = None
+) -> None:
+    """Move the copies that resampling made apart. If the block `enough` mixes well, it is the last."""
+    for block in filter(None, blocks):
         moves = tuner.fit(block, walkers.state, walkers)
         walkers.sweep([(block, moves.jump), (block, moves.independent)] if block.lanes == 1 else [])
         if moves.acceptance < 0.5:
             walkers.sweep(
                 [(block, move) for move in (*moves.local, moves.jump)] * min(1 + block.size // 8, 4)
             )
-        elif block is plan.whole and not plan.carrying:
+        elif block is enough:
             return

@@ -4,26 +4,35 @@ import math
 
 import numpy as np
 
-from bayescheck.engines.metropolis.space import BatchedProgram, Space
+from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Moves
-from bayescheck.expressions import Array, variables_in
+from bayescheck.expressions import Array
 from bayescheck.numeric.densities import impossible_as_minus_infinity
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.numeric.simulate import draw_variable
-from bayescheck.numeric.sums import summed
 
 _LEAST_EFFECTIVE = 200
+_MOST_UNSEEN = 0.02
 
 
 def log_evidence(
-    space: Space, whole: Moves | None, rng: np.random.Generator, count: int
+    space: Space, whole: Moves | None, rng: np.random.Generator, count: int, multimodal: Values | None
 ) -> tuple[float, float] | tuple[None, None]:
-    """The estimate and its standard error, unless too few draws carry the weight to trust either."""
+    """The estimate and its standard error, unless too few draws carry the weight to trust either.
+
+    The move may lack a mode, or a combination of the modes of a plate's cells. The draws of a `multimodal`
+    posterior show that, by weights beyond any that the move's own draws got.
+    """
     if whole is None or not all(variable.family.is_proper for variable in space.model.unknowns):
         return None, None
     x = whole.independent.propose(np.empty((1, whole.block.size, count)), rng)
-    (log_joint,) = BatchedProgram([summed(space.terms, space.simplify)])(whole.block.unpack(x), count)
-    log_weights = impossible_as_minus_infinity(log_joint - whole.independent.log_q(x))
+    log_weights = _log_weights(space, whole, x)
+    if multimodal is not None:
+        drawn = whole.block.pack(multimodal)
+        of_draws = _log_weights(space, whole, drawn[..., :: 1 + drawn.shape[-1] // count])
+        if np.mean(of_draws > log_weights.max()) > _MOST_UNSEEN:
+            return None, None
     weights = np.exp(log_weights - log_weights.max())
     effective, allowed = weights.sum() ** 2 / np.sum(weights**2), _allowed_draws(space, rng, count)
     if not min(effective, allowed) >= _LEAST_EFFECTIVE:
@@ -32,11 +41,15 @@ def log_evidence(
     return float(estimate), math.sqrt(max(1 / effective + 1 / allowed - 2 / count, 1e-18))
 
 
+def _log_weights(space: Space, whole: Moves, x: Array) -> Array:
+    log_joint = space.log_joint(whole.block.unpack(x), x.shape[-1])
+    return impossible_as_minus_infinity(log_joint - whole.independent.log_q(x))
+
+
 def _allowed_draws(space: Space, rng: np.random.Generator, count: int) -> int:
     """How many of `count` prior draws meet the `require` lines, by which the prior is renormalised."""
     model, values = space.model, dict[str, Array]()
-    required = model.ancestors(variables_in(*(requirement.condition for requirement in model.requirements)))
     for variable in model.unknowns:
-        if variable.name in required:
+        if variable.name in model.restricted:
             values[variable.name] = draw_variable(variable, values, rng, count)
     return int(np.broadcast_to(requirements_hold(model, values), count).sum())

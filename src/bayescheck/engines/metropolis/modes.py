@@ -1,5 +1,8 @@
 """Weigh the modes that the search found, seed the walkers by weight, and jump between the modes."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 from scipy.special import entr, softmax
 
@@ -8,6 +11,7 @@ from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import Mixture, mixture_of_samples
 from bayescheck.engines.metropolis.moves import RandomWalk
 from bayescheck.engines.metropolis.plan import Plan
+from bayescheck.engines.metropolis.search import Start, State
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
 from bayescheck.expressions import Array, variables_in
@@ -15,85 +19,88 @@ from bayescheck.numeric.densities import impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Values
 from bayescheck.results.posterior import Mode
 
-type State = dict[str, Array]
 type Jump = tuple[Block, Mixture]
 """An independence move with a component for each mode."""
 
 _LEAST_SETTLERS = 64
 _ROUNDS_AT_ONCE = 4
 _MOST_SETTLING = 12
-_NEGLIGIBLE = 12.0
+_NEGLIGIBLE = 20.0
 """In log mass."""
+_MOST_REGRESSORS = 8
 _BOX_SDS = 4
 _LEAST_SHARE = 1e-3
 _REAL_SHARE = 0.02
 _MOST_REPORTED = 100
 
 
-def seed_modes(
-    plan: Plan, summits: list[tuple[State, State]], annealed: Walkers
-) -> tuple[Walkers, list[Jump]]:
+def seed_modes(plan: Plan, starts: list[Start], annealed: Walkers) -> tuple[Walkers, list[Jump]]:
     """Walkers spread evenly over the modes that may have mass. From there, the jumps give each its share."""
-    space, rng = plan.space, annealed.rng
-    widest = max(block.reals for block in plan.widest)
-    count = min(annealed.count, max(_LEAST_SETTLERS, 8 * max(widest, plan.whole.reals if plan.whole else 0)))
-    groups = [_spread_about(plan, *summit, count, rng) for summit in summits]
-    groups.append(annealed.taken(np.arange(count)))
-    tuners = [Tuner() for _ in groups]
-    samples = [_settle(plan, group, tuner, []) for group, tuner in zip(groups, tuners, strict=True)]
-    jumps = [
-        (block, mixture_of_samples([block.pack(sample) for sample in samples], block.levels))
-        for block in plan.widest
-        if block.lanes > 1
-    ]
-    if jumps:
-        # A mode of the whole is weighed with each of its cells free to take its own best mode.
-        samples = [_settle(plan, group, tuner, jumps) for group, tuner in zip(groups, tuners, strict=True)]
-    least, most = np.transpose([_log_mass_bounds(plan, sample) for sample in samples])
-    kept = [
-        sample for sample, mass in zip(samples, most, strict=True) if not mass < least.max() - _NEGLIGIBLE
-    ]
-    if plan.whole is not None and not (len(plan.widest) == 1 and jumps):
-        packed = [plan.whole.pack(sample) for sample in kept]
-        jumps.append((plan.whole, mixture_of_samples(packed, plan.whole.levels)))
-    size = count * _ROUNDS_AT_ONCE
-    turns = np.arange(annealed.count)
-    chosen = turns % len(kept) * size + (size - 1 - turns // len(kept)) % size
-    state = {
-        c.name: np.concatenate([s[c.name] for s in kept], -1)[..., chosen] for c in space.coordinates.values()
-    }
-    walkers = Walkers(state, annealed.count, rng)
+    plates = [block for block in plan.widest if block.lanes > 1]
+    is_one_plate = len(plan.widest) == len(plates) == 1
+    whole = None if is_one_plate else plan.whole
+    blocks = list(dict.fromkeys(filter(None, [whole, *plan.widest, *plan.carrying, *plan.centring])))
+    count = min(annealed.count, max(_LEAST_SETTLERS, 6 * max(block.reals for block in blocks)))
+    groups = [_spread_about(plan, start, count, annealed.rng) for start in starts]
+    if is_one_plate or whole is not None:
+        # The annealed walkers may span modes of their own, which a jump of the whole can then weigh.
+        groups.append(annealed.taken(np.arange(count)))
+    samples, settled = zip(*(_settle(plan.space, blocks, group, []) for group in groups), strict=True)
+    jumps = [_jump(block, samples) for block in plates]
+    if not is_one_plate:
+        if jumps:
+            # A mode of the whole is weighed with each of its cells free to take its own best mode.
+            samples, settled = zip(*(_settle(plan.space, blocks, g, jumps) for g in groups), strict=True)
+        least, most = np.transpose([_log_mass_bounds(plan, sample) for sample in samples])
+        is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
+        samples = tuple(compress(samples, ~is_negligible))
+        shared = [block for block in (*plan.widest, *plan.centring) if block.lanes == 1 and plates]
+        jumps += [_jump(block, samples) for block in filter(None, [whole, *shared])]
+    size, turns = count * _ROUNDS_AT_ONCE, np.arange(annealed.count)
+    chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
+    walkers = Walkers(_joined(samples), size * len(samples), annealed.rng).taken(chosen)
     walkers.sweep(jumps * 8)
     return walkers, jumps
 
 
-def _spread_about(plan: Plan, summit: State, spacing: State, count: int, rng: np.random.Generator) -> Walkers:
-    walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in summit.items()}, count, rng)
+def _joined(states: Sequence[State]) -> State:
+    return {name: np.concatenate([state[name] for state in states], axis=-1) for name in states[0]}
+
+
+def _jump(block: Block, samples: Sequence[State]) -> Jump:
+    return block, mixture_of_samples([block.pack(sample) for sample in samples], block.levels)
+
+
+def _spread_about(plan: Plan, start: Start, count: int, rng: np.random.Generator) -> Walkers:
+    walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in start.state.items()}, count, rng)
     for block in plan.widest:
         if block.reals:
-            root = block.pack(spacing)[:, : block.reals] * np.eye(block.reals)
-            walkers.sweep(
-                [(block, RandomWalk(root * size / np.sqrt(block.reals))) for size in (1, 10, 20, 20)]
-            )
+            root = block.pack(start.spacing)[:, : block.reals] * np.eye(block.reals) / np.sqrt(block.reals)
+            walkers.sweep([(block, RandomWalk(root * size)) for size in (1, 10, 20, 20)])
     return walkers
 
 
-def _settle(plan: Plan, walkers: Walkers, tuner: Tuner, jumps: list[Jump]) -> State:
-    """Move the walkers until their mean log density and their spread stop changing; their last states."""
-    before = np.full(2, np.inf)
+def _settle(space: Space, blocks: list[Block], walkers: Walkers, jumps: list[Jump]) -> tuple[State, bool]:
+    """Move the walkers until their mean log density and their spread stop changing.
+
+    Returns their last states, and whether they had at least stopped gaining in mass.
+    """
+    tuner, before = Tuner(), np.full(2, np.inf)
+    by_chance = 0.5 + 4 * np.sqrt(space.size / walkers.count)
     for _ in range(_MOST_SETTLING):
         states = []
         for _ in range(_ROUNDS_AT_ONCE):
             walkers.sweep(jumps)
-            rejuvenate(walkers, plan, tuner)
+            rejuvenate(walkers, blocks, tuner)
             states.append(dict(walkers.state))
-        sample = {name: np.concatenate([state[name] for state in states], -1) for name in states[0]}
-        heights = plan.space.log_joint(walkers.state, walkers.count)
-        now = np.array([heights.mean(), _marginal_entropy(plan.space, sample)])
-        if np.all(np.abs(now - before) < 0.5 + 4 * np.sqrt(plan.space.size / walkers.count)):
+        sample = _joined(states)
+        now = np.array(
+            [space.log_joint(walkers.state, walkers.count).mean(), _marginal_entropy(space, sample)]
+        )
+        change, before = now - before, now
+        if np.all(np.abs(change) < by_chance):
             break
-        before = now
-    return sample
+    return sample, change.sum() < by_chance
 
 
 def _marginal_entropy(space: Space, sample: State) -> float:
@@ -126,7 +133,23 @@ def _log_mass_bounds(plan: Plan, sample: State) -> tuple[float, float]:
             step = 0.01 * sds[..., None] * (np.arange(block.size) == row)[:, None]
             bend = np.abs(log_p(x + step) + log_p(x - step) - 2 * middle) / 0.01**2
             shrinkage += np.log(np.where(np.isfinite(bend), np.maximum(bend, 1), 1)).mean(axis=-1).sum() / 2
-    return most - shrinkage, most
+    least = most - shrinkage
+    return least, max(least, most + _explained_by_shared(plan, sample))
+
+
+def _explained_by_shared(plan: Plan, sample: State) -> float:
+    """The change in the plates' entropy once they are regressed on the few unknowns that they share."""
+    packed = [(block.lanes, block.pack(sample)[:, : block.reals]) for block in plan.widest if block.reals]
+    rows = [(lanes, x.reshape(-1, x.shape[-1])) for lanes, x in packed]
+    scores = [
+        (lanes, (x - x.mean(-1, keepdims=True)) / (x.std(-1, keepdims=True) + 1e-300)) for lanes, x in rows
+    ]
+    shared = [row for lanes, x in scores if lanes == 1 for row in x]
+    if not 0 < len(shared) <= _MOST_REGRESSORS:
+        return 0.0
+    basis = np.linalg.qr(np.transpose(shared)).Q
+    explained = [np.square(x @ basis).sum(axis=1) / len(basis) for lanes, x in scores if lanes > 1]
+    return sum(np.log(np.maximum(1 - share, 1e-12)).sum() / 2 for share in explained)
 
 
 def weigh_modes(
@@ -148,7 +171,8 @@ def weigh_modes(
         reach = _BOX_SDS * np.linalg.norm(mixture.roots, axis=-1, keepdims=True)
         lows, highs, drawn = mixture.centres - reach, mixture.centres + reach, block.pack(draws)
         for lane in range(block.lanes):
-            for low, high in _disjoint(lows[lane], highs[lane]):
+            boxes = _disjoint(lows[lane], highs[lane])
+            for low, high in boxes if len(boxes) > 1 or block.lanes == 1 else []:
                 share = float(weights[lane] @ _is_within(x[lane], low, high))
                 if share > _LEAST_SHARE:
                     found.append((share, block, lane, low, high))

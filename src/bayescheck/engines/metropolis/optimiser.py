@@ -34,16 +34,21 @@ class Summit(NamedTuple):
 
 
 def climb(
-    block: Block, state: Values, start: Summit, is_location: Array, strides: Array, rng: np.random.Generator
+    block: Block,
+    state: Values,
+    start: Summit,
+    active: Array,
+    is_location: Array,
+    strides: Array,
+    rng: np.random.Generator,
 ) -> Summit:
-    """The nearest maxima, with all else held as in `state`. Each step tries these multiples of Newton's.
+    """Take the `active` starts to maxima, with all else held as in `state`.
 
+    Each step tries the multiples `strides` of Newton's.
     `is_location` marks the real coordinates that are not logs or logits, and so have no natural unit.
     """
     x, spacing = start.x.copy(), start.spacing.copy()
-    count = x.shape[-1]
     parts = np.array_split(np.arange(block.reals), max(1, -(-block.reals // MOST_AT_ONCE)))
-    active = np.arange(count)
     for _ in range(max(3, 40 // len(parts) ** 2)):
         heights = _heights(block, {name: y[..., active] for name, y in state.items()}, len(active))
         here, is_moving = x[..., active], np.zeros(len(active), bool)

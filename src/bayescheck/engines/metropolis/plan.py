@@ -1,10 +1,12 @@
 """Choose the blocks, from the model's graph alone."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
@@ -14,14 +16,18 @@ from bayescheck.expressions import (
     Constant,
     Dims,
     Expression,
+    Select,
     Variable,
     cell_count,
     expand,
     substitute,
     variables_in,
+    walk,
 )
+from bayescheck.expressions.ranges import range_of
 from bayescheck.model import Random
 from bayescheck.numeric.densities import Term
+from bayescheck.numeric.simplify import operands_of
 
 MOST_JOINT = 100
 """The most coordinates in a lane that a full covariance is fitted to."""
@@ -102,16 +108,41 @@ class Plan:
             rebuilt[coordinate.name] = expand(centre + scale * score, coordinate.dims)
             jacobians.append(Term(variable.name, np.log(scale), coordinate.dims, Constant(1)))
             parents.update(used)
+        return self._carrying_blocks(parents, Carried(scores, rebuilt), jacobians)
+
+    @cached_property
+    def centring(self) -> list[Block]:
+        """The converse: mu and tau in `mu + tau * z`, moved with that sum held fixed.
+
+        Where the data pins the sum down, this is the only way along the ridge that it leaves.
+        """
+        sums: dict[str, Expression] = {}
+        rebuilt: dict[str, Expression] = {}
+        jacobians, parents = [], set[str]()
+        nodes = list(walk([e for v in self.space.model.random.values() for e in v.distribution.expressions]))
+        for variable in self.space.model.unknowns:
+            if variable.parents or (frame := _frame_of_scores(variable, nodes)) is None:
+                continue
+            centre, scale = map(self.space.density.rewrite, frame)
+            coordinate, used = self.space.coordinates[variable.name], variables_in(centre, scale)
+            if coordinate.name in parents or not rebuilt.keys().isdisjoint(used):
+                continue
+            held = Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
+            sums[held.name] = expand(centre + scale * coordinate, coordinate.dims)
+            rebuilt[coordinate.name] = expand((held - centre) / scale, coordinate.dims)
+            jacobians.append(Term(variable.name, -np.log(scale), coordinate.dims, Constant(1)))
+            parents.update(used)
+        return self._carrying_blocks(parents, Carried(sums, rebuilt), jacobians)
+
+    def _carrying_blocks(self, parents: set[str], carried: Carried, jacobians: list[Term]) -> list[Block]:
+        rebuilt = carried.coordinates
         memo: dict[Expression, Expression] = {}
         terms = [replace(term, expression=substitute(term.expression, rebuilt, memo)) for term in self.terms]
         moved = [
             c for c in self.space.coordinates.values() if c.name in parents - rebuilt.keys() and not c.integer
         ]
         groups = _packed([coordinate for coordinate in moved if cell_count(coordinate.dims) <= MOST_JOINT])
-        return [
-            Block(group, (), terms + jacobians, self.space.simplify, Carried(scores, rebuilt))
-            for group in groups
-        ]
+        return [Block(group, (), terms + jacobians, self.space.simplify, carried) for group in groups]
 
     def _block(self, coordinates: Sequence[Variable], lane_dims: Dims = ()) -> Block:
         touched = sorted({index for c in coordinates for index in self._terms_of[c.name]})
@@ -155,6 +186,28 @@ def _packed(coordinates: list[Variable]) -> Iterator[list[Variable]]:
         group.append(coordinate)
     if group:
         yield group
+
+
+def _frame_of_scores(variable: Random, nodes: list[Expression]) -> tuple[Expression, Expression] | None:
+    """mu and tau, if one of `nodes` is `mu + tau * variable`, or `tau * variable` for an unknown scale."""
+
+    def beside(op: str, part: Expression) -> Iterator[tuple[Expression, Expression]]:
+        for node in nodes:
+            for one, other in permutations(operands_of(node, op), 2):
+                source = one.source if isinstance(one, Select) else one
+                if (
+                    source is part
+                    and set(other.dims) < set(variable.dims)
+                    and variable.name not in variables_in(other)
+                ):
+                    yield node, other
+
+    if variable.family.discrete or variable.node.span != (-math.inf, math.inf):
+        return None
+    for product, scale in beside("multiply", variable.node):
+        if variables_in(scale) and range_of(scale).lower >= 0:
+            return next((centre for _, centre in beside("add", product)), Constant(0)), scale
+    return None
 
 
 def _prior_frame(variable: Random) -> tuple[Expression, Expression] | None:

@@ -89,7 +89,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
         logits=logits,
     )
     whole = None if problem else adapted.schedule.whole
-    evidence, error = log_evidence(space, whole, rng, int(np.clip(16 * walkers.count, 2_048, 16_384)))
+    size = int(np.clip(16 * walkers.count, 2_048, 16_384))
+    evidence, error = log_evidence(space, whole, rng, size, state if jumps else None)
     return Posterior(
         "metropolis",
         draws,
@@ -162,6 +163,9 @@ def _adapt(
             mixing_of(run),
             _flattened({name: x[..., PILOT_LENGTH // 2 + 1 :: 2] for name, x in run.items()}),
         )
+        if jumps and plan.whole is None and is_hard and mixing.tau > 0.95 * PILOT_LENGTH:
+            # Hardly a walker has crossed between the modes, and longer runs will not change that.
+            return Adapted(walkers, schedule, 1, 1, is_hard, _stay_apart(mixing))
         has_mixed = mixing.tau <= MOST_TAU and mixing.drifting is None
         if (has_mixed and (pilot or mixing.tau < 2)) or walkers.spent > 0.9 * budget:
             break
@@ -204,14 +208,18 @@ def _unknown(coordinate: str) -> str:
     return coordinate.removesuffix("'")
 
 
+def _stay_apart(mixing: Mixing) -> str:
+    return (
+        f"Walkers stay apart in `{_unknown(mixing.slowest)}`: they are stuck, "
+        "or in separate modes whose weights cannot be trusted."
+    )
+
+
 def _problem(mixing: Mixing, length: int, ess: float, settings: Settings) -> str | None:
     if mixing.drifting:
         return f"The walkers were still drifting in `{_unknown(mixing.drifting)}` when the steps ran out."
     if mixing.tau * LEAST_LENGTH > length * MOST_TAU:
-        return (
-            f"Walkers stay apart in `{_unknown(mixing.slowest)}`: they are stuck, "
-            "or in separate modes whose weights cannot be trusted."
-        )
+        return _stay_apart(mixing)
     if ess < settings.ess:
         return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} of {settings.ess:,} effective draws."
     return None

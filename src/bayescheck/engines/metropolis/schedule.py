@@ -68,7 +68,7 @@ def fit_schedule(plan: Plan, past: Values, walkers: Walkers, tuner: Tuner, *, is
         ]
 
     whole = None if plan.whole is None else tuner.fit(plan.whole, past, walkers, most_components=16)
-    carrying = fitted(plan.carrying)
+    carrying = fitted(plan.carrying + (plan.centring if is_hard else []))
     # One plate and nothing else moves best lane by lane.
     joint = (
         []

@@ -7,9 +7,11 @@ then again under the true ones. A summit is another mode if a valley parts it fr
 
 import math
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bayescheck.engines.metropolis.annealing import ISLANDS
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.optimiser import LONG_STRIDES, MOST_AT_ONCE, SHORT_STRIDES, Summit, climb
 from bayescheck.engines.metropolis.plan import Plan
@@ -17,14 +19,16 @@ from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.expressions import Array, Variable, shape_of
 from bayescheck.model import Model, Random
-from bayescheck.numeric.densities import Term
+from bayescheck.numeric.densities import Term, impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Values
 
 type State = dict[str, Array]
+type Place = Literal["walker", "prior draw", "prior median"] | float
+"""Where coordinates start. A number stands for that quantile of the data."""
 
-_WEAK, _STRONG = 1e-3, 1e3
-_MOST_SINGLED_OUT = 4
-_MOST_MODES = 6
+_WEAK, _STRONG = 1e-3, 1e6
+_MOST_SINGLED_OUT = 5
+_MOST_MODES = 8
 _DEPTH = 1.0
 """Of a valley, in log density."""
 _PATH = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.998, 1])
@@ -44,34 +48,61 @@ def may_conflict(model: Model) -> bool:
     )
 
 
-def find_summits(
-    plan: Plan, from_prior: Values, walkers: Walkers, rng: np.random.Generator
-) -> list[tuple[State, State]]:
-    """A state in each mode, with a small step for each coordinate; none if all is in the walkers' mode."""
-    space = plan.space
-    state, powers = _starts(space, from_prior, walkers)
-    count = next(iter(state.values())).shape[-1]
+class Start(NamedTuple):
+    """One state, and for each of its coordinates a step that is small beside its mode."""
+
+    state: State
+    spacing: State
+
+
+class Design(NamedTuple):
+    """One start of the optimiser."""
+
+    powers: dict[str, float]
+    """Of the priors, where not 1."""
+    locations: Place
+    others: Place
+    cells_first: bool = False
+    """Whether the plates take up the data before the single unknowns can."""
+
+
+def find_summits(plan: Plan, from_prior: Values, walkers: Walkers, rng: np.random.Generator) -> list[Start]:
+    """A start in each mode; none if every summit is in the first walker's mode."""
+    space, designs = plan.space, _designs(plan.space)
+    state, powers = _starts(space, designs, from_prior, walkers), _powers(space.model, designs)
+    true_powers = {name: np.ones_like(power) for name, power in powers.items()}
     spacing = {
-        name: np.repeat(np.clip(0.1 * x.std(axis=-1, keepdims=True), 1e-12, None), count, axis=-1)
+        name: np.repeat(0.1 * x.std(axis=-1, keepdims=True) + 1e-12, len(designs), axis=-1)
         for name, x in walkers.state.items()
     }
-    blocks = _climbing_order(Plan(space, _with_powers(space)))
-    true_powers = {name: np.ones_like(power) for name, power in powers.items()}
+
+    def climb_block(block: Block, powers: State, strides: Array, active: Array) -> None:
+        steps = block.pack(spacing)
+        start = Summit(block.pack(state), steps[:, : block.reals])
+        summit = climb(block, state | powers, start, active, _locations(space, block), strides, rng)
+        state.update(block.unpack(summit.x))
+        spacing.update(block.unpack(np.concatenate([summit.spacing, steps[:, block.reals :]], axis=1)))
+
+    blocks, everyone = _climbing_order(Plan(space, _with_powers(space))), np.arange(len(designs))
+    plates = [block for block in blocks if block.lanes > 1]
+    for block in plates if len(blocks) > 1 else []:
+        climb_block(block, powers, LONG_STRIDES, everyone[[design.cells_first for design in designs]])
     for given, strides in ((powers, LONG_STRIDES), (true_powers, SHORT_STRIDES)):
-        for block in blocks * (1 if len(blocks) == 1 else 2):
-            steps = block.pack(spacing)
-            start = Summit(block.pack(state), steps[:, : block.reals])
-            summit = climb(block, state | given, start, _locations(space, block), strides, rng)
-            state |= block.unpack(summit.x)
-            spacing |= block.unpack(np.concatenate([summit.spacing, steps[:, block.reals :]], axis=1))
-    for name, x in walkers.state.items():
-        state[name] = np.concatenate([x[..., :1], state[name][..., 1:]], axis=-1)
-    kept = _separate(space, blocks, state, {name: power[..., :1] for name, power in true_powers.items()})
-    return [(_taken(state, [i]), _taken(spacing, [i])) for i in kept] if len(kept) > 1 else []
+        for block in blocks * min(len(blocks), 2):
+            climb_block(block, given, strides, everyone)
+
+    def modes_among(count: int) -> list[Start]:
+        """Of the summits and the first `count` walkers, whose spacing is that of the first summit."""
+        states = {n: np.concatenate([x[..., :count], state[n]], -1) for n, x in walkers.state.items()}
+        steps = {name: x[..., [0] * count + list(everyone)] for name, x in spacing.items()}
+        kept = _separate(space, plates, states | _taken(true_powers, 0), steps)
+        return [Start(_taken(states, i), _taken(steps, i)) for i in kept]
+
+    return modes_among(ISLANDS) if len(modes_among(1)) > 1 else []
 
 
-def _taken(state: Values, chosen: Array | list[int]) -> State:
-    return {name: x.take(chosen, axis=-1) for name, x in state.items()}
+def _taken(state: Values, index: int) -> State:
+    return {name: x[..., index : index + 1] for name, x in state.items()}
 
 
 def _is_location(variable: Random) -> bool:
@@ -87,11 +118,11 @@ def _locations(space: Space, block: Block) -> Array:
 
 
 def _power_of(variable: Random) -> Variable:
-    return Variable(f"power of {variable.name}", variable.plate, (_WEAK, _STRONG))
+    return Variable(f"power of {variable.name}", (), (_WEAK, _STRONG))
 
 
 def _with_powers(space: Space) -> list[Term]:
-    """The terms of the posterior, with each cell's prior raised to a power that each start sets."""
+    """The terms of the posterior, with each prior raised to a power that each start sets."""
     powers = {
         id(term): _power_of(v) for v, term in zip(space.model.unknowns, space.density.prior, strict=True)
     }
@@ -101,48 +132,67 @@ def _with_powers(space: Space) -> list[Term]:
     ]
 
 
-def _starts(space: Space, from_prior: Values, walkers: Walkers) -> tuple[State, State]:
-    """States to climb from, and the powers of the priors for each."""
-    unknowns = space.model.unknowns
-    reals = [variable for variable in unknowns if not space.coordinates[variable.name].integer]
+def _is_in_hierarchy(variable: Random, model: Model) -> bool:
+    return bool(variable.plate) and any(not model.random[name].family.discrete for name in variable.parents)
+
+
+def _designs(space: Space) -> list[Design]:
+    reals = [v for v in space.model.unknowns if not space.coordinates[v.name].integer]
     weak = {variable.name: _WEAK for variable in reals}
-    located = [variable.name for variable in reals if _is_location(variable)]
-    singled_out = (located or list(weak))[:_MOST_SINGLED_OUT] if len(reals) > 2 or not located else []
-    # Each design is the powers that differ from 1, and where the coordinates start.
-    designs: list[tuple[dict[str, float], str | float]] = [({}, "walker"), (weak, "walker"), (weak, "centre")]
-    designs += [(weak | dict.fromkeys(located, _STRONG), "centre"), ({}, "prior"), (weak, "prior")]
-    designs += [({name: _WEAK}, "centre") for name in singled_out]
-    designs += [(weak | {name: _STRONG}, "centre") for name in singled_out]
-    designs += [(weak, quantile) for quantile in (0.1, 0.5, 0.9)]
+    located = [variable for variable in reals if _is_location(variable)]
+    singles = [variable for variable in located if not variable.plate]
+    singled_out = (located or reals)[:_MOST_SINGLED_OUT] if len(reals) > 2 or not located else []
+    held = dict.fromkeys(map(tuple, [located, singles, *([variable] for variable in singled_out)]))
+    return [
+        Design({}, "walker", "walker"),
+        Design({}, "prior draw", "prior draw"),
+        Design(weak, "walker", "walker"),
+        Design(weak, "prior draw", "prior draw"),
+        Design(weak, "prior median", "prior median"),
+        *(Design(weak, quantile, quantile) for quantile in (0.1, 0.5, 0.9)),
+        *(Design({variable.name: _WEAK}, "prior median", "prior median") for variable in singled_out),
+        *(
+            Design(weak | {v.name: _STRONG for v in group}, "prior median", 0.5, True)
+            for group in held
+            if group
+        ),
+    ]
+
+
+def _powers(model: Model, designs: list[Design]) -> State:
+    powers = {}
+    for variable in model.unknowns:
+        # Strengthened, the prior of a hierarchy's cells would pull them into the neck of its funnel.
+        most = 1 if _is_in_hierarchy(variable, model) else _STRONG
+        wanted = [min(design.powers.get(variable.name, 1.0), most) for design in designs]
+        powers[_power_of(variable).name] = np.array(wanted, float)
+    return powers
+
+
+def _starts(space: Space, designs: list[Design], from_prior: Values, walkers: Walkers) -> State:
+    """A state for each design, or a prior draw where that state is impossible."""
     data = np.concatenate([_on_location_scale(variable) for variable in space.model.observed])
 
-    def start(variable: Random, place: str | float, index: int) -> Array:
-        coordinate = space.coordinates[variable.name]
+    def start(variable: Random, index: int) -> Array:
+        coordinate, is_location = space.coordinates[variable.name], _is_location(variable)
+        place = designs[index].locations if is_location else designs[index].others
+        draws = from_prior[coordinate.name]
         if place == "walker":
             return walkers.state[coordinate.name][..., 0]
-        draws = from_prior[coordinate.name]
-        if place == "prior" or coordinate.integer:
+        if place == "prior draw" or coordinate.integer:
             return draws[..., index]
-        if isinstance(place, str) or not (_is_location(variable) or variable.node.span == (0, math.inf)):
-            return np.median(draws[..., :63], axis=-1)
+        if isinstance(place, str) or not (is_location or variable.node.span == (0, math.inf)):
+            return np.sort(draws[..., :63])[..., 31]
         value = np.quantile(data, place)
-        return np.full(draws.shape[:-1], value if _is_location(variable) else np.log(abs(value) or 1))
+        return np.full(draws.shape[:-1], value if is_location else np.log(abs(value) or 1))
 
-    def power(variable: Random, design: dict[str, float]) -> Array:
-        # Strengthened, the prior of a hierarchy's cells would pull them into the neck of its funnel.
-        return np.full(
-            shape_of(variable.plate), min(design.get(variable.name, 1), 1 if variable.parents else _STRONG)
-        )
-
+    count = len(designs)
     state = {
-        space.coordinates[v.name].name: np.stack([start(v, at, i) for i, (_, at) in enumerate(designs)], -1)
-        for v in unknowns
+        space.coordinates[variable.name].name: np.stack([start(variable, i) for i in range(count)], -1)
+        for variable in space.model.unknowns
     }
-    powers = {_power_of(v).name: np.stack([power(v, design) for design, _ in designs], -1) for v in unknowns}
-    is_valid = np.isfinite(space.log_joint(state, len(designs)))
-    return {
-        name: np.where(is_valid, x, from_prior[name][..., : len(designs)]) for name, x in state.items()
-    }, powers
+    is_valid = np.isfinite(space.log_joint(state, count))
+    return {name: np.where(is_valid, x, from_prior[name][..., :count]) for name, x in state.items()}
 
 
 def _on_location_scale(variable: Random) -> Array:
@@ -151,45 +201,47 @@ def _on_location_scale(variable: Random) -> Array:
 
 
 def _climbing_order(plan: Plan) -> list[Block]:
-    """Blocks that cover every coordinate: the cells of hierarchies, then single unknowns, then plates."""
-    space = plan.space
-    children = {space.coordinates[v.name].name for v in space.model.unknowns if v.parents}
-    blocks = plan.widest
-    if len(blocks) > 1 and space.size <= MOST_AT_ONCE and not children and plan.whole is not None:
-        if all(block.lanes == 1 for block in blocks):
-            return [plan.whole]
-        return [*sorted(blocks, key=lambda block: block.lanes), plan.whole]
-    return sorted(blocks, key=lambda b: (not any(c.name in children for c in b.coordinates), b.lanes))
+    """Finite unknowns, then the cells of hierarchies, then single unknowns, then other plates."""
+    space, model = plan.space, plan.space.model
+    cells = {space.coordinates[v.name].name for v in model.unknowns if _is_in_hierarchy(v, model)}
+    blocks = sorted(
+        plan.widest, key=lambda b: (b.reals > 0, cells.isdisjoint(c.name for c in b.coordinates), b.lanes)
+    )
+    if len(blocks) == 1 or cells or plan.whole is None or space.size > MOST_AT_ONCE:
+        return blocks
+    return [plan.whole] if all(block.lanes == 1 for block in blocks) else [*blocks, plan.whole]
 
 
-def _separate(space: Space, blocks: list[Block], state: State, powers: State) -> list[int]:
-    """The first state, and others that valleys part from all before them: jointly, or in some lane."""
+def _separate(space: Space, plates: list[Block], state: State, spacing: State) -> list[int]:
+    """The first state, and others that valleys part from all before them: as a whole, or in some cell."""
     count = next(iter(state.values())).shape[-1]
-    heights = np.nan_to_num(space.log_joint(state, count), nan=-np.inf, neginf=-np.inf)
-    plates = [block for block in blocks if block.lanes > 1]
+    heights = impossible_as_minus_infinity(space.log_joint(state, count))
+    shared = spacing.keys() - {coordinate.name for block in plates for coordinate in block.coordinates}
     kept = [0]
     is_new = [np.ones((lanes, count), bool) for lanes in (1, *(block.lanes for block in plates))]
     while len(kept) < _MOST_MODES:
-        last = _taken(state, [kept[-1]])
-        paths = {}
+        last, paths = _taken(state, kept[-1]), {}
         for coordinate in space.coordinates.values():
             start, end = last[coordinate.name][..., None], state[coordinate.name][..., None, :]
             shares = (_PATH.round() if coordinate.integer else _PATH)[:, None]
             paths[coordinate.name] = (start + shares * (end - start)).reshape(*end.shape[:-2], -1)
         profiles = [space.log_joint(paths, len(_PATH) * count)[None]]
-        profiles += [block.conditional(state | powers, count).log_p(block.pack(paths)) for block in plates]
+        profiles += [block.conditional(state, count).log_p(block.pack(paths)) for block in plates]
         for marks, profile in zip(is_new, profiles, strict=True):
             marks &= _has_valley(profile.reshape(len(marks), len(_PATH), count))
-        # A state that shows a cell a new mode comes before one that only combines known ones anew.
-        novelty = sum(marks.sum(axis=0) for marks in is_new) * np.isfinite(heights)
+        if plates:
+            # Known modes of the cells, combined anew, are a new mode only if they move what the cells share.
+            moved = [(np.abs(state[n] - last[n]) > 10 * spacing[n]).reshape(-1, count) for n in shared]
+            is_new[0] &= np.vstack([np.zeros(count, bool), *moved]).any(axis=0)
+        novelty = sum(marks.any(axis=0) for marks in is_new) * np.isfinite(heights)
         if not novelty.any():
             break
-        kept.append(int(np.lexsort([heights, novelty])[-1]))
+        kept.append(int(np.lexsort([heights, novelty > 0])[-1]))
     return kept
 
 
 def _has_valley(profiles: Array) -> Array:
-    profiles = np.where(np.isnan(profiles), -np.inf, profiles)
+    profiles = impossible_as_minus_infinity(profiles)
     before = np.maximum.accumulate(profiles, axis=1)
     after = np.maximum.accumulate(profiles[:, ::-1], axis=1)[:, ::-1]
     return (profiles < np.minimum(before, after) - _DEPTH).any(axis=1)
