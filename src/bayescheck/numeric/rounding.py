@@ -101,7 +101,8 @@ class Tolerant:
         scale = 10 ** np.floor_divide(np.minimum(np.maximum(places, 0), 22), 1)
         return self._snapped(x, _rounded(x * scale) / scale)
 
-    def _label(self, key: Expression, dim: Dim) -> Expression:
+    def label(self, key: Expression, dim: Dim) -> Expression:
+        """`key`, or the label of `dim` from which only rounding parts it."""
         if np.all(dim.values % 1 == 0):
             return self.whole(key)
         labels = Dim(f"{dim.name}_label", dim.labels)
@@ -115,7 +116,7 @@ class Tolerant:
     def _visit(self, original: Expression, children: list[Expression]) -> Expression:
         match original:
             case Select():
-                children[1:] = map(self._label, children[1:], original.along)
+                children[1:] = map(self.label, children[1:], original.along)
             case Apply(op="where"):
                 children[0] = self.whole(children[0])
             case Apply(op="logical_and" | "logical_or" | "logical_not"):
