@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescheck.expressions.nodes import Apply, Constant, Expression, Reduce, Select, Variable
-from bayescheck.expressions.traversal import fold
+from bayescheck.expressions.traversal import fold, walk
 
 
 class Range(NamedTuple):
@@ -31,8 +31,39 @@ _DOMAINS = {"log": (0, math.inf), "sqrt": (0, math.inf), "log1p": (-1, math.inf)
 
 
 def range_of(expression: Expression, memo: dict[Expression, Range] | None = None) -> Range:
+    known = {} if memo is None else memo
+
+    def visit(node: Expression, parts: list[Range]) -> Range:
+        found = _node_range(node, parts)
+        is_ratio = isinstance(node, Apply) and node.op == "divide" and parts[0].lower >= 0
+        is_share = is_ratio and found.upper > 1 and _is_part(node.children[0], node.children[1], known)
+        return found._replace(upper=1) if is_share else found
+
     with np.errstate(all="ignore"):
-        return fold(expression, _node_range, memo)
+        return fold(expression, visit, known)
+
+
+def _is_part(part: Expression, whole: Expression, known: dict[Expression, Range]) -> bool:
+    """Whether `whole` adds up terms that are never negative, and `part` is one of them."""
+
+    def is_sum(node: Expression) -> bool:
+        adds = getattr(node, "op", None) in ("add", "sum")
+        return adds and all(known[child].lower >= 0 for child in node.children)
+
+    return any(_is_same(part, term) for term in walk([whole], descend=is_sum))
+
+
+def _is_same(first: Expression, second: Expression) -> bool:
+    """Each mention of `rate["A"]` is a node of its own."""
+    if not (isinstance(first, Select) and isinstance(second, Select)):
+        return first is second
+    return (first.source, first.along) == (second.source, second.along) and all(
+        isinstance(a, Constant)
+        and isinstance(b, Constant)
+        and a.dims == b.dims
+        and np.all(a.value == b.value)
+        for a, b in zip(first.keys, second.keys, strict=True)
+    )
 
 
 def range_of_values(values: np.ndarray) -> Range:

@@ -214,3 +214,9 @@ def test_an_invalid_parameter_cuts_the_prior_and_the_evidence_is_renormalised():
     posterior = fit_of(statements, data={"y": 6}, ask=["E(a + b)"]).posterior
     assert posterior.log_evidence == pytest.approx(np.log(likelihoods.mean()), rel=1e-12)
     assert posterior.answers["E(a + b)"].value == pytest.approx(np.average(totals, weights=likelihoods))
+
+
+def test_a_positive_factor_of_an_invalid_parameter_stays_conjugate():
+    statements = "k ~ DiscreteUniform(0, 3); rate ~ Gamma(2, 1); y ~ Poisson(rate * (k - 1))"
+    evidence = stats.nbinom(2, [1 / 2, 1 / 3]).pmf(1).sum() / 3
+    assert fit_of(statements, data={"y": 1}).posterior.log_evidence == pytest.approx(np.log(evidence))

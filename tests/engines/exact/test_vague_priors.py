@@ -32,6 +32,7 @@ def test_rates(observed):
         "P(a / b > 2)": stats.beta(0.001, 0.001).sf(2 / 3),
         "P(a > 2 * b)": stats.beta(0.001, 0.001).sf(2 / 3),
         "P(a / (a + b) > 0.5)": 0.5,
+        "E(a / (a + b))": 0.5,
         "P(a > 0)": 1,
         "P(log(a) < -800)": gamma_below(-800, 0.001, beta),
         "P(log(max(a, b)) < -800)": gamma_below(-800, 0.001, beta) ** 2,
@@ -70,6 +71,7 @@ def test_a_sparse_dirichlet():
     expected = {
         'P(p["B"] > p["C"])': 0.5,
         'P(argmin(p, arm) == "C")': 0.5,
+        'E(p["B"] / (p["B"] + p["C"]))': 0.5,
         'E(log(p["B"]))': digamma(0.001) - digamma(3.003),
         'E(log(1 - p["A"]))': digamma(0.002) - digamma(3.003),
     }

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 from bayescheck.engines.exact.conjugacy import Group, connected_groups
 from bayescheck.engines.exact.contexts import INEXACT
@@ -13,8 +14,10 @@ from bayescheck.engines.exact.queries import Queries
 from bayescheck.engines.exact.splits import Splits, TooManyTerms, has_beta_priors
 from bayescheck.engines.exact.tails import finite_moments
 from bayescheck.errors import BadInput, NotApplicable
-from bayescheck.expressions import variables_in
-from bayescheck.model import Model
+from bayescheck.expressions import Constant, Expression, Select, Variable, fold, variables_in
+from bayescheck.expressions.ranges import range_of
+from bayescheck.model import Model, Requirement
+from bayescheck.numeric.simplify import is_number, operands_of
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
@@ -23,6 +26,7 @@ _NO_EVIDENCE = "There is no log evidence, because a `require` line depends on an
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
+    model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:
         network, splits = _planned(model)
         log_evidence = network.log_evidence
@@ -43,16 +47,21 @@ def solve(model: Model, settings: Settings) -> Posterior:
     for name in wanted:
         if name not in marginals:
             queries.add(name)
+
+    def moments_of(expression: Expression) -> int:
+        is_bounded = all(map(math.isfinite, range_of(expression)[:2]))
+        return 2 if is_bounded else finite_moments(model, expression, marginals, draws.values)
+
     answers = {}
     for question in model.questions:
         with suppress(*INEXACT):
             if variables_in(*question.expressions):
                 answers[question.text] = Answer(queries.mean(question.expression, question.given).item())
         is_open = question.text not in answers and question.given is None
-        if is_open and not finite_moments(model, question.expression, marginals, draws.values):
+        if is_open and not moments_of(question.expression):
             answers[question.text] = Answer(math.nan)
     moments = {
-        name: finite_moments(model, model.derived[name].expression, marginals, draws.values)
+        name: moments_of(model.derived[name].expression)
         for name in wanted
         if name in model.derived and name not in marginals
     }
@@ -66,6 +75,28 @@ def solve(model: Model, settings: Settings) -> Posterior:
         notes=(_NO_EVIDENCE,) if log_evidence is None and model.is_proper else (),
         explain=Derivation(network, splits, log_evidence),
     )
+
+
+def _on_signs_alone(line: Requirement, model: Model) -> Requirement:
+    """`Poisson(rate * (k - 1))` implies a line that seems to restrict `rate`, but only restricts `k`."""
+    sides = operands_of(line.condition, "greater_equal") or operands_of(line.condition, "greater")
+    if not (line.needed_by and sides and is_number(sides[1], 0)):
+        return line
+
+    def sign_of(node: Expression, parts: list[Expression]) -> Expression:
+        source = node.source if isinstance(node, Select) else node
+        if (
+            isinstance(source, Variable)
+            and not model.random[source.name].family.discrete
+            and source.span[0] >= 0
+        ):
+            return Constant(1)
+        return node.with_children(parts) if parts else node
+
+    sign = fold(
+        sides[0], sign_of, descend=lambda node: getattr(node, "op", None) in ("multiply", "divide", "sqrt")
+    )
+    return replace(line, condition=line.condition.with_children([sign, sides[1]]))
 
 
 def _planned(model: Model) -> tuple[Network, list[Splits]]:
