@@ -97,6 +97,19 @@ def test_what_the_draws_did_not_reach_is_withheld_with_the_reason_everywhere():
         assert saved.reason[question] == answer["reason"]
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        NORMAL + "cost ~ Normal(1 + 1e9 * (m > 5), 1)",
+        "y ~ Normal(0, 1)\nfail[many] ~ Bernoulli(1e-8)\ncost ~ Normal(1 + 1e9 * max(fail, many), 1)",
+    ],
+)
+def test_noise_does_not_hide_a_costly_event_that_no_draw_shows(statements):
+    summary = summary_of(statements, "E(cost)")
+    assert summary["answers"]["E(cost)"]["value"] is None
+    assert summary["variables"]["cost"]["mean"] is None
+
+
 def test_a_probability_that_rests_on_the_extreme_draws_is_withheld():
     (answer,) = summary_of(NORMAL + "next ~ Normal(m, 0.3)", "P(next > 7)")["answers"].values()
     assert answer["value"] is None

@@ -46,6 +46,10 @@ def moments_of(entry):
         (SCALE + "x = s", 1),
         (SCALE + "x = s ** 2", 0),
         (SCALE + "x ~ LogNormal(0, s)", 0),
+        ("s ~ Exponential(1)\ny ~ Normal(0, s)\nx ~ LogNormal(0, s)", 0),
+        ("s ~ HalfNormal(0.3)\ny ~ Normal(0, s)\nx ~ LogNormal(0, s)", 2),
+        ("r ~ Exponential(0.5)\ny ~ Poisson(0.4 * r)\nx = exp(r)", 0),
+        ("r ~ Exponential(2)\ny ~ Poisson(4 * r)\nx = exp(r)", 2),
         ("x ~ HalfCauchy(1)\ny ~ Bernoulli(x / (1 + x))", 0),
     ],
 )

@@ -7,6 +7,7 @@ import bayescheck as bc
 from bayescheck.engines import solve
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow import batches
+from bayescheck.workflow.tidy import cell_entries
 from tests.cluster import loopback_cluster
 from tests.spec.writing import model_of
 
@@ -148,3 +149,18 @@ def test_a_seed_gives_the_same_table_however_the_work_is_split(frame):
 def test_a_mistake_that_spoils_every_group_is_raised(frame, column, engine, message):
     with pytest.raises(bc.BadInput, match=message):
         bc.fit_by(model_of(HEAD, *RATE, row=frame), column, engine)
+
+
+def test_each_label_gets_its_own_error_by_group_in_updates_and_when_saved():
+    statements = ["r[row] ~ Beta(1, 1)", "k[row] ~ Binomial(20, r)", "best = argmax(r, row)"]
+    arms = model_of("data:\n  k[row]: {A: 10, B: 10, C: 4}", *statements)
+    summary = solve(arms, "exact", Settings(seed=1)).to_json()["variables"]["best"]
+    tables = [
+        pd.DataFrame(cell_entries("best", summary)).set_index("variable"),
+        bc.update(arms, seed=1).to_frame().drop_duplicates("quantity", keep="last").set_index("quantity"),
+        bc.summary(bc.fit(arms, seed=1)),
+    ]
+    for table in tables:
+        labels = table.loc[[f'P(best == "{label}")' for label in "ABC"]]
+        binomial = np.sqrt(labels["mean"] * (1 - labels["mean"]) / 10_000)
+        np.testing.assert_allclose(labels.mcse, binomial, rtol=1e-9)

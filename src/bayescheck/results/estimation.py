@@ -32,6 +32,7 @@ from bayescheck.results.posterior import Answer, Estimate
 from bayescheck.results.precision import FEWEST_HITS, average, upper_bound
 
 _MOST_CONDITIONS = 8
+_FEW_DRAWS = 100
 _MOST_COMBINATIONS = 4096
 
 
@@ -46,6 +47,7 @@ class Estimator:
     def __init__(self, model: Model, draws: Draws, rng: np.random.Generator) -> None:
         self._model, self._draws, self._rng = model, draws, rng
         self._summed = Marginaliser(model, draws, rng).summed
+        self._shares: dict[Expression, Array] = {}
 
     def answer(self, question: Question, series: Array, given: Array | None) -> Answer:
         """`series` and `given` are the question's two parts at each draw."""
@@ -146,28 +148,54 @@ class Estimator:
         """
         if range_of(expression) == (0, 1, True):
             return 0
-        left = set(walk(sums or [expression]))
-        conditions = [n for n in walk([expression]) if n in left and not n.dims and _is_condition(n)]
-        effective, error = self._draws.count * self._draws.efficiency, np.zeros(1)
-        for condition in conditions[:_MOST_CONDITIONS]:
-            share = self._evaluate(condition).mean()
-            if (hits := min(share, 1 - share) * effective) < FEWEST_HITS:
-                yes, no = (substitute(expression, {}, {condition: Constant(x)}) for x in (1, 0))
-                change = np.abs(self._evaluate(expand(yes - no, expression.dims))).reshape(
-                    -1, self._draws.count
+        error, left = np.zeros(1), self._conditions(sums or [expression])
+        for condition in [c for c in self._conditions([expression]) if c in left][:_MOST_CONDITIONS]:
+            if condition not in self._shares:
+                (series,) = evaluate_on_draws(self._model, [condition], self._draws, self._rng)
+                self._shares[condition] = series.mean(axis=-1)
+            shares, effective = self._shares[condition], self._draws.count * self._draws.efficiency
+            hits = np.minimum(shares, 1 - shares) * effective
+            if (is_rare := hits < FEWEST_HITS).any():
+                rare, usual = Constant(is_rare, condition.dims), Constant(shares > 0.5, condition.dims)
+                kept, flipped = (
+                    self._on_few_draws(expression, condition, where(rare, x, condition))
+                    for x in (usual, 1 - usual)
                 )
-                change = np.where(np.isfinite(change), change, 0).mean(axis=1)
-                error = np.maximum(error, change * math.sqrt(hits + 1) / effective)
+                change = np.nan_to_num(np.abs(flipped - kept), posinf=0).mean(axis=-1).ravel()
+                error = np.maximum(error, change * math.sqrt(hits[is_rare].mean() + 1) / effective)
         return error
 
-    def _evaluate(self, expression: Expression) -> Array:
-        return evaluate_on_draws(self._model, [expression], self._draws, self._rng)[0]
+    def _conditions(self, roots: list[Expression]) -> dict[Expression, None]:
+        """The single conditions and yes-or-no predictions that the roots read, even through predictions."""
+        needed = self._model.ancestors(variables_in(*roots))
+        predictions = {v.name: v for v in self._model.predicted if v.name in needed}
+        nodes = walk([*roots, *(e for v in predictions.values() for e in v.distribution.expressions)])
 
+        def is_condition(node: Expression) -> bool:
+            if isinstance(node, Variable):
+                return node.integer and node.span == (0, 1) and (node.name in predictions or not node.dims)
+            is_comparison = isinstance(node, Apply) and node.op in COMPARISONS
+            return is_comparison and not node.dims and bool(variables_in(node))
 
-def _is_condition(node: Expression) -> bool:
-    if isinstance(node, Variable):
-        return node.integer and node.span == (0, 1)
-    return isinstance(node, Apply) and node.op in COMPARISONS and bool(variables_in(node))
+        return dict.fromkeys(filter(is_condition, nodes))
+
+    def _on_few_draws(self, expression: Expression, old: Expression, new: Expression) -> Array:
+        """`expression` with one node replaced. Its predictions are drawn afresh, from a fixed seed."""
+        memo = {old: new}
+        predictions = {
+            v.name: replace(v, distribution=v.distribution.mapped(lambda part: substitute(part, {}, memo)))
+            for v in self._model.predicted
+        }
+        model = replace(self._model, random={**self._model.random, **predictions})
+        picks = np.linspace(0, self._draws.count - 1, _FEW_DRAWS).astype(int)
+        names = self._model.ancestors(variables_in(expression)) - predictions.keys()
+        few = Draws({name: self._draws.values[name][..., picks] for name in names}, _FEW_DRAWS)
+        try:
+            return evaluate_on_draws(
+                model, [substitute(expression, {}, memo)], few, np.random.default_rng(0)
+            )[0]
+        except BadInput:  # The condition guards a parameter that is not valid without it.
+            return np.full(1, np.nan)
 
 
 def _is_constant(series: Array) -> bool:

@@ -71,3 +71,8 @@ class Owners:
         """The position that each cell reads; -1 if it reads none or several."""
         lowest, highest = self._span(expression)
         return np.where(lowest == highest, highest, -1).astype(int)
+
+    def pick(self, by_position: Array, expression: Expression, otherwise: float) -> Array:
+        """For each cell of `expression`, its row of `by_position`, (..., positions, states)."""
+        owner = self.of(expression)
+        return np.where(owner[:, None] >= 0, by_position[..., owner, :], otherwise)

@@ -18,6 +18,7 @@ from bayescheck.expressions import (
     Array,
     Expression,
     Variable,
+    apply,
     cell_count,
     expand,
     shape_of,
@@ -35,21 +36,38 @@ from bayescheck.results.owners import Owners
 type States = dict[str, Array]
 
 _DISTANCES = 2.0 ** -np.array([20, 30, 40])
-_LADDER = 2.0 ** -np.arange(1, 41)
+_LADDER = 2.0 ** -np.arange(41)
 _STATES = 12
 _CELLS_MOVED_ALONE = 8
 _WORK = 20_000_000
 _TOLERANCE = 1e-3
 _LOG_SMALLEST_FLOAT = -745
+_LOG_NEGLIGIBLE = -100
 
 
 @np.errstate(all="ignore")
 def finite_moments(model: Model, targets: Sequence[Expression], draws: Draws) -> list[Array]:
     """For each cell of each target: 0 if it has no mean, 1 if it has no sd, and 2 unless that is shown."""
-    search = _Search(model, targets, draws)
+    means = {target: mean for target in targets if (mean := _lognormal_mean(model, target)) is not None}
+    search = _Search(model, [*targets, *means.values()], draws)
     if search.states:
         search.run()
-    return [np.sum(limit[:, None] > np.array([1, 2]) + _TOLERANCE / 10, axis=1) for limit in search.limits]
+    limits = dict(zip(search.targets, search.limits, strict=True))
+    least = (np.minimum(limits[target], limits[means.get(target, target)]) for target in targets)
+    return [np.sum(limit[:, None] > np.array([1, 2]) + _TOLERANCE / 10, axis=1) for limit in least]
+
+
+def _lognormal_mean(model: Model, target: Expression) -> Expression | None:
+    """The mean of a lognormal prediction given its parameters, which grows faster than any one draw of it."""
+    is_exp = isinstance(target, Apply) and target.op == "exp"
+    node = target.children[0] if is_exp else target
+    variable = model.random.get(node.name) if isinstance(node, Variable) else None
+    if variable is None or variable not in model.predicted or variable.distribution.is_truncated:
+        return None
+    if variable.family.name != ("Normal" if is_exp else "LogNormal"):
+        return None
+    mu, sigma = (variable.distribution.parameters[name] for name in ("mu", "sigma"))
+    return expand(apply(np.exp, mu + sigma * sigma / 2), target.dims)
 
 
 class _Search:
@@ -160,17 +178,21 @@ class _Search:
         if not any(x.any() for x in (*powers, *overflows)):
             return
         index = self._index(variable, path, edge.value, owners, states if edge.is_inside else None)
-        if not np.isfinite(index).any():
-            return
-        if any(x.any() for x in overflows):
-            # Growth passes through huge values. An infinity that does not is mere saturation.
-            ladders = self._evaluate(outputs, along(_LADDER))
-            for power, overflow, size in zip(powers, overflows, ladders, strict=True):
-                power[overflow & (np.isfinite(size) & (np.abs(size) > 1e40)).any(axis=0)] = np.inf
         for target, power in zip(targets, powers, strict=True):
             if power.any():
-                owner = owners.of(self.targets[target])
-                self._lower(target, np.where(owner[:, None] >= 0, index[owner], np.inf), power)
+                self._lower(target, owners.pick(index, self.targets[target], np.inf), power)
+        if not any(x.any() for x in overflows):
+            return
+        ladder = along(_LADDER)
+        masses = self._log_masses(variable, ladder, edge.value, owners)
+        for target, overflow, size in zip(targets, overflows, self._evaluate(outputs, ladder), strict=True):
+            # Growth passes through huge values. An infinity that does not is mere saturation.
+            explodes = overflow & (np.isfinite(size) & (np.abs(size) > 1e40)).any(axis=0)
+            expression = self.targets[target]
+            self._lower(target, owners.pick(index, expression, np.inf), np.where(explodes, np.inf, 0))
+            if masses is not None and np.isinf(edge.value).all():
+                limit = _exponential_limit(owners.pick(masses, expression, np.nan), np.log(np.abs(size)))
+                self._lower(target, limit, explodes * 1.0)
 
     def _lower(self, target: int, index: Array | float, power: Array) -> None:
         limits = np.where((power > 0) & np.isfinite(index), index / power, np.inf)
@@ -183,23 +205,41 @@ class _Search:
 
         With a `start`, the edge lies inside the support, and counts only if its density is not nil beside it.
         """
+        masses = self._log_masses(variable, path, edge, owners)
+        if masses is None:
+            return np.full((cell_count(variable.dims), self.count), np.inf)
+        first, second = -np.diff(masses, axis=0) / np.abs(
+            np.diff(self._log_distances(variable, path, edge), axis=0)
+        )
+        counts = np.abs(first - second) < _TOLERANCE * np.maximum(1, 10 * second)
+        if (
+            start is not None
+            and (drop := self._log_masses(variable, [start, path[0]], edge, owners)) is not None
+        ):
+            counts &= drop[1] > _LOG_SMALLEST_FLOAT
+        return np.where(counts, second, np.inf)
+
+    def _log_distances(self, variable: Random, path: list[States], edge: Array) -> Array:
         values = np.stack([states[variable.name] for states in path])
-        distances = np.abs(np.where(np.isinf(edge), values, values - edge)).reshape(len(path), -1, self.count)
-        steps = np.diff(np.log(distances), axis=0)
-        changes, drop = steps.copy(), np.zeros(steps.shape[1:])
+        return np.log(np.abs(np.where(np.isinf(edge), values, values - edge))).reshape(
+            len(path), -1, self.count
+        )
+
+    def _log_masses(self, variable: Random, path: list[States], edge: Array, owners: Owners) -> Array | None:
+        """The log density of each cell's log distance from the edge, less that at the path's first point.
+
+        None if the moved cells depend on one another, or if the tail is far too light to matter.
+        """
+        masses = self._log_distances(variable, path, edge)
+        masses -= masses[0].copy()
         for density in self._densities(variable):
-            owner = owners.of(density)
             if owners.is_shared(density):
-                return np.full(drop.shape, np.inf)
-            (logs,) = self._evaluate([density], [*path, start] if start else path)
-            logs, owner = logs[:, owner >= 0], owner[owner >= 0]
-            np.add.at(changes, (slice(None), owner), np.diff(logs[: len(path)], axis=0))
-            np.add.at(drop, owner, logs[len(path) - 1] - logs[-1])
-            first, second = -changes / np.abs(steps)
-            if not (second < 1e9).any():  # A light tail, which no likelihood makes heavy.
-                break
-        is_power = np.abs(first - second) < _TOLERANCE * np.maximum(1, 10 * second)
-        return np.where(is_power & (drop > _LOG_SMALLEST_FLOAT), second, np.inf)
+                return None
+            owner, (logs,) = owners.of(density), self._evaluate([density], path)
+            np.add.at(masses.swapaxes(0, 1), owner[owner >= 0], (logs - logs[0]).swapaxes(0, 1)[owner >= 0])
+            if not (masses[1] > -1e9).any():
+                return None
+        return masses
 
     def _cross_zero(self, denominator: Expression) -> None:
         """Close in on a zero of a denominator that lies between two draws, where the tail index is 1."""
@@ -235,6 +275,20 @@ def _power(sizes: Array) -> Array:
     """The power at which values grow along `_DISTANCES`, or 0 if they do not grow as a power."""
     first, second = np.diff(np.log(np.abs(sizes)), axis=0) / math.log(_DISTANCES[0] / _DISTANCES[1])
     return np.where((np.abs(first - second) < 10 * _TOLERANCE) & (second > 50 * _TOLERANCE), second, 0)
+
+
+def _exponential_limit(masses: Array, logs: Array) -> Array:
+    """The order at which moments end, where log mass falls no faster than the log of a quantity grows.
+
+    Both lie along `_LADDER`. It counts only if the growth outweighs the fall at a mass that is not nil.
+    """
+    last = np.isfinite(logs).sum(axis=0) - 1
+    points = np.maximum(last + np.arange(-2, 1)[:, None, None], 0)
+    fall, growth = (np.diff(np.take_along_axis(x, points, 0), axis=0) for x in (-masses, logs))
+    first, second = fall / growth
+    far = np.where((second > 0) & (second < 1.2 * first), np.maximum(second, 2 * second - first), np.inf)
+    is_near = (masses > _LOG_NEGLIGIBLE) & (masses < -1) & (logs > logs[0]) & np.isfinite(logs)
+    return np.maximum(far, np.where(is_near, -masses / (logs - logs[0]), np.inf).min(axis=0))
 
 
 class _Edge(NamedTuple):

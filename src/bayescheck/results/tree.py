@@ -110,7 +110,7 @@ def _coordinate(dim: Dim) -> Any:
 def _figures(fit: Fit) -> xr.Dataset:
     blocks: list[tuple[list[str], dict[str, Any]]] = []
     for name, figures in fit.figures.items():
-        shared = {"exact": figures.exact, "form": figures.forms or ""}
+        shared: dict[str, Any] = {"exact": figures.exact, "form": figures.forms or ""}
         if figures.reasons is not None and any(figures.reasons):
             shared["reason"] = figures.reasons.astype(str)
         if fit.prepared.reported[name].over is None:
