@@ -118,12 +118,18 @@ def compare(reference: Fit, candidate: Fit) -> list[Comparison]:
         points = np.full((len(keys), 1), np.nan)
         comparisons.append(Comparison(engine, DEPENDENCE, "dependence", keys, points, expected, found))
     for question in model.questions:
-        is_answered = question.text in candidate.posterior.answers
+        is_answered = all(_has_answer(fit, question) for fit in (reference, candidate))
         if is_answered and _is_probability(question) and shared >= set(variables_in(question.expression)):
             expected, found = (_answer_shares(fit, question) for fit in (reference, candidate))
             text, point = question.text, np.full((1, 1), np.nan)
             comparisons.append(Comparison(engine, text, "answer", [text], point, expected, found))
     return comparisons
+
+
+def _has_answer(fit: Fit, question: Question) -> bool:
+    """An event too rare for the draws to estimate can still be compared, but not an undefined one."""
+    answer = fit.posterior.answers.get(question.text)
+    return answer is not None and (answer.at_most is not None or not np.isnan(answer.value))
 
 
 def _is_probability(question: Question) -> bool:

@@ -10,7 +10,19 @@ from rich.text import Text
 
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
-from bayescheck.report.terminal import Sheet, heading, lines, number, paragraphs, plain, table, with_error
+from bayescheck.report.terminal import (
+    Sheet,
+    answer_text,
+    heading,
+    lines,
+    number,
+    paragraphs,
+    plain,
+    table,
+    with_error,
+    withheld,
+)
+from bayescheck.results.posterior import Answer
 
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
 
@@ -77,7 +89,8 @@ def remarks(outcome: Outcome) -> list[str]:
     said.append(f"The seed is {outcome.seed}.{more}")
     notes: dict[str, list[str]] = {}
     for engine, fit in outcome.fits.items():
-        for note in fit.posterior.notes:
+        for note in (*fit.posterior.notes, *withheld(fit)):
+            note = note.replace("a larger `ess`", "a longer run") if engine == THEIRS else note
             notes.setdefault(note, []).append(named(engine))
     said += [f"In {' and '.join(engines)}: {note}" for note, engines in notes.items()]
     return said + [str(finding) for finding in outcome.findings if finding.verdict is None]
@@ -108,9 +121,7 @@ def sheets(outcome: Outcome) -> list[Sheet]:
     for text in reference.posterior.answers:
         answers = [fit.posterior.answers.get(text) for fit in fits]
         if text not in listed:
-            chances.append(
-                [text, *("" if a is None else with_error(number(a.value), a.mcse) for a in answers)]
-            )
+            chances.append([text, *map(_answer_cell, answers)])
     all_sheets = [
         Sheet(["variable", "engine", "mean", "sd", "median", mass], numeric, (0, 1)),
         Sheet(["question", *engines], chances),
@@ -119,6 +130,13 @@ def sheets(outcome: Outcome) -> list[Sheet]:
         ),
     ]
     return [sheet for sheet in all_sheets if sheet.rows]
+
+
+def _answer_cell(answer: Answer | None) -> str:
+    if answer is None:
+        return ""
+    text = answer_text(answer.value, answer.at_most)
+    return text if np.isnan(answer.value) else with_error(text, answer.mcse)
 
 
 def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[str, Any]]], int]:

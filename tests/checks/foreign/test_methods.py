@@ -155,11 +155,24 @@ def test_names_unmatched_on_both_sides_withhold_agreement(rng):
     assert check(draws | {"b_raw": draws["b"]}, model).verdict == "agree"
 
 
-def test_draws_that_underflow_are_not_blamed_for_ties(rng):
+@pytest.mark.parametrize("least", [0, np.finfo(np.float32).tiny])
+def test_draws_that_underflow_are_not_blamed_for_ties(rng, least):
     model = bc.parse("model: |\n  a ~ Gamma(0.001, 1)\n  b ~ Gamma(0.001, 1)\nask:\n  - P(a > b)")
-    draws = {name: rng.gamma(0.001, size=20_000) for name in "ab"}
+    draws = {name: np.maximum(rng.gamma(0.001, size=20_000), least) for name in "ab"}
     assert np.mean(draws["a"] > draws["b"]) < 0.4
     result = check(draws, model)
     assert result.verdict == "agree"
     assert not result.fits["yours"].posterior.answers
     assert check(draws | {"a": rng.gamma(0.002, size=20_000)}, model).verdict == "disagree"
+
+
+def test_figures_that_do_not_exist_are_neither_shown_nor_compared(rng):
+    model = bc.parse("model: x ~ Normal(0, 1)\nask: [P(log(x) < 0), E(1 / x), P(x > 6)]")
+    result = check({"x": rng.normal(size=20_000)}, model)
+    assert (result.verdict, [g.variable for g in result.gaps if g.kind == "answer"]) == (
+        "agree",
+        ["P(x > 6)"],
+    )
+    rows = [" ".join(line.split()) for line in repr(result).splitlines()]
+    assert {"P(log(x) < 0) none none", "E(1 / x) none none"} <= set(rows)
+    assert any(row.startswith("P(x > 6) 9.866e-10 < 0.000") for row in rows)

@@ -17,10 +17,11 @@ from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.results.precision import NO_MEAN
 
 _MOST_DRAWS_TO_RANK, _FEWEST_DRAWS_TO_RANK, _NUMBERS_TO_RANK = 4000, 100, 1_000_000
 _MOST_AT_AN_EDGE = 0.0005
-_TINY = float(np.finfo(float).tiny)
+_FLOAT32 = np.finfo(np.float32)
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,16 @@ class TheirDraws:
     def beside(self, reference: Fit, differs: Callable[[Fit], bool]) -> tuple[Fit, list[Finding]]:
         """The draws as they are to be judged, and why they cannot agree whatever that judgement is.
 
-        They are read in a documented way, unless they then differ from the reference and a guess fits.
+        `differs` says whether a fit is shown to differ from the reference.
         """
-        numbering, doubts = self.matched.numbering, list(self._unmatched_names())
+        fit, doubts = self._best_read(reference, differs)
+        return _without_absent_figures(fit, reference.posterior), [*doubts, *self._unmatched_names()]
+
+    def _best_read(self, reference: Fit, differs: Callable[[Fit], bool]) -> tuple[Fit, list[Finding]]:
+        """In a documented way, unless the draws then differ from the reference and a guess fits."""
+        numbering = self.matched.numbering
         if len(readings := numbering.readings()) == 1:
-            return self.fit(readings[0]), doubts
+            return self.fit(readings[0]), []
         distances = self._distances(readings, reference)
         ranked = np.argsort(distances, kind="stable")
         usual = next(index for index in ranked if numbering.is_documented(readings[index]))
@@ -81,8 +87,8 @@ class TheirDraws:
         if distances[ranked[0]] < distances[usual] / 2 and differs(fit):
             guess = self.fit(nearest)
             if not differs(guess):
-                return guess, [self._other_order(readings[usual], nearest), *doubts]
-        return fit, doubts
+                return guess, [self._other_order(readings[usual], nearest)]
+        return fit, []
 
     def _distances(self, readings: list[Reading], reference: Fit) -> list[float]:
         """From the reference under each reading: the sum of squared gaps between the CDFs, on a few draws."""
@@ -154,5 +160,21 @@ def _share_at_an_edge(variable: Random, values: Array) -> float:
     """Such draws tie with one another, and their logs are infinite, though the sampler may be right."""
     if variable.family.discrete:
         return 0.0
-    lower, upper = variable.node.span
-    return float(np.mean((values < lower + _TINY) | (values == lower) | (values >= upper), axis=-1).max())
+    share = np.zeros(values.shape[:-1])
+    for edge, extreme in zip(variable.node.span, (values.min(axis=-1), values.max(axis=-1)), strict=True):
+        # Some samplers clip their draws to the last float before the edge.
+        is_at_edge = np.isclose(extreme, edge, rtol=2 * _FLOAT32.eps, atol=2 * _FLOAT32.tiny)
+        share += is_at_edge * np.mean(values == extreme[..., None], axis=-1)
+    return float(share.max())
+
+
+def _without_absent_figures(fit: Fit, reference: Posterior) -> Fit:
+    """Draws always have an average, even where the reference shows that there is no mean."""
+    absent = {
+        text: answer
+        for text, answer in reference.answers.items()
+        if np.isnan(answer.value) and (answer.mcse is None or answer.reason == NO_MEAN)
+    }
+    answers = {text: absent.get(text, answer) for text, answer in fit.posterior.answers.items()}
+    posterior = replace(fit.posterior, answers=answers, finite_moments=reference.finite_moments)
+    return replace(fit, posterior=posterior)
