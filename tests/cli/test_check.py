@@ -84,6 +84,17 @@ def test_the_status_follows_the_verdict(check, tmp_path, heads, count, status, w
     assert words in " ".join(said.split())
 
 
+def test_a_name_that_is_left_over_can_be_dropped(check, tmp_path):
+    rng, path = np.random.default_rng(1), tmp_path / "draws.csv"
+    np.savetxt(path, rng.random((20_000, 2)), delimiter=",", header="a,beta", comments="")
+    (tmp_path / "two.yaml").write_text(
+        "data: {y: 1}\nmodel: |\n  a ~ Beta(1, 1)\n  b ~ Beta(1, 1)\n  y ~ Bernoulli(b)"
+    )
+    arguments = [tmp_path / "two.yaml", "--against", path, "--seed", 1]
+    assert "`--name beta=`" in " ".join(check(*arguments, status=3).split())
+    check(*arguments, "--name", "beta=")
+
+
 def test_the_table_shows_roles_engines_and_answers(check):
     rows = [" ".join(line.split()) for line in check(URNS, *QUICK).splitlines()]
     assert {"observed red", "unknown picked", "question exact metropolis", "Verdict: agree"} <= set(rows)

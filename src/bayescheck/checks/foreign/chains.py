@@ -6,7 +6,7 @@ Monte Carlo error comes from batch means, which then allow for autocorrelation, 
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from bayescheck.checks.foreign.sources import Source
 from bayescheck.errors import BadInput
@@ -69,7 +69,7 @@ def _is_transposed(cells: Array, is_bare: bool) -> bool:
     many, few = cells.shape[:2]
     if many <= few or many < _FEWEST_STEPS:
         return False
-    ranks = rankdata(np.nan_to_num(cells).reshape(many * few, -1), axis=0).reshape(cells.shape)
+    ranks = pd.DataFrame(np.nan_to_num(cells).reshape(many * few, -1)).rank().to_numpy().reshape(cells.shape)
     scores = (ranks - ranks.mean(axis=(0, 1))) / np.maximum(ranks.std(axis=(0, 1)), 1e-9)
     down, across = (
         np.abs(products.sum(axis=(0, 1))).max() / max(products[..., 0].size, 1)
