@@ -10,7 +10,7 @@ from bayescheck.engines.metropolis.annealing import rejuvenate
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import Mixture, mixture_of_samples
 from bayescheck.engines.metropolis.moves import RandomWalk
-from bayescheck.engines.metropolis.plan import Plan
+from bayescheck.engines.metropolis.plan import Plan, neck_limits
 from bayescheck.engines.metropolis.search import Start, State
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Tuner, Walkers
@@ -34,8 +34,10 @@ _REAL_SHARE = 0.02
 _MOST_REPORTED = 100
 
 
-def seed_modes(plan: Plan, starts: list[Start], annealed: Walkers) -> tuple[Walkers, list[Jump]]:
+def seed_modes(target: Plan, starts: list[Start], annealed: Walkers) -> tuple[Walkers, list[Jump]]:
     """Walkers spread evenly over the modes that may have mass. From there, the jumps give each its share."""
+    space = target.space
+    plan = Plan(space, space.terms + neck_limits(space))
     plates = [block for block in plan.widest if block.lanes > 1]
     is_one_plate = len(plan.widest) == len(plates) == 1
     whole = None if is_one_plate else plan.whole
@@ -45,12 +47,12 @@ def seed_modes(plan: Plan, starts: list[Start], annealed: Walkers) -> tuple[Walk
     if is_one_plate or whole is not None:
         # The annealed walkers may span modes of their own, which a jump of the whole can then weigh.
         groups.append(annealed.taken(np.arange(count)))
-    samples, settled = zip(*(_settle(plan.space, blocks, group, []) for group in groups), strict=True)
+    samples, settled = zip(*(_settle(space, blocks, group, []) for group in groups), strict=True)
     jumps = [_jump(block, samples) for block in plates]
     if not is_one_plate:
         if jumps:
             # A mode of the whole is weighed with each of its cells free to take its own best mode.
-            samples, settled = zip(*(_settle(plan.space, blocks, g, jumps) for g in groups), strict=True)
+            samples, settled = zip(*(_settle(space, blocks, g, jumps) for g in groups), strict=True)
         least, most = np.transpose([_log_mass_bounds(plan, sample) for sample in samples])
         is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
         samples = tuple(compress(samples, ~is_negligible))
@@ -60,7 +62,9 @@ def seed_modes(plan: Plan, starts: list[Start], annealed: Walkers) -> tuple[Walk
     chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
     walkers = Walkers(_joined(samples), size * len(samples), annealed.rng).taken(chosen)
     walkers.sweep(jumps * 8)
-    return walkers, jumps
+    # The limits are for the search alone: the jumps that are kept must leave the true posterior as it is.
+    true_blocks = {b.key: b for b in filter(None, [target.whole, *target.widest, *target.centring])}
+    return walkers, [(true_blocks[block.key], move) for block, move in jumps]
 
 
 def _joined(states: Sequence[State]) -> State:
@@ -157,7 +161,7 @@ def weigh_modes(
 ) -> tuple[tuple[Mode, ...], str | None]:
     """The modes that have mass and lie apart from another, and a problem if one of them has no draws.
 
-    Shares come from importance sampling with each jump. Those of a cell are given one draw of all else.
+    A mode without draws is weighed by importance sampling with its jump, given one draw of all else.
     """
     found: list[tuple[float, Block, int, Array, Array]] = []
     problem, one = None, {name: x[..., -1:] for name, x in draws.items()}
@@ -174,9 +178,10 @@ def weigh_modes(
             boxes = _disjoint(lows[lane], highs[lane])
             for low, high in boxes if len(boxes) > 1 or block.lanes == 1 else []:
                 share = float(weights[lane] @ _is_within(x[lane], low, high))
-                if share > _LEAST_SHARE:
-                    found.append((share, block, lane, low, high))
-                if share > _REAL_SHARE and not _is_within(drawn[lane], low, high).any():
+                seen = float(_is_within(drawn[lane], low, high).mean())
+                if (seen or share) > _LEAST_SHARE:
+                    found.append((seen or share, block, lane, low, high))
+                if share > _REAL_SHARE and not seen:
                     name = block.coordinates[0].name.removesuffix("'")
                     problem = f"A mode of `{name}` has about {share:.0%} of the mass, but no draws."
     found.sort(key=lambda mode: -mode[0])

@@ -18,6 +18,7 @@ from bayescheck.expressions import (
     Expression,
     Select,
     Variable,
+    apply,
     cell_count,
     expand,
     substitute,
@@ -27,12 +28,13 @@ from bayescheck.expressions import (
 from bayescheck.expressions.ranges import range_of
 from bayescheck.model import Random
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.simplify import operands_of
+from bayescheck.numeric.simplify import barrier, operands_of
 
 MOST_JOINT = 100
 """The most coordinates in a lane that a full covariance is fitted to."""
 _MOST_WITH_PLATES = 30
 _MOST_TIED = 8
+_LEAST_RELATIVE_SCALE = 1e-12
 
 
 class Plan:
@@ -174,6 +176,20 @@ class Plan:
             ):
                 groups.append(scope)
         return [[by_name[name] for name in sorted(group)] for group in groups]
+
+
+def neck_limits(space: Space) -> list[Term]:
+    """Terms that close the neck of each funnel where cells would round to their centre.
+
+    The density grows there without limit, so a search for modes would take it for the best of them.
+    """
+    limits = []
+    for variable in space.model.unknowns:
+        if (frame := _prior_frame(variable)) is not None and variables_in(frame[1]):
+            centre, scale = map(space.density.rewrite, frame)
+            limit = apply(barrier, scale >= _LEAST_RELATIVE_SCALE * np.abs(centre))
+            limits.append(Term(variable.name, limit, limit.dims, Constant(1)))
+    return limits
 
 
 def _packed(coordinates: list[Variable]) -> Iterator[list[Variable]]:

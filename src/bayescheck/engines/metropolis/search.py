@@ -14,13 +14,14 @@ import numpy as np
 from bayescheck.engines.metropolis.annealing import ISLANDS
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.optimiser import LONG_STRIDES, MOST_AT_ONCE, SHORT_STRIDES, Summit, climb
-from bayescheck.engines.metropolis.plan import Plan
+from bayescheck.engines.metropolis.plan import Plan, neck_limits
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.expressions import Array, Variable, shape_of
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term, impossible_as_minus_infinity
-from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.evaluate import Values, evaluate
+from bayescheck.numeric.sums import summed
 
 type State = dict[str, Array]
 type Place = Literal["walker", "prior draw", "prior median"] | float
@@ -83,7 +84,10 @@ def find_summits(plan: Plan, from_prior: Values, walkers: Walkers, rng: np.rando
         state.update(block.unpack(summit.x))
         spacing.update(block.unpack(np.concatenate([summit.spacing, steps[:, block.reals :]], axis=1)))
 
-    blocks, everyone = _climbing_order(Plan(space, _with_powers(space))), np.arange(len(designs))
+    blocks, everyone = (
+        _climbing_order(Plan(space, _with_powers(space) + neck_limits(space))),
+        np.arange(len(designs)),
+    )
     plates = [block for block in blocks if block.lanes > 1]
     for block in plates if len(blocks) > 1 else []:
         climb_block(block, powers, LONG_STRIDES, everyone[[design.cells_first for design in designs]])
@@ -215,7 +219,8 @@ def _climbing_order(plan: Plan) -> list[Block]:
 def _separate(space: Space, plates: list[Block], state: State, spacing: State) -> list[int]:
     """The first state, and others that valleys part from all before them: as a whole, or in some cell."""
     count = next(iter(state.values())).shape[-1]
-    heights = impossible_as_minus_infinity(space.log_joint(state, count))
+    limits = evaluate(summed(neck_limits(space), space.simplify), state)
+    heights = impossible_as_minus_infinity(space.log_joint(state, count) + limits)
     shared = spacing.keys() - {coordinate.name for block in plates for coordinate in block.coordinates}
     kept = [0]
     is_new = [np.ones((lanes, count), bool) for lanes in (1, *(block.lanes for block in plates))]
