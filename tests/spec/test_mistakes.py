@@ -229,3 +229,26 @@ def test_a_slip_that_only_some_states_meet_is_refused(statements, words):
 )
 def test_states_that_cannot_arise_are_no_slip(statements):
     assert "y" in model_of(TABLES, *CHOICES, *statements.split("; ")).random
+
+
+@pytest.mark.parametrize(
+    ("distribution", "value"),
+    [
+        *((f"{family}(a, 1)", 0) for family in ("LogNormal", "Gamma", "InverseGamma", "Weibull", "Beta")),
+        ("Beta(mu=0.3, nu=a)", 1),
+        ("Gamma(2, a)", 0),
+        ("Truncated(LogNormal(a, 1), upper=3)", 0),
+    ],
+)
+def test_an_observation_on_an_open_bound_is_located(tmp_path, distribution, value):
+    (tmp_path / "rows.csv").write_text(f"y\n0.5\nNA\n{value}\n0.2\n")
+    spec = tmp_path / "model.yaml"
+    spec.write_text(f"tables: {{row: rows.csv}}\nmodel: |\n  a ~ Gamma(2, 1)\n  y[row] ~ {distribution}\n")
+    with pytest.raises(bc.ImpossibleData, match=rf"rows.csv:4: `y` is {value}, .* leave it blank"):
+        bc.load(spec)
+
+
+@pytest.mark.parametrize("distribution", ["Gamma(1, a)", "Beta(1, a)", "Weibull(1, a)", "HalfNormal(a)"])
+def test_an_observation_on_a_closed_bound_is_kept(distribution):
+    model = bc.parse(f"data: {{y: 0}}\nmodel: |\n  a ~ Gamma(2, 1)\n  y ~ {distribution}\n")
+    assert model.random["y"].observed == 0

@@ -60,6 +60,8 @@ def simulate(
         say(f"Seed {result.seed}.")
     else:
         analysis.present(result, as_json)
+    for note in result.model.notes:
+        say(note)
 
 
 def _write_columns(path: Path | None, columns: "Columns") -> None:

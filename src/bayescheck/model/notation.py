@@ -68,6 +68,8 @@ def _applied(op: str, parts: list[_Text]) -> _Text:
         left = _bracketed(parts[0], level + (level in (_POWER, _COMPARISON)))
         return f"{left} {sign} {_bracketed(parts[1], level + 1)}", level
     match op:
+        case "minimum" | "maximum" if parts[0][0] == ("inf" if op == "minimum" else "-inf"):
+            return parts[1]
         case "negative":
             return f"-{_bracketed(parts[0], _SIGN)}", _SIGN
         case "logical_not":

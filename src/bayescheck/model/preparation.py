@@ -12,6 +12,7 @@ from bayescheck.expressions import (
     Array,
     Constant,
     Dim,
+    Dims,
     Expression,
     Select,
     Variable,
@@ -102,8 +103,15 @@ def _cells(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
 
 
 def collapse_rows(model: Model) -> Model:
-    """Keep one of each set of observations that share their value and their parameters."""
-    return replace(model, random={name: _collapsed(variable) for name, variable in model.random.items()})
+    """Keep one of each set of observations that share their value and their parameters.
+
+    Likewise for the cells of a `require`.
+    """
+    return replace(
+        model,
+        random={name: _collapsed(variable) for name, variable in model.random.items()},
+        requirements=tuple(replace(r, condition=_distinct(r.condition)) for r in model.requirements),
+    )
 
 
 def _collapsed(variable: Random) -> Random:
@@ -112,9 +120,34 @@ def _collapsed(variable: Random) -> Random:
         return variable
     every = Dim("cell", np.arange(size))
     flat = _cells(variable, every.labels, every, variable.name)
+    if (found := _kinds([flat.value, *flat.distribution.expressions], every)) is None:
+        return variable
+    examples, counts = found
+    distinct = _cells(variable, examples, Dim(f"{variable.name}_case", np.arange(len(counts))), variable.name)
+    return replace(distinct, counts=counts.astype(float))
+
+
+def _distinct(condition: Expression) -> Expression:
+    if (size := cell_count(condition.dims)) < COLLAPSE_FROM:
+        return condition
+    every = Dim("cell", np.arange(size))
+    if (found := _kinds([flat_cells(condition, condition.dims, every)], every)) is None:
+        return condition
+    return flat_cells(condition, condition.dims, Dim("required_case", np.sort(found[0])))
+
+
+def flat_cells(expression: Expression, dims: Dims, onto: Dim) -> Expression:
+    """The cells whose positions in the flattened `dims` are the labels of `onto`, laid along it."""
+    positions = np.unravel_index(onto.labels, shape_of(dims))
+    return restrict(expression, dict(zip(dims, positions, strict=True)), onto)
+
+
+def _kinds(expressions: list[Expression], every: Dim) -> tuple[Array, Array] | None:
+    """One cell of each kind that the constants tell apart, and how many there are; None if few are alike."""
+    size = len(every)
     columns = [
         np.moveaxis(node.value, node.dims.index(every), 0).reshape(size, -1)
-        for node in walk([flat.value, *flat.distribution.expressions])
+        for node in walk(expressions)
         if isinstance(node, Constant) and every in node.dims
     ]
     kinds, kind_count = np.zeros(size, dtype=np.int64), 1
@@ -122,11 +155,10 @@ def _collapsed(variable: Random) -> Random:
         codes, code_count = _codes(column)
         kinds, kind_count = _codes(kinds * code_count + codes)
         if kind_count > size / 2:
-            return variable
+            return None
     examples = np.empty(kind_count, dtype=np.intp)
     examples[kinds] = np.arange(size)
-    distinct = _cells(variable, examples, Dim(f"{variable.name}_case", np.arange(kind_count)), variable.name)
-    return replace(distinct, counts=np.bincount(kinds).astype(float))
+    return examples, np.bincount(kinds)
 
 
 def _codes(column: Array) -> tuple[Array, int]:

@@ -184,10 +184,7 @@ class Requirement:
         added = f"`{self.text}` is implied, since `{self.needed_by}` has no valid parameters otherwise."
         if (share := self.share_removed) is None:
             return added
-        if share < 1e-3:
-            amount = f"about {share:.0e}".replace("e-0", "e-")
-        else:
-            amount = "over 99%" if share > 0.99 else f"about {100 * share:.2g}%"
+        amount = "under 0.1%" if share < 1e-3 else "over 99%" if share > 0.99 else f"about {100 * share:.2g}%"
         return f"{added} It removes {amount} of the prior."
 
 

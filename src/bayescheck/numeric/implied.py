@@ -20,9 +20,9 @@ from bayescheck.expressions import (
     variables_in,
     walk,
 )
-from bayescheck.expressions.restriction import restrict
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.notation import written
+from bayescheck.model.preparation import flat_cells
 from bayescheck.numeric.evaluate import Values, aligner, evaluate
 from bayescheck.numeric.rare_states import rare_share
 from bayescheck.numeric.simulate import draw_variable
@@ -35,28 +35,28 @@ _ENOUGH = 50
 """Draws, to estimate a share from."""
 
 
-def with_implied_requirements(model: Model, *, missing_too: bool = False) -> Model:
+def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Model:
     """The model with a `require` for each way in which its prior can make a parameter invalid.
 
-    Predictions and missing cells imply nothing, as they must not move the posterior. `missing_too` is for
-    a model whose missing cells are about to be given data.
+    Predictions and missing cells imply nothing, as they must not move the posterior. Nor does a state that
+    only the data rules out, such as a population smaller than its sample. With `to_simulate`, the data is
+    yet to be drawn, so every cell of an observed variable must be valid whatever it turns out to be.
     """
     model = replace(model, requirements=tuple(line for line in model.requirements if not line.needed_by))
-    seen = [variable.name for variable in model.observed if missing_too or variable.has_data]
-    informed = model.ancestors(seen) | model.restricted
+    informed = model.restricted | model.ancestors(v.name for v in model.observed if to_simulate or v.has_data)
+    inner = model.restricted.union(*(model.random[name].parents for name in informed))
     names = {variable.expression: name for name, variable in model.derived.items()}
     prior = _Prior(model)
     ranges: Ranges = {}
     for variable in (v for v in model.random.values() if v.name in informed and v.parents):
-        has_children = any(variable.name in model.random[name].parents for name in informed)
-        is_whole = missing_too or has_children or variable.name in model.restricted
-        for constraint in open_constraints(variable, ranges):
-            text = f"require {written(constraint.condition, names)}"
-            condition = constraint.condition if is_whole else _where_observed(constraint.condition, variable)
-            if not prior.is_cut_by(condition) or not prior.is_cut_by(_given_data(condition, model)):
-                continue
-            line = Requirement(condition, text, variable.place, variable.name, prior.share_cut_by(condition))
-            prior.requirements.append(line)
+        is_sample = variable.family.name == "HyperGeometric" and not to_simulate
+        for constraint in open_constraints(variable, ranges, joint=not is_sample):
+            condition = constraint.condition
+            if not to_simulate and variable.name not in inner:
+                condition = _where_observed(condition, variable)
+            if prior.is_cut_by(condition) and (to_simulate or prior.is_cut_by(_given_data(condition, model))):
+                text, share = f"require {written(constraint.condition, names)}", prior.share_cut_by(condition)
+                prior.requirements.append(Requirement(condition, text, variable.place, variable.name, share))
     return replace(model, requirements=tuple(prior.requirements))
 
 
@@ -67,13 +67,12 @@ def _where_observed(condition: Expression, variable: Random) -> Expression:
         return condition
     others = tuple(axis for axis, dim in enumerate(variable.dims) if dim not in plate)
     cells = np.flatnonzero(~np.isnan(variable.observed).all(axis=others))
-    picks = dict(zip(plate, np.unravel_index(cells, shape_of(plate)), strict=True))
-    return restrict(condition, picks, Dim(f"{variable.name}_required", cells))
+    return flat_cells(condition, plate, Dim(f"{variable.name}_required", cells))
 
 
 def _given_data(condition: Expression, model: Model) -> Expression:
     parents = (model.random[name] for name in variables_in(condition))
-    return substitute(condition, {v.name: v.value for v in parents if not v.missing_count})
+    return substitute(condition, {v.name: v.value for v in parents if v.has_data and not v.missing_count})
 
 
 class _Prior:
@@ -92,7 +91,7 @@ class _Prior:
 
     def share_cut_by(self, condition: Expression) -> float | None:
         share, is_known = self._share(condition, _DRAWS_FOR_A_SHARE, _ENOUGH)
-        return share if is_known and share else None
+        return share if is_known else None
 
     def _share(self, condition: Expression, most: int, enough: int) -> tuple[float, bool]:
         """The share that breaks `condition`, and whether that is a share of the restricted prior."""
@@ -154,6 +153,4 @@ class _Prior:
         for table in tables:
             columns = np.broadcast_to(table, (*shape_of(dims), table.shape[-1])).reshape(size, -1)
             cells += [columns.argmin(axis=0), columns.argmax(axis=0)]
-        chosen = np.unique(np.concatenate(cells))
-        picks = dict(zip(dims, np.unravel_index(chosen, shape_of(dims)), strict=True))
-        return restrict(condition, picks, Dim("cell", chosen))
+        return flat_cells(condition, dims, Dim("cell", np.unique(np.concatenate(cells))))

@@ -16,14 +16,14 @@ from bayescheck.numeric.validity import Constraint
 
 _PARTICLES = 500
 _LEVELS = 9
-_STEPS = 4
+_STEPS = 6
 _KEPT = 0.1
 
 
 def rare_share(
     constraint: Constraint, prior: Sequence[Random | Requirement], draws: Values, rng: np.random.Generator
 ) -> float:
-    """The share of `prior` that breaks `constraint`, starting from `draws` of it; 0 if below about 1e-11."""
+    """The share of `prior` that breaks `constraint`, from `draws` of it. Rough: below 1e-9, often 0."""
     variables = [statement for statement in prior if isinstance(statement, Random)]
     state = {variable.name: draws[variable.name] for variable in variables}
     margin, is_broken = constraint.measure(state)
@@ -55,7 +55,7 @@ def rare_share(
 def _proposal(variables: list[Random], state: Values, rng: np.random.Generator) -> dict[str, Array]:
     """Differential evolution, whose steps stay on a simplex. Whole numbers also step by one."""
     count = state[variables[0].name].shape[-1]
-    first, second, scale = rng.permutation(count), rng.permutation(count), rng.random(count)
+    first, second, scale = rng.permutation(count), rng.permutation(count), 2 * rng.random(count)
     proposal, is_inside = {}, np.ones(count, dtype=bool)
     for variable in variables:
         x = state[variable.name]

@@ -117,12 +117,13 @@ def _has_atoms(node: Expression, parts: list[bool]) -> bool:
     return any(parts) or (getattr(node, "op", "") in _STEPS and bool(variables_in(node)))
 
 
-def open_constraints(variable: Random, ranges: Ranges) -> list[Constraint]:
+def open_constraints(variable: Random, ranges: Ranges, *, joint: bool) -> list[Constraint]:
     """What the parameters of `variable` must meet, and may not. The plainest come first."""
-    return [each for each in map(Constraint, _conditions(variable, ranges)) if not each.is_proven(ranges)]
+    constraints = map(Constraint, _conditions(variable, ranges, joint))
+    return [constraint for constraint in constraints if not constraint.is_proven(ranges)]
 
 
-def _conditions(variable: Random, ranges: Ranges) -> Iterator[Expression]:
+def _conditions(variable: Random, ranges: Ranges, joint: bool) -> Iterator[Expression]:
     distribution = variable.distribution
     memo: dict[Expression, list[Expression]] = {}
     for argument in distribution.expressions:
@@ -133,8 +134,7 @@ def _conditions(variable: Random, ranges: Ranges) -> Iterator[Expression]:
         )
         if has_poles and (finite := Constraint(np.abs(argument) < math.inf)).has_atoms:
             yield finite.condition
-    # A population smaller than its sample is a valid state, which the data rules out.
-    for rule, _ in parameter_rules(distribution, joint=variable.family.name != "HyperGeometric"):
+    for rule, _ in parameter_rules(distribution, joint=joint):
         yield from rule.children if rule.op == "logical_and" else [rule]
 
 
@@ -167,6 +167,9 @@ def _carried(node: Expression, position: int, condition: Expression) -> Expressi
                 node.dim, [condition if n == position else Constant(1) for n in range(len(node.dim))]
             )
         case Select() if position == 0 and set(node.along) & set(condition.dims):
+            if getattr(condition, "op", "") in _INEQUALITIES and not condition.children[1].dims:
+                left, bound = condition.children
+                return condition.with_children([node.with_children([left, *node.keys]), bound])
             return node.with_children([condition, *node.keys])
         case Reduce() if node.dim in condition.dims:
             return Reduce("min", condition, node.dim)

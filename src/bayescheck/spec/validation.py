@@ -13,6 +13,7 @@ from bayescheck.expressions import (
     Dims,
     Expression,
     Variable,
+    as_expression,
     fold,
     substitute,
 )
@@ -66,6 +67,7 @@ def validate(model: Model, sources: Mapping[str, Datum], scope: Scope) -> None:
             rules = support_rules(variable.distribution, variable.value)
             fixed_rules = [(constant(rule), fault) for rule, fault in rules]
             _check_data(variable, fixed_rules, sources[variable.name], scope)
+            _check_open_bounds(variable, constant, sources[variable.name], scope)
         probe_parameters(variable, model, constant)
     for requirement in model.requirements:
         if (fixed := constant(requirement.condition)) is not None and not fixed.value.all():
@@ -137,13 +139,40 @@ def _check_data(
     ]
     for breaks, fault in faults:
         if (is_bad := breaks & ~is_missing).any():
-            cell = _cell(variable.dims, is_bad, scope) if source.rows is None else ""
-            raise ImpossibleData(
-                f"`{variable.name}` is {format_number(data[is_bad][0])}{cell}, "
-                f"which {fault} under `{variable.text}`.",
-                source.locate(int(np.argmax(is_bad))),
-                "Check the data against the model.",
-            )
+            raise _impossible(variable, is_bad, fault, "Check the data against the model.", source, scope)
+
+
+def _check_open_bounds(variable: Random, constant: _Constants, source: Datum, scope: Scope) -> None:
+    """On a bound of its family, as 0 is for LogNormal, a value may have a density of zero or infinity."""
+    distribution, family, data = variable.distribution, variable.family, variable.observed
+    assert data is not None
+    bounds = family.support(**distribution.parameters, **distribution.event)
+    is_on_bound = np.isin(data, [bound for bound in bounds if not isinstance(bound, Expression)])
+    if family.discrete or not is_on_bound.any():
+        return
+    fixed = {name: constant(value) for name, value in distribution.parameters.items()}
+    # Only a shape of exactly 1 has a finite density there, and an unknown can be that only if it is whole.
+    parameters = {
+        name: Constant(1 if range_of(value).integer else 1.5) if fixed[name] is None else fixed[name]
+        for name, value in distribution.parameters.items()
+    }
+    density = as_expression(family.log_kernel(variable.value, **parameters, **distribution.event))
+    if (is_bad := is_on_bound & ~np.isfinite(constant_value(density, variable.dims))).any():
+        mend = (
+            f"If it is rounded, give more digits, and if it stands for no value, leave it blank. "
+            f"If it is real, {family.name} does not fit: model such values apart, with a Bernoulli."
+        )
+        raise _impossible(variable, is_bad, "is on a bound that no value reaches", mend, source, scope)
+
+
+def _impossible(
+    variable: Random, is_bad: Array, fault: str, mend: str, source: Datum, scope: Scope
+) -> ImpossibleData:
+    assert variable.observed is not None
+    cell = _cell(variable.dims, is_bad, scope) if source.rows is None else ""
+    value = format_number(variable.observed[is_bad][0])
+    problem = f"`{variable.name}` is {value}{cell}, which {fault} under `{variable.text}`."
+    return ImpossibleData(problem, source.locate(int(np.argmax(is_bad))), mend)
 
 
 def _is_out_of_reach(condition: Expression) -> bool:

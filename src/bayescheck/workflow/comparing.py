@@ -39,6 +39,8 @@ class Evidence:
     error: float | None
     """Of `log`; None if it is exact."""
     problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """The `require` lines that the model implies, which change its evidence."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +52,10 @@ class ModelComparison:
     @property
     def problems(self) -> list[str]:
         return [f"{name}: {text}" for name, evidence in self.evidence.items() for text in evidence.problems]
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{name}: {text}" for name, evidence in self.evidence.items() for text in evidence.notes]
 
     @property
     def reliable(self) -> bool:
@@ -120,6 +126,7 @@ class ModelComparison:
             "best": self.best,
             "reliable": self.reliable,
             "problems": self.problems,
+            "notes": self.notes,
             "seed": self.seed,
             "models": {record.pop("model"): record for record in map(clean, self.records())},
             "bayes_factors": {
@@ -153,7 +160,7 @@ def run_comparison(
         refuse_improper(prune(model, ()), f"{name} has no evidence")
         if reason := model.why_no_evidence:
             raise NotApplicable(
-                f"{name} has no evidence, because {reason}. Restrict it with Truncated instead."
+                f"{name} has no evidence, because {reason}. Restrict an observation with Truncated."
             )
     for pair in combinations(models.items(), 2):
         _refuse_different_observations(*pair)
@@ -190,7 +197,12 @@ def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evide
         reasons = " ".join(posterior.problems) or "Try another engine."
         raise NotApplicable(f"the {posterior.engine} engine gives no evidence for {name}. {reasons}")
     return Evidence(
-        model.title, posterior.engine, posterior.log_evidence, posterior.evidence_error, posterior.problems
+        model.title,
+        posterior.engine,
+        posterior.log_evidence,
+        posterior.evidence_error,
+        posterior.problems,
+        model.notes,
     )
 
 

@@ -26,6 +26,7 @@ from bayescheck.expressions import (
     walk,
 )
 from bayescheck.model import Derived, Model, Random
+from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.spec.cells import format_number
 from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
@@ -134,8 +135,16 @@ def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: l
     base = model.with_observations({n: np.full(shape_of(model.random[n].dims), np.nan) for n in names})
     copies = [_Copier(base, models[n], n + 1).copy(own) for n, own in enumerate(fed)]
 
+    def seen(step: int) -> dict[str, Random]:
+        return {**base.random, **{v.name: v for own in copies[:step] for v in own}}
+
+    # All steps share one prior, under which the parameters of every batch are valid.
+    whole = with_implied_requirements(replace(base, random=seen(len(copies))))
+
     def after(step: int) -> Model:
-        return replace(base, random={**base.random, **{v.name: v for own in copies[:step] for v in own}})
+        random = seen(step)
+        lines = [line for line in whole.requirements if random.keys() >= set(variables_in(line.condition))]
+        return replace(base, random=random, requirements=tuple(lines))
 
     notes = list(feed_in_order(base, dict.fromkeys(names, 0), ()).notes)
     users = [part for question in model.questions for part in question.expressions]
@@ -147,7 +156,7 @@ def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: l
     ]
     if any(base.random[name].family.name == "HyperGeometric" for name in names):
         notes.append("Each batch is drawn from the whole population, as if those before it were put back.")
-    return Feed(base, tuple(labels), after, tuple(notes))
+    return Feed(after(0), tuple(labels), after, tuple(notes))
 
 
 class _Copier:

@@ -11,6 +11,7 @@ from bayescheck.expressions import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import support_rules
 from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.groups import draw_jointly
@@ -130,6 +131,7 @@ class Simulation:
             "seed": self.seed,
             "count": self.count,
             "fixed": list(self.fixed),
+            "notes": list(self.model.notes),
             "truth": {name: listed(values) for name, values in self.truth.items()},
             "data": {name: listed(values) for name, values in self.data.items()},
         }
@@ -155,6 +157,7 @@ def run_simulation(
     size, held = count or 1, {name: _encoded(model, name, value) for name, value in fixed.items()}
     if not model.observed:
         model = _with_leaves_observed(model, held)
+    model = with_implied_requirements(model, to_simulate=True)
     if (cells := size * sum(cell_count(v.dims) for v in model.random.values())) > MOST_CELLS_DRAWN:
         raise BadInput(
             f"that makes {cells:,} values; the limit is {MOST_CELLS_DRAWN:,}.", mend="Lower `count`."

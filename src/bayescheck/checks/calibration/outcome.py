@@ -156,6 +156,7 @@ class Calibration:
             "draws": float(np.median(self.draws)) if self.size else 0,
             "resolution": self.resolution,
             "doubts": self.doubts,
+            "notes": list(self.model.notes),
             "left_out": {str(number): reason for number, reason in self.left_out.items()},
             "quantities": {record.pop("quantity"): record for record in self.records()},
         }

@@ -13,6 +13,7 @@ from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
 from bayescheck.numeric.densities import LogJoint
+from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.results.draws import Draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -64,7 +65,7 @@ def run_calibration(
     refuse_improper(model, "no data can be simulated to calibrate with")
     if not model.observed:
         raise BadInput("nothing is observed, so there is no posterior to calibrate.", mend="Give some data.")
-    model = replace(model, questions=())
+    model = with_implied_requirements(replace(model, questions=()), to_simulate=True)
     ranked = _ranked_variables(prepare(_with_simulated(model, {})))
     task = partial(_rank_some, model, ranked, sampler, replace(settings, progress=no_progress))
     blocks = [range(n, min(n + _DATASETS_PER_TASK, datasets)) for n in range(0, datasets, _DATASETS_PER_TASK)]

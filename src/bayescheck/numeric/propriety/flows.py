@@ -66,6 +66,7 @@ class _Search:
     def endless(self) -> _Flows | None:
         count, most = self._cells.count, max(_MOST_LEADERS, MOST_WORK // self._width)
         tried = np.unique(np.linspace(0, count - 1, min(count, most)).astype(int))
+        tried = tried[[self._motion.may_move(self._cells.owner(cell)) for cell in tried]]
         leaders = np.array([cell for cell in tried if self._motion.may_lead(self._cells.owner(cell))], int)
         flows = _Flows(np.repeat(leaders, 2), np.tile([1.0, -1.0], len(leaders)), np.zeros(2 * len(leaders)))
         slopes = self._slopes(flows)

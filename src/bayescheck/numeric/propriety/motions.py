@@ -29,6 +29,9 @@ class Motion:
         noise = {self.model.random[name] for name in self.redrawn}
         return CellDensities([each for each in statements_of(self.model) if each not in noise])
 
+    def may_move(self, variable: Random) -> bool:
+        return True
+
     def may_lead(self, variable: Random) -> bool:
         return True
 
@@ -46,7 +49,7 @@ class Motion:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Compensated(Motion):
-    """A few group effects move so as to hold their linear predictors, as in the centred form of the model."""
+    """One small variable moves so as to hold its linear predictors, as when group effects are centred."""
 
     effects: Random
 
@@ -57,6 +60,9 @@ class Compensated(Motion):
     @cached_property
     def density(self) -> CellDensities:
         return CellDensities(self.parts.lifted())
+
+    def may_move(self, variable: Random) -> bool:
+        return variable is not self.effects
 
     def may_lead(self, variable: Random) -> bool:
         scales = {*self.effects.parents, *self.parts.factors}
@@ -82,9 +88,8 @@ class Compensated(Motion):
         if not (np.isfinite(design).all() and np.isfinite(wanted).all()):
             return np.zeros(shape), np.array(np.nan)
         effects, _, rank, singular = np.linalg.lstsq(design, wanted)
-        is_met = (
-            rank == len(effects) and np.abs(design @ effects - wanted).max() <= 1e-10 * np.abs(wanted).max()
-        )
+        rounding = 1e-10 * (np.abs(design) @ np.abs(effects) + np.abs(wanted))
+        is_met = rank == len(effects) and (np.abs(design @ effects - wanted) <= rounding).all()
         return effects.reshape(shape), np.where(is_met, -np.log(singular).sum(), np.nan)
 
 
@@ -97,10 +102,11 @@ def motions(model: Model, cells: FlatCells, state: Values) -> Iterator[Motion]:
             moving.add(variable.name)
     if redrawn := tuple(variable.name for variable in latent if variable.name in moving):
         yield Motion(model, cells, state, redrawn)
-    for variable in latent:
+    for variable in (*latent, *cells.variables):
         # With more effects than this, their prior falls faster than Flat cells can make up for.
         size = cell_count(variable.dims)
         if size <= cells.count + 1 and variable.node.span == (-np.inf, np.inf):
             motion = Compensated(model, cells, state, effects=variable)
-            if motion.parts.nodes and size * motion.parts.widest <= CELLS_AT_ONCE:
+            has_leader = any(motion.may_move(v) and motion.may_lead(v) for v in cells.variables)
+            if has_leader and motion.parts.nodes and size * motion.parts.widest <= CELLS_AT_ONCE:
                 yield motion
