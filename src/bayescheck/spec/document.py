@@ -208,7 +208,7 @@ class _Reader:
                 problem = f"`{name}` takes the spec past {limits.INLINE_CELLS:,} values, or nests too deep."
                 raise BadInput(problem, self.place(node), "Move the data to a table.")
             for item in level:
-                if item.flow_style:
+                if isinstance(item, SequenceNode) and item.flow_style:
                     refuse_split_numbers(map(_as_item, item.value), self.place(item))
             level = [child for item in level for child in item.value]
         return np.array([self.text(item, f"a value of `{name}`") for item in level], dtype=object).reshape(
