@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from scipy.special import log_expit
 
 from bayescheck.expressions import Array, Operand
 from bayescheck.expressions.ranges import COMPARISONS
@@ -36,12 +37,14 @@ class Scaled:
 
     @classmethod
     def exp(cls, log: Array) -> "Scaled":
-        is_far, power = np.isfinite(log) & (np.abs(log) > 700), log / math.log(2)
-        return cls.of(np.where(is_far, 2 ** (power % 1), np.exp(log)), np.where(is_far, np.floor(power), 0))
+        exponent = np.where(np.isfinite(log) & (np.abs(log) > 700), np.floor(log / math.log(2)), 0)
+        rest = log - exponent * math.log(2)
+        return cls.of(np.exp(np.where(exponent == 0, log, rest.clip(0, math.log(2)))), exponent)
 
     def log(self) -> Array:
-        far = np.log(self.mantissa) + np.where(self.mantissa == np.inf, 0, self.exponent) * math.log(2)
-        return np.where(np.abs(self.exponent) < 1000, np.log(self.floats()), far)
+        is_ordinary = np.abs(self.exponent) < 1000
+        unit = np.where(is_ordinary | ~np.isfinite(self.exponent), 0, self.exponent)
+        return np.log(self.floats(unit)) + unit * math.log(2)
 
     def floats(self, unit: Operand = 0.0) -> Array:
         """In units of `2 ** unit`."""
@@ -82,15 +85,8 @@ class Extended(NDArrayOperatorsMixin):
         return number if isinstance(number, Extended) else cls(Scaled.of(number))
 
     @property
-    def arrays(self) -> tuple[Array, ...]:
-        """The four arrays that it is made of, all of one shape."""
-        return np.broadcast_arrays(
-            self.high.mantissa, self.high.exponent, self.low.mantissa, self.low.exponent
-        )
-
-    @property
     def shape(self) -> tuple[int, ...]:
-        return self.arrays[0].shape
+        return self.high.mantissa.shape
 
     def __getitem__(self, index: Any) -> "Extended":
         return rearranged(lambda array: array[index], self)
@@ -109,8 +105,22 @@ def rearranged(move: Callable[..., Any], *numbers: Operand) -> Any:
     """Apply a function that only moves, picks or repeats entries."""
     if not any(isinstance(each, Extended) for each in numbers):
         return move(*numbers)
-    moved = [move(*arrays) for arrays in zip(*(Extended.of(each).arrays for each in numbers), strict=True)]
-    return Extended(Scaled(*moved[:2]), Scaled(*moved[2:]))
+    extended = list(map(Extended.of, numbers))
+
+    def moved(parts: list[Scaled]) -> Scaled:
+        shaped = [
+            (np.broadcast_to(part.mantissa, each.shape), np.broadcast_to(part.exponent, each.shape))
+            for part, each in zip(parts, extended, strict=True)
+        ]
+        return Scaled(*(move(*arrays) for arrays in zip(*shaped, strict=True)))
+
+    high = moved([each.high for each in extended])
+    return Extended(high) if _are_short(*extended) else Extended(high, moved([each.low for each in extended]))
+
+
+def _are_short(*numbers: Extended) -> bool:
+    """Whether none has a low part, which saves most of the work."""
+    return all(each.low is _ZERO for each in numbers)
 
 
 def chosen(condition: Array, then: Operand, otherwise: Operand) -> Any:
@@ -159,29 +169,51 @@ def _corrected(high: Scaled, correction: Scaled) -> Extended:
 
 def _add(a: Extended, b: Extended) -> Extended:
     highs = _two_sum(a.high, b.high)
-    return _corrected(highs.high, highs.low + (a.low + b.low))
+    return highs if _are_short(a, b) else _corrected(highs.high, highs.low + (a.low + b.low))
 
 
 def _multiply(a: Extended, b: Extended) -> Extended:
-    return _corrected(a.high * b.high, a.high * b.low + a.low * b.high)
+    product = a.high * b.high
+    return Extended(product) if _are_short(a, b) else _corrected(product, a.high * b.low + a.low * b.high)
 
 
 def _divide(a: Extended, b: Extended) -> Extended:
     quotient = a.high / b.high
-    plain = _corrected(quotient, (a.low + -quotient * b.low) / b.high)
-    return chosen(np.abs(quotient.floats() - 1) < _NEAR, 1 + Extended((a - b).high / b.high), plain)
+    plain = (
+        Extended(quotient) if _are_short(a, b) else _corrected(quotient, (a.low + -quotient * b.low) / b.high)
+    )
+    is_near = np.abs(quotient.floats() - 1) < _NEAR
+    return _patched(plain, is_near, lambda a, b: 1 + Extended((a - b).high / b.high), a, b)
 
 
 def _exp(x: Extended) -> Extended:
     nearest = x.high.floats()
-    expm1 = x.high.where(np.abs(nearest) < 1e-20, Scaled.of(np.expm1(nearest)))
     power = Scaled.exp(nearest)
-    plain = _corrected(power, power * x.low.where(x.low.exponent < -20, _ZERO))
-    return chosen(np.abs(nearest) < _NEAR, 1 + Extended(expm1), plain)
+    plain = (
+        Extended(power)
+        if _are_short(x)
+        else _corrected(power, power * x.low.where(x.low.exponent < -20, _ZERO))
+    )
+    return _patched(plain, np.abs(nearest) < _NEAR, lambda x: 1 + x * (1 + x.high.floats() / 2), x)
 
 
 def _log(x: Extended) -> Extended:
-    return _corrected(Scaled.of(x.high.log()), x.low / x.high)
+    log = Scaled.of(x.high.log())
+    return Extended(log) if _are_short(x) else _corrected(log, x.low / x.high)
+
+
+def _patched(plain: Extended, is_due: Array, better: Callable[..., Extended], *operands: Extended) -> Any:
+    """`plain`, with `better` of the operands in the entries that need it."""
+    if not is_due.any():
+        return plain
+
+    def scattered(array: Array, entries: Array) -> Array:
+        array = array.copy()
+        array[is_due] = entries
+        return array
+
+    picked = (rearranged(lambda array: np.broadcast_to(array, is_due.shape)[is_due], x) for x in operands)
+    return rearranged(scattered, plain, better(*picked))
 
 
 def _power(base: Extended, exponent: Extended) -> Extended:
@@ -195,15 +227,22 @@ def _power(base: Extended, exponent: Extended) -> Extended:
 
 
 def _expit(x: Extended) -> Extended:
-    odds = np.exp(-np.abs(x))
-    lesser = odds / (1 + odds)
-    return chosen(x.high.mantissa > 0, 1 - lesser, lesser)
+    nearest = x.high.floats()
+    lesser, is_high = Scaled.exp(log_expit(-np.abs(nearest))), nearest > 0
+    plain = _two_sum(Scaled.of(is_high), (-lesser).where(is_high, lesser))
+    return _patched(plain, np.abs(nearest) < _NEAR, lambda x: 0.5 + x / 4, x)
+
+
+def _logit(x: Extended) -> Extended:
+    complement = Scaled.of(1 - x.high.floats()) + -x.low
+    return Extended.of((x.high / complement).log())
 
 
 def _order(a: Extended, b: Extended) -> Array:
     """A float with the sign of `a - b`; 0 for two like infinities."""
     is_same_infinity = np.isinf(a.high.mantissa) & (a.high.mantissa == b.high.mantissa)
-    return np.where(is_same_infinity, 0, ((a.high + -b.high) + (a.low + -b.low)).mantissa)
+    gap = a.high + -b.high
+    return np.where(is_same_infinity, 0, (gap if _are_short(a, b) else gap + (a.low + -b.low)).mantissa)
 
 
 def _comparison(name: str) -> Callable[[Extended, Extended], Array]:
@@ -213,7 +252,7 @@ def _comparison(name: str) -> Callable[[Extended, Extended], Array]:
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": _add,
     "subtract": lambda a, b: a + -b,
-    "negative": lambda x: Extended(-x.high, -x.low),
+    "negative": lambda x: Extended(-x.high, _ZERO if _are_short(x) else -x.low),
     "absolute": lambda x: chosen(x.high.mantissa < 0, -x, x),
     "multiply": _multiply,
     "square": lambda x: x * x,
@@ -224,7 +263,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "log": _log,
     "log1p": lambda x: np.log(1 + x),
     "expit": _expit,
-    "logit": lambda x: np.log(x) - np.log(1 - x),
+    "logit": _logit,
     "minimum": lambda a, b: chosen((a <= b) | np.isnan(a.high.mantissa), a, b),
     "maximum": lambda a, b: chosen((a >= b) | np.isnan(a.high.mantissa), a, b),
     **{name: _comparison(name) for name in COMPARISONS},

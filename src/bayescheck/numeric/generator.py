@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import expit
 
 from bayescheck.distributions import Family
 from bayescheck.distributions.truncation import Truncation
@@ -75,17 +76,19 @@ class CarefulGenerator:
         alpha = finite_floats(alpha)
         if not is_sparse(alpha):
             return self._rng.standard_gamma(alpha, shape)
+        return _exp(Extended.of(self._log_gamma(alpha, shape)))
+
+    def _log_gamma(self, alpha: Array, shape: Shape) -> Array:
         # Gamma(a) is Gamma(a + 1) * U ** (1 / a).
-        logs = (
+        return (
             np.log(self._rng.standard_gamma(alpha + 1, shape)) - self._rng.standard_exponential(shape) / alpha
         )
-        return _exp(Extended.of(logs))
 
     def beta(self, alpha: Numbers, beta: Numbers, shape: Shape) -> Any:
+        alpha, beta = finite_floats(alpha), finite_floats(beta)
         if not is_sparse(alpha, beta):
-            return self._rng.beta(finite_floats(alpha), finite_floats(beta), shape)
-        first, second = self.standard_gamma(alpha, shape), self.standard_gamma(beta, shape)
-        return first / (first + second)
+            return self._rng.beta(alpha, beta, shape)
+        return expit(cast(Array, Extended.of(self._log_gamma(alpha, shape) - self._log_gamma(beta, shape))))
 
     def lognormal(self, mu: Operand, sigma: Operand, shape: Shape) -> Any:
         return _exp(mu + sigma * self._rng.standard_normal(shape))
