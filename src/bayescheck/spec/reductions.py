@@ -45,7 +45,7 @@ def reduce_by(
         is_chosen = size_classes == size_class
         chosen = np.flatnonzero(is_chosen)
         line = Dim(f"groups of {dim.name}", np.arange(len(chosen)))
-        slot = Dim(f"{dim.name} in its group", np.arange(max(1, sizes[chosen].max())))
+        slot = Dim(f"{dim.name} in its group", np.arange(sizes[chosen].max(initial=1)))
         is_member = slot.labels < sizes[chosen, None]
         # Padding repeats the group's first row, which changes no minimum or maximum.
         rows = order.take(starts[chosen, None] + slot.labels * is_member, mode="clip")
