@@ -70,7 +70,11 @@ def _probes(target: Target, count: int) -> Array:
         rows.append(evaluate(transform.inverse, values).reshape(cell_count(transform.coordinate.dims), total))
     points = np.concatenate(rows)
     is_replaced = ~(np.abs(points) < 1e100) | (np.arange(total) % 8 == 6)
-    points = np.where(is_replaced, np.sinh(1.5 * rng.standard_normal(points.shape)), points)
+    others = np.sinh(1.5 * rng.standard_normal(points.shape))
+    # Where prior and data are both in tiny units, the density at 1 is mere rounding error.
+    for row in (axis.order[0] for axis in target.axes if np.isinf([axis.lower, axis.upper]).all()):
+        others[row] *= np.fmin(100 * np.abs(points[row]).max(), 1)
+    points = np.where(is_replaced, others, points)
     return points.T.reshape(target.state_count, count, -1)
 
 
