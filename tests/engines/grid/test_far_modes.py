@@ -17,7 +17,7 @@ def log_integral(log_density, *ranges):
 
 @pytest.mark.parametrize("unit", [1e-8, 1, 1e6])
 def test_two_modes_of_like_mass_in_any_units(unit):
-    y = 20 + 0.1 * stats.norm.ppf((np.arange(38) + 0.5) / 38)
+    y = 20 + 0.1 * stats.norm.ppf((np.arange(39) + 0.5) / 39)
 
     def log_density(m, log_s):
         prior = stats.norm.logpdf(m) + stats.halfcauchy.logpdf(np.exp(log_s)) + log_s
@@ -50,7 +50,7 @@ def test_a_slope_that_is_like_no_observation():
 
 
 def test_the_modes_of_one_cell_leave_the_others_free():
-    noise = 0.1 * stats.norm.ppf((np.arange(38) + 0.5) / 38)
+    noise = 0.1 * stats.norm.ppf((np.arange(39) + 0.5) / 39)
     statements = "m[g] ~ Normal(0, 1); s[g] ~ HalfCauchy(1); y[g, i] ~ Normal(m, s)"
     modes = on_grid(statements, y__g__i=noise + np.array([[0], [20]])).modes
     assert [np.isfinite(mode.box["m"][0]).tolist() for mode in modes] == [[False, True]] * 2
