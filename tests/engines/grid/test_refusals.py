@@ -21,6 +21,8 @@ from tests.engines.grid.support import on_grid
             "a ~ Flat(); b ~ Flat(); c ~ Flat(); y[i] ~ Poisson(exp(a + (b if x else c)))",
             {"x__i": [0, 1], "y__i": [3, 4]},
         ),
+        ("a[g] ~ Flat(); y[g] ~ Bernoulli(logit_p=a)", {"y__g": [0, 1, 1, 0]}),
+        ("a[g] ~ Flat(); y[g] ~ StudentT(5, a, sigma=1)", {"y__g": [0, 1, None, 0]}),
         ("m ~ Flat(); log_sd ~ Flat(); y ~ Normal(m, exp(log_sd))", {"y": 1}),
     ],
 )

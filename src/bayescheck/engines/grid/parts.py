@@ -10,10 +10,11 @@ from bayescheck.engines.grid.joining import join
 from bayescheck.engines.grid.layout import layouts
 from bayescheck.engines.grid.solution import posterior_in_turn
 from bayescheck.engines.grid.splitting import Part, split
-from bayescheck.errors import NotApplicable
+from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.expressions import Array
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.simulate import draw_forward
+from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Posterior, Settings
 
 _MOST_PARTS = 64
@@ -41,6 +42,8 @@ def independent_parts(model: Model) -> list[Part]:
 
 
 def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> Posterior:
+    for part in parts:
+        _refuse_flat_without_data(part.model)
     # Every part is laid out before any is integrated, so that a refusal comes quickly.
     plans = [layouts(part.model) if _has_axes(model, part) else [] for part in parts]
     count, rng = settings.independent_draws(model), settings.rng("grid")
@@ -57,6 +60,16 @@ def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> P
         if len(solved) < len(parts) and work * min(len(parts) / len(solved), 8) > _WORK_OF_ALL_PARTS:
             raise NotApplicable(f"a grid for each of {len(parts)} independent parts would take too long.")
     return join(model, solved)
+
+
+def _refuse_flat_without_data(model: Model) -> None:
+    for variable in model.predicted:
+        if not variable.family.is_proper:
+            raise BadInput(
+                f"the posterior is improper: no data bears on `{cell_keys(variable.name, variable.dims)[0]}`.",
+                variable.place,
+                f"Give `{variable.name}` a proper prior in place of Flat.",
+            )
 
 
 def _has_axes(model: Model, part: Part) -> bool:
