@@ -65,8 +65,9 @@ def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> P
 def _refuse_flat_without_data(model: Model) -> None:
     for variable in model.predicted:
         if not variable.family.is_proper:
+            key = cell_keys(variable.name, variable.dims)[0]
             raise BadInput(
-                f"the posterior is improper: no data bears on `{cell_keys(variable.name, variable.dims)[0]}`.",
+                f"the posterior is improper: no data bears on `{key}`.",
                 variable.place,
                 f"Give `{variable.name}` a proper prior in place of Flat.",
             )
