@@ -82,5 +82,5 @@ def test_points_need_a_bounded_unknown():
 
 def test_a_state_that_leaves_conjugate_flat_unknowns_loose():
     statements = "z ~ Bernoulli(0.5); s ~ HalfNormal(1); b[i] ~ Flat(); y[i] ~ Normal(b * z, s)"
-    with pytest.raises(NotApplicable, match=r"improper.*`b`"):
+    with pytest.raises(BadInput, match=r"improper.*`b`"):
         on_grid(statements, y__i=[1, 2, 3, 4])

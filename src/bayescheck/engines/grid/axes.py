@@ -10,7 +10,6 @@ import numpy as np
 from bayescheck.distributions.continuous import Flat
 from bayescheck.engines.grid.batches import Batched
 from bayescheck.expressions import (
-    Apply,
     Array,
     Constant,
     Expression,
@@ -18,23 +17,18 @@ from bayescheck.expressions import (
     expand,
     substitute,
     variables_in,
-    walk,
 )
 from bayescheck.model import Distribution, Random
+from bayescheck.numeric.careful import CarefulProgram
 from bayescheck.numeric.evaluate import Program, constant_value
-from bayescheck.numeric.simplify import Simplifier, operands_of
+from bayescheck.numeric.extended import floats
+from bayescheck.numeric.simplify import Simplifier
 from bayescheck.numeric.transforms import Transform, transform_for
+from bayescheck.numeric.undefined import CarefulSimplifier
 from bayescheck.results.figures import cell_keys
 
 _X = Variable("x")
 _LEAST_ROOM = 1e-12
-_LINEAR = {"add", "subtract", "multiply", "negative"}
-
-
-def _rounds_to_a_bound(node: Expression) -> bool:
-    """Whether it is `exp` or `expit` of plus or minus the coordinate."""
-    operands = operands_of(node, "exp") or operands_of(node, "expit")
-    return any(part is _X or operands_of(part, "negative") == (_X,) for part in operands)
 
 
 def has_fixed_support(variable: Random) -> bool:
@@ -98,18 +92,16 @@ class Axis:
 
     def function(self, expression: Expression) -> Callable[[Array], Array]:
         """A single number that depends on this cell alone, as a function of u."""
-        batched = Batched([self._in_coordinate(expression)])
+        batched = Batched([Simplifier()(self._in_coordinate(expression))])
         return lambda u: batched({_X.name: u}, len(u))[0]
 
-    def _in_coordinate(self, expression: Expression) -> Expression:
-        every_cell = expand(self._maps[0], self.variable.dims)
-        return Simplifier()(substitute(expression, {self.variable.name: every_cell}))
+    def careful_function(self, expression: Expression) -> Callable[[Array], Array]:
+        """Slower than `function`, but right next to a bound, and NaN where a condition is undefined."""
+        program = CarefulProgram([CarefulSimplifier()(self._in_coordinate(expression))])
+        return lambda u: np.broadcast_to(floats(program({_X.name: u})[0]).ravel(), len(u))
 
-    def needs_digits(self, expression: Expression) -> bool:
-        """Whether it does more with the cell's value, as distinct from its log or logit, than to scale it."""
-        nodes = walk([self._in_coordinate(expression)])
-        curved = (node for node in nodes if isinstance(node, Apply) and node.op not in _LINEAR)
-        return any(map(_rounds_to_a_bound, walk(child for node in curved for child in node.children)))
+    def _in_coordinate(self, expression: Expression) -> Expression:
+        return substitute(expression, {self.variable.name: expand(self._maps[0], self.variable.dims)})
 
     def _run(self, program: int, x: Array) -> Array:
         (result,) = self._programs[program]({_X.name: np.ravel(x)})

@@ -1,5 +1,7 @@
 """Derived variables and questions that depend on one axis alone, or on the finite unknowns alone."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayescheck.engines.grid.batches import Batched
@@ -24,6 +26,7 @@ from bayescheck.expressions.ranges import range_of
 from bayescheck.model import Derived, Question, Random
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.numeric.simplify import operands_of
+from bayescheck.numeric.undefined import has_undefined_choice
 from bayescheck.results.marginals import Finite
 from bayescheck.results.posterior import Answer
 
@@ -58,14 +61,15 @@ def only_axis(quadrature: Quadrature, *expressions: Expression) -> Tails | None:
     return next((t for t in matching if cells_computed * len(t.curve.u) < _LARGEST_TABLE), None)
 
 
-def _with_switches(tails: Tails, *expressions: Expression) -> Array:
-    """The table's coordinates, and those at which a condition in the expressions changes."""
-    u, branches = tails.curve.u, branches_in(expressions)
-    if branches is None:
+def _with_switches(
+    u: Array, compiled: Callable[[Expression], Callable[[Array], Array]], expressions: list[Expression]
+) -> Array:
+    """The coordinates `u`, and those at which a condition in the expressions changes."""
+    if (branches := branches_in(expressions)) is None:
         return u
-    branch = tails.curve.axis.function(branches.fingerprint)
+    branch = compiled(branches.fingerprint)
     for _ in range(10):
-        fingerprints = branch(u)
+        fingerprints = np.nan_to_num(branch(u), nan=-1)
         changes = np.flatnonzero(fingerprints[1:] != fingerprints[:-1])[:1000]
         u = np.union1d(u, np.linspace(u[changes], u[changes + 1], 9))
     return u
@@ -121,7 +125,7 @@ def answer(quadrature: Quadrature, question: Question) -> Answer | None:
     weight = np.abs(given) > 0
     product = question.expression if question.given is None else where(weight, question.expression, 0)
     names = set(variables_in(*question.expressions))
-    if names and names <= quadrature.target.states.keys():
+    if names and names <= quadrature.target.states.keys() and not has_undefined_choice(product):
         probabilities = quadrature.best.state_probabilities
         values, weights = Batched([product, weight])(quadrature.target.states, len(probabilities))
         held = probabilities > 0
@@ -144,11 +148,10 @@ def _along_axis(
 ) -> Answer | None:
     # Only the tails that the axis's own moments need have been followed with care.
     curve, rough = tails.curve, tails.nest.accuracy.tolerance / 100
-    # Draws keep their logs and logits, so they can tell apart the values that round to a bound.
-    if curve.mean_of(curve.axis.loses_digits) > rough and curve.axis.needs_digits(product):
-        return None
-    u = _with_switches(tails, *question.expressions)
-    function, holds = curve.axis.function(product), curve.axis.function(weight)
+    needs_care = has_undefined_choice(product) or curve.mean_of(curve.axis.loses_digits) > rough
+    compiled = curve.axis.careful_function if needs_care else curve.axis.function
+    u = _with_switches(curve.u, compiled, question.expressions)
+    function, holds = compiled(product), compiled(weight)
     if curve.mean_of(lambda u: np.isnan(function(u)), u) > rough:
         return Answer(np.nan, error=np.nan)
     bulk = np.unique(np.clip(u, *curve.coordinate_quantile(np.array([rough, 1 - rough]))))

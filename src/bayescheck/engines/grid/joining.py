@@ -68,7 +68,7 @@ def join(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Posterior:
     marginals, finite_moments = {}, {}
     for name in model.reported:
         holders = [(part.cells[name], posterior) for part, posterior in solved if name in part.cells]
-        if moments := [p.finite_moments[name] for _, p in holders if name in p.finite_moments]:
+        if moments := [int(np.min(p.finite_moments[name])) for _, p in holders if name in p.finite_moments]:
             finite_moments[name] = min(moments)
         elif holders and all(name in p.marginals for _, p in holders):
             own = [p.marginals[name] for _, p in holders]

@@ -13,7 +13,10 @@ from bayescheck.engines.grid.splitting import Part, split
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.expressions import Array
 from bayescheck.model import Model, Random, Requirement
-from bayescheck.numeric.simulate import draw_forward
+from bayescheck.numeric.extended import Numbers
+from bayescheck.numeric.simulate import draw_carefully
+from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -51,15 +54,23 @@ def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> P
     for part, plan in zip(parts, plans, strict=True):
         own = replace(settings, ess=count, seed=int(rng.integers(2**63)))
         posterior = posterior_in_turn(plan, own) if plan else solve_exactly(part.model, own)
-        # A cell that no data bears on is a mere prediction in its own part.
-        unknowns = [part.model.random[v.name] for v in model.unknowns if v.name in part.cells]
-        values = draw_forward(unknowns, posterior.draws.values, rng, count)
-        solved.append((part, replace(posterior, draws=replace(posterior.draws, values=values))))
+        solved.append(
+            (part, replace(posterior, draws=_with_every_unknown(model, part, posterior.draws, rng)))
+        )
         work += float(posterior.diagnostics.get("work", 0))
         # The next few parts are taken to cost what those so far did.
         if len(solved) < len(parts) and work * min(len(parts) / len(solved), 8) > _WORK_OF_ALL_PARTS:
             raise NotApplicable(f"a grid for each of {len(parts)} independent parts would take too long.")
     return join(model, solved)
+
+
+def _with_every_unknown(model: Model, part: Part, draws: Draws, rng: np.random.Generator) -> Draws:
+    """A cell that no data bears on is a mere prediction in its own part, and may not have been drawn."""
+    numbers: dict[str, Numbers] = dict(draws.values)
+    for name in (v.name for v in model.unknowns if v.name in part.cells and v.name not in draws.values):
+        numbers[name] = draw_carefully(part.model.random[name], numbers, rng, draws.count)
+    every = draws_with_logs(part.model, numbers, draws.count)
+    return replace(every, logs={**every.logs, **draws.logs}, logits={**every.logits, **draws.logits})
 
 
 def _refuse_flat_without_data(model: Model) -> None:

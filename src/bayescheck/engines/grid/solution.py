@@ -1,6 +1,7 @@
 """Integrate in one layout, and gather the results into a Posterior."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,9 +22,10 @@ from bayescheck.engines.grid.target import Target
 from bayescheck.errors import NotApplicable
 from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in, walk
 from bayescheck.model import Derived, Random
-from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.careful import CarefulProgram
+from bayescheck.numeric.extended import Numbers, floats, rearranged
 from bayescheck.results.completion import too_large_to_keep
-from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.marginals import Finite, Marginal
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -70,10 +72,11 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
     ordered, state = draw(quadrature.best, rng, count)
     points = quadrature.best.axis.to_model(list(ordered))
     quadrature.verify(points)
+    draws = draws_with_logs(model, _values(target, points, state, rng), count)
     logs, logits = _unconstrained(target, points)
     return Posterior(
         "grid",
-        Draws(_values(target, points, state, rng), count, logs=logs, logits=logits),
+        replace(draws, logs={**draws.logs, **logs}, logits={**draws.logits, **logits}),
         marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
         answers={text: answer for text, answer in answers.items() if answer is not None},
         finite_moments=finite_moments,
@@ -91,21 +94,27 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
     )
 
 
-def _values(target: Target, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Array]:
+def _values(target: Target, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Numbers]:
     """The unknowns at drawn points, with a draw of those that were integrated or summed out."""
     values = target.natural(points, state)
-    drawn = dict(values)
+    drawn: dict[str, Numbers] = dict(values)
     for block in target.layout.blocks:
         parts = []
         for piece in batches(values, block.width):
             size = next(iter(piece.values())).shape[-1]
             parts.append(
-                block.condition(piece).draw(rng, np.arange(size) if block.held else np.zeros(size, int))
+                block.condition(piece).draw_carefully(
+                    rng, np.arange(size) if block.held else np.zeros(size, int)
+                )
             )
-        drawn |= {name: np.concatenate([part[name] for part in parts], axis=-1) for name in block.names}
+        drawn |= {name: rearranged(_end_to_end, *(part[name] for part in parts)) for name in block.names}
     if (memberships := target.layout.memberships) is not None:
         drawn |= memberships.draw(target.rewrite, target.values(points, state), rng, len(state))
     return drawn
+
+
+def _end_to_end(*draws: Array) -> Array:
+    return np.concatenate(draws, axis=-1)
 
 
 def _unconstrained(target: Target, points: Array) -> tuple[dict[str, Array], dict[str, Array]]:
@@ -151,6 +160,6 @@ def _over_states(quadrature: Quadrature, expression: Expression) -> Finite | Non
     target = quadrature.target
     if target.state_count * max(cell_count(node.dims) for node in walk([expression])) > _LARGEST_TABLE:
         return None
-    values = flattened(evaluate(expression, target.states), expression.dims)
+    values = flattened(floats(CarefulProgram([expression])(target.states)[0]), expression.dims)
     table = tabulated(values, quadrature.best.state_probabilities)
     return table and Finite(table.values, table.probabilities, max(quadrature.error, LEAST_ERROR))
