@@ -103,7 +103,7 @@ class Constraint:
             elif op in ("exp", "expit"):
                 saturating[node] = (0, 1 if op == "expit" else math.inf)
             elif op == "power":
-                saturating[np.abs(node) + apply(np.equal, node.children[0], 0)] = (0, math.inf)
+                saturating[apply(np.abs, node) + apply(np.equal, node.children[0], 0)] = (0, math.inf)
             elif isinstance(node, Variable) and not node.integer:
                 saturating[node] = node.span
         return terms, saturating, Program([self.condition, self.margin, *terms, *saturating])
@@ -132,7 +132,7 @@ def _conditions(variable: Random, ranges: Ranges, joint: bool) -> Iterator[Expre
         has_poles = any(
             getattr(node, "op", "") in ("divide", "power", *_DOMAINS) for node in walk([argument])
         )
-        if has_poles and (finite := Constraint(np.abs(argument) < math.inf)).has_atoms:
+        if has_poles and (finite := Constraint(apply(np.abs, argument) < math.inf)).has_atoms:
             yield finite.condition
     for rule, _ in parameter_rules(distribution, joint=joint):
         yield from rule.children if rule.op == "logical_and" else [rule]

@@ -212,3 +212,9 @@ def _refuse_impossible(model: Model, given: Mapping[str, Array]) -> None:
                 faults.insert(0, fault)
         if faults:
             raise BadInput(f"the fixed `{name}` {faults[0]} under `{variable.text}`.", variable.place)
+    for line in model.requirements:
+        is_settled = given.keys() >= set(variables_in(line.condition))
+        if is_settled and line.needed_by and not evaluate(line.condition, given).all():
+            raise BadInput(
+                f"the fixed values break `{line.text}`, which `{line.needed_by}` needs.", line.place
+            )

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.expressions import Apply, Array, Expression, fold, variables_in, walk
+from bayescheck.expressions import Apply, Array, Expression, apply, fold, variables_in, walk
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.propriety.motions import Compensated, Motion, motions
@@ -160,7 +160,7 @@ class _Search:
 def _exponent(node: Expression) -> Expression | None:
     """`x`, where the node is `exp(x)` for a random `x`."""
     if isinstance(node, Apply) and node.op in ("exp", "power") and variables_in(node.children[-1]):
-        return node.children[0] if node.op == "exp" else node.children[1] * np.log(node.children[0])
+        return node.children[0] if node.op == "exp" else node.children[1] * apply(np.log, node.children[0])
     return None
 
 
@@ -168,4 +168,4 @@ def _capped(node: Expression, children: list[Expression]) -> Expression:
     rebuilt = node.with_children(children)
     if (exponent := _exponent(rebuilt)) is None:
         return rebuilt
-    return np.exp(np.minimum(np.maximum(exponent, -_LOG_FACTORS[-1]), _LOG_FACTORS[-1]))
+    return apply(np.exp, apply(np.minimum, apply(np.maximum, exponent, -_LOG_FACTORS[-1]), _LOG_FACTORS[-1]))

@@ -125,6 +125,6 @@ def _candidates(
         return draws
     if (dim := variable.distribution.event_dim) is not None:
         return np.full(shape, dim.values[label % len(dim)])
-    lower, upper = (evaluate(bound, values, variable.dims) for bound in variable.distribution.support)
-    chosen = upper if label < 0 else np.minimum(lower + label, upper)
+    least, most = (evaluate(bound, values, variable.dims) for bound in variable.distribution.support)
+    chosen = most if label < 0 else np.minimum(least + label, most)
     return np.where(np.isfinite(chosen), chosen, draws)
