@@ -1,6 +1,6 @@
 """Fit random models whose data lies 10 to 100 prior sds away, and count wrong answers called reliable.
 
-From the project's root: `python -m studies.far_modes [ENGINE ...] [--models 208] [--first 0] [--kind KIND]`.
+From the project's root: `python -m studies.far_modes [ENGINE ...] [--models 216] [--first 0] [--kind KIND]`.
 Such a posterior has one mode near the prior and one near the data. The truth comes from quadrature written
 here, which shares nothing with the engines. docs/metropolis.md has the figures.
 """
@@ -164,6 +164,39 @@ def hierarchy(rng, distance, unit, sign):
     return at
 
 
+def outlying_cells(rng, distance, unit, sign):
+    """One or two cells of a hierarchy are far out, and each cell has a noise of its own."""
+    groups, far = rng.choice([10, 10, 40, 150]), rng.choice([1, 2])
+    rows = min(rows_for(rng, distance, np.log(distance / 0.3)), 40)
+    noise = rng.normal(size=(groups, 1)) + 0.3 * rng.normal(size=(groups, rows))
+    log_tau, tau_step = np.linspace(-0.6, 2.4, 121, retstep=True)
+    scales, log_masses = (nodes[3_000:5_200:15] for nodes in scale_nodes(unit))
+    tau = unit * np.exp(log_tau)[:, None]
+
+    def log_masses_of(y):
+        """Of one cell's data, for each tau and scale."""
+        within = -(rows - 1) * np.log(np.sqrt(2 * np.pi) * scales) - rows * y.var() / scales**2 / 2
+        between = stats.norm.logpdf(y.mean(), 0, np.hypot(tau, scales / np.sqrt(rows)))
+        return within + between - np.log(rows) / 2 + log_masses + np.log(15)
+
+    near = sum(special.logsumexp(log_masses_of(y), axis=1) for y in unit * noise[far:])
+    near += stats.norm.logpdf(log_tau, 0, 0.05) + np.log(tau_step)
+
+    def at(distance):
+        y = unit * (noise + sign * distance * (np.arange(groups) < far)[:, None])
+        rest = near + sum(special.logsumexp(log_masses_of(cell), axis=1) for cell in y[1:far])
+        kept = tau**2 / (tau**2 + scales**2 / rows)
+        arrays = rest[:, None] + log_masses_of(y[0]), kept * y[0].mean(), scales * np.sqrt(kept / rows)
+        marginal = Marginal(*map(np.ravel, arrays), y[0].mean() * 0.8)
+        statements = f"""tau ~ LogNormal({np.log(unit)}, 0.05)
+m[g] ~ Normal(0, tau)
+s[g] ~ HalfCauchy({unit})
+y[g, i] ~ Normal(m, s)"""
+        return Case(statements, {"y[g, i]": y}, [marginal], evidence_of(marginal))
+
+    return at
+
+
 def switch(rng, distance, unit, sign):
     """A discrete unknown says which of two priors holds."""
     noise = 0.3 * rng.normal(size=rows_for(rng, distance, np.log(distance / 0.3)))
@@ -261,6 +294,7 @@ KINDS = (
     regression,
     log_normal,
     hierarchy,
+    outlying_cells,
     switch,
     robust_regression,
     student,
@@ -316,7 +350,7 @@ def outcome_of(case, engine, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engines", nargs="*", default=["auto", "metropolis"])
-    parser.add_argument("--models", type=int, default=208)
+    parser.add_argument("--models", type=int, default=216)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--kind", choices=[kind.__name__ for kind in KINDS])
     options = parser.parse_args()

@@ -79,3 +79,10 @@ def test_a_hierarchy_far_from_its_prior(effects, distance):
 def test_counts_under_bounded_priors_are_not_searched():
     assert not may_conflict(prepare(model_of("p ~ Beta(1, 1)\ny ~ Binomial(10, p)", y=7)))
     assert may_conflict(prepare(model_of("p ~ Beta(1, 1)\ny ~ Cauchy(p, 0.01)", y=0.7)))
+
+
+def test_a_plain_walk_that_misses_the_mass_is_unreliable():
+    y = 17 + np.tile(NOISE, 2)
+    model = model_of("m ~ Normal(0, 1)\ns ~ HalfCauchy(1)\ny[i] ~ Normal(m, s)", y__i=y)
+    assert far_modes.normal_mean(y, 1).cdf(10) < 1e-9
+    assert "never reached" in fitted(model, "metropolis", jump=1.5, start=2, ess=200).posterior.problems[0]

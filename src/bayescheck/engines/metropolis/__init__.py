@@ -1,11 +1,14 @@
 """The hand-written Metropolis reference: many walkers in lockstep. docs/metropolis.md explains it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from bayescheck.engines.metropolis.modes import REAL_SHARE, is_reached
 from bayescheck.engines.metropolis.plain import plain_walk
 from bayescheck.engines.metropolis.sampler import sample
+from bayescheck.engines.metropolis.search import may_conflict
 from bayescheck.errors import ImpossibleData
 from bayescheck.model import Model
 from bayescheck.numeric.densities import LogJoint
@@ -18,7 +21,22 @@ def solve(model: Model, settings: Settings) -> Posterior:
         return _nothing_to_infer(model, settings)
     # Proposals stray to where densities overflow or are undefined, and are rejected there.
     with np.errstate(all="ignore"):
-        return sample(model, settings) if settings.jump is None else plain_walk(model, settings)
+        if settings.jump is None:
+            return sample(model, settings)
+        return _with_missed_modes(model, plain_walk(model, settings), settings)
+
+
+def _with_missed_modes(model: Model, walk: Posterior, settings: Settings) -> Posterior:
+    """Four chains can agree on a mode that has none of the mass, so a short tuned run looks for others."""
+    if not walk.reliable or not may_conflict(model):
+        return walk
+    modes = sample(model, replace(settings, ess=200)).modes
+    problems = [
+        f"The walk never reached a mode that has about {mode.share:.0%} of the mass; leave out the jump."
+        for mode in modes
+        if mode.share > REAL_SHARE and not is_reached(mode, walk.draws.values)
+    ]
+    return replace(walk, modes=modes, problems=tuple(problems[:1]))
 
 
 def _nothing_to_infer(model: Model, settings: Settings) -> Posterior:

@@ -30,7 +30,7 @@ _NEGLIGIBLE = 20.0
 _MOST_REGRESSORS = 8
 _BOX_SDS = 4
 _LEAST_SHARE = 1e-3
-_REAL_SHARE = 0.02
+REAL_SHARE = 0.02
 _MOST_REPORTED = 100
 
 
@@ -163,7 +163,7 @@ def weigh_modes(
 
     A mode without draws is weighed by importance sampling with its jump, given one draw of all else.
     """
-    found: list[tuple[float, Block, int, Array, Array]] = []
+    found: list[tuple[float, tuple[Block, int, Array, Array]]] = []
     problem, one = None, {name: x[..., -1:] for name, x in draws.items()}
     for block, mixture in jumps:
         if not block.reals:
@@ -180,12 +180,20 @@ def weigh_modes(
                 share = float(weights[lane] @ _is_within(x[lane], low, high))
                 seen = float(_is_within(drawn[lane], low, high).mean())
                 if (seen or share) > _LEAST_SHARE:
-                    found.append((seen or share, block, lane, low, high))
-                if share > _REAL_SHARE and not seen:
+                    found.append((seen or share, (block, lane, low, high)))
+                if share > REAL_SHARE and not seen:
                     name = block.coordinates[0].name.removesuffix("'")
                     problem = f"A mode of `{name}` has about {share:.0%} of the mass, but no draws."
     found.sort(key=lambda mode: -mode[0])
-    return tuple(Mode(share, _box(space, one, *place)) for share, *place in found[:_MOST_REPORTED]), problem
+    return tuple(Mode(share, _box(space, one, *place)) for share, place in found[:_MOST_REPORTED]), problem
+
+
+def is_reached(mode: Mode, values: Values) -> bool:
+    within = [
+        _is_within(values[name].reshape(low.size, -1), low.reshape(-1, 1), high.reshape(-1, 1))
+        for name, (low, high) in mode.box.items()
+    ]
+    return bool(np.all(within, axis=0).any())
 
 
 def _disjoint(lows: Array, highs: Array) -> list[tuple[Array, Array]]:
