@@ -148,10 +148,6 @@ class Conditional:
             return None
         return self._normal(mean, variance + sd**2, own_cell)
 
-    def draw(self, rng: np.random.Generator, picks: Array) -> dict[str, Array]:
-        """`draw_carefully`, in plain floats."""
-        return {name: finite_floats(x) for name, x in self.draw_carefully(rng, picks).items()}
-
     @np.errstate(all="ignore")
     def draw_carefully(self, rng: np.random.Generator, picks: Array) -> dict[str, Numbers]:
         """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
