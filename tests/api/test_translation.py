@@ -70,3 +70,8 @@ def test_a_truncation_keeps_the_support_of_what_it_truncates():
     built = bc.to_pymc(model_of("low ~ Uniform(0, 0.5)\np ~ Truncated(Beta(1, 1), lower=low)"))
     far_out = log_joint(built, low_interval__=0.0, p_interval__=20.0)
     assert far_out == pytest.approx(np.log(2 / 0.75))
+
+
+def test_a_start_with_an_invalid_parameter_is_replaced():
+    built = bc.to_pymc(bc.parse("model: |\n  s ~ Normal(0, 1)\n  y ~ Normal(0, s)", y=1))
+    assert built.initial_point()["s"] > 0

@@ -1,5 +1,7 @@
 """Predictions that PyMC draws, against SciPy."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -45,3 +47,16 @@ def test_a_multinomial_follows_its_random_total():
 def test_parameters_that_are_not_valid_are_refused_by_name():
     with pytest.raises(bc.BadInput, match="`y` can get parameters"):
         fitted(model_of("s ~ Normal(0, 1)\ny ~ Normal(0, s)"), "pymc")
+
+
+def test_a_truncated_prediction_takes_little_memory():
+    model = model_of("p ~ Beta(1, 30)\ny ~ Truncated(Binomial(4, p), lower=1)")
+    fitted(model, "pymc", ess=100)
+    tracemalloc.start()
+    fit = fitted(model, "pymc", ess=4_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    assert_mean(
+        fit, fit.posterior.draws.values["y"], stats.beta(1, 30).expect(lambda p: 4 * p / (1 - (1 - p) ** 4))
+    )

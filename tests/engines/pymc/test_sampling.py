@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 from numba.core import event
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import bayescheck as bc
 from bayescheck.engines.pymc import compiling, planning, running, scouting
@@ -56,6 +56,7 @@ def test_a_seed_gives_the_same_draws_whatever_is_cached(monkeypatch):
 def test_mass_nearer_to_one_than_a_float_can_hold(few_scouts):
     fit, draws = solved(model_of(FLIPS, a=0.01, b=0.01, flip__i=[1] * 10), ess=500)
     assert_mean(fit, draws["theta"] > 0.99, stats.beta(10.01, 0.01).sf(0.99))
+    assert_mean(fit, fit.posterior.draws.logits["theta"], special.digamma(10.01) - special.digamma(0.01))
 
 
 def test_a_spent_budget_is_flagged(monkeypatch):

@@ -10,7 +10,7 @@ from bayescheck.engines.pymc.target import Target
 from bayescheck.expressions import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chain:
     positions: Array
     """(size, draws), after tuning."""

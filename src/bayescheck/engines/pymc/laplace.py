@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayescheck.engines.pymc.optimisation import Density, Optimum, scaled_precision
+from bayescheck.engines.pymc.optimisation import MOST_DENSE, Density, Optimum, scaled_precision
 from bayescheck.expressions import Array
 
-MOST_DENSE = 300
-"""With more coordinates than this, their correlations are ignored."""
+_TRIAL_DRAWS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +25,7 @@ class Laplace:
         if len(optimum.position) > MOST_DENSE:
             return cls(optimum, None)
         try:
-            factor = np.linalg.cholesky(scaled_precision(density, optimum))
+            factor = np.linalg.cholesky(scaled_precision(density, optimum.position, optimum.scales))
         except np.linalg.LinAlgError:
             return None
         return cls(optimum, factor) if np.isfinite(factor).all() else None
@@ -39,6 +38,14 @@ class Laplace:
     def log_mass(self) -> float:
         widths = self.optimum.scales / (1 if self.factor is None else self.factor.diagonal())
         return self.optimum.log_density + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
+
+    def is_faithful(self, density: Density, rng: np.random.Generator) -> bool:
+        """Whether the density at its draws is as it predicts. On a hierarchy's curved ridge it is not."""
+        misfits = [
+            abs(density(x)[0] - self.optimum.log_density + self.distance(x) ** 2 / 2)
+            for x in self.draws(_TRIAL_DRAWS, rng).T
+        ]
+        return bool(np.median(misfits) < 1 + np.sqrt(len(self.position)) / 2)
 
     def distance(self, position: Array) -> float:
         """Mahalanobis's."""

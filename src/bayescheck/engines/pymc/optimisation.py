@@ -12,6 +12,8 @@ type Density = Callable[[Array], tuple[float, Array]]
 """From a position to the log density and its gradient."""
 
 MOST_RESTARTS, MOST_EVALUATIONS = 16, 40
+MOST_DENSE = 300
+"""With more coordinates than this, their correlations are ignored."""
 _SETTLED = 0.01
 """A restart that gains less than this, in logs, is the last."""
 _STEP = 1e-3
@@ -49,12 +51,21 @@ def maximise(density: Density, start: Array, groups: list[Array]) -> Optimum:
     return Optimum(position, height, scales, converged=False)
 
 
-def scaled_precision(density: Density, optimum: Optimum) -> Array:
-    """Minus the Hessian, in units of the optimum's scales, by central differences of the gradient."""
-    steps = np.diag(_STEP * optimum.scales)
-    rows = [density(optimum.position - step)[1] - density(optimum.position + step)[1] for step in steps]
-    precision = np.array(rows) * optimum.scales / (2 * _STEP)
+def scaled_precision(density: Density, position: Array, scales: Array) -> Array:
+    """Minus the Hessian, in units of `scales`, by central differences of the gradient."""
+    steps = np.diag(_STEP * scales)
+    rows = [density(position - step)[1] - density(position + step)[1] for step in steps]
+    precision = np.array(rows) * scales / (2 * _STEP)
     return (precision + precision.T) / 2
+
+
+def log_volume(density: Density, position: Array, guess: Array, groups: list[Array]) -> float:
+    """Minus half the log determinant of the curvature at any position. `guess` is a rough set of scales."""
+    scales = _scales(density, position, guess, groups)
+    volume = float(np.log(scales).sum())
+    if len(position) > MOST_DENSE:
+        return volume
+    return volume - float(np.linalg.slogdet(scaled_precision(density, position, scales))[1]) / 2
 
 
 def _scales(density: Density, position: Array, guess: Array, groups: list[Array]) -> Array:
@@ -68,9 +79,9 @@ def _scales(density: Density, position: Array, guess: Array, groups: list[Array]
             change = density(position - step)[1][group] - density(position + step)[1][group]
             measured = np.sqrt(2 * step[group] / abs(change))
             scale = np.where(np.isfinite(measured) & (measured > 0), measured, 1.0)
-        # Where the density is nearly linear, the slope sets the scale.
-        scales[group] = np.fmin(scale, 1e6 / abs(density(position)[1][group]))
-    return scales
+        scales[group] = scale
+    # Where the density is nearly linear, the slope limits the scale.
+    return np.fmin(scales, 1e6 / abs(density(position)[1]))
 
 
 def _ascend(density: Density, origin: Array, height: float, scales: Array) -> tuple[Array, float]:

@@ -1,7 +1,7 @@
 """Look for modes with many short chains, since four long ones can all miss the same one.
 
 Scouts start from the prior and from what the optimiser found. A scout's weight is the log of the mass around
-it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its spread.
+it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its volume.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,16 @@ import numpy as np
 from bayescheck.engines.pymc.chains import Chain, Sampler
 from bayescheck.engines.pymc.laplace import Laplace
 from bayescheck.engines.pymc.modes import NEGLIGIBLE, weighty_modes
-from bayescheck.engines.pymc.search import MOST_STARTS, search_modes
+from bayescheck.engines.pymc.search import MOST_STARTS, log_volume_around, search_modes
 from bayescheck.engines.pymc.starts import find_starts, spread_out
+from bayescheck.engines.pymc.target import Target
 from bayescheck.expressions import Array
 from bayescheck.results.posterior import Mode
 
 MOST_SCOUTS, FEWEST_SCOUTS = 24, 6
 MOST_LEGS = 5
+MOST_PEAKS = 3
+_FOLLOWING_DRAWS = 100
 _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
 
 
@@ -57,22 +60,22 @@ def send_scouts(sampler: Sampler, rng: np.random.Generator) -> Scouts | None:
     target = sampler.target
     count = int(np.clip(300_000 // (target.cost + 10 * target.size**1.5), FEWEST_SCOUTS, MOST_SCOUTS))
     starts = find_starts(target, count, rng)
-    legs = [_settled(sampler, start, rng) for start in starts.T]
-    if settled := sorted((chain for chain, _ in legs if chain), key=_rough_log_mass, reverse=True):
-        starts = np.transpose(_far_apart(settled, MOST_STARTS))
+    trips = _Trips(sampler, rng)
+    for start in starts.T:
+        trips.scout(start)
+    if trips.weights:
+        starts = np.transpose(_far_apart(trips.heaviest_first(), MOST_STARTS))
     found = search_modes(target, starts, rng)
     modes = weighty_modes(target, found.modes, rng)
-    legs += [_settled(sampler, lead, rng) for lead in found.leads]
-    origins: list[Laplace | None] = [None] * len(legs)
-    for mode in modes or found.modes[:1]:
-        # Not from the peak itself, where the gradient is zero.
-        legs.append(_settled(sampler, mode.position + 0.1 * mode.optimum.scales, rng))
-        origins.append(mode)
+    for lead in found.leads:
+        trips.scout(lead)
+    origins = {trips.scout(_beside(mode)): mode for mode in modes or found.modes[:1]}
+    for peak in found.peaks[:MOST_PEAKS]:
+        trips.follow(trips.scout(_beside(peak)))
     scouts = []
-    for (chain, _), origin in zip(legs, origins, strict=True):
-        if chain is not None:
-            home = _mode_of(chain, found.modes, origin)
-            scouts.append((_rough_log_mass(chain) if home is None else home.log_mass, chain, home))
+    for chain, weight in trips.weights.items():
+        home = _mode_of(chain, found.modes, origins.get(chain))
+        scouts.append((weight if home is None else home.log_mass, chain, home))
     if not scouts:
         return None
     scouts.sort(key=lambda scout: -scout[0])
@@ -81,7 +84,7 @@ def send_scouts(sampler: Sampler, rng: np.random.Generator) -> Scouts | None:
     if modes and found.modes[0].log_mass < least:
         modes = {}
     weights, chains, _ = zip(*(s for s in scouts if s[0] >= least or s[2] in modes), strict=True)
-    spent = found.evaluations + sum(evaluations for _, evaluations in legs)
+    spent = found.evaluations + trips.evaluations
     return Scouts(list(chains), np.array(weights), spent, tuple(modes.values()))
 
 
@@ -93,16 +96,47 @@ def _far_apart(chains: list[Chain], count: int) -> list[Array]:
     return [chains[index].positions[:, -1 - 5 * turn] for turn, index in enumerate(chosen)]
 
 
-def _settled(sampler: Sampler, start: Array, rng: np.random.Generator) -> tuple[Chain | None, int]:
-    """A scout's last leg, once it has stopped climbing, and the evaluations that all its legs took."""
-    spent = 0
-    for _ in range(MOST_LEGS):
-        if (chain := sampler.scout(start, rng)) is None:
-            break
-        spent, start = spent + chain.evaluations, chain.positions[:, -1]
-        if not _is_climbing(chain):
-            break
-    return chain if chain and np.isfinite(_rough_log_mass(chain)) else None, spent
+class _Trips:
+    """The scouts that have settled so far, each with its rough weight."""
+
+    def __init__(self, sampler: Sampler, rng: np.random.Generator) -> None:
+        self.sampler, self.rng = sampler, rng
+        self.weights: dict[Chain, float] = {}
+        self.evaluations = 0
+
+    def heaviest_first(self) -> list[Chain]:
+        return sorted(self.weights, key=lambda chain: -self.weights[chain])
+
+    def scout(self, start: Array) -> Chain | None:
+        """Run short legs until the density stops rising, and keep the last."""
+        for _ in range(MOST_LEGS):
+            if (chain := self.sampler.scout(start, self.rng)) is None:
+                return None
+            self.evaluations += chain.evaluations
+            start = chain.positions[:, -1]
+            if not _is_climbing(chain):
+                break
+        return self._kept(chain)
+
+    def follow(self, scout: Chain | None) -> None:
+        """Go on from a scout that seems light, since on a ridge it may have stopped short of the mass."""
+        if scout is None or self.weights[scout] > max(self.weights.values()) - NEGLIGIBLE / 2:
+            return
+        chain = self.sampler.run(scout.positions[:, -1], _FOLLOWING_DRAWS, _CONFIRMING_EVALUATIONS, self.rng)
+        if chain is not None and chain.positions.shape[1] > 5 * MOST_STARTS:
+            self.evaluations += chain.evaluations
+            self._kept(chain)
+
+    def _kept(self, chain: Chain | None) -> Chain | None:
+        if chain is None or not np.isfinite(weight := _rough_log_mass(self.sampler.target, chain)):
+            return None
+        self.weights[chain] = weight
+        return chain
+
+
+def _beside(mode: Laplace) -> Array:
+    """NUTS cannot start at the peak itself, where the gradient is zero."""
+    return mode.position + 0.1 * mode.optimum.scales
 
 
 def _mode_of(chain: Chain, modes: list[Laplace], origin: Laplace | None) -> Laplace | None:
@@ -113,10 +147,15 @@ def _mode_of(chain: Chain, modes: list[Laplace], origin: Laplace | None) -> Lapl
     return nearest if is_inside else origin
 
 
-def _rough_log_mass(chain: Chain) -> float:
-    """The mean log density, plus the entropy of independent Normals with the chain's spread."""
-    entropy = np.log(np.sqrt(2 * np.pi * np.e) * chain.positions.std(axis=1)).sum()
-    return float(chain.stats["lp"].mean() + entropy)
+def _rough_log_mass(target: Target, chain: Chain) -> float:
+    """The mean log density, plus the entropy of a Normal that fills the chain's volume.
+
+    The spread overstates that volume on a ridge, and the curvature where the density is flat.
+    """
+    volume = np.log(chain.positions.std(axis=1)).sum()
+    if np.isfinite(volume) and not target.rough:
+        volume = np.fmin(volume, log_volume_around(target, chain.positions))
+    return float(chain.stats["lp"].mean() + volume + target.size * np.log(2 * np.pi * np.e) / 2)
 
 
 def _is_climbing(chain: Chain) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayescheck.engines.pymc.gradients import SLIGHT_FORCE
 from bayescheck.engines.pymc.laplace import Laplace
-from bayescheck.engines.pymc.optimisation import Density, Optimum, maximise
+from bayescheck.engines.pymc.optimisation import Density, Optimum, log_volume, maximise
 from bayescheck.engines.pymc.target import Target
 from bayescheck.expressions import Array, shape_of, variables_in
 
@@ -32,6 +32,8 @@ RIVAL = 25
 class Findings:
     modes: list[Laplace]
     """Heaviest first."""
+    peaks: list[Laplace]
+    """Maxima that Laplace's approximation does not describe, and whose mass may lie some way off."""
     leads: list[Array]
     """Positions that suit the data but lead to no smooth maximum, so that only a chain can weigh them."""
     evaluations: int
@@ -43,7 +45,7 @@ def search_modes(target: Target, starts: Array, rng: np.random.Generator) -> Fin
     count = MOST_STARTS if target.cost < 100_000 else 2
     chosen = list(starts.T[:count])
     if not (target.model.observed and search.groups(1)):
-        return Findings([], [], 0)
+        return Findings([], [], [], 0)
     for start in chosen:
         search.climb(start)
     leads = []
@@ -59,7 +61,15 @@ def search_modes(target: Target, starts: Array, rng: np.random.Generator) -> Fin
         if search.optima[0] is best:
             break
     leads = [position for position in leads if np.isfinite(search.posterior(position)[0])]
-    return Findings(search.modes, leads, search.evaluations)
+    modes = [mode for mode in search.modes if mode.is_faithful(search.posterior, rng)]
+    return Findings(modes, [peak for peak in search.modes if peak not in modes], leads, search.evaluations)
+
+
+def log_volume_around(target: Target, positions: Array) -> float:
+    """The log of the volume that the curvature gives to a chain's draws, (size, count), at three of them."""
+    search, spread = _Search(target), positions.std(axis=1)
+    chosen = positions.T[np.linspace(0, positions.shape[1] - 1, 3).astype(int)]
+    return float(np.median([log_volume(search.posterior, x, spread, search.groups(1)) for x in chosen]))
 
 
 class _Search:

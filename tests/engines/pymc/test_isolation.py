@@ -1,0 +1,34 @@
+"""The engine in threads, and in a process whose home cannot be written to."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from tests.specs import fitted, model_of
+
+
+def test_threads_get_their_own_answers():
+    def draws_of(y):
+        model = model_of("k ~ DiscreteUniform(0, 30)\ny ~ Normal(k, 0.1)\nnext ~ Poisson(k)", y=y)
+        return fitted(model, "pymc", ess=100).posterior.draws.values
+
+    alone = list(map(draws_of, range(24)))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            together = list(pool.map(draws_of, range(24)))
+    finally:
+        sys.setswitchinterval(interval)
+    np.testing.assert_equal(together, alone)
+
+
+def test_a_home_that_cannot_be_written_to(tmp_path):
+    (tmp_path / "file").touch()
+    environment = {**os.environ, "HOME": str(tmp_path / "file" / "home"), "PYTENSOR_FLAGS": ""}
+    code = "import bayescheck as bc; print(*bc.to_pymc(bc.parse('model: x ~ Normal(0, 1)')).named_vars)"
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("x\n", "")
