@@ -36,7 +36,7 @@ def test_each_cell_of_a_plate_gets_its_own_heavier_mode(unit):
 
 
 def test_two_modes_with_real_mass_are_weighed_and_flagged():
-    y = np.array([29.9, 1])[:, None] + NOISE
+    y = np.array([30.15, 1])[:, None] + NOISE
     posterior = fitted(model_of(GROUPS, unit=1, y__g__i=y), "pymc", ess=400).posterior
     weights, means = given_scale(y[0])
     near_data = weights[means > 20].sum()

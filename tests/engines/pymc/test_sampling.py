@@ -8,7 +8,9 @@ from numba.core import event
 from scipy import integrate, special, stats
 
 import bayescheck as bc
-from bayescheck.engines.pymc import compiling, planning, running, scouting
+from bayescheck.engines.pymc import compiling, planning, running, scouting, solve
+from bayescheck.model.preparation import prepare
+from bayescheck.results.posterior import Settings
 from tests.specs import assert_mean, fitted, model_of
 
 ESS = 1_500
@@ -138,5 +140,6 @@ def test_a_fixed_sum_too_large_to_sum_does_not_freeze(monkeypatch, few_scouts):
 def test_an_improper_posterior_is_flagged(monkeypatch):
     monkeypatch.setattr(running, "WORK", 1)
     monkeypatch.setattr(running, "FEWEST_EVALUATIONS", 30_000)
-    fit, _ = solved(model_of("a ~ Flat()\nb ~ Flat()\ny ~ Normal(a + b, 1)", y=1))
-    assert "Flat prior" in " ".join(fit.posterior.problems)
+    # The engine by itself, since `fit` refuses this model before any engine runs.
+    model = prepare(model_of("a ~ Flat()\nb ~ Flat()\ny ~ Normal(a + b, 1)", y=1))
+    assert "Flat prior" in " ".join(solve(model, Settings(ess=ESS, seed=1)).problems)
