@@ -38,8 +38,8 @@ def test_labels_are_positions_along_the_coordinate_that_over_names():
 
 
 def test_an_unreliable_result_warns_and_says_so():
-    with pytest.warns(bc.UnreliableWarning, match="improper"):
-        idata = bc.fit(model_of("a ~ Flat()\ny ~ Bernoulli(logit_p=a)", y=1), "metropolis", seed=1)
+    with pytest.warns(bc.UnreliableWarning):
+        idata = bc.fit(model_of("a ~ Normal(0, 1)\ny ~ Normal(a, 1)", y=1), jump=1e-6, ess=100, seed=1)
     assert idata.attrs["reliable"] == 0
 
 

@@ -189,7 +189,11 @@ class Estimator:
         model = replace(self._model, random={**self._model.random, **predictions})
         picks = np.linspace(0, self._draws.count - 1, _FEW_DRAWS).astype(int)
         names = self._model.ancestors(variables_in(expression)) - predictions.keys()
-        few = Draws({name: self._draws.values[name][..., picks] for name in names}, _FEW_DRAWS)
+        values, logs, logits = (
+            {name: x[..., picks] for name, x in arrays.items() if name in names}
+            for arrays in (self._draws.values, self._draws.logs, self._draws.logits)
+        )
+        few = Draws(values, _FEW_DRAWS, logs=logs, logits=logits)
         try:
             return evaluate_on_draws(
                 model, [substitute(expression, {}, memo)], few, np.random.default_rng(0)
