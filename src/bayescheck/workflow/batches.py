@@ -156,14 +156,24 @@ def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
             for key, (_, figures) in zip(keys, cells, strict=False):
                 own.extend(cell_entries(key, figures))
     for text in dict.fromkeys(question.text for question in model.questions):
-        for own, answer in zip(entries, answers_by_group(fit, text, len(groups)), strict=True):
-            own.append(answer_entry(text, answer))
+        for own, entry in zip(entries, _answer_entries(fit, text, len(groups)), strict=True):
+            own.append(entry)
     problems = " ".join(fit.posterior.problems) or None
     return [
         GroupFit(label, rows, missing, fit.engine, tuple(own), problems)
         for label, rows, missing, own in zip(
             labels, groups.sizes.tolist(), _missing(model, groups), entries, strict=True
         )
+    ]
+
+
+def _answer_entries(fit: Fit, text: str, group_count: int) -> list[Entry]:
+    """In a stack, a probability is the mean of a derived variable with one cell for each group."""
+    if text not in fit.model.derived:
+        return [answer_entry(text, answer) for answer in answers_by_group(fit, text, group_count)]
+    return [
+        {"variable": text} | {key: cell[key] for key in ("mean", "exact", "mcse", "reason") if key in cell}
+        for _, cell in fit.figures[text].entries()
     ]
 
 
