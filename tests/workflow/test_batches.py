@@ -168,7 +168,7 @@ def test_each_label_gets_its_own_error_by_group_in_updates_and_when_saved():
 
 def test_a_rare_event_in_one_group_is_withheld_with_its_reason():
     table = pd.DataFrame({"shop": list("aabb"), "arm": list("ABAB"), "n": 900, "k": [90, 200, 90, 90]})
-    head = HEAD + """\nask: ['P(rate["A"] / rate["B"] > 1.1)']"""
-    rare, common = bc.fit_by(model_of(head, *ARMS, row=table), "shop", seed=1).iloc[[2, 5]].itertuples()
+    model = model_of(HEAD, *ARMS, ask=['P(rate["A"] / rate["B"] > 1.1)'], row=table)
+    rare, common = bc.fit_by(model, "shop", seed=1).iloc[[2, 5]].itertuples()
     assert (np.isnan(rare.mean), rare.exact, "effective draws" in rare.reason) == (True, False, True)
     assert common.mean > 10 * common.mcse > 0
