@@ -119,8 +119,8 @@ class LogScale(Translator):
             return node.with_children([scale(self._forms_of(side)) for side in sides])
         if isinstance(node, Reduce):
             best = Reduce("min" if node.op == "argmin" else "max", parts[0].value, node.dim)
-            return where(Reduce("sum", np.equal(parts[0].value, best), node.dim) > 1, np.nan, plain)
-        return where(np.equal(parts[0].value, parts[1].value), np.nan, plain)
+            return where(Reduce("sum", apply(np.equal, parts[0].value, best), node.dim) > 1, np.nan, plain)
+        return where(apply(np.equal, parts[0].value, parts[1].value), np.nan, plain)
 
     def _chosen(self, node: Expression, parts: list[_Forms]) -> _Forms | None:
         """For a node that only picks among its operands, and so can pick among their logs."""
@@ -153,7 +153,7 @@ class LogScale(Translator):
         if isinstance(node, Reduce) and op == "prod":
             return _Forms.of_log(Reduce("sum", first.as_log(), node.dim))
         if isinstance(node, Reduce):
-            top = np.maximum(Reduce("max", first.as_log(), node.dim), np.finfo(float).min)
+            top = apply(np.maximum, Reduce("max", first.as_log(), node.dim), np.finfo(float).min)
             return _Forms.of_log(top + np.log(Reduce(node.op, np.exp(first.as_log() - top), node.dim)))
         return None
 

@@ -129,8 +129,8 @@ def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
     elif mode := next((mode for mode in run.scouts.modes if not is_visited(mode, values)), None):
         yield f"The chains missed a mode of {_names(list(mode.box))} with about {mode.share:.2g} of the mass."
     compared = [name for name in run.digits if name in target.rough]
-    if names := compared or walled_by_rounding(target, run.latest):
-        yield f"The posterior of {_names(names)} reaches so near a bound that PyMC's density fails there."
+    if rounded := compared or walled_by_rounding(target, run.latest):
+        yield f"The posterior of {_names(rounded)} reaches so near a bound that PyMC's density fails there."
     if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
         yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
     if run.diverges:

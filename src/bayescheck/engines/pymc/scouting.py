@@ -155,7 +155,7 @@ def _rough_log_mass(target: Target, chain: Chain) -> float:
     volume = np.log(chain.positions.std(axis=1)).sum()
     if np.isfinite(volume) and not target.rough:
         volume = np.fmin(volume, log_volume_around(target, chain.positions))
-    return float(chain.stats["lp"].mean() + volume + target.size * np.log(2 * np.pi * np.e) / 2)
+    return float(chain.stats["lp"].mean() + volume + target.size * (1 + np.log(2 * np.pi)) / 2)
 
 
 def _is_climbing(chain: Chain) -> bool:
