@@ -11,16 +11,18 @@ from tests.specs import fitted, model_of
 
 
 def test_threads_get_their_own_answers():
+    """With this many states, threads would spend most of their time inside one cached function."""
+
     def draws_of(y):
-        model = model_of("k ~ DiscreteUniform(0, 30)\ny ~ Normal(k, 0.1)\nnext ~ Poisson(k)", y=y)
+        model = model_of("k ~ DiscreteUniform(0, 200000)\ny ~ Normal(k, 0.1)\nnext ~ Poisson(k)", y=y)
         return fitted(model, "pymc", ess=100).posterior.draws.values
 
-    alone = list(map(draws_of, range(24)))
+    alone = list(map(draws_of, range(16)))
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(8) as pool:
-            together = list(pool.map(draws_of, range(24)))
+            together = list(pool.map(draws_of, range(16)))
     finally:
         sys.setswitchinterval(interval)
     np.testing.assert_equal(together, alone)
