@@ -15,7 +15,7 @@ K, J = (grid.ravel() for grid in np.meshgrid(np.arange(1.0, 41), np.arange(1.0, 
 
 
 def model_of(*lines, **parts):
-    return forgive_rounding(specs.model_of("\n".join(lines), **parts))
+    return specs.model_of("\n".join(lines), **parts)
 
 
 def derived(formula, **parts):
@@ -101,3 +101,13 @@ def test_a_threshold_on_a_count_stays_exact():
     (answer,) = specs.fitted(model, "exact").posterior.answers.values()
     assert answer.exact
     assert answer.value == pytest.approx(poisson(3).sf(3), rel=1e-12)
+
+
+def test_an_implied_require_is_shown_without_its_tolerance():
+    model = model_of("k ~ DiscreteUniform(0, 20)", "p = k * 0.1", "y ~ Bernoulli(p)", y=1)
+    assert [line.text for line in model.requirements] == ["require p <= 1"]
+
+
+def test_a_label_computed_from_numbers_selects():
+    expression = derived("k * cost[3 * 0.1]", dims={"dose": [0.1, 0.3]}, cost__dose=[5, 6])
+    assert evaluate(expression, {"k": np.ones(1)}) == 6

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bayescheck.expressions import Apply, Constant, Expression, Reduce, Select, Stack, Variable, fold
+from bayescheck.expressions.roundoff import Snapped
 
 _LONGEST = 200
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 10)
@@ -32,6 +33,8 @@ type _Text = tuple[str, int]
 def written(expression: Expression, names: Mapping[Expression, str]) -> str:
     """The expression as text, with the nodes in `names` (derived variables) called by their names."""
 
+    names = {node.children[-1] if isinstance(node, Snapped) else node: name for node, name in names.items()}
+
     def visit(node: Expression, parts: list[_Text]) -> _Text:
         text, precedence = (names[node], _ATOM) if node in names else _written(node, parts)
         return (text, precedence) if len(text) <= _LONGEST else ("...", _ATOM)
@@ -57,6 +60,8 @@ def _written(node: Expression, parts: list[_Text]) -> _Text:
             return f"{_bracketed(parts[0], _ATOM)}[{', '.join(texts[1:])}]", _ATOM
         case Reduce():
             return f"{node.op}({texts[0]}, {node.dim.name})", _ATOM
+        case Snapped():
+            return parts[-1]
         case Apply():
             return _applied(node.op, parts)
     return parts[0]

@@ -11,6 +11,7 @@ from bayescheck.expressions.ranges import Range, range_of
 from bayescheck.model import Derived, Distribution, Model, Question, Random, Requirement
 from bayescheck.model.graph import Origin
 from bayescheck.numeric.implied import with_implied_requirements
+from bayescheck.numeric.rounding import forgive_rounding
 from bayescheck.spec import limits
 from bayescheck.spec.binding import Binder
 from bayescheck.spec.calls import bind_distribution, refuse_stray_dims
@@ -53,7 +54,7 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
     questions = tuple(
         _question(ask, Binder(scope, defined, data, ask.place), ranges) for ask in document.asks
     )
-    model = Model(random, derived, requirements, questions, data, origin, **document.about)
+    model = forgive_rounding(Model(random, derived, requirements, questions, data, origin, **document.about))
     refuse_lost_observations(model, document, scope)
     _refuse_clashing_names(model, scope)
     validate(model, sources, scope)

@@ -8,6 +8,7 @@ from bayescheck.errors import BadInput, Place, listing
 from bayescheck.expressions import Constant, Dim, Expression, Select, Variable, variables_in
 from bayescheck.expressions.ranges import range_of
 from bayescheck.numeric.evaluate import constant_value
+from bayescheck.numeric.rounding import Tolerant
 from bayescheck.spec.cells import OUTCOMES, format_number, parse_number, positions_among
 from bayescheck.spec.data import Datum
 
@@ -79,7 +80,7 @@ def _strays(key: Expression, dim: Dim) -> np.ndarray:
             return np.array([])
         values = np.clip([lower, upper], dim.values[0] - 1, dim.values[-1] + 1)
     elif isinstance(key, Constant) or not (key.dims or variables_in(key)):
-        values = constant_value(key).ravel()
+        values = constant_value(Tolerant(set()).label(key, dim)).ravel()
     else:
         return np.array([])
     return values[~dim.positions(values)[1]]
