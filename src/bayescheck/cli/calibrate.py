@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 from bayescheck.cli import analysis, options, parallel
 from bayescheck.cli.outputs import write_figure
-from bayescheck.cli.session import STATUSES, make_settings, progress_bar, say
+from bayescheck.cli.session import STATUSES, make_settings, progress_bar
 from bayescheck.errors import BadInput
 
 
@@ -41,8 +41,6 @@ def calibrate(
         ranks = run_calibration(model, chosen, datasets, alpha, settings, jobs, scheduler)
     result = CalibrationResult(**vars(ranks))
     analysis.present(result, as_json)
-    for note in result.model.notes:
-        say(note)
     if plot:
         write_figure(plot, result.plot())
     raise Exit(STATUSES[result.verdict])

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bayescheck.cli import analysis, options
-from bayescheck.cli.session import exit_on, load_model, make_settings, progress_bar, say
+from bayescheck.cli.session import exit_on, load_model, make_settings, progress_bar
 
 
 def compare(
@@ -35,8 +35,6 @@ def compare(
         settings = make_settings(seed, ess=ess, progress=progress)
         result = run_comparison(named_apart(models), weights, engine, settings)
     analysis.present(CompareResult(**vars(result)), as_json)
-    for note in result.notes:
-        say(note)
     if out:
         analysis.write_records(out, result.records())
     exit_on(result.problems)

@@ -57,11 +57,9 @@ def simulate(
         _write_columns(truth, result.truth_table())
     if count and not (out or as_json):
         _write_columns(None, result.table())
-        say(f"Seed {result.seed}.")
+        say(" ".join([f"Seed {result.seed}.", *result.model.notes]))
     else:
         analysis.present(result, as_json)
-    for note in result.model.notes:
-        say(note)
 
 
 def _write_columns(path: Path | None, columns: "Columns") -> None:

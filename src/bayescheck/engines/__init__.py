@@ -16,7 +16,6 @@ from bayescheck.results.posterior import Posterior, Settings
 ENGINES = ("exact", "grid", "metropolis", "pymc")
 _AUTOMATIC = ENGINES[:3]
 _OWN_SETTINGS = {"points": "grid", "jump": "metropolis"}
-_NO_EVIDENCE = "There is no log evidence"
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -53,8 +52,7 @@ def _with_what_the_model_says(posterior: Posterior, model: Model) -> Posterior:
     notes = [*model.notes, *posterior.notes]
     if model.is_proper and (reason := model.why_no_evidence):
         posterior = replace(posterior, log_evidence=None, evidence_error=None)
-        notes = [note for note in notes if not note.startswith(_NO_EVIDENCE)]
-        notes.append(f"{_NO_EVIDENCE}, because {reason}.")
+        notes.append(f"There is no log evidence, because {reason}.")
     return replace(posterior, notes=tuple(notes))
 
 

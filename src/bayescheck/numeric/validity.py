@@ -20,6 +20,7 @@ from bayescheck.expressions import (
     fold,
     variables_in,
     walk,
+    where,
 )
 from bayescheck.expressions.ranges import CONDITIONS, Range, range_of
 from bayescheck.model import Random
@@ -142,14 +143,17 @@ def _defined_if(node: Expression, parts: list[list[Expression]], ranges: Ranges)
     """Conditions for `node` to be a number, given those for each of its children."""
     if not isinstance(node, Apply):
         return [_carried(node, position, each) for position, part in enumerate(parts) for each in part]
-    if node.op in CONDITIONS:
-        return []
-    if node.op == "where":
-        test = node.children[0]
-        return [apply(np.where, test, c, 1) for c in parts[1]] + [
-            apply(np.where, test, 1, c) for c in parts[2]
-        ]
     first = node.children[0]
+    if node.op == "where":
+        then, otherwise = (where(first, c, 1) for c in parts[1]), (where(first, 1, c) for c in parts[2])
+        return [*parts[0], *then, *otherwise]
+    if node.op in ("logical_and", "logical_or"):
+        # A side need not be defined where the other, being defined, settles the matter.
+        def unless_settled(other: Expression, c: Expression) -> Expression:
+            return where(other, c, 1) if node.op == "logical_and" else where(other, 1, c)
+
+        left = parts[0] if parts[1] else [unless_settled(node.children[1], c) for c in parts[0]]
+        return [*left, *(unless_settled(first, c) for c in parts[1])]
     is_root = node.op == "power" and not range_of(node.children[1], ranges).integer
     own = []
     if is_root or node.op in _DOMAINS:

@@ -173,7 +173,8 @@ def show_comparison(comparison: ModelComparison) -> Display:
             f"The data is {_factor(log_factor)}{margin} times as probable under {best} as under {second}."
         )
     is_simulated = any(record["engine"] not in ("exact", "grid") for record in records)
-    return Display("", [Sheet(header, rows, (0, 5)), sentence + f" Seed {comparison.seed}." * is_simulated])
+    sentence += f" Seed {comparison.seed}." * is_simulated
+    return Display("", [Sheet(header, rows, (0, 5)), "\n".join([sentence, *comparison.notes])])
 
 
 def _factor(log: float) -> str:
@@ -189,7 +190,10 @@ def show_simulation(simulation: Simulation) -> Display:
     which = f"The first of {len(simulation):,} data sets; seed" if len(simulation) > 1 else "Seed"
     return Display(
         simulation.model.title,
-        [Sheet(["variable", "role", "value"], rows, (0, 1, 2)), f"{which} {simulation.seed}."],
+        [
+            Sheet(["variable", "role", "value"], rows, (0, 1, 2)),
+            "\n".join([f"{which} {simulation.seed}.", *simulation.model.notes]),
+        ],
     )
 
 
@@ -209,7 +213,7 @@ def show_calibration(calibration: Calibration) -> Display:
         calibration.model.title,
         [
             Sheet(["quantity", "largest gap", "p-value", "posterior"], rows, (0, 3)) if rows else "",
-            "\n".join(_calibration_facts(calibration)),
+            "\n".join([*_calibration_facts(calibration), *calibration.model.notes]),
             "\n".join([calibration_headline(calibration), *calibration.doubts]),
         ],
     )

@@ -26,8 +26,8 @@ from bayescheck.results.posterior import Answer
 
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
 
-_CELLS_SHOWN = 3
-_VARIABLES_SHOWN = 16
+CELLS_SHOWN = 3
+VARIABLES_SHOWN = 16
 _LABELS_SHOWN = 8
 _STRENGTHS = {
     "exact": "a closed form, with no simulation in it",
@@ -106,7 +106,7 @@ def sheets(outcome: Outcome) -> list[Sheet]:
     names = [name for name in outcome.checked or outcome.unchecked if name in reference.figures]
     off = {gaps.variable for gaps in outcome.gaps if gaps.is_off.any()}
     shown = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))[
-        :_VARIABLES_SHOWN
+        :VARIABLES_SHOWN
     ]
     for name in (name for name in names if name in shown):
         cells, hidden = _shown_cells(outcome, name)
@@ -145,8 +145,7 @@ def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[
     worst = np.zeros(len(keys))
     for gaps in (gaps for gaps in outcome.gaps if gaps.variable == name and gaps.keys == keys):
         worst = np.maximum(worst, (np.abs(gaps.gap) * gaps.is_off).max(axis=1))
-    most = 1 if name in outcome.fits[outcome.reference].prepared.derived else _CELLS_SHOWN
-    shown = len(keys) if len(keys) <= most + 1 else most
+    shown = len(keys) if len(keys) <= CELLS_SHOWN + 1 else CELLS_SHOWN
     cells: dict[str, dict[str, dict[str, Any]]] = {
         keys[cell]: {} for cell in np.sort(np.argsort(-worst, kind="stable")[:shown])
     }

@@ -106,7 +106,7 @@ def _observations(datum: Datum, distribution: Distribution, binder: Binder) -> A
         problem = (
             f"the {'column' if is_column else 'data'} for `{datum.name}` has other dims than its statement."
         )
-        otherwise = " If the column is something else, rename the variable." if is_column else ""
+        otherwise = f" To ignore it, give the table `columns: {{{datum.name}: null}}`." if is_column else ""
         raise binder.refuse(problem, f"To observe it, write `{written} ~ ...`.{otherwise}")
     family = distribution.family
     if distribution.event_dim is not None and not family.vector_valued:

@@ -1,6 +1,7 @@
 """Files as bytes and as text."""
 
 from difflib import get_close_matches
+from math import inf
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -11,6 +12,8 @@ from bayescheck.spec import limits
 GUESSED_CODE_PAGE = "cp1252"
 # In order of preference. Left to guess among all that it knows, the library misreads short files.
 _ENCODINGS = ["utf_8", "utf_16", GUESSED_CODE_PAGE]
+# The library's own threshold. Valid UTF-8 is spared it, or a table of arrows would be read as Windows-1252.
+_MOST_CHAOS = 0.2
 
 
 def read_bytes(path: Path, most: int) -> bytes:
@@ -48,8 +51,9 @@ def decode(content: bytes, file: str) -> str:
 def decode_as(content: bytes, file: str, encoding: str | None, mend: str) -> tuple[str, str]:
     """The text and its encoding, which charset-normalizer finds unless it is given."""
     if encoding is None:
-        readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-        reading = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+        readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+        sound = (each for each in readings if each.encoding == "utf_8" or each.chaos < _MOST_CHAOS)
+        reading = min(sound, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
         if reading is None:
             raise BadInput("the encoding of this file is not clear, or it is not text.", Place(file), mend)
         text, encoding = str(reading), reading.encoding

@@ -70,9 +70,10 @@ def _example(groups: Groups) -> tuple[Groups, Model]:
 def _model(groups: Groups) -> Model:
     """Without the formulas for single rows, unless the rows have labels to list them by."""
     model = groups.spec.build()
-    if groups.dim in groups.spec.tables[groups.dim].columns:
-        return model
-    derived = {name: v for name, v in model.derived.items() if not is_along(v.expression, groups.dim)}
+    unlabelled = [dim for dim in groups.sizes_by_table if dim not in groups.spec.tables[dim].columns]
+    derived = {
+        name: v for name, v in model.derived.items() if not any(is_along(v.expression, d) for d in unlabelled)
+    }
     return replace(model, derived=derived)
 
 
@@ -162,7 +163,7 @@ def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
     return [
         GroupFit(label, rows, missing, fit.engine, tuple(own), problems)
         for label, rows, missing, own in zip(
-            labels, groups.sizes.tolist(), _missing(model, groups), entries, strict=True
+            labels, _rows(groups), _missing(model, groups), entries, strict=True
         )
     ]
 
@@ -177,15 +178,21 @@ def _answer_entries(fit: Fit, text: str, group_count: int) -> list[Entry]:
     ]
 
 
+def _rows(groups: Groups) -> list[int]:
+    return list(np.sum(list(groups.sizes_by_table.values()), axis=0).tolist())
+
+
 def _missing(model: Model, groups: Groups) -> list[int]:
-    by_row = np.zeros(groups.sizes.sum(), int)
-    for variable in model.observed:
-        if variable.observed is not None and is_along(variable.node, groups.dim):
-            others = tuple(axis for axis, dim in enumerate(variable.dims) if dim.name != groups.dim)
-            by_row += np.isnan(variable.observed).sum(axis=others)
-    return list(np.add.reduceat(by_row, np.cumsum(groups.sizes) - groups.sizes).tolist())
+    counts = np.zeros(len(groups))
+    for rows, sizes in groups.sizes_by_table.items():
+        for variable in model.observed:
+            if variable.observed is not None and is_along(variable.node, rows):
+                others = tuple(axis for axis, dim in enumerate(variable.dims) if dim.name != rows)
+                by_row = np.isnan(variable.observed).sum(axis=others)
+                counts += np.bincount(np.repeat(np.arange(len(groups)), sizes), by_row, len(groups))
+    return list(counts.astype(int).tolist())
 
 
 def _failed(groups: Groups, failure: Failure) -> list[GroupFit]:
-    pairs = zip(groups.labels.tolist(), groups.sizes.tolist(), strict=True)
+    pairs = zip(groups.labels.tolist(), _rows(groups), strict=True)
     return [GroupFit(label, size, failure=failure) for label, size in pairs]

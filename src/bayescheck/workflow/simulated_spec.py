@@ -18,22 +18,24 @@ def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
     model, spec = simulation.model, spec_of(simulation.model)
     columns = {name for dim in files for name in table_columns(spec, dim)}
     values = {name: cells_of(model, datum) for name, datum in spec.data.items() if name not in columns}
+    moved_to_tables: list[str] = []
     for name, simulated in simulation[0].data.items():
         dims = model.random[name].dims
         if len(dims) == 1 and dims[0].name in files:
             values.pop(name, None)
+            moved_to_tables += [name] if name in spec.document.data else []
         else:
             values[name] = np.asarray(simulated)
     data = {
         _key(name, spec.data[name].dims if name in spec.data else None): x.tolist()
         for name, x in values.items()
     }
-    tables: dict[str, Any] = {
-        dim: {"file": file, "columns": {**headers}}
-        if (headers := spec.document.tables[dim].headers)
-        else file
-        for dim, file in files.items()
-    }
+    tables: dict[str, Any] = {}
+    for dim, file in files.items():
+        # Data that moves into a table is named, or its column might be refused as a parameter's.
+        moved = {name: name for name in moved_to_tables if model.random[name].dims[0].name == dim}
+        headers = moved | {**spec.document.tables[dim].headers}
+        tables[dim] = {"file": file, "columns": headers} if headers else file
     made = {"source": f"Simulated, with seed {simulation.seed}.", "data": data, "tables": tables}
     new, text = StringIO(), StringIO()
     _yaml().dump({key: section for key, section in made.items() if section}, new)

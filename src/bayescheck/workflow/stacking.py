@@ -90,9 +90,7 @@ def answers_by_group(fit: Fit, text: str, group_count: int) -> list[Answer]:
     answers = fit.posterior.answers
     if text in answers:
         return [answers[text]]
-    if text not in fit.model.derived:
-        return [answers[f"{text} {position}"] for position in range(group_count)]
-    return [Answer(cell["mean"], cell.get("mcse")) for _, cell in fit.figures[text].entries()]
+    return [answers[f"{text} {position}"] for position in range(group_count)]
 
 
 def is_along(expression: Expression, dim: str) -> bool:

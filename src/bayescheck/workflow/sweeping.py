@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from bayescheck.engines import check_engine
-from bayescheck.errors import BadInput, did_you_mean, listing
+from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.expressions import variables_in
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
 from bayescheck.spec.cells import format_number, parse_number
+from bayescheck.spec.commas import Item, refuse_split_numbers
 from bayescheck.spec.loading import Spec
 from bayescheck.spec.statements import Statement, names_in
 from bayescheck.workflow.plain_data import spec_of
@@ -71,6 +72,7 @@ def run_sweep(
         settings.progress("sweeping", done / len(values))
         varied = _turned(knob, name, value)
         stages.append(solve_stage(f"{name}={text}", varied, engine, settings, followed, len(values)))
+    notes = [*model.notes, *notes]
     return Sweep(model, tuple(stages), settings, tuple(notes), name, tuple(values), _is_geometric(values))
 
 
@@ -92,6 +94,8 @@ def _read_values(text: str, current: float, steps: int, log: bool) -> list[Value
             raise BadInput(f"`{text}` is a list, and only a range has a scale.", mend="Write LOW..HIGH.")
         if math.isfinite(current) and (typed := re.fullmatch(r"([\d.]+) *(?:[-:]|to) *([\d.]+)", text)):
             raise BadInput(f"`{text}` is not a range.", mend=f"Write `{typed[1]}..{typed[2]}`.")
+        items = (Item(found[0], *found.span()) for found in re.finditer(r"[^\s,\[\]]+", text))
+        refuse_split_numbers(items, Place("the values"))
         return _as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
     ends = [end.strip() for end in text.split("..", 1)]
     low, high = map(parse_number, ends)

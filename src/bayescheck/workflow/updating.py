@@ -63,4 +63,4 @@ def run_update(feed: Feed, engine: str, settings: Settings, show: Collection[str
             notes.append(f"Step {step} is left out, as it may have no posterior yet: {problems[0]}")
         else:
             stages[step] = stage
-    return Update(model, tuple(stages.values()), settings, (*feed.notes, *notes), tuple(stages))
+    return Update(model, tuple(stages.values()), settings, (*model.notes, *feed.notes, *notes), tuple(stages))

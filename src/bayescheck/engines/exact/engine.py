@@ -22,8 +22,6 @@ from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
 
-_NO_EVIDENCE = "There is no log evidence, because a `require` line depends on an observed variable."
-
 
 def solve(model: Model, settings: Settings) -> Posterior:
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
@@ -72,7 +70,6 @@ def solve(model: Model, settings: Settings) -> Posterior:
         answers,
         finite_moments={name: order for name, order in moments.items() if order < 2},
         log_evidence=log_evidence,
-        notes=(_NO_EVIDENCE,) if log_evidence is None and model.is_proper else (),
         explain=Derivation(network, splits, log_evidence),
     )
 

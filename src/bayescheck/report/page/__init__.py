@@ -14,12 +14,12 @@ from bayescheck.checks.outcome import Outcome
 from bayescheck.expressions import Array, Dim, Dims
 from bayescheck.model import Model
 from bayescheck.report.terminal import Sheet, number, plain, roles_of
-from bayescheck.report.verdict import reasons, remarks, sheets
+from bayescheck.report.verdict import CELLS_SHOWN, VARIABLES_SHOWN, reasons, remarks, sheets
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
 
 _MOST_VALUES_LISTED = 12
-_FEWEST_CELLS_LISTED, _MOST_CELLS_LISTED = 5, 2_000
+_MOST_CELLS_LISTED = 2_000
 _MEANINGS = {
     "agree": "Independent methods found the same posterior. That vouches for the computation, not the model.",
     "disagree": "The methods found different posteriors, so at least one of them is wrong.",
@@ -128,9 +128,10 @@ def _values(values: Array, over: Dim | None = None) -> str:
 
 
 def _plate_sheets(fit: Fit) -> Iterator[tuple[str, Sheet]]:
-    """Every cell of the plates that the table of answers cuts short."""
+    """Every cell of the variables that the table of answers may cut short or leave out."""
+    fewest = 1 if len(fit.figures) > VARIABLES_SHOWN else CELLS_SHOWN + 2
     for name, figures in fit.figures.items():
-        if "mean" in figures.columns and _FEWEST_CELLS_LISTED <= len(figures.keys) <= _MOST_CELLS_LISTED:
+        if "mean" in figures.columns and fewest <= len(figures.keys) <= _MOST_CELLS_LISTED:
             columns = ["mean", "sd", "median", "lower", "upper"]
             rows = [
                 [key, *(number(entry[x], entry["sd"]) for x in columns)] for key, entry in figures.entries()

@@ -93,8 +93,7 @@ def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     if isinstance(cell.variable, Derived):
         return _prior_through_table(cell, cell.variable, scale)
     variable = model.random.get(cell.name)
-    restricted = model.ancestors(variables_in(*(line.condition for line in model.requirements)))
-    if variable is None or variable.observed is not None or variable.parents or cell.name in restricted:
+    if variable is None or variable.observed is not None or variable.parents or cell.name in model.restricted:
         return None
     if variable.family.name == "Dirichlet":
         return _prior_of_share(variable, cell.index, scale.points)
