@@ -20,6 +20,7 @@ notebooks: .venv/dev-installed
 
 study: .venv/dev-installed
 	$(BIN)/python -m studies.verdict
+	$(BIN)/python -m studies.far_modes
 
 bench: .venv/runtime-installed
 	$(BIN)/python -m compileall -q src

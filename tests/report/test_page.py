@@ -92,3 +92,15 @@ def test_a_disagreement_gives_its_reason_and_the_data_in_force():
 def test_any_check_has_a_page(spec):
     result = bc.check(bc.parse(spec), engines=["grid", "metropolis"], ess=400, seed=1)
     assert f"Verdict: {result.verdict}" in Page(check_page(result)).texts
+
+
+def test_every_variant_has_its_lift_on_the_page():
+    statements = """
+        rate[variant] ~ Beta(1, 1)
+        orders[variant] ~ Binomial(1000, rate)
+        lift[variant] = rate / rate["a"] - 1
+        loss[variant] = max(rate, variant) - rate
+    """
+    model = model_of(statements, {"variant": ["a", "b", "c"]}, orders=[50, 80, 55])
+    page = Page(check_page(bc.check(model, engines=["exact", "metropolis"], ess=1000, seed=1)))
+    assert {f"{name}[{variant}]" for name in ("lift", "loss") for variant in "abc"} <= set(page.texts)

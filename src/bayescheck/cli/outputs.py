@@ -81,9 +81,9 @@ def write_figure(path: Path, figure: "Figure") -> None:
 
 
 def write_tree(path: Path, tree: "DataTree") -> None:
-    with replacing(path) as scratch:
-        # HDF5 crashes the process when a write of its own fails, as on a full disk.
-        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+    # HDF5 crashes the process when a write of its own fails, as on a full disk.
+    with replacing(path) as scratch, tree.to_netcdf(engine="h5netcdf") as content:
+        scratch.write_bytes(content)
 
 
 def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

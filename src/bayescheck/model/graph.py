@@ -109,6 +109,11 @@ class Model:
         informed = self.restricted | self.ancestors(variable.name for variable in self.observed)
         return tuple(variable for variable in self.unobserved if variable.name in informed)
 
+    @property
+    def factors(self) -> list[Random | Requirement]:
+        """The statements whose densities multiply to the unnormalised posterior."""
+        return [*self.unknowns, *self.observed, *self.requirements]
+
     @cached_property
     def predicted(self) -> tuple[Random, ...]:
         """The other unobserved variables, which can be drawn forward afterwards."""

@@ -59,7 +59,7 @@ class _Clusters:
 
 def pointwise_log_likelihood(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
     """For each observed variable of a model without missing cells, (plate, draws)."""
-    terms = [Term.of(statement) for statement in (*model.unknowns, *model.observed, *model.requirements)]
+    terms = [Term.of(statement) for statement in model.factors]
     terms = [replace(term, expression=expand(term.expression, term.dims)) for term in terms]
     densities = _marginal_densities(model, terms, draws, rng)
     rest = [term for term in terms if term.name in {v.name for v in model.observed} - densities.keys()]

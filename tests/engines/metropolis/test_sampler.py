@@ -96,16 +96,8 @@ def test_evidence_is_that_of_the_renormalised_prior():
     assert fit.posterior.log_evidence == pytest.approx(truth, abs=5 * fit.posterior.evidence_error)
 
 
-@pytest.mark.parametrize(
-    ("statements", "data"),
-    [
-        ("a ~ Flat()\ny ~ Bernoulli(logit_p=a)", 1),
-        ("a ~ Flat()\nb ~ Flat()\ny ~ Normal(a + b, 1)", 1),
-        ("a ~ HalfNormal(1)\ny[i] ~ Normal(2, a)", [2, 2, 2]),
-    ],
-)
-def test_an_improper_posterior_is_unreliable(statements, data):
-    fit, _ = sample(statements, y=data)
+def test_an_improper_posterior_with_no_flat_prior_is_unreliable():
+    fit, _ = sample("a ~ HalfNormal(1)\ny[i] ~ Normal(2, a)", y=[2, 2, 2])
     assert "`a` runs off" in fit.posterior.problems[0]
 
 

@@ -135,6 +135,7 @@ def test_the_spec_may_state_the_decimal_mark(load, mark, expected):
         ("90071992547409921|90071992547409922", ["90071992547409921", "90071992547409922"]),
         ("'=A|'+ve|'tis", ["=A", "+ve", "'tis"]),
         ("20°|½", ["20°", "½"]),
+        ("A→B|✓|✗", ["A→B", "✓", "✗"]),
     ],
 )
 def test_labels(load, cells, labels):
