@@ -14,15 +14,15 @@ if TYPE_CHECKING:
     from bayescheck.api.checking import CheckResult, check
     from bayescheck.api.fitting import fit
     from bayescheck.api.translation import to_pymc
+    from bayescheck.frontends.spec import load, parse
     from bayescheck.model import Model
     from bayescheck.results.tree import summary
-    from bayescheck.spec import load, parse
 
 # Imported on first use, so that the command starts at once.
 _HOMES = {
     "Model": "model",
-    "load": "spec",
-    "parse": "spec",
+    "load": "frontends.spec",
+    "parse": "frontends.spec",
     "fit": "api.fitting",
     "summary": "results.tree",
     "fit_by": "api.batches",

@@ -23,13 +23,13 @@ class BayescheckError(Exception):
 class BadInput(BayescheckError, ValueError):
     """A spec, table, option or file cannot be used as it is."""
 
-    def __init__(self, problem: str, place: Place | None = None, mend: str = "") -> None:
-        super().__init__(problem, place, mend)
-        self.problem, self.place, self.mend = problem, place, mend
+    def __init__(self, problem: str, place: Place | None = None, hint: str = "") -> None:
+        super().__init__(problem, place, hint)
+        self.problem, self.place, self.hint = problem, place, hint
 
     def __str__(self) -> str:
         where = f"{self.place}: " if self.place else ""
-        return f"{where}{self.problem} {self.mend}".rstrip()
+        return f"{where}{self.problem} {self.hint}".rstrip()
 
 
 class ImpossibleData(BadInput):
@@ -56,3 +56,15 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def format_number(number: float) -> str:
+    if abs(number) < 1e16 and number % 1 == 0:
+        return str(int(number))
+    short = f"{number:.12g}"
+    return repr(float(number)) if short.lstrip("-").isdigit() else short
+
+
+def quoted(named: Iterable[object], most: int = 8) -> str:
+    """List names, or things that have one, for a message: each in backticks."""
+    return listing((f"`{getattr(item, 'name', item)}`" for item in named), most)

@@ -96,7 +96,7 @@ def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = N
     fits = _fits(result, model)
     chosen = [named_cells(fits[0], name)[0].name for name in _listed(names) or plates(fits[0])[:1]]
     if not chosen:
-        raise BadInput("no variable of this model has a dim.", mend="Use `plots.posterior`.")
+        raise BadInput("no variable of this model has a dim.", hint="Use `plots.posterior`.")
     return figure_of([forest_panel(fits, name) for name in dict.fromkeys(chosen)], _title(fits[0]))
 
 
@@ -142,7 +142,7 @@ def _fits(result: Result, model: ModelOrPath | None, engine: str = "auto") -> li
         return [solve(as_model(result), engine, Settings(seed=0))]
     raise BadInput(
         "this plot takes a model, the result of `check`, or InferenceData followed by its model.",
-        mend="For example, `plots.posterior(idata, model)`. Choose variables with `names=`.",
+        hint="For example, `plots.posterior(idata, model)`. Choose variables with `names=`.",
     )
 
 

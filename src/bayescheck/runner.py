@@ -96,7 +96,7 @@ def _on_cluster(calls: Sequence[Callable[[], Any]], scheduler: str) -> Generator
     try:
         from distributed import Client
     except ImportError:
-        raise BadInput("a scheduler needs Dask.", mend="Install bayescheck with its `dask` extra.") from None
+        raise BadInput("a scheduler needs Dask.", hint="Install bayescheck with its `dask` extra.") from None
     try:
         client = Client(scheduler, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -107,7 +107,7 @@ def _on_cluster(calls: Sequence[Callable[[], Any]], scheduler: str) -> Generator
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise BadInput(
-                f"the Dask scheduler at `{scheduler}` has no workers.", mend="Start some."
+                f"the Dask scheduler at `{scheduler}` has no workers.", hint="Start some."
             ) from None
         for future in futures:
             yield _attempt(future.result)

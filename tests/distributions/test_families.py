@@ -5,10 +5,10 @@ import pytest
 from scipy import special, stats
 
 from bayescheck.distributions import FAMILIES
-from bayescheck.expressions import Variable
-from bayescheck.numeric.densities import impossible_as_minus_infinity, log_density
+from bayescheck.graph import Variable, impossible_as_minus_infinity
+from bayescheck.numeric.densities import log_density
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.simulate import draw_variable
 from tests.specs import model_of
 
@@ -83,7 +83,8 @@ def log_densities(random, values):
 
 
 def test_the_table_covers_every_form_of_every_family():
-    met = {(v.family.name, v.family.form_for(v.distribution.arguments)) for v in map(variable, LAWS)}
+    bases = (variable(call).distribution.base for call in LAWS)
+    met = {(base.family.name, base.family.form_for(base.arguments)) for base in bases}
     others = ("Dirichlet", "Multinomial", "Flat")
     assert met == {(name, form) for name in FAMILIES if name not in others for form in FAMILIES[name].forms}
 

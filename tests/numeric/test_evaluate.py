@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from tests.specs import model_of
 
 DIMS = {"i": ["a", "b", "c"], "j": [30, 10, 20], "k": ["c", "a", "b"]}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bayescheck.numeric.extended import OPERATIONS, Extended, floats, reduced
+from bayescheck.numeric.careful.extended import OPERATIONS, Extended, floats, reduced
 
 ORDINARY = np.array([-np.inf, -3, -1, -0.25, 0, 0.25, 0.7, 1, 2, 3, 41.5, np.inf, np.nan])
 

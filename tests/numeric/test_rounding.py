@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import poisson
 
+from bayescheck.building.rounding import forgive_rounding
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.rounding import forgive_rounding
 from tests import specs
 
 K, J = (grid.ravel() for grid in np.meshgrid(np.arange(1.0, 41), np.arange(1.0, 41)))

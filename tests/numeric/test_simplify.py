@@ -4,23 +4,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, log_expit, xlog1py
 
-from bayescheck.expressions import (
+from bayescheck.graph import (
+    Along,
     Constant,
     Dim,
-    Reduce,
     Select,
     Stack,
     Variable,
     expand,
     merged_dims,
+    range_of,
     walk,
     where,
 )
-from bayescheck.expressions.ranges import range_of
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.simplify import Simplifier
-from bayescheck.numeric.sums import summed
+from bayescheck.numeric.rewriting.simplify import Simplifier
+from bayescheck.numeric.rewriting.sums import summed
 
 ROW, GROUP = Dim("row", np.arange(3)), Dim("group", np.arange(3))
 U, V, K = (
@@ -57,8 +57,8 @@ UNARY = [
     lambda x: np.exp(np.minimum(x, 3)),
     lambda x: np.log(np.abs(x) + 1),
     lambda x: np.log1p(-expit(np.minimum(x, 5))),
-    lambda x: Reduce("sum", x, GROUP),
-    lambda x: Reduce("sum", x, ROW),
+    lambda x: Along("sum", x, GROUP),
+    lambda x: Along("sum", x, ROW),
     lambda x: pick(x, Constant([2, 0, 2], (ROW,))),
     lambda x: pick(x, K),
 ]
@@ -70,7 +70,7 @@ BINARY = [
     lambda a, b: a / (1 + b**2),
     lambda a, b: np.log(expit(np.maximum(a, -5)) * (1 + np.abs(b))),
     lambda a, b: where(K >= 1, a, b),
-    lambda a, b: Stack(ROW, [Reduce("sum", part, ROW) for part in (a, b, a)]),
+    lambda a, b: Stack(ROW, [Along("sum", part, ROW) for part in (a, b, a)]),
 ]
 EXPRESSIONS = st.recursive(
     st.sampled_from(LEAVES),

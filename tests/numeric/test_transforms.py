@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from bayescheck.engines.metropolis.unconstrained import Unconstrained
-from bayescheck.expressions import shape_of
+from bayescheck.graph import shape_of
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.sums import summed
-from bayescheck.numeric.transforms import fraction_of, split_transform
+from bayescheck.numeric.rewriting.sums import summed
+from bayescheck.numeric.transforms import fraction_of, split_transform, transform_for
+from bayescheck.numeric.unconstrained import Unconstrained
 from tests.specs import model_of
 
 PRIORS = [
@@ -24,16 +24,17 @@ PRIORS = [
 
 def unconstrained(prior):
     model = prepare(model_of(f"{prior}\nrequire x > -1e9", {"k": [7, 0.5, 2]}))
-    return model.unknowns[0], Unconstrained(model, model.unknowns)
+    (variable,) = model.unknowns
+    return variable, Unconstrained({variable: transform_for(variable)}, [variable])
 
 
 @pytest.mark.parametrize("prior", PRIORS)
 def test_the_density_of_the_coordinates_integrates_to_one(prior):
-    _, density = unconstrained(prior)
+    variable, density = unconstrained(prior)
     coordinate = density.transforms["x"].coordinate
     edges = np.linspace(-20, 20, 1_000 if coordinate.dims else 200_000)
     points = np.stack(np.meshgrid(edges, edges)).reshape(2, -1) if coordinate.dims else edges
-    mass = np.exp(evaluate(summed(density.prior), {coordinate.name: points})).sum()
+    mass = np.exp(evaluate(summed([density.term(variable)]), {coordinate.name: points})).sum()
     # The steps of a whole number limit the rectangle rule to about one cell's width.
     width = edges[1] - edges[0]
     assert mass * width ** (2 if coordinate.dims else 1) == pytest.approx(1, abs=width)

@@ -9,7 +9,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from bayescheck.spec import limits
+from bayescheck import limits
 from tests.spec.writing import spec_text
 
 pytest.importorskip("resource")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayescheck as bc
-from bayescheck.expressions import cell_count, walk
+from bayescheck.graph import cell_count, walk
 from tests.spec.writing import model_of, refusal, value_of
 
 TABLE = "tables: {row: t.csv}"

@@ -6,9 +6,9 @@ from os import PathLike
 from typing import Any
 
 from bayescheck.errors import BadInput
+from bayescheck.frontends.spec import load
 from bayescheck.model import Model
 from bayescheck.results.posterior import Settings, fresh_seed
-from bayescheck.spec import load
 
 type ModelOrPath = Model | str | PathLike[str]
 type Names = str | Iterable[str] | None

@@ -25,6 +25,6 @@ def to_pymc(model: ModelOrPath) -> "pm.Model":
         If no starting point can be found.
     """
     with isolated():
-        from bayescheck.engines.pymc.building import build
+        from bayescheck.engines.pymc.translation.building import build
 
         return build(split_missing(as_model(model)))

@@ -9,7 +9,7 @@ from bayescheck.checks.dependence import LOG_DENSITY
 from bayescheck.checks.health import divergences
 from bayescheck.checks.modes import SMALLEST_MODE
 from bayescheck.checks.outcome import approximation_of, named
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
 
 type Position = tuple[int, int]

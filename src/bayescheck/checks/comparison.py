@@ -10,8 +10,7 @@ from bayescheck.checks.dependence import DEPENDENCE, log_density_quantity, paire
 from bayescheck.checks.outcome import Gaps, Kind
 from bayescheck.checks.quantities import Quantity, Series
 from bayescheck.checks.shares import CERTAIN, Shares, surprise
-from bayescheck.expressions import Array, variables_in
-from bayescheck.expressions.ranges import range_of
+from bayescheck.graph import Array, range_of, variables_in
 from bayescheck.model import Question
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.fit import Fit

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.checks.outcome import Finding
 from bayescheck.engines.pymc import log_density
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.fit import Fit
@@ -64,7 +64,7 @@ def points_from(model: Model, fits: list[Fit]) -> dict[str, Array]:
 
 def _is_inner(variable: Random, values: Array) -> Array:
     """Next to the edge of its support, a value has too few digits left to fix its density."""
-    if variable.family.discrete:
+    if variable.discrete:
         return np.ones(values.shape[-1], dtype=bool)
     edges = [edge for edge in variable.node.span if np.isfinite(edge)]
     is_inner = np.isfinite(values)
@@ -75,7 +75,7 @@ def _is_inner(variable: Random, values: Array) -> Array:
 
 def _lost_to_counts(statement: Random) -> float:
     """The log factorials of large counts nearly cancel, and their rounding is what is left."""
-    if statement.observed is None or not statement.family.discrete:
+    if statement.observed is None or not statement.discrete:
         return 0.0
     repeats = 1 if statement.counts is None else statement.counts.max()
     return _ROUNDING_OF_COUNTS * float(np.abs(statement.observed).sum() * repeats)

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.quantities import LEVELS, Quantity, Series, quantiles_of
 from bayescheck.checks.rounding import rounding_unit
 from bayescheck.checks.shares import Shares
-from bayescheck.expressions import Array, cell_count, variables_in, walk
+from bayescheck.graph import Array, slices, variables_in, widest
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.fit import Fit
@@ -19,7 +19,6 @@ _MOST_PAIRS = 64
 _MOST_CELLS = 600
 _MOST_PILOT_DRAWS = 4000
 _MOST_EVALUATIONS = 100_000_000
-_CELLS_AT_ONCE = 1_000_000
 _MEDIAN, _LOW, _HIGH = (LEVELS.tolist().index(level) for level in (0.5, 0.2, 0.8))
 
 
@@ -98,16 +97,15 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
         return None
     if any(_is_blunt(quantity, model.random[quantity.name]) for quantity in quantities):
         return None
-    parts = walk(part for v in statements for part in (v.value, *v.distribution.expressions))
-    widest = max(cell_count(node.dims) for node in parts)
-    if widest * (reference.posterior.draws.count + candidate.posterior.draws.count) > _MOST_EVALUATIONS:
+    width = widest(part for variable in statements for part in variable.inputs)
+    if width * (reference.posterior.draws.count + candidate.posterior.draws.count) > _MOST_EVALUATIONS:
         return None
-    log_joint, step = LogJoint([*statements, *requirements]), max(1, _CELLS_AT_ONCE // widest)
+    log_joint = LogJoint([*statements, *requirements])
 
     def series_of(fit: Fit) -> Series:
         draws = fit.posterior.draws
         densities = np.empty(draws.count)
-        for part in (slice(start, start + step) for start in range(0, draws.count, step)):
+        for part in slices(draws.count, width):
             densities[part] = log_joint(
                 {n: _clean(model.random[n], draws.values[n][..., part]) for n in names}
             )
@@ -124,7 +122,7 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
 def _clean(variable: Random, values: Array) -> Array:
     """Floats, with a simplex that was stored to a few digits summing to 1 again."""
     values = np.asarray(values, dtype=float)
-    if variable.family.vector_valued and not variable.family.discrete:
+    if variable.event_dims and not variable.discrete:
         with np.errstate(all="ignore"):
             return values / values.sum(axis=-2, keepdims=True)
     return values

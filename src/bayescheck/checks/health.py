@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.dependence import LOG_DENSITY
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding, named
 from bayescheck.checks.quantities import Quantity
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.model import Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit

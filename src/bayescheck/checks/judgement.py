@@ -17,7 +17,7 @@ from bayescheck.checks.health import faults_beside, own_faults
 from bayescheck.checks.modes import FoundMode, missed_mode
 from bayescheck.checks.outcome import THEIRS, Finding, Gaps, approximation_of, named
 from bayescheck.errors import listing
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
 
 SAMPLERS = ("metropolis", "pymc")

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayescheck.checks.outcome import Finding
-from bayescheck.expressions import Array, cell_count, walk
+from bayescheck.graph import Array, cell_count, walk
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.fit import Fit
@@ -28,9 +28,9 @@ _LEAST_WEIGHT = 0.001
 def mirror_finding(fit: Fit) -> Finding | None:
     """A remark that suggests a `require` line, if the posterior gives weight to a mirror solution."""
     model, draws = fit.prepared, fit.posterior.draws
-    shares = [v for v in model.unknowns if tuple(v.node.span) == (0, 1) and not v.family.vector_valued]
-    classes = [v for v in shares if v.family.discrete]
-    probabilities = [v for v in shares if not v.family.discrete]
+    shares = [v for v in model.unknowns if tuple(v.node.span) == (0, 1) and not v.event_dims]
+    classes = [v for v in shares if v.discrete]
+    probabilities = [v for v in shares if not v.discrete]
     if not 3 <= len(probabilities) <= _MOST_PROBABILITIES:
         return None
     mirrors = [
@@ -96,7 +96,7 @@ def _advice(model: Model, mirror: Mirror, weight: float) -> Finding:
     changes = [
         f"`{'1 - ' * reflected}{source}` for `{target}`"
         for target, (source, reflected) in mirror.items()
-        if not model.random[target].family.discrete
+        if not model.random[target].discrete
     ]
     return Finding(
         None,

@@ -11,7 +11,7 @@ from scipy.special import betainc
 
 from bayescheck.checks.outcome import THEIRS, Finding
 from bayescheck.checks.quantities import Series
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Mode

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.results.figures import json_number
 from bayescheck.results.fit import Fit
 

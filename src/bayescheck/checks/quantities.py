@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.outcome import THEIRS, Kind
 from bayescheck.checks.rounding import rounding_unit
 from bayescheck.checks.shares import CERTAIN, Shares, correlated_shares
-from bayescheck.expressions import Array, variables_in
+from bayescheck.graph import Array, slices, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -20,7 +20,6 @@ LEVELS = np.array([0.001, 0.025, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.975, 0.9
 _SIDES = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1, -1, -1])
 _MOST_VALUES = 24
 _DRAWS_FOR_QUANTILES = 4000
-_EVENTS_AT_ONCE = 8_000_000
 _QUADRATURE_SLACK = 0.001
 
 
@@ -65,8 +64,8 @@ class Series:
             return Shares.independent(np.clip(self.marginal.cdf(high) - below, 0, 1), CERTAIN, self.slack)
         medians = np.sort(self.sample(255), axis=1)
         medians = medians[:, medians.shape[1] // 2, None]
-        step, parts = max(1, _EVENTS_AT_ONCE // (high.shape[1] * self.values.shape[1])), []
-        for cells in (slice(start, start + step) for start in range(0, len(high), step)):
+        parts = []
+        for cells in slices(len(high), high.shape[1] * self.values.shape[1] // 8):  # An event takes one byte.
             values = np.ascontiguousarray(self.values[cells], dtype=float)
             events = values[:, None] <= high[cells, :, None]
             if low is not None:
@@ -104,7 +103,7 @@ class Quantity:
         largest = largest.max(axis=1, keepdims=True)
         is_integer = variable.integer or variable.over is not None
         if isinstance(variable, Random):
-            is_discrete, noise = variable.family.discrete, 1e-30 * largest + 1e-290
+            is_discrete, noise = variable.discrete, 1e-30 * largest + 1e-290
         else:
             is_discrete, noise = is_integer, 1e-12 * largest + 1e-14 * _scale_of_inputs(variable, reference)
         keys = cell_keys(name, variable.dims)

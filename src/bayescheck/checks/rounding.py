@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 _MOST_DIGITS = 12
 

@@ -14,7 +14,7 @@ from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
 from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.fit import Fit
@@ -50,7 +50,7 @@ def run_check(
     if not 0 < tolerance < 1:
         raise BadInput(f"`tolerance` is {tolerance}, but it must be between 0 and 1, such as 0.03.")
     if names and against is None:
-        raise BadInput("there are names to map, but no draws.", mend="Give the draws as `against`.")
+        raise BadInput("there are names to map, but no draws.", hint="Give the draws as `against`.")
     prepared = prepare(model)
     if not prepared.reported:
         raise BadInput("every variable is observed, so there is no posterior to check.")
@@ -69,10 +69,10 @@ def run_check(
 def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
     for engine in engines:
         if engine not in ENGINES:
-            mend = did_you_mean(engine, ENGINES, f"The engines are {listing(ENGINES)}.")
-            raise BadInput(f"`{engine}` is not an engine to check.", mend=mend)
+            hint = did_you_mean(engine, ENGINES, f"The engines are {listing(ENGINES)}.")
+            raise BadInput(f"`{engine}` is not an engine to check.", hint=hint)
     if len(chosen := [engine for engine in ENGINES if engine in engines]) < fewest:
-        raise BadInput("a check takes two engines or more.", mend="Use `fit` to run one.")
+        raise BadInput("a check takes two engines or more.", hint="Use `fit` to run one.")
     return chosen
 
 

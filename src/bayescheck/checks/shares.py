@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy.special import fdtri, kl_div
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 CERTAIN = 1e10
 """The number of draws that a figure known without simulation counts as."""

@@ -22,14 +22,14 @@ def load_design(spec: Path, assignments: list[str] | None) -> "Model":
     """A model whose observations will be simulated, so that `--set flips=5` need not fit the old ones."""
     import numpy as np
 
-    from bayescheck.spec.loading import open_spec
+    from bayescheck.frontends.spec.loading import open_spec
 
     opened = open_spec(spec, changes := assigned(assignments, "--set"))
     document = opened.document
     random = {statement.name for statement in document.statements if statement.kind == "random"}
     for name in changes.keys() & random & document.mentioned - document.data.keys():
-        mend = f"To hold it at a value, write `simulate --fix {name}=...`."
-        raise BadInput(f"`--set` would make `{name}` an observation, which is simulated anew.", mend=mend)
+        hint = f"To hold it at a value, write `simulate --fix {name}=...`."
+        raise BadInput(f"`--set` would make `{name}` an observation, which is simulated anew.", hint=hint)
     try:
         return opened.build()
     except ImpossibleData:

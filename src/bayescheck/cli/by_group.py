@@ -7,8 +7,8 @@ from pathlib import Path
 from bayescheck.cli.outputs import TABLES, check_outputs, check_type, write_table
 from bayescheck.cli.session import Status, assigned, progress_bar, say, show_json
 from bayescheck.errors import BadInput, NotApplicable, listing
+from bayescheck.frontends.spec.loading import open_spec
 from bayescheck.results.posterior import Settings
-from bayescheck.spec.loading import open_spec
 from bayescheck.workflow import batches
 from bayescheck.workflow.tidy import Batch, GroupFit
 

@@ -32,7 +32,7 @@ def calibrate(
     from bayescheck.workflow.samplers import FunctionInFile, as_sampler
 
     if sampler is not None and engine != "auto":
-        raise BadInput("`--sampler` takes the place of `--engine`.", mend="Give one of them.")
+        raise BadInput("`--sampler` takes the place of `--engine`.", hint="Give one of them.")
     model = analysis.load_design(spec, assignments)
     analysis.check_files(model.origin.files, [], plot)
     chosen = as_sampler(engine if sampler is None else FunctionInFile.parse(sampler))

@@ -25,7 +25,7 @@ def compare(
 ) -> None:
     """Weigh models by their evidence, with Bayes factors."""
     from bayescheck.api.analysis import CompareResult
-    from bayescheck.spec.cells import parse_number
+    from bayescheck.tables.cells import parse_number
     from bayescheck.workflow.comparing import named_apart, run_comparison
 
     models = [load_model(spec, assignments) for spec in specs]

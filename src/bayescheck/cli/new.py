@@ -11,7 +11,7 @@ from bayescheck.cli.session import say, show, show_json
 from bayescheck.errors import BadInput, Place, did_you_mean
 
 if TYPE_CHECKING:
-    from bayescheck.spec.document import Document
+    from bayescheck.frontends.spec.syntax.document import Document
 
 
 def new(
@@ -25,8 +25,8 @@ def new(
         return
     spec = examples.get(name.removesuffix(".yaml"))
     if spec is None:
-        mend = did_you_mean(name, examples, "`bayescheck new` lists them.")
-        raise BadInput(f"there is no example called `{name}`.", mend=mend)
+        hint = did_you_mean(name, examples, "`bayescheck new` lists them.")
+        raise BadInput(f"there is no example called `{name}`.", hint=hint)
     files = list(dict.fromkeys([spec.name, *(table.file for table in _read(spec).tables.values())]))
     _copy_here([spec.parent / file for file in files])
     if as_json:
@@ -42,7 +42,7 @@ def _examples_folder() -> Path:
 
 
 def _read(spec: Path) -> "Document":
-    from bayescheck.spec.document import read_document
+    from bayescheck.frontends.spec.syntax.document import read_document
 
     return read_document(spec.read_text(encoding="utf-8"), spec.name)
 
@@ -70,5 +70,5 @@ def _copy_here(sources: list[Path]) -> None:
         except OSError as error:
             for path in written:
                 path.unlink()
-            mend = "Move it, or work in another folder." if isinstance(error, FileExistsError) else ""
-            raise BadInput(f"nothing was written: {error.strerror}.", Place(target.name), mend) from None
+            hint = "Move it, or work in another folder." if isinstance(error, FileExistsError) else ""
+            raise BadInput(f"nothing was written: {error.strerror}.", Place(target.name), hint) from None

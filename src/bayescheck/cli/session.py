@@ -44,22 +44,22 @@ STATUSES = {
 
 
 def load_model(spec: Path, assignments: list[str] | None) -> "Model":
-    from bayescheck.spec import load
+    from bayescheck.frontends.spec import load
 
     return load(spec, **assigned(assignments, "--set"))
 
 
 def assigned(assignments: list[str] | None, option: str) -> dict[str, Any]:
     """`name=value` options, one or several in each, with values read as they would be under `data`."""
-    from bayescheck.spec.document import read_cells
+    from bayescheck.frontends.spec.syntax.document import read_cells
 
     values = {}
     for text in assignments or ():
         for assignment in _BEFORE_A_NAME.split(text.strip(", ")):
             name, _, value = (part.strip() for part in assignment.partition("="))
             if not value:
-                mend = f"Write `{option} name=value`, with NA for a missing observation."
-                raise BadInput(f"`{assignment}` has no value.", Place(option), mend)
+                hint = f"Write `{option} name=value`, with NA for a missing observation."
+                raise BadInput(f"`{assignment}` has no value.", Place(option), hint)
             is_removed = option == "--set" and value == "None"
             values[name] = None if is_removed else read_cells(value, name, Place(option))
     return values

@@ -37,7 +37,7 @@ def sweep(
 
     name, equals, text = (part.strip() for part in vary.partition("="))
     if not equals:
-        raise BadInput(f"`{vary}` has no values.", mend=f"Write `{name}=0.1..0.9`, or `{name}=1,2,5`.")
+        raise BadInput(f"`{vary}` has no values.", hint=f"Write `{name}=0.1..0.9`, or `{name}=1,2,5`.")
     model = load_model(spec, assignments)
     analysis.check_files(model.origin.files, [out], plot)
     with progress_bar() as progress:

@@ -1,6 +1,19 @@
-"""One declaration for each distribution: parameters, support, log density and sampler."""
+"""One declaration for each family of distributions, and the wrappers that hold them."""
 
-from bayescheck.distributions import continuous, discrete, vectors
+from bayescheck.distributions import compound, continuous, discrete, vectors
+from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import FAMILIES, Family
+from bayescheck.distributions.frozen import Frozen
+from bayescheck.distributions.wrappers import Truncated
 
-__all__ = ["FAMILIES", "Family", "continuous", "discrete", "vectors"]
+__all__ = [
+    "FAMILIES",
+    "Distribution",
+    "Family",
+    "Frozen",
+    "Truncated",
+    "compound",
+    "continuous",
+    "discrete",
+    "vectors",
+]

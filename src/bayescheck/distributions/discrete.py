@@ -1,25 +1,35 @@
 """Families of one whole number."""
 
 import math
+from functools import partial
 
 import numpy as np
+from scipy import special
 from scipy.special import betaln, expit, gammaln, xlog1py, xlogy
 
-from bayescheck.distributions.family import (
+from bayescheck.distributions.constraints import (
     COUNT,
     INTEGER,
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
     REAL,
+    SHAPE,
     Domain,
-    Family,
-    Parameters,
-    declare,
-    half_line,
-    unit_interval,
+    Integers,
+    always,
+    natural_numbers,
 )
-from bayescheck.expressions import Array, Operand
+from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.family import Family, Parameters, declare
+from bayescheck.distributions.saddle_point import (
+    log_beta_binomial,
+    log_hypergeometric,
+    log_negative_binomial,
+    log_poisson,
+    log_split,
+)
+from bayescheck.graph import Array, Operand
 
 _CHANCE_OF_STOPPING = Domain("above 0 and at most 1", lambda p: [p > 0, p <= 1])
 
@@ -43,126 +53,149 @@ def whole(counts: Array) -> Array:
     return np.asarray(counts).astype(np.int64)
 
 
+def _binomial_log_tail(tail: np.ufunc, x: Array, n: Array, p: Array) -> Array:
+    """`tail` is `betaincc` for the CDF, and `betainc` for the survival function."""
+    k, is_cdf = np.floor(x), tail is special.betaincc
+    return np.log(np.where(k < 0, not is_cdf, np.where(k >= n, is_cdf, tail(k + 1, n - k, p))))
+
+
+def _beta_binomial_log_tail(side: np.ufunc, x: Array, *parameters: Array) -> Array:
+    x, alpha, beta, n = (np.asarray(array)[..., None] for array in (x, *parameters))
+    counts = np.arange(np.nanmax(n, initial=0) + 1)
+    masses = np.exp(log_beta_binomial(counts, alpha, beta, n))
+    return np.log(np.sum(np.where(side(counts, x) & (counts <= n), masses, 0), axis=-1))
+
+
+def _beta_binomial_moments(alpha: Array, beta: Array, n: Array) -> tuple[Array, Array]:
+    mean, variance = Beta.formula("moments")(alpha, beta)
+    return n * mean, n * variance * (alpha + beta + n)
+
+
 Bernoulli = declare(
-    Family(
-        "Bernoulli",
-        domains={"p": PROBABILITY, "logit_p": REAL},
-        positional=2,
-        forms={("p",): dict, ("logit_p",): lambda logit_p: {"p": expit(logit_p)}},
-        support=unit_interval,
-        log_kernel=lambda x, p: xlogy(x, p) + xlog1py(1 - x, -p),
-        draw=lambda rng, shape, p: rng.random(shape) < p,
-        in_scipy=lambda p: ("bernoulli", {"p": p}),
-        discrete=True,
-    )
+    "Bernoulli",
+    domains={"p": PROBABILITY, "logit_p": REAL},
+    positional=2,
+    forms={("p",): dict, ("logit_p",): lambda logit_p: {"p": expit(logit_p)}},
+    support=always(Integers(0, 1)),
+    logp=lambda x, p: xlogy(x, p) + xlog1py(1 - x, -p),
+    draw=lambda rng, shape, p: rng.random(shape) < p,
+    in_scipy=lambda p: ("bernoulli", {"p": p}),
+    cell_marginal=lambda p: (Binomial, np.ones(1), p),
+    rigid=True,
+    binary=True,
 )
 
-Binomial = declare(
-    Family(
-        "Binomial",
-        domains={"n": COUNT, "p": PROBABILITY, "logit_p": REAL},
-        positional=3,
-        forms={("n", "p"): dict, ("n", "logit_p"): lambda n, logit_p: {"n": n, "p": expit(logit_p)}},
-        support=lambda n, p: (0, n),
-        log_kernel=lambda x, n, p: log_choose(n, x) + xlogy(x, p) + xlog1py(n - x, -p),
-        draw=lambda rng, shape, n, p: rng.binomial(whole(n), p, shape),
-        in_scipy=lambda n, p: ("binom", {"n": n, "p": p}),
-        discrete=True,
-    )
+Binomial: Family = declare(
+    "Binomial",
+    domains={"n": COUNT, "p": PROBABILITY, "logit_p": REAL},
+    positional=3,
+    forms={("n", "p"): dict, ("n", "logit_p"): lambda n, logit_p: {"n": n, "p": expit(logit_p)}},
+    support=lambda n, p: Integers(0, n),
+    logp=lambda x, n, p: log_choose(n, x) + xlogy(x, p) + xlog1py(n - x, -p),
+    draw=lambda rng, shape, n, p: rng.binomial(whole(n), p, shape),
+    in_scipy=lambda n, p: ("binom", {"n": n, "p": p}),
+    log_cdf=partial(_binomial_log_tail, special.betaincc),
+    log_sf=partial(_binomial_log_tail, special.betainc),
+    moments=lambda n, p: (n * p, n * p * (1 - p)),
+    mode=lambda n, p: np.minimum(np.floor((n + 1) * p), n),
+    precise_logp=lambda x, n, p: log_split(x, n - x, p, 1 - p),
+    rigid=True,
+    out_of_n=True,
 )
 
 BetaBinomial = declare(
-    Family(
-        "BetaBinomial",
-        domains={"alpha": POSITIVE, "beta": POSITIVE, "n": COUNT},
-        positional=0,
-        forms={("alpha", "beta", "n"): dict},
-        support=lambda alpha, beta, n: (0, n),
-        log_kernel=lambda x, alpha, beta, n: (
-            log_choose(n, x) + betaln(x + alpha, n - x + beta) - betaln(alpha, beta)
-        ),
-        draw=lambda rng, shape, alpha, beta, n: rng.binomial(whole(n), rng.beta(alpha, beta, shape)),
-        in_scipy=lambda alpha, beta, n: ("betabinom", {"n": n, "a": alpha, "b": beta}),
-        discrete=True,
-    )
+    "BetaBinomial",
+    domains={"alpha": SHAPE, "beta": SHAPE, "n": COUNT},
+    positional=0,
+    forms={("alpha", "beta", "n"): dict},
+    support=lambda alpha, beta, n: Integers(0, n),
+    logp=lambda x, alpha, beta, n: log_choose(n, x) + betaln(x + alpha, n - x + beta) - betaln(alpha, beta),
+    draw=lambda rng, shape, alpha, beta, n: rng.binomial(whole(n), rng.beta(alpha, beta, shape)),
+    in_scipy=lambda alpha, beta, n: ("betabinom", {"n": n, "a": alpha, "b": beta}),
+    log_cdf=partial(_beta_binomial_log_tail, np.less_equal),
+    log_sf=partial(_beta_binomial_log_tail, np.greater),
+    moments=_beta_binomial_moments,
+    mode=lambda alpha, beta, n: np.floor((n + 1) * Beta.formula("mode")(alpha, beta)).clip(0, n),
+    precise_logp=log_beta_binomial,
+    summed_terms=lambda alpha, beta, n: np.nanmax(n),
+    written="BetaBinomial(n={n}, alpha={alpha}, beta={beta})".format,
+    out_of_n=True,
 )
 
 HyperGeometric = declare(
-    Family(
-        "HyperGeometric",
-        domains={"N": COUNT, "k": COUNT, "n": COUNT},
-        positional=3,
-        forms={("N", "k", "n"): dict},
-        rules=lambda N, k, n: [
-            (k <= N, "the successes `k` cannot exceed the population `N`"),
-            (n <= N, "the draws `n` cannot exceed the population `N`"),
-        ],
-        support=lambda N, k, n: (np.maximum(0, n - N + k), np.minimum(k, n)),
-        log_kernel=lambda x, N, k, n: log_choose(k, x) + log_choose(N - k, n - x) - log_choose(N, n),
-        draw=lambda rng, shape, N, k, n: rng.hypergeometric(whole(k), whole(N - k), whole(n), shape),
-        in_scipy=lambda N, k, n: ("hypergeom", {"M": N, "n": k, "N": n}),
-        discrete=True,
-    )
+    "HyperGeometric",
+    domains={"N": COUNT, "k": COUNT, "n": COUNT},
+    positional=3,
+    forms={("N", "k", "n"): dict},
+    rules=lambda N, k, n: [
+        (k <= N, "the successes `k` cannot exceed the population `N`"),
+        (n <= N, "the draws `n` cannot exceed the population `N`"),
+    ],
+    support=lambda N, k, n: Integers(np.maximum(0, n - N + k), np.minimum(k, n)),
+    logp=lambda x, N, k, n: log_choose(k, x) + log_choose(N - k, n - x) - log_choose(N, n),
+    draw=lambda rng, shape, N, k, n: rng.hypergeometric(whole(k), whole(N - k), whole(n), shape),
+    in_scipy=lambda N, k, n: ("hypergeom", {"M": N, "n": k, "N": n}),
+    mode=lambda N, k, n: np.floor((n + 1) * (k + 1) / (N + 2)),
+    precise_logp=log_hypergeometric,
+    out_of_n=True,
+    without_replacement=True,
 )
 
 DiscreteUniform = declare(
-    Family(
-        "DiscreteUniform",
-        domains={"lower": INTEGER, "upper": INTEGER},
-        positional=2,
-        forms={("lower", "upper"): dict},
-        rules=lambda lower, upper: [(lower <= upper, "`lower` cannot exceed `upper`")],
-        support=lambda lower, upper: (lower, upper),
-        log_kernel=lambda x, lower, upper: -np.log(upper - lower + 1),
-        draw=lambda rng, shape, lower, upper: rng.integers(whole(lower), whole(upper), shape, endpoint=True),
-        in_scipy=lambda lower, upper: ("randint", {"low": lower, "high": upper + 1}),
-        discrete=True,
-    )
+    "DiscreteUniform",
+    domains={"lower": INTEGER, "upper": INTEGER},
+    positional=2,
+    forms={("lower", "upper"): dict},
+    rules=lambda lower, upper: [(lower <= upper, "`lower` cannot exceed `upper`")],
+    support=lambda lower, upper: Integers(lower, upper),
+    logp=lambda x, lower, upper: -np.log(upper - lower + 1),
+    draw=lambda rng, shape, lower, upper: rng.integers(whole(lower), whole(upper), shape, endpoint=True),
+    in_scipy=lambda lower, upper: ("randint", {"low": lower, "high": upper + 1}),
 )
 
 Geometric = declare(
-    Family(
-        "Geometric",
-        domains={"p": _CHANCE_OF_STOPPING},
-        positional=1,
-        forms={("p",): dict},
-        support=lambda p: (1, math.inf),
-        log_kernel=lambda x, p: np.log(p) + xlog1py(x - 1, -p),
-        draw=lambda rng, shape, p: rng.geometric(p, shape),
-        in_scipy=lambda p: ("geom", {"p": p}),
-        discrete=True,
-    )
+    "Geometric",
+    domains={"p": _CHANCE_OF_STOPPING},
+    positional=1,
+    forms={("p",): dict},
+    support=lambda p: Integers(1, math.inf),
+    logp=lambda x, p: np.log(p) + xlog1py(x - 1, -p),
+    draw=lambda rng, shape, p: rng.geometric(p, shape),
+    in_scipy=lambda p: ("geom", {"p": p}),
+    mode=np.ones_like,
+    light_tailed=True,
 )
 
 NegativeBinomial = declare(
-    Family(
-        "NegativeBinomial",
-        domains={"mu": NON_NEGATIVE, "alpha": POSITIVE, "p": _CHANCE_OF_STOPPING, "n": POSITIVE},
-        positional=0,
-        forms={
-            ("n", "p"): dict,
-            ("mu", "alpha"): lambda mu, alpha: _negative_binomial_from_mean(mu, alpha),
-            ("mu", "n"): _negative_binomial_from_mean,
-            ("alpha", "p"): lambda alpha, p: {"n": alpha, "p": p},
-        },
-        support=half_line,
-        log_kernel=lambda x, n, p: -np.log(x + n) - betaln(n, x + 1) + n * np.log(p) + xlog1py(x, -p),
-        draw=lambda rng, shape, n, p: _draw_poisson(rng, shape, rng.standard_gamma(n, shape) * (1 - p) / p),
-        in_scipy=lambda n, p: ("nbinom", {"n": n, "p": p}),
-        discrete=True,
-    )
+    "NegativeBinomial",
+    domains={"mu": NON_NEGATIVE, "alpha": POSITIVE, "p": _CHANCE_OF_STOPPING, "n": POSITIVE},
+    positional=0,
+    forms={
+        ("n", "p"): dict,
+        ("mu", "alpha"): lambda mu, alpha: _negative_binomial_from_mean(mu, alpha),
+        ("mu", "n"): _negative_binomial_from_mean,
+        ("alpha", "p"): lambda alpha, p: {"n": alpha, "p": p},
+    },
+    support=natural_numbers,
+    logp=lambda x, n, p: -np.log(x + n) - betaln(n, x + 1) + n * np.log(p) + xlog1py(x, -p),
+    draw=lambda rng, shape, n, p: _draw_poisson(rng, shape, rng.standard_gamma(n, shape) * (1 - p) / p),
+    in_scipy=lambda n, p: ("nbinom", {"n": n, "p": p}),
+    precise_logp=lambda x, n, p: log_negative_binomial(x, n, p, 1 - p),
+    light_tailed=True,
 )
 
 Poisson = declare(
-    Family(
-        "Poisson",
-        domains={"mu": NON_NEGATIVE},
-        positional=1,
-        forms={("mu",): dict},
-        support=half_line,
-        log_kernel=lambda x, mu: xlogy(x, mu) - mu - gammaln(x + 1),
-        draw=_draw_poisson,
-        in_scipy=lambda mu: ("poisson", {"mu": mu}),
-        discrete=True,
-    )
+    "Poisson",
+    domains={"mu": NON_NEGATIVE},
+    positional=1,
+    forms={("mu",): dict},
+    support=natural_numbers,
+    logp=lambda x, mu: xlogy(x, mu) - mu - gammaln(x + 1),
+    draw=_draw_poisson,
+    in_scipy=lambda mu: ("poisson", {"mu": mu}),
+    mode=np.floor,
+    grows_with=lambda mu: (mu,),
+    precise_logp=lambda x, mu: log_poisson(x, mu),
+    light_tailed=True,
+    rigid=True,
 )

@@ -1,66 +1,91 @@
-"""What a distribution declares."""
+"""What a family of distributions declares."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayescheck.expressions import Array, Operand
+from bayescheck.distributions.constraints import Condition, Domain, Support
+from bayescheck.graph import Array, Expression, Operand, Smoothness
+from bayescheck.graph.nodes import Op
+from bayescheck.graph.ops.elementwise import declare_op
 
 type Parameters = Mapping[str, Operand]
-type Rule = tuple[Operand, str]
-"""A condition that valid parameters meet, and what it demands in words."""
+type Formula = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Domain:
-    """The values that one parameter may take."""
-
-    description: str
-    conditions: Callable[[Operand], list[Operand]]
-
-
-REAL = Domain("a finite number", lambda x: [])
-POSITIVE = Domain("positive", lambda x: [x > 0])
-NON_NEGATIVE = Domain("zero or more", lambda x: [x >= 0])
-PROBABILITY = Domain("between 0 and 1", lambda x: [x >= 0, x <= 1])
-INTEGER = Domain("a whole number", lambda x: [np.equal(x, np.floor(x))])
-COUNT = Domain("a whole number, zero or more", lambda x: [x >= 0, *INTEGER.conditions(x)])
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Family:
-    """A distribution, with PyMC's names for it and for its parameters.
+    """A family of distributions, with PyMC's names for it and for its parameters.
 
-    The callables take the canonical parameters, those of the first of `forms`, by keyword. They work on
-    arrays and on expressions alike, except that a family with an event dim takes it as `dim` and needs
-    expressions (`draw` takes arrays, with the event axis last).
+    Each formula takes the canonical parameters, those of the first of `forms`, and then the dim if there are
+    `vector_parameters`. `support` and `logp` work on expressions and arrays alike; the others take arrays.
     """
 
     name: str
     domains: Mapping[str, Domain]
     """Every parameter of every form, in PyMC's positional order."""
     positional: int
-    """How many may be given without their keyword."""
+    """How many parameters may be given without their keyword."""
     forms: Mapping[tuple[str, ...], Callable[..., Parameters]]
     """Each set of parameters that is accepted, and its conversion to the canonical ones."""
-    support: Callable[..., tuple[Operand, Operand]]
-    """The least and the greatest value."""
-    log_kernel: Callable[..., Operand]
+    support: Callable[..., Support]
+    logp: Formula
     """The normalised log density, for valid parameters and a value within the support."""
-    draw: Callable[..., Array] | None
-    """`draw(rng, shape, **parameters)`; None for an improper prior."""
-    in_scipy: Callable[..., tuple[str, dict[str, Any]]] | None = None
-    """The name in `scipy.stats` and the arguments there, for tail areas and quantiles."""
+    draw: Formula | None
+    """`draw(rng, shape, *parameters)`, with any event axis last; None for an improper prior."""
     defaults: Mapping[str, float] = field(default_factory=dict)
-    rules: Callable[..., list[Rule]] = lambda **parameters: []
+    rules: Callable[..., list[Condition]] = lambda **parameters: []
     """Conditions that tie parameters together."""
-    discrete: bool = False
     vector_parameters: frozenset[str] = frozenset()
-    """The parameters that lie along the event dim."""
-    vector_valued: bool = False
+    """The parameters that lie along a dim of the distribution's own."""
+    event_rank: int = 0
+    """How many of the last dims on the left one draw lies along."""
+
+    # The distribution of one number. What is left out here is taken from SciPy.
+    in_scipy: Callable[..., tuple[str, dict[str, Any]]] | None = None
+    """The name in `scipy.stats`, and the arguments there."""
+    log_cdf: Formula | None = None
+    log_sf: Formula | None = None
+    """log P(X > x), with its digits kept far out in the tail."""
+    quantile: Formula | None = None
+    tail_quantile: Formula | None = None
+    """`(log_area, from_right, *parameters)`: the value with that much probability beyond it."""
+    moments: Formula | None = None
+    """The mean and the variance: NaN where one does not exist."""
+    mode: Formula | None = None
+
+    # Traits. Each default claims nothing, so an engine that reads it takes the general route.
+    precise_logp: Formula | None = None
+    """A costlier `logp` that keeps its digits at counts and shapes such as 1e12."""
+    summed_terms: Formula | None = None
+    """How many terms `log_cdf` adds up for each value, if it has no closed form."""
+    cell_marginal: Formula | None = None
+    """The distribution of one cell as a member of another family, with that family's parameters."""
+    rescaled: Callable[..., tuple[Array, ...] | None] | None = None
+    """`(offset, scale, *parameters)`: those of `offset + scale * X`, if it stays in the family."""
+    written: Callable[..., str] | None = None
+    """Its name with the parameters filled in, if not simply in their order."""
+    frame: Callable[..., tuple[Operand, Operand]] | None = None
+    """Roughly its centre and its spread on the unconstrained scale."""
+    normal_after: Callable[[Operand], Operand] | None = None
+    """The function of its value that is Normal(mu, sigma)."""
+    tail_indices: Callable[..., Mapping[float, Operand]] | None = None
+    """For 0, 1 and the infinities: k, where the chance of coming within a distance d falls as d ** k."""
+    grows_with: Callable[..., Sequence[Expression]] | None = None
+    """The quantities whose missing mean or sd it lacks as well."""
+    light_tailed: bool = False
+    """Whether it has every moment, whatever its parameters."""
+    rigid: bool = False
+    """Whether, as a continuous prior or a discrete likelihood, it has no location or spread to give way."""
+    binary: bool = False
+    """Whether its values may be written as yes and no."""
+    out_of_n: bool = False
+    """Whether it counts among `n` trials."""
+    without_replacement: bool = False
+    """Whether it samples a population, which is impossible data if smaller than the sample."""
 
     def __repr__(self) -> str:
         return self.name
@@ -69,34 +94,73 @@ class Family:
         return _named, (self.name,)
 
     @property
-    def is_proper(self) -> bool:
-        return self.draw is not None
+    def canonical(self) -> tuple[str, ...]:
+        return next(iter(self.forms))
+
+    @property
+    def has_cdf(self) -> bool:
+        return self.in_scipy is not None or self.log_cdf is not None
 
     def form_for(self, given: Iterable[str]) -> tuple[str, ...] | None:
         """The first form that the given parameters fill, with the help of defaults."""
         names = set(given)
         return next((form for form in self.forms if names <= set(form) <= names | set(self.defaults)), None)
 
+    def formula(self, name: str) -> Formula:
+        """The declared formula of this name, or else SciPy's."""
+        return getattr(self, name) or partial(self._through_scipy, name)
+
+    def _through_scipy(self, name: str, *operands: Array) -> Any:
+        from scipy import stats  # It takes longer to import than a small model takes to solve.
+
+        assert self.in_scipy is not None
+        cut = len(operands) - len(self.canonical)
+        theirs, keywords = self.in_scipy(*operands[cut:])
+        frozen = getattr(stats, theirs)
+        if name == "tail_quantile":
+            area = np.exp(operands[0])
+            return np.where(operands[1], frozen.isf(area, **keywords), frozen.ppf(area, **keywords))
+        method = {"log_cdf": "logcdf", "log_sf": "logsf", "quantile": "ppf", "moments": "stats"}[name]
+        return getattr(frozen, method)(*operands[:cut], **keywords)
+
+    def log_tails(self, lower: Array, upper: Array, *parameters: Array) -> tuple[Array, Array, Array]:
+        """Whether an interval is nearer the right tail, and the log areas beyond its far and its near end."""
+        log_cdf, log_sf = self.formula("log_cdf"), self.formula("log_sf")
+        before = lower - 1 if self.support(*parameters).discrete else lower
+        below = log_cdf(before, *parameters)
+        from_right = below > np.log(0.5)
+        smaller = np.where(from_right, log_sf(upper, *parameters), below)
+        return (
+            from_right,
+            smaller,
+            np.where(from_right, log_sf(before, *parameters), log_cdf(upper, *parameters)),
+        )
+
+    @property
+    def log_mass(self) -> Op:
+        """`(lower, upper, *parameters)`: the log probability of an interval, both ends included."""
+        return _LOG_MASSES[self.name]
+
 
 FAMILIES: dict[str, Family] = {}
+"""The families that a model may use."""
+_DECLARED: dict[str, Family] = {}
+_LOG_MASSES: dict[str, Op] = {}
 
 
-def declare(family: Family) -> Family:
-    FAMILIES[family.name] = family
+def declare(name: str, *, in_language: bool = True, **facts: Any) -> Family:
+    """Declare a `Family`. Those that only describe results are not `in_language`."""
+    family = _DECLARED[name] = Family(name, **facts)
+    if in_language:
+        FAMILIES[name] = family
+
+    def log_mass(*operands: Array) -> Array:
+        _, smaller, larger = family.log_tails(*operands)
+        return larger + np.log(-np.expm1(smaller - larger))
+
+    _LOG_MASSES[name] = declare_op(log_mass, Smoothness.SMOOTH, name=f"log mass under {name}")
     return family
 
 
 def _named(name: str) -> Family:
-    return FAMILIES[name]
-
-
-def real_line(**parameters: Operand) -> tuple[float, float]:
-    return -math.inf, math.inf
-
-
-def half_line(**parameters: Operand) -> tuple[float, float]:
-    return 0, math.inf
-
-
-def unit_interval(**parameters: Operand) -> tuple[float, float]:
-    return 0, 1
+    return _DECLARED[name]

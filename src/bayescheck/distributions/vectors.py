@@ -1,32 +1,26 @@
-"""Families with an event dim: a label along it, or a vector over it."""
+"""Families with a dim of their own: they give a label along it, or a vector over it."""
 
 import numpy as np
 from scipy.special import gammaln, softmax, xlogy
 
-from bayescheck.distributions.discrete import whole
-from bayescheck.distributions.family import (
+from bayescheck.distributions.constraints import (
     COUNT,
     NON_NEGATIVE,
-    POSITIVE,
     PROBABILITY,
     REAL,
-    Family,
-    Parameters,
-    Rule,
-    declare,
-    unit_interval,
+    SHAPE,
+    Condition,
+    Counts,
+    Labels,
+    Simplex,
+    sums_to_one,
+    total,
 )
-from bayescheck.expressions import Array, Dim, Expression, Reduce, Select
-
-SUM_TOLERANCE = 1e-6
-
-
-def total(vector: Expression, dim: Dim) -> Expression:
-    return Reduce("sum", vector, dim)
-
-
-def sums_to_one(vector: Expression, dim: Dim) -> Expression:
-    return np.abs(total(vector, dim) - 1) <= SUM_TOLERANCE
+from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.discrete import Binomial, whole
+from bayescheck.distributions.family import Family, Parameters, declare
+from bayescheck.distributions.saddle_point import log_multinomial
+from bayescheck.graph import Along, Array, Dim, Expression, Select
 
 
 def _from_weights(weights: Expression, dim: Dim) -> Parameters:
@@ -34,25 +28,31 @@ def _from_weights(weights: Expression, dim: Dim) -> Parameters:
 
 
 def _from_logits(logit_p: Expression, dim: Dim) -> Parameters:
-    return _from_weights(np.exp(logit_p - Reduce("max", logit_p, dim)), dim)
+    return _from_weights(np.exp(logit_p - Along("max", logit_p, dim)), dim)
 
 
-def _simplex_rule(p: Expression, dim: Dim, **others: Expression) -> list[Rule]:
+def _simplex_rule(p: Expression, dim: Dim, **others: Expression) -> list[Condition]:
     return [(sums_to_one(p, dim), f"`p` must sum to 1 along `{dim.name}`")]
 
 
-def draw_positions(rng: np.random.Generator, shape: tuple[int, ...], p: Array) -> Array:
-    """Positions along the last axis of `p`, whose other axes broadcast to `shape`."""
-    if p.shape[-1] <= 8:
-        steps = np.moveaxis(np.cumsum(p, axis=-1), -1, 0)
-        levels = rng.random(shape) * steps[-1]
-        return sum((levels >= step for step in steps[:-1]), np.zeros(shape, np.intp))
-    cumulative = np.cumsum(p, axis=-1).reshape(-1, p.shape[-1])
-    rows = np.broadcast_to(np.arange(len(cumulative)).reshape(p.shape[:-1]), shape)
+@np.errstate(invalid="ignore")
+def draw_positions(
+    rng: np.random.Generator, shape: tuple[int, ...], p: Array, rows: Array | None = None
+) -> Array:
+    """Positions along the last axis of the weights `p`, whose other axes broadcast to `shape`.
+
+    With `rows`, `p` is a table, and each draw takes its weights from that row of it.
+    """
+    size, cumulative = p.shape[-1], np.cumsum(p, axis=-1)
+    cumulative, levels = np.nan_to_num(cumulative / cumulative[..., -1:], nan=1), rng.random(shape)
+    if size <= 8:
+        edges = (edge if rows is None else edge[rows] for edge in np.moveaxis(cumulative, -1, 0)[:-1])
+        return sum(((levels >= edge).view(np.int8) for edge in edges), np.zeros(shape, np.int8))
     # Shifting row i by i lets one search serve all rows, with no array of draws by categories.
-    edges = cumulative / cumulative[:, -1:] + np.arange(len(cumulative))[:, None]
-    found = np.searchsorted(edges.ravel(), rows + rng.random(shape), side="right")
-    return np.minimum(found - rows * p.shape[-1], p.shape[-1] - 1)
+    shifts = np.arange(p.size // size).reshape(p.shape[:-1])
+    rows = shifts if rows is None else rows
+    found = np.searchsorted((cumulative + shifts[..., None]).ravel(), rows + levels, side="right")
+    return np.minimum(found - rows * size, size - 1)
 
 
 def draw_dirichlet(rng: np.random.Generator, shape: tuple[int, ...], a: Array) -> Array:
@@ -61,48 +61,56 @@ def draw_dirichlet(rng: np.random.Generator, shape: tuple[int, ...], a: Array) -
     return softmax(np.log(rng.standard_gamma(a + 1, size)) - rng.standard_exponential(size) / a, axis=-1)
 
 
+def dirichlet_shares(a: Array) -> tuple[Family, Array, Array]:
+    """The Beta of each share, for vectors along the last axis but one."""
+    # The total less the cell's own part would lose a small rest beside a huge count.
+    rest = np.zeros(a.shape)
+    rest[..., 1:, :] = np.cumsum(a, axis=-2)[..., :-1, :]
+    rest[..., :-1, :] += np.cumsum(a[..., ::-1, :], axis=-2)[..., -2::-1, :]
+    return Beta, a, rest
+
+
 Categorical = declare(
-    Family(
-        "Categorical",
-        domains={"p": PROBABILITY, "logit_p": REAL, "weights": NON_NEGATIVE},
-        positional=2,
-        forms={("p",): lambda p, dim: {"p": p}, ("weights",): _from_weights, ("logit_p",): _from_logits},
-        defaults={"weights": 1},
-        rules=_simplex_rule,
-        support=lambda p, dim: (dim.values.min(), dim.values.max()),
-        log_kernel=lambda x, p, dim: np.log(Select(p, (dim,), [x])),
-        draw=lambda rng, shape, p, dim: dim.values[draw_positions(rng, shape, p)],
-        discrete=True,
-        vector_parameters=frozenset({"p", "logit_p", "weights"}),
-    )
+    "Categorical",
+    domains={"p": PROBABILITY, "logit_p": REAL, "weights": NON_NEGATIVE},
+    positional=2,
+    forms={("p",): lambda p, dim: {"p": p}, ("weights",): _from_weights, ("logit_p",): _from_logits},
+    defaults={"weights": 1},
+    rules=_simplex_rule,
+    support=lambda p, dim: Labels(dim),
+    logp=lambda x, p, dim: np.log(Select(p, (dim,), [x])),
+    draw=lambda rng, shape, p, dim: dim.values[draw_positions(rng, shape, p)],
+    vector_parameters=frozenset({"p", "logit_p", "weights"}),
+    rigid=True,
 )
 
 Dirichlet = declare(
-    Family(
-        "Dirichlet",
-        domains={"a": POSITIVE},
-        positional=1,
-        forms={("a",): lambda a, dim: {"a": a}},
-        support=unit_interval,
-        log_kernel=lambda x, a, dim: total(xlogy(a - 1, x) - gammaln(a), dim) + gammaln(total(a, dim)),
-        draw=lambda rng, shape, a, dim: draw_dirichlet(rng, shape, a),
-        vector_parameters=frozenset({"a"}),
-        vector_valued=True,
-    )
+    "Dirichlet",
+    domains={"a": SHAPE},
+    positional=1,
+    forms={("a",): lambda a, dim: {"a": a}},
+    support=lambda a, dim: Simplex(dim),
+    logp=lambda x, a, dim: total(xlogy(a - 1, x) - gammaln(a), dim) + gammaln(total(a, dim)),
+    draw=lambda rng, shape, a, dim: draw_dirichlet(rng, shape, a),
+    vector_parameters=frozenset({"a"}),
+    event_rank=1,
+    cell_marginal=dirichlet_shares,
+    rigid=True,
 )
 
 Multinomial = declare(
-    Family(
-        "Multinomial",
-        domains={"n": COUNT, "p": PROBABILITY},
-        positional=2,
-        forms={("n", "p"): lambda n, p, dim: {"n": n, "p": p}},
-        rules=_simplex_rule,
-        support=lambda n, p, dim: (0, n),
-        log_kernel=lambda x, n, p, dim: total(xlogy(x, p) - gammaln(x + 1), dim) + gammaln(n + 1),
-        draw=lambda rng, shape, n, p, dim: rng.multinomial(whole(n), p / p.sum(-1, keepdims=True), shape),
-        discrete=True,
-        vector_parameters=frozenset({"p"}),
-        vector_valued=True,
-    )
+    "Multinomial",
+    domains={"n": COUNT, "p": PROBABILITY},
+    positional=2,
+    forms={("n", "p"): lambda n, p, dim: {"n": n, "p": p}},
+    rules=_simplex_rule,
+    support=lambda n, p, dim: Counts(n, dim),
+    logp=lambda x, n, p, dim: total(xlogy(x, p) - gammaln(x + 1), dim) + gammaln(n + 1),
+    draw=lambda rng, shape, n, p, dim: rng.multinomial(whole(n), p / p.sum(-1, keepdims=True), shape),
+    vector_parameters=frozenset({"p"}),
+    event_rank=1,
+    precise_logp=log_multinomial,
+    cell_marginal=lambda n, p: (Binomial, n, p),
+    rigid=True,
+    out_of_n=True,
 )

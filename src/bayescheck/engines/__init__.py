@@ -21,8 +21,8 @@ _thread_pools = cache(ThreadpoolController)
 
 def check_engine(engine: str) -> None:
     if engine not in ("auto", *ENGINES):
-        mend = did_you_mean(str(engine), ENGINES, f"The engines are auto, {listing(ENGINES)}.")
-        raise BadInput(f"`{engine}` is not an engine.", mend=mend)
+        hint = did_you_mean(str(engine), ENGINES, f"The engines are auto, {listing(ENGINES)}.")
+        raise BadInput(f"`{engine}` is not an engine.", hint=hint)
 
 
 def solve(model: Model, engine: str, settings: Settings, prepared: Model | None = None) -> Fit:

@@ -1,6 +1,6 @@
 """The parsed model: immutable, and free of input and output."""
 
-from bayescheck.model.graph import Model
-from bayescheck.model.variables import Derived, Distribution, Question, Random, Requirement
+from bayescheck.model.model import Model
+from bayescheck.model.statements import Derived, Question, Random, Requirement
 
-__all__ = ["Derived", "Distribution", "Model", "Question", "Random", "Requirement"]
+__all__ = ["Derived", "Model", "Question", "Random", "Requirement"]

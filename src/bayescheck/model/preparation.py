@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.expressions import (
+from bayescheck.graph import (
     Array,
     Constant,
     Dim,
@@ -23,9 +23,9 @@ from bayescheck.expressions import (
     walk,
     where,
 )
-from bayescheck.expressions.restriction import restrict
-from bayescheck.model.graph import Model
-from bayescheck.model.variables import Random
+from bayescheck.graph.restriction import restrict
+from bayescheck.model.model import Model
+from bayescheck.model.statements import Random
 
 COLLAPSE_FROM = 64
 
@@ -66,7 +66,7 @@ def _split(variable: Random) -> tuple[list[Random], Expression]:
     gaps = Dim(f"{name}_missing", _cell_labels(variable, absent))
     seen = _cells(variable, present, Dim(f"{name}_present", present), f"{name}_observed")
     # A result cannot hold a variable beside a dim of the same name.
-    is_dim_name = variable.distribution.event_dim is not None and variable.distribution.event_dim.name == name
+    is_dim_name = variable.distribution.dim is not None and variable.distribution.dim.name == name
     unseen = replace(
         _cells(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
     )
@@ -93,7 +93,7 @@ def _cells(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
     plate, node = variable.plate, variable.node
     event = variable.dims[len(plate) :]
     picks = dict(zip(plate, np.unravel_index(cells, shape_of(plate)), strict=True))
-    picks.pop(variable.distribution.event_dim, None)  # type: ignore[arg-type]
+    picks.pop(variable.distribution.dim, None)  # type: ignore[arg-type]
     return replace(
         variable,
         node=Variable(name, (onto, *event), node.span, node.integer),

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from bayescheck.expressions import variables_in
-from bayescheck.model.graph import Model
+from bayescheck.graph import variables_in
+from bayescheck.model.model import Model
 
 
 def prune(model: Model, wanted: Collection[str]) -> Model:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, cell_count, variables_in, walk
+from bayescheck.graph import Array, cell_count, slices, variables_in, widest
 from bayescheck.model import Model, Random
+from bayescheck.numeric.batches import sliced
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.simulate import draw_forward, draw_variable
 
@@ -15,11 +16,10 @@ _MOST_TRIES = 50
 def requirements_hold(model: Model, values: Values) -> Array:
     """For each state of the batch, whether every `require` line holds."""
     conditions = [requirement.condition for requirement in model.requirements]
-    program, read = Program(conditions), {name: values[name] for name in variables_in(*conditions)}
-    holds = np.ones(max((x.shape[-1] for x in read.values()), default=1), dtype=bool)
-    step = max(1, _CELLS_PER_TRY // max((cell_count(node.dims) for node in walk(conditions)), default=1))
-    for part in (slice(start, start + step) for start in range(0, len(holds), step)):
-        for condition in program({name: x[..., part] if x.shape[-1] > 1 else x for name, x in read.items()}):
+    read = {name: values[name] for name in variables_in(*conditions)}
+    holds, program = np.ones(max((x.shape[-1] for x in read.values()), default=1), bool), Program(conditions)
+    for part in slices(len(holds), widest(conditions)):
+        for condition in program(sliced(read, part)):
             holds[part] &= (condition != 0).reshape(-1, condition.shape[-1]).all(axis=0)
     return holds
 

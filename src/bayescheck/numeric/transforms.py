@@ -11,22 +11,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from bayescheck.distributions.vectors import total
-from bayescheck.expressions import (
+from bayescheck.distributions.constraints import Counts, Integers, Interval, Labels, Simplex, Support, total
+from bayescheck.errors import NotApplicable
+from bayescheck.graph import (
+    Along,
     Constant,
     Dim,
     Dims,
     Expression,
-    Reduce,
     Select,
     Stack,
     Variable,
     apply,
+    as_expression,
     expand,
+    range_of,
     substitute,
     where,
 )
-from bayescheck.expressions.ranges import range_of
 from bayescheck.model import Random
 
 # Finite, so that range analysis knows that zero times such a coordinate is zero.
@@ -55,25 +57,33 @@ def fraction_of(variable: Random) -> Variable:
     return Variable(f"{variable.name}~", variable.dims)
 
 
-def transform_for(variable: Random) -> Transform:
-    if variable.family.vector_valued:
-        return _counts(variable) if variable.family.discrete else _simplex(variable)
-    u = coordinate_for(variable, variable.dims)
-    if variable.distribution.event_dim is not None:
-        ranks = rank_transform(variable)
-        rank, log_jacobian, inverse = _whole(u, Constant(0), Constant(ranks.coordinate.span[1]))
-        value = substitute(ranks.value, {u.name: rank})
-        return Transform(u, value, log_jacobian, inverse(ranks.inverse + fraction_of(variable)))
-    mapping = _whole if variable.family.discrete else _between
-    value, log_jacobian, inverse = mapping(u, *variable.distribution.support)
-    given = variable.node + fraction_of(variable) if variable.family.discrete else variable.node
+def transform_for(variable: Random, support: Support | None = None) -> Transform:
+    """The transform for the variable's support, or for another that holds it."""
+    support = support or variable.support
+    u, bounds = coordinate_for(variable, variable.dims), map(as_expression, (support.lower, support.upper))
+    match support:
+        case Simplex():
+            return _simplex(variable)
+        case Counts():
+            return _counts(variable)
+        case Labels():
+            ranks = rank_transform(variable)
+            rank, log_jacobian, inverse = _whole(u, Constant(0), Constant(ranks.coordinate.span[1]))
+            value = substitute(ranks.value, {u.name: rank})
+            return Transform(u, value, log_jacobian, inverse(ranks.inverse + fraction_of(variable)))
+        case Integers():
+            (value, log_jacobian, inverse), given = _whole(u, *bounds), variable.node + fraction_of(variable)
+        case Interval():
+            (value, log_jacobian, inverse), given = _between(u, *bounds), variable.node
+        case _:
+            raise NotApplicable(f"`{variable.name}` has a support with no transform to the real line.")
     return Transform(u, expand(value, variable.dims), log_jacobian, expand(inverse(given), variable.dims))
 
 
 def rank_transform(variable: Random) -> Transform:
     """A finite unknown as the rank of its value among those that it can take, counted from 0."""
     lower, upper = variable.node.span
-    dim = variable.distribution.event_dim
+    dim = variable.labels
     if dim is None or dim.is_consecutive:
         rank = Variable(f"{variable.name}'", variable.dims, (0, upper - lower), integer=True)
         return Transform(rank, rank + lower, Constant(0), variable.node - lower)
@@ -116,7 +126,7 @@ def _simplex(variable: Random) -> Transform:
     u = coordinate_for(variable, (*variable.plate, free))
     position = Constant(np.arange(len(event)), (event,))
     ratios = where(position < len(free), Select(u, (free,), [apply(np.minimum, position, len(free) - 1)]), 0)
-    shifted = ratios - Reduce("max", ratios, event)
+    shifted = ratios - Along("max", ratios, event)
     log_shares = shifted - np.log(total(np.exp(shifted), event))
     leading, last = Constant(event.values[:-1], (free,)), Constant(event.values[-1])
     logs = np.log(variable.node)
@@ -133,13 +143,15 @@ def split_transform(variable: Random) -> Transform:
     """
     event = variable.dims[-1]
     size, depth = len(event), (2 * len(event) - 1).bit_length() - 1
-    forks, levels = Dim(f"{event.name}'", np.arange(1, size)), Dim("level", np.arange(depth))
-    u = coordinate_for(variable, (*variable.plate, forks))
+    splits, levels = Dim(f"{event.name}'", np.arange(1, size)), Dim("level", np.arange(depth))
+    u = coordinate_for(variable, (*variable.plate, splits))
     path = np.arange(size, 2 * size)[:, None] >> levels.labels
     sides = Dim("side", np.arange(2))
     log_splits = Stack(sides, [np.log(expit(u)), np.log(expit(-u))])
     keys = [Constant(key, (event, levels)) for key in (path % 2, np.maximum(path // 2, 1))]
-    log_shares = total(Constant(path > 1, (event, levels)) * Select(log_splits, (sides, forks), keys), levels)
+    log_shares = total(
+        Constant(path > 1, (event, levels)) * Select(log_splits, (sides, splits), keys), levels
+    )
 
     nodes = Dim("node", np.arange(1, 2 * size))
 
@@ -156,7 +168,7 @@ def split_transform(variable: Random) -> Transform:
         masses = where(
             Constant(nodes.labels < size, (nodes,)), child(masses, nodes, 0) + child(masses, nodes, 1), leaves
         )
-    inverse = np.log(child(masses, forks, 0) / child(masses, forks, 1))
+    inverse = np.log(child(masses, splits, 0) / child(masses, splits, 1))
     return Transform(
         u, expand(np.exp(log_shares), variable.dims), total(log_shares, event), expand(inverse, u.dims)
     )
@@ -166,7 +178,7 @@ def _counts(variable: Random) -> Transform:
     """Each count takes a whole number of what the earlier ones have left."""
     event, free = variable.dims[-1], _free_dim(variable)
     u = coordinate_for(variable, (*variable.plate, free))
-    left = left_of_given = variable.distribution.parameters["n"]
+    left = left_of_given = variable.distribution.bounds[1]
     counts, inverses = [], []
     log_jacobian: Expression = Constant(0)
     for position in range(len(free)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.expressions import Expression, cell_count, where
+from bayescheck.graph import Expression, cell_count, where
 from bayescheck.model import Model
 from bayescheck.results.estimation import Estimator, width_of
 from bayescheck.results.evaluation import evaluate_on_draws

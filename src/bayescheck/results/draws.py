@@ -1,15 +1,15 @@
 """Posterior draws, and the Monte Carlo error of a mean taken over them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
-type Layout = Literal["independent", "walkers", "chains"]
+type Arrangement = Literal["independent", "walkers", "chains"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Draws:
 
     values: Mapping[str, Array]
     count: int
-    layout: Layout = "independent"
+    layout: Arrangement = "independent"
     runs: int = 4
     stats: Mapping[str, Array] = field(default_factory=dict)
     """One number for each draw, for `sample_stats`."""
@@ -51,6 +51,14 @@ class Draws:
         with np.errstate(all="ignore"):
             ratios = above.var(axis=1) / self.count / self.standard_error(above) ** 2
         return float(np.fmin.reduce(ratios, initial=1))
+
+    def taken(self, picks: Array, names: Container[str] | None = None) -> "Draws":
+        """Some of the draws, of the variables `names` or of all, to be treated as independent."""
+        values, logs, logits = (
+            {name: x[..., picks] for name, x in arrays.items() if names is None or name in names}
+            for arrays in (self.values, self.logs, self.logits)
+        )
+        return Draws(values, len(picks), logs=logs, logits=logits)
 
     def standard_error(self, series: Array) -> Array:
         """The Monte Carlo error of the mean of `series` along its last axis, which has one entry a draw."""

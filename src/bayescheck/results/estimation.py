@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
+    COMPARISONS,
     Array,
     Constant,
     Dim,
@@ -17,12 +17,12 @@ from bayescheck.expressions import (
     apply,
     cell_count,
     expand,
+    range_of,
     substitute,
     variables_in,
     walk,
     where,
 )
-from bayescheck.expressions.ranges import COMPARISONS, range_of
 from bayescheck.model import Model, Question
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.results.draws import Draws
@@ -90,7 +90,7 @@ class Estimator:
         if found is None:
             return Estimate(average(drawn, draws, width, unseen=unseen)) if np.any(unseen) else None
         series = found[1].reshape(drawn.shape)
-        mean = average(series, draws, width if variables_in(found[0]) else math.inf, unseen=unseen)
+        mean = average(series, draws, width if found[0].varies else math.inf, unseen=unseen)
         if range_of(expression) == (0, 1, True):
             shares = series.mean(axis=1)
             errors = np.column_stack([self._error_or_one_draw(mean.mcse)] * 2)
@@ -129,7 +129,7 @@ class Estimator:
         grid = {}
         for name in variables_in(expression):
             variable = self._model.random[name]
-            if not variable.family.discrete or variable.family.vector_valued:
+            if not variable.discrete or variable.event_dims:
                 return None
             values = listed_values(variable)
             values = max(variable.node.span[0], 0) + np.arange(MOST_VALUES // 2) if values is None else values
@@ -174,8 +174,8 @@ class Estimator:
         def is_condition(node: Expression) -> bool:
             if isinstance(node, Variable):
                 return node.integer and node.span == (0, 1) and (node.name in predictions or not node.dims)
-            is_comparison = isinstance(node, Apply) and node.op in COMPARISONS
-            return is_comparison and not node.dims and bool(variables_in(node))
+            is_comparison = node.op in COMPARISONS
+            return is_comparison and not node.dims and node.varies
 
         return dict.fromkeys(filter(is_condition, nodes))
 
@@ -189,11 +189,7 @@ class Estimator:
         model = replace(self._model, random={**self._model.random, **predictions})
         picks = np.linspace(0, self._draws.count - 1, _FEW_DRAWS).astype(int)
         names = self._model.ancestors(variables_in(expression)) - predictions.keys()
-        values, logs, logits = (
-            {name: x[..., picks] for name, x in arrays.items() if name in names}
-            for arrays in (self._draws.values, self._draws.logs, self._draws.logits)
-        )
-        few = Draws(values, _FEW_DRAWS, logs=logs, logits=logits)
+        few = self._draws.taken(picks, names)
         try:
             return evaluate_on_draws(
                 model, [substitute(expression, {}, memo)], few, np.random.default_rng(0)

@@ -7,15 +7,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in, walk
+from bayescheck.graph import Array, Expression, shape_of, slices, variables_in, widest
 from bayescheck.model import Model
-from bayescheck.numeric.careful import CarefulProgram
-from bayescheck.numeric.extended import Extended, Numbers, finite_floats, floats
+from bayescheck.numeric.careful.extended import Extended, Numbers, finite_floats, floats
+from bayescheck.numeric.careful.program import CarefulProgram
+from bayescheck.numeric.careful.undefined import CarefulSimplifier
 from bayescheck.numeric.simulate import draw_carefully
-from bayescheck.numeric.undefined import CarefulSimplifier
 from bayescheck.results.draws import Draws
 
-_CELLS_AT_ONCE = 2_000_000
 _LARGEST_PLAIN_LOG = 20
 """While logs or logits stay within this, floats keep the digits of the values and of their ratios."""
 
@@ -31,15 +30,13 @@ def evaluate_on_draws(
     forward = [variable for variable in model.unobserved if variable.name in needed - draws.values.keys()]
     program = CarefulProgram(list(map(CarefulSimplifier(), expressions)))
     roots = [*expressions, *(part for variable in forward for part in variable.distribution.expressions)]
-    step = max(1, _CELLS_AT_ONCE // max((cell_count(node.dims) for node in walk(roots)), default=1))
     read = set(variables_in(*roots)) & draws.values.keys()
     delicate = program.delicate_variables.union(*(variable.parents for variable in forward))
     outputs = [np.empty((*shape_of(expression.dims), draws.count)) for expression in expressions]
-    for start in range(0, draws.count, step):
-        part = slice(start, min(start + step, draws.count))
+    for part in slices(draws.count, widest(roots)):
         values = {name: _numbers(draws, name, part, name in delicate) for name in read}
         for variable in forward:
-            values[variable.name] = draw_carefully(variable, values, rng, part.stop - start)
+            values[variable.name] = draw_carefully(variable, values, rng, part.stop - part.start)
         for output, result in zip(outputs, program(values), strict=True):
             output[..., part] = floats(result)
     _refuse_undefined_choices(model, dict(zip(expressions, outputs, strict=True)))

@@ -8,18 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.expressions import Array, Dims, Reduce, Select, variables_in
+from bayescheck.errors import format_number
+from bayescheck.graph import Array, Dims, slices
 from bayescheck.model import Derived, Random
 from bayescheck.results.draws import Draws
 from bayescheck.results.estimation import width_of
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 from bayescheck.results.posterior import Estimate, Posterior, Settings
 from bayescheck.results.precision import FEW_FOR_SD, NO_MEAN, NO_SD, Average, average, share_errors
-from bayescheck.spec.cells import format_number
-
-_CELLS_AT_ONCE = 1_000_000
-# With fixed parameters these have every moment, and data does not make a tail heavier.
-_LIGHT_TAILED = {"Normal", "HalfNormal", "Exponential", "Gamma", "Poisson", "Geometric", "NegativeBinomial"}
 
 
 @dataclass(frozen=True)
@@ -115,10 +111,10 @@ def _absent(has_mean: Array | bool, has_sd: Array | bool, otherwise: Array) -> A
 
 def _is_discrete(variable: Random | Derived) -> bool:
     if isinstance(variable, Random):
-        return variable.family.discrete
+        return variable.discrete
     node = variable.expression
-    is_label = isinstance(node, Reduce) and node.op in ("argmin", "argmax")
-    return variable.integer or is_label or (isinstance(node, Select) and not variables_in(node.source))
+    is_lookup = node.op == "select" and not node.children[0].varies
+    return variable.integer or node.declaration.gives_label or is_lookup
 
 
 def _levels(settings: Settings) -> Array:
@@ -158,11 +154,7 @@ def _from_draws(
     if finite is not None:
         columns = _from_marginal(finite, settings)
     else:
-        step = max(1, _CELLS_AT_ONCE // draws.count)
-        parts = [
-            _from_sorting(series[start : start + step], draws, settings)
-            for start in range(0, len(series), step)
-        ]
+        parts = [_from_sorting(series[cells], draws, settings) for cells in slices(len(series), draws.count)]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     mean = estimate.average
     sd = np.where(mean.has_sd, columns["sd"] if estimate.sd is None else estimate.sd, np.nan)
@@ -176,8 +168,9 @@ def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> A
     if isinstance(variable, Derived):
         return average(series, draws, width_of(variable.expression))
     width = width_of(variable.node)
-    is_light = width < math.inf or (variable.family.name in _LIGHT_TAILED and not variable.parents)
-    if variable.family.discrete and is_light:
+    # Data does not make a tail heavier.
+    is_light = width < math.inf or (variable.distribution.base.family.light_tailed and not variable.parents)
+    if variable.discrete and is_light:
         width = 1  # What no draw shows of a count most likely lies next to what they do show.
     return average(series, draws, width, is_light=is_light)
 

@@ -1,13 +1,12 @@
 """The optional groups of InferenceData, made from any engine's draws."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, Dim, Variable, cell_count, shape_of, variables_in
+from bayescheck.graph import Array, Dim, Variable, cell_count, shape_of, variables_in
 from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import split_missing
 from bayescheck.numeric.evaluate import Values
@@ -16,7 +15,7 @@ from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
-from bayescheck.results.likelihood import pointwise_log_likelihood, thinned
+from bayescheck.results.likelihood import pointwise_log_likelihood
 from bayescheck.results.posterior import MOST_CELLS_DRAWN
 
 if TYPE_CHECKING:
@@ -34,8 +33,8 @@ def check_groups(model: Model, names: Iterable[str]) -> None:
     """Refuse groups that this model cannot have, before any engine is run."""
     for name in names:
         if name not in GROUPS:
-            mend = did_you_mean(name, GROUPS, f"The groups are {listing(GROUPS)}.")
-            raise BadInput(f"`{name}` is not a group that can be added.", mend=mend)
+            hint = did_you_mean(name, GROUPS, f"The groups are {listing(GROUPS)}.")
+            raise BadInput(f"`{name}` is not a group that can be added.", hint=hint)
         if name == "prior":
             refuse_improper(model, "the prior cannot be drawn from")
         elif not model.observed:
@@ -71,7 +70,7 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
 
 def refuse_improper(model: Model, consequence: str) -> None:
     for variable in model.random.values():
-        if not variable.family.is_proper:
+        if not variable.is_proper:
             problem = f"`{variable.name}` has an improper Flat prior, so {consequence}."
             raise BadInput(problem, variable.place, "Give it a proper prior.")
 
@@ -91,7 +90,7 @@ def draw_jointly(
     values = drawn | {variable.name: series for variable, series in zip(derived, computed, strict=True)}
     for variable in model.observed:
         if (is_missing := _missing_cells(variable)).any() and not is_missing.all():
-            event = shape_of(variable.dims[len(variable.plate) :])
+            event = shape_of(variable.event_dims)
             gaps = drawn[variable.name].reshape(-1, *event, count)[is_missing]
             values |= {name: gaps for name in (variable.name, f"{variable.name}_unobserved") if name in names}
     return {name: values[name] for name in names}, {v.name: drawn[v.name] for v in model.observed}
@@ -107,7 +106,7 @@ def replicate(fit: Fit, count: int) -> dict[str, Array]:
     replicates = evaluate_on_draws(
         model.with_observations(dict.fromkeys(names)),
         [variable.node for variable in model.observed],
-        thinned(replace(draws, values={name: draws.values[name] for name in needed}), picks),
+        draws.taken(picks, needed),
         fit.settings.rng("posterior predictive"),
     )
     return dict(zip(names, replicates, strict=True))
@@ -149,7 +148,7 @@ def _without_missing_cells(model: Model, group: Group) -> Group:
     variables: list[Random | Derived] = []
     kept = {}
     for v in (v for v in model.observed if not _missing_cells(v).all()):
-        node = Variable(v.name, (*_present_dims(v), *v.dims[len(v.plate) :]))
+        node = Variable(v.name, (*_present_dims(v), *v.event_dims))
         variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))
         cells = values[v.name].reshape(cell_count(v.plate), -1)[~_missing_cells(v)]
         kept[v.name] = cells.reshape(*shape_of(node.dims), count)
@@ -179,10 +178,10 @@ def _refuse_restricted_observations(model: Model) -> None:
                 raise BadInput(problem, requirement.place, "Use Truncated for a restricted observation.")
 
 
-def _refuse_huge(group: str, cells: int, count: int, mend: str = "") -> None:
+def _refuse_huge(group: str, cells: int, count: int, hint: str = "") -> None:
     if cells * count > MOST_CELLS_IN_GROUP:
         raise BadInput(
             f"`{group}` would hold {count:,} draws of {cells:,} cells, {cells * count * 8 / 1e9:.1f} GB; "
             f"the limit is {MOST_CELLS_IN_GROUP * 8 / 1e9:g} GB.",
-            mend=mend or f"Lower `ess`, so that there are at most {MOST_CELLS_IN_GROUP // cells:,} draws.",
+            hint=hint or f"Lower `ess`, so that there are at most {MOST_CELLS_IN_GROUP // cells:,} draws.",
         )

@@ -9,41 +9,38 @@ gets its density given the other data and the remaining unknowns:
 where z holds the hidden cells that are tied to y_j (Merkle, Furr and Rabe-Hesketh 2019).
 """
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
+    COMPARISONS,
     Array,
     Constant,
     Dim,
     Expression,
     cell_count,
     expand,
-    fold,
+    impossible_as_minus_infinity,
+    numbered,
     shape_of,
+    slices,
     substitute,
     variables_in,
     walk,
 )
-from bayescheck.expressions.ranges import COMPARISONS
+from bayescheck.graph.dependence import Dependence, Ties, connected_parts, ranks_within
 from bayescheck.model import Model, Random
-from bayescheck.numeric.densities import Term, impossible_as_minus_infinity
-from bayescheck.numeric.lanes import Lanes
+from bayescheck.numeric.densities import Term
 from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 
 _MOST_EVALUATIONS = 2_000_000_000
 _MOST_CELLS_IN_TABLE = 20_000_000
-_CELLS_AT_ONCE = 2_000_000
-_MOST_CELLS_IN_CLUSTER = 25
 _NEGLIGIBLE_TAIL = 1e-9
 
 
@@ -75,16 +72,17 @@ def _marginal_densities(
 ) -> dict[str, Array]:
     """Those of the observed variables that read hidden cells. A large plate may be all that can be summed."""
     _refuse_hidden_thresholds(model)
-    hidden = sorted(
-        (v for v in model.unknowns if v.family.discrete and v.plate), key=lambda v: -cell_count(v.dims)
-    )
+    hidden = sorted((v for v in model.unknowns if v.discrete and v.plate), key=lambda v: -cell_count(v.dims))
     reach = 2.0
     while hidden:
         names = {variable.name for variable in hidden}
         tied = [term for term in terms if names.intersection(variables_in(term.expression))]
         clusters = _clusters(hidden, tied)
         ends = {variable.name: _ends(variable, draws, reach) for variable in hidden}
-        slots = {name: _ranks(cluster) for name, cluster in clusters.of_hidden.items()}
+        slots = {
+            name: ranks_within(cluster.ravel()).reshape(cluster.shape)
+            for name, cluster in clusters.of_hidden.items()
+        }
         log_states = sum((slots[n].max() + 1) * math.log(high - low + 1) for n, (low, high) in ends.items())
         cells = sum(cell_count(term.dims) for term in tied)
         if log_states > math.log(min(_MOST_EVALUATIONS / draws.count, _MOST_CELLS_IN_TABLE) / cells):
@@ -99,70 +97,47 @@ def _marginal_densities(
     return {}
 
 
-def thinned(draws: Draws, picks: Array) -> Draws:
-    values, logs, logits = (
-        {name: x[..., picks] for name, x in group.items()}
-        for group in (draws.values, draws.logs, draws.logits)
-    )
-    return Draws(values, len(picks), logs=logs, logits=logits)
-
-
 def _is_per_row(variable: Random, model: Model) -> bool:
     """Whether it has a cell for every few of the observations that depend on it."""
     sizes = [cell_count(v.plate) for v in model.observed if variable.name in model.ancestors([v.name])]
     return any(1 < size <= 5 * cell_count(variable.dims) for size in sizes)
 
 
-def _cannot_sum(variable: Random, reason: str, mend: str) -> BadInput:
+def _cannot_sum(variable: Random, reason: str, hint: str) -> BadInput:
     problem = f"`log_likelihood` needs the hidden `{variable.name}` summed out, but it {reason}."
-    return BadInput(problem, variable.place, mend)
+    return BadInput(problem, variable.place, hint)
 
 
 def _refuse_hidden_thresholds(model: Model) -> None:
     """A continuous cell that a row sees only through a comparison is a hidden status too."""
     nodes = walk(part for variable in model.observed for part in variable.distribution.expressions)
-    for name in variables_in(*(n for n in nodes if isinstance(n, Apply) and n.op in COMPARISONS)):
+    for name in variables_in(*(n for n in nodes if n.op in COMPARISONS)):
         variable = model.random[name]
-        if variable.plate and not variable.family.discrete and _is_per_row(variable, model):
-            mend = "Give the observation the probability that the comparison holds."
-            raise _cannot_sum(variable, "is continuous and enters a comparison", mend)
+        if variable.plate and not variable.discrete and _is_per_row(variable, model):
+            hint = "Give the observation the probability that the comparison holds."
+            raise _cannot_sum(variable, "is continuous and enters a comparison", hint)
 
 
 def _ends(variable: Random, draws: Draws, reach: float) -> tuple[int, int]:
     """The least and greatest value to sum over; for an unbounded count, well past its draws."""
-    if variable.distribution.event_dim is not None and not variable.family.vector_valued:
-        return 0, len(variable.distribution.event_dim) - 1
+    if variable.labels is not None:
+        return 0, len(variable.labels) - 1
     (lower, upper), drawn = variable.node.span, draws.values[variable.name]
     margin = reach * (np.abs(drawn).max() + 10)
     return int(lower if lower > -math.inf else -margin), int(upper if upper < math.inf else margin)
 
 
 def _clusters(hidden: Sequence[Random], terms: Sequence[Term]) -> _Clusters:
-    """Merge hidden cells until no cell of a term reads two clusters."""
-    sizes = [cell_count(variable.dims) for variable in hidden]
-    count = sum(sizes)
-    labels, rounds = np.arange(count), itertools.count()
-    while True:
-        parts = np.split(labels, np.cumsum(sizes)[:-1])
-        of_hidden = {v.name: part.reshape(shape_of(v.dims)) for v, part in zip(hidden, parts, strict=True)}
-        lanes = Lanes(of_hidden)
-        read = {term.name: fold(term.expression, lanes._visit, lanes._memo).reshape(-1, 2) for term in terms}
-        least, negated = np.concatenate(list(read.values())).T
-        if not (torn := least < -negated).any():
-            of_terms = {name: np.minimum(ends[:, 0], count).astype(np.intp) for name, ends in read.items()}
-            return _Clusters(count, of_hidden, of_terms)
-        links = (least[torn].astype(np.intp), -negated[torn].astype(np.intp))
-        count, merged = connected_components(coo_array((np.ones(torn.sum()), links), (count, count)), False)
-        # A cluster that has grown for so long cannot be summed, so its extent no longer matters.
-        labels = merged[labels] * (next(rounds) < _MOST_CELLS_IN_CLUSTER)
-
-
-def _ranks(cluster: Array) -> Array:
-    """Each cell's place among the cells of its own cluster."""
-    order = np.argsort(cluster, axis=None, kind="stable")
-    ordered, ranks = cluster.ravel()[order], np.empty(cluster.size, np.intp)
-    ranks[order] = np.arange(cluster.size) - np.searchsorted(ordered, ordered)
-    return ranks.reshape(cluster.shape)
+    """Put hidden cells together wherever one cell of a term reads them."""
+    starts = np.cumsum([0, *(cell_count(variable.dims) for variable in hidden)])
+    numbers = {v.name: start + numbered(v.dims) for v, start in zip(hidden, starts, strict=False)}
+    dependence = Dependence(numbers, ties := Ties())
+    read = {term.name: dependence.sole([term.expression], term.dims)[0] for term in terms}
+    cluster = connected_parts(starts[-1], ties.pairs)
+    cluster = np.append(cluster, cluster.max() + 1)
+    return _Clusters(
+        cluster[-1], *({name: cluster[cells] for name, cells in each.items()} for each in (numbers, read))
+    )
 
 
 def _joint_states(
@@ -184,8 +159,8 @@ def _joint_states(
         first += widths[variable.name]
         for end, bound in zip(ends[variable.name], variable.node.span, strict=True):
             at_edge |= math.isinf(bound) & (values == end).any(axis=1)
-        if (over := variable.distribution.event_dim) is not None and not variable.family.vector_valued:
-            values = over.values[values]
+        if variable.labels is not None:
+            values = variable.labels.values[values]
         states[variable.name] = Constant(values[:, slots[variable.name]], (state, *variable.dims))
     return states, at_edge
 
@@ -209,9 +184,8 @@ def _sum_out(
     is_data = {term.name: term.name in model.random and model.random[term.name].has_data for term in terms}
     wanted = np.concatenate([np.full(cell_count(term.dims), is_data[term.name]) for term in terms])
     densities, edge_share = np.empty((wanted.sum(), draws.count)), 0.0
-    step = max(1, _CELLS_AT_ONCE // (len(cluster) * len(state)))
-    for start in range(0, draws.count, step):
-        part = thinned(draws, np.arange(start, min(start + step, draws.count)))
+    for span in slices(draws.count, len(cluster) * len(state)):
+        part = draws.taken(np.arange(span.start, span.stop))
         arrays = evaluate_on_draws(model, tables, part, rng)
         table = np.concatenate([array.reshape(-1, len(state) * part.count) for array in arrays])
         # Impossible cells are counted apart, so that one can be taken out of its cluster's sum again.
@@ -223,7 +197,7 @@ def _sum_out(
         others = others.reshape(len(others), len(state), part.count)
         own = np.where(is_impossible, -np.inf, table)[wanted].reshape(others.shape)
         without = np.logaddexp.reduce(others, axis=1)
-        densities[:, start : start + step] = np.logaddexp.reduce(others + own, axis=1) - without
+        densities[:, span] = np.logaddexp.reduce(others + own, axis=1) - without
         if at_edge.any():
             shares = np.exp(np.logaddexp.reduce(others[:, at_edge], axis=1) - without) * in_sum
             edge_share = max(edge_share, shares.max(initial=0))

@@ -11,20 +11,18 @@ from functools import reduce
 
 import numpy as np
 
-from bayescheck.distributions.truncation import Truncation
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
+    COMPARISONS,
+    Along,
     Array,
     Constant,
     Dim,
-    Expand,
     Expression,
-    Reduce,
-    Select,
     Stack,
     Variable,
     apply,
     cell_count,
+    dependence_on,
     expand,
     fold,
     merged_dims,
@@ -33,8 +31,8 @@ from bayescheck.expressions import (
     variables_in,
     walk,
     where,
+    widest,
 )
-from bayescheck.expressions.ranges import COMPARISONS
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import log_density
 from bayescheck.results.draws import Draws
@@ -68,10 +66,8 @@ class Marginaliser:
         needed = self._model.ancestors(variables_in(expression))
         predictions = [variable for variable in self._predicted if variable.name in needed]
         parameters = [part for variable in predictions for part in variable.distribution.expressions]
-        has_threshold = any(
-            isinstance(n, Apply) and n.op in COMPARISONS for n in walk([expression, *parameters])
-        )
-        if not any(variable.family.discrete or has_threshold for variable in predictions):
+        has_threshold = any(n.op in COMPARISONS for n in walk([expression, *parameters]))
+        if not any(variable.discrete or has_threshold for variable in predictions):
             return None
         original, self._met_rare = self._model, False
         try:
@@ -91,7 +87,7 @@ class Marginaliser:
             self._model = original
 
     def _cost(self, expression: Expression) -> int:
-        return self._draws.count * max(cell_count(node.dims) for node in walk([expression]))
+        return self._draws.count * widest([expression])
 
     def _evaluate(self, expression: Expression) -> Array:
         return evaluate_on_draws(self._model, [expression], self._draws, self._rng)[0]
@@ -110,7 +106,7 @@ class Marginaliser:
 
     def _without(self, root: Expression, variable: Random) -> Expression:
         """The mean of `root` over `variable`, given everything that is not its descendant."""
-        if variable.family.vector_valued:
+        if variable.event_dims:
             raise _NotSummable
         needed = self._model.ancestors(variables_in(root))
         descendants: dict[str, Random] = {}
@@ -118,17 +114,16 @@ class Marginaliser:
             if other.name in needed and not {variable.name, *descendants}.isdisjoint(other.parents):
                 descendants[other.name] = other
         if descendants:
-            if not (variable.family.discrete and self._is_rare(variable.node)):
+            if not (variable.discrete and self._is_rare(variable.node)):
                 raise _NotSummable
             return self._enumerated(root, variable, list(descendants.values()))
-        reads: dict[Expression, bool] = {}
-        fold(root, lambda node, parts: any(parts) or _is_node_of(node, variable), reads)
+        reads = dependence_on([variable.name])
 
         def is_linear(node: Expression) -> bool:
-            return reads[node] and _is_linear(node, [reads[child] for child in node.children])
+            return reads(node) and bool(node.linear_operands(list(map(reads, node.children))))
 
         def mean_of(node: Expression, means: list[Expression]) -> Expression:
-            if not reads[node]:
+            if not reads(node):
                 return node
             if is_linear(node):
                 return node.with_children(means)
@@ -143,14 +138,14 @@ class Marginaliser:
 
     def _values(self, variable: Random) -> Array:
         """Every value of a discrete prediction, or of a seldom positive count all that have any mass."""
-        if not variable.family.discrete:
+        if not variable.discrete:
             raise _NotSummable
         is_rare = self._is_rare(variable.node)
         if (values := listed_values(variable)) is not None:
             return values
         if is_rare and math.isfinite(lowest := variable.node.span[0]):
             dim = Dim("value", lowest + np.arange(MOST_VALUES // 2))
-            mass = Reduce("sum", _mass(variable, Constant(dim.values, (dim,))), dim)
+            mass = Along("sum", _mass(variable, Constant(dim.values, (dim,))), dim)
             if self._cost(mass) <= _WORK_IF_RARE and self._evaluate(mass).min() > 1 - 1e-12:
                 return dim.values
         raise _NotSummable
@@ -172,7 +167,7 @@ class Marginaliser:
             combinations = np.array(list(itertools.product(values, repeat=cells)))
             dim = Dim("values", np.arange(len(combinations)))
             value = Constant(combinations.reshape(-1, *shape_of(variable.dims)), (dim, *variable.dims))
-            weight = reduce(lambda x, own: Reduce("prod", x, own), variable.dims, _mass(variable, value))
+            weight = reduce(lambda x, own: Along("prod", x, own), variable.dims, _mass(variable, value))
         replacements = {variable.name: expand(value, merged_dims(value.dims, variable.dims))}
         for other in descendants:
             name = f"{other.name} {len(self._model.random)}"
@@ -182,15 +177,15 @@ class Marginaliser:
             )
             random = {**self._model.random, name: replace(other, node=copy, distribution=distribution)}
             self._model = replace(self._model, random=random)
-        return Reduce("sum", _weighted(substitute(node, replacements), weight), dim)
+        return Along("sum", _weighted(substitute(node, replacements), weight), dim)
 
 
 def listed_values(variable: Random) -> Array | None:
     """Every value of a discrete variable that has few."""
     lowest, highest = variable.node.span
-    if (dim := variable.distribution.event_dim) is not None:
-        return None if variable.family.vector_valued else np.sort(dim.values)
-    is_short = variable.family.discrete and highest - lowest < MOST_VALUES
+    if variable.labels is not None:
+        return np.sort(variable.labels.values)
+    is_short = variable.discrete and not variable.event_dims and highest - lowest < MOST_VALUES
     return np.arange(lowest, highest + 1, dtype=float) if is_short else None
 
 
@@ -212,54 +207,38 @@ def _weighted(value: Expression, weight: Expression) -> Expression:
     return where(weight > 0, weight * value, 0)
 
 
-def _is_linear(node: Expression, varies: list[bool]) -> bool:
-    """Whether the node is an affine function of the children that vary."""
-    match node:
-        case Apply(op="multiply"):
-            return sum(varies) == 1
-        case Apply(op="divide"):
-            return not varies[1]
-        case Apply(op="where"):
-            return not varies[0]
-        case Apply():
-            return node.op in ("add", "subtract", "negative")
-        case Reduce():
-            return node.op in ("sum", "mean")
-        case Select():
-            return not any(varies[1:])
-    return isinstance(node, Stack | Expand)
-
-
 def _is_cellwise(roots: Sequence[Expression], variable: Random) -> bool:
     """Whether each cell of the roots reads only the cell of `variable` that has the same labels."""
     for node in walk(roots):
-        along = node.along if isinstance(node, Select) else (node.dim,) if isinstance(node, Reduce) else ()
-        if set(along) & set(variable.dims) and variable.name in variables_in(node.children[0]):
+        if (
+            node.op != "stack"
+            and set(node.along) & set(variable.dims)
+            and variable.name in variables_in(node.children[0])
+        ):
             return False
     return set(variable.dims) <= set(roots[0].dims)
 
 
-def _thresholds(root: Expression, variable: Random) -> list[Apply]:
+def _thresholds(root: Expression, variable: Random) -> list[Expression]:
     """The comparisons of `variable` with other things, if `root` reads it in no other way."""
     readers = [node for node in walk([root]) if any(_is_node_of(child, variable) for child in node.children)]
     comparisons = [
         node
         for node in readers
-        if isinstance(node, Apply)
-        and node.op in COMPARISONS
+        if node.op in COMPARISONS
         and sum(variable.name in variables_in(child) for child in node.children) == 1
     ]
     return comparisons if len(comparisons) == len(readers) <= _MOST_THRESHOLDS else []
 
 
-def _over_intervals(node: Expression, variable: Random, comparisons: list[Apply]) -> Expression:
+def _over_intervals(node: Expression, variable: Random, comparisons: list[Expression]) -> Expression:
     """Sum over the intervals between the thresholds, in each of which `node` is constant."""
-    distribution, family = variable.distribution, variable.family
+    distribution = variable.distribution
     cuts = [child for each in comparisons for child in each.children if not _is_node_of(child, variable)]
     is_aligned = all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise([node], variable)
-    if family.in_scipy is None or not is_aligned:
+    if not is_aligned:
         raise _NotSummable
-    if family.discrete:
+    if variable.discrete:
         cuts = [edge for cut in cuts for edge in (apply(np.floor, cut), apply(np.ceil, cut) - 1)]
     for last in range(len(cuts) - 1, 0, -1):  # A bubble sort, cell by cell.
         for at in range(last):
@@ -267,14 +246,15 @@ def _over_intervals(node: Expression, variable: Random, comparisons: list[Apply]
             cuts[at : at + 2] = apply(np.minimum, *pair), apply(np.maximum, *pair)
     dim = Dim("interval", np.arange(len(cuts) + 1))
     starts, ends = Stack(dim, [Constant(-np.inf), *cuts]), Stack(dim, [*cuts, Constant(np.inf)])
-    between = [high if family.discrete else (low + high) / 2 for low, high in itertools.pairwise(cuts)]
+    between = [high if variable.discrete else (low + high) / 2 for low, high in itertools.pairwise(cuts)]
     inside = Stack(dim, [Constant(-np.inf), *between, Constant(np.inf)])
-    lowest, highest = distribution.support
-    lower, upper = apply(np.maximum, starts + int(family.discrete), lowest), apply(np.minimum, ends, highest)
-    parameters = [distribution.parameters[name] for name in next(iter(family.forms))]
-    log_mass = apply(Truncation(family), lower, upper, *parameters)
-    if distribution.is_truncated:
-        log_mass = log_mass - apply(Truncation(family), lowest, highest, *parameters)
+    lowest, highest = distribution.bounds
+    lower, upper = (
+        apply(np.maximum, starts + int(variable.discrete), lowest),
+        apply(np.minimum, ends, highest),
+    )
+    if (log_mass := distribution.log_mass(lower, upper)) is None:
+        raise _NotSummable
     weight = where(lower <= upper, apply(np.exp, log_mass), 0)
     value = expand(inside, merged_dims(inside.dims, variable.dims))
-    return Reduce("sum", _weighted(substitute(node, {variable.name: value}), weight), dim)
+    return Along("sum", _weighted(substitute(node, {variable.name: value}), weight), dim)

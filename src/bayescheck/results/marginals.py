@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 MOST_LISTED_VALUES = 1000
 

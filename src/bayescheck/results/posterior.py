@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.marginals import Marginal

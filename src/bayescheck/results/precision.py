@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv, softmax
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array, slices
 from bayescheck.results.draws import Draws
 
 FEWEST_HITS = 10
 FEWEST_GIVEN = 30
-_CELLS_AT_ONCE = 1_000_000
 _DRAWS_FOR_QUARTILES = 256
 _MOST_SHARES_MEASURED = 500
 _ROUNDING = 1e-12
@@ -57,12 +56,11 @@ def average(
     `weights` is the probability of a condition at each draw. `unseen` is the error due to events too rare
     to show in the series. A tail that `is_light` is known to have every moment, and is not tested.
     """
-    step = max(1, _CELLS_AT_ONCE // draws.count)
     unseen = np.broadcast_to(unseen, len(series))
     with np.errstate(all="ignore"):
         parts = [
             vars(_average(np.asarray(series[cells], float), draws, width, weights, unseen[cells], is_light))
-            for cells in (slice(start, start + step) for start in range(0, len(series), step))
+            for cells in slices(len(series), draws.count)
         ]
     return Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
     Array,
     Expression,
     Variable,
@@ -24,11 +23,12 @@ from bayescheck.expressions import (
     shape_of,
     variables_in,
     walk,
+    widest,
 )
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, evaluate
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.results.draws import Draws
 from bayescheck.results.owners import Owners
@@ -49,7 +49,7 @@ _LOG_NEGLIGIBLE = -100
 def finite_moments(model: Model, targets: Sequence[Expression], draws: Draws) -> list[Array]:
     """For each cell of each target: 0 if it has no mean, 1 if it has no sd, and 2 unless that is shown."""
     means = {target: mean for target in targets if (mean := _lognormal_mean(model, target)) is not None}
-    search = _Search(model, [*targets, *means.values()], draws)
+    search = _TailSearch(model, [*targets, *means.values()], draws)
     if search.states:
         search.run()
     limits = dict(zip(search.targets, search.limits, strict=True))
@@ -59,18 +59,18 @@ def finite_moments(model: Model, targets: Sequence[Expression], draws: Draws) ->
 
 def _lognormal_mean(model: Model, target: Expression) -> Expression | None:
     """The mean of a lognormal prediction given its parameters, which grows faster than any one draw of it."""
-    is_exp = isinstance(target, Apply) and target.op == "exp"
+    is_exp = target.op == "exp"
     node = target.children[0] if is_exp else target
     variable = model.random.get(node.name) if isinstance(node, Variable) else None
-    if variable is None or variable not in model.predicted or variable.distribution.is_truncated:
+    if variable is None or variable not in model.predicted:
         return None
-    if variable.family.name != ("Normal" if is_exp else "LogNormal"):
+    if variable.family.normal_after is None or (variable.family.normal_after is np.log) == is_exp:
         return None
     mu, sigma = (variable.distribution.parameters[name] for name in ("mu", "sigma"))
     return expand(apply(np.exp, mu + sigma * sigma / 2), target.dims)
 
 
-class _Search:
+class _TailSearch:
     """Lowers `limits`, the order at which the moments of each cell of each target end."""
 
     def __init__(self, model: Model, targets: Sequence[Expression], draws: Draws) -> None:
@@ -91,8 +91,8 @@ class _Search:
             self.states = self._predicted(states, self.predictions)
 
     def run(self) -> None:
-        sources = [v for v in self.model.unobserved if v.name in self.needed and not v.family.vector_valued]
-        sources = [variable for variable in sources if not variable.family.discrete]
+        sources = [v for v in self.model.unobserved if v.name in self.needed and not v.event_dims]
+        sources = [variable for variable in sources if not variable.discrete]
         for variable in sources:
             self._move(variable, self.states)
         for variable in self.predictions:
@@ -100,7 +100,7 @@ class _Search:
                 for states in self._with_small_parameters(variable, sources):
                     self._move(variable, states)
         for node in walk([*self.targets, *(e for v in self.predictions for e in v.distribution.expressions)]):
-            if isinstance(node, Apply) and node.op == "divide":
+            if node.op == "divide":
                 self._cross_zero(node.children[1])
 
     def _predicted(self, states: States, variables: Sequence[Random]) -> States:
@@ -233,9 +233,10 @@ class _Search:
         masses = self._log_distances(variable, path, edge)
         masses -= masses[0].copy()
         for density in self._densities(variable):
-            if owners.is_shared(density):
+            owner, is_shared = owners.of(density)
+            if is_shared:
                 return None
-            owner, (logs,) = owners.of(density), self._evaluate([density], path)
+            (logs,) = self._evaluate([density], path)
             np.add.at(masses.swapaxes(0, 1), owner[owner >= 0], (logs - logs[0]).swapaxes(0, 1)[owner >= 0])
             if not (masses[1] > -1e9).any():
                 return None
@@ -244,9 +245,9 @@ class _Search:
     def _cross_zero(self, denominator: Expression) -> None:
         """Close in on a zero of a denominator that lies between two draws, where the tail index is 1."""
         names, values = variables_in(denominator), self.draws.values
-        if isinstance(denominator, Variable) or not names or not values.keys() >= set(names):
+        if not denominator.children or not names or not values.keys() >= set(names):
             return
-        kept = min(self.draws.count, _WORK // 10 // max(cell_count(n.dims) for n in walk([denominator])) + 1)
+        kept = min(self.draws.count, _WORK // 10 // widest([denominator]) + 1)
         program = Program([denominator])
         (series,) = program({name: np.asarray(values[name][..., :kept], float) for name in names})
         series = series.reshape(-1, kept)
@@ -305,7 +306,7 @@ class _Edge(NamedTuple):
 
 def _edges(variable: Random, states: States) -> Iterator[_Edge]:
     start = states[variable.name]
-    for bound, inward in zip(variable.distribution.support, (1, -1), strict=True):
+    for bound, inward in zip(variable.distribution.bounds, (1, -1), strict=True):
         edge = evaluate(bound, states, variable.dims)
         near = inward * np.maximum(np.abs(start - edge), np.abs(edge) / 1024)
         yield _Edge(edge, np.where(np.isinf(edge), -inward * np.maximum(np.abs(start), 1), near))

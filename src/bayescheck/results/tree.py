@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, Dim, Dims
+from bayescheck.graph import Array, Dim, Dims
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import label_event
 from bayescheck.results.fit import Fit
@@ -73,7 +73,7 @@ def summary(idata: xr.DataTree) -> pd.DataFrame:
     """
     if "figures" not in getattr(idata, "children", ()):
         raise BadInput(
-            "this is not a result of `bayescheck.fit`.", mend="Use `arviz.summary` for other draws."
+            "this is not a result of `bayescheck.fit`.", hint="Use `arviz.summary` for other draws."
         )
     frame = idata["figures"].to_dataset().to_dataframe().rename_axis(None)
     return frame[[name for name in (*COLUMNS, "exact", "form", "reason") if name in frame]]

@@ -8,14 +8,14 @@ import numpy as np
 
 from bayescheck.engines import solve
 from bayescheck.errors import BadInput, BayescheckError, NotApplicable
-from bayescheck.expressions import Dim, cell_count
+from bayescheck.frontends.spec.groups import Groups, split_by
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.graph import Dim, cell_count
 from bayescheck.model import Model
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings, no_progress
 from bayescheck.runner import Failure, run_tasks, task_seed
-from bayescheck.spec.groups import Groups, split_by
-from bayescheck.spec.loading import Spec
 from bayescheck.workflow.stacking import answers_by_group, is_along, refuse_entangled, stack_groups
 from bayescheck.workflow.tidy import Batch, Entry, GroupFit, answer_entry, cell_entries
 

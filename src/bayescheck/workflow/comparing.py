@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import softmax
 
 from bayescheck.engines import check_engine, solve
-from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing
-from bayescheck.expressions import Array, Dims, Expression, shape_of, substitute, variables_in
+from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing, quoted
+from bayescheck.graph import Array, Dims, Expression, shape_of, substitute
 from bayescheck.model import Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
@@ -26,8 +26,6 @@ from bayescheck.workflow.plain_data import decoded
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_COUNTED_OUT_OF_N = ("Binomial", "BetaBinomial", "Multinomial", "HyperGeometric")
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,8 @@ class ModelComparison:
         """With its error."""
         for key in (name, against):
             if key not in self.evidence:
-                mend = did_you_mean(key, self.evidence, f"They are {listing(self.evidence)}.")
-                raise BadInput(f"`{key}` is not one of the models.", mend=mend)
+                hint = did_you_mean(key, self.evidence, f"They are {listing(self.evidence)}.")
+                raise BadInput(f"`{key}` is not one of the models.", hint=hint)
         first, second = self.evidence[name], self.evidence[against]
         error = 0.0 if name == against else math.hypot(first.error or 0, second.error or 0)
         return first.log - second.log, error
@@ -209,15 +207,15 @@ def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evide
 def _refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
     (name, model), (other_name, other) = first, second
     ours, theirs = _observations(model), _observations(other)
-    mend = "Evidence compares models only on the same observations."
+    hint = "Evidence compares models only on the same observations."
     if ours.keys() != theirs.keys():
-        seen, other_seen = (listing(f"`{key}`" for key in each) or "nothing" for each in (ours, theirs))
-        raise BadInput(f"{name} observes {seen}, but {other_name} observes {other_seen}.", mend=mend)
+        seen, other_seen = (quoted(key for key in each) or "nothing" for each in (ours, theirs))
+        raise BadInput(f"{name} observes {seen}, but {other_name} observes {other_seen}.", hint=hint)
     if not ours:
         raise BadInput(f"{name} and {other_name} observe nothing, so there is no evidence to compare.")
     for key, variable in ours.items():
         if difference := _difference(variable, model, theirs[key], other):
-            raise BadInput(f"`{key}` {difference} in {name} and in {other_name}.", theirs[key].place, mend)
+            raise BadInput(f"`{key}` {difference} in {name} and in {other_name}.", theirs[key].place, hint)
 
 
 def _observations(model: Model) -> dict[str, Random]:
@@ -225,7 +223,7 @@ def _observations(model: Model) -> dict[str, Random]:
 
 
 def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str:
-    if ours.family.discrete != theirs.family.discrete:
+    if ours.discrete != theirs.discrete:
         return "is not of one kind, discrete or continuous,"
     if not _same_cells(_as_typed(ours), ours.dims, _as_typed(theirs), theirs.dims):
         return "has different values"
@@ -242,11 +240,11 @@ def _as_typed(variable: Random) -> Array:
 
 
 def _trials(variable: Random, model: Model) -> Array | None:
-    if variable.family.name not in _COUNTED_OUT_OF_N:
+    if not variable.distribution.base.family.out_of_n:
         return None
     known: dict[str, Expression] = {v.name: v.value for v in model.observed}
-    n = substitute(variable.distribution.parameters["n"], known)
-    return None if variables_in(n) else constant_value(n, variable.dims)
+    n = substitute(variable.distribution.base.parameters["n"], known)
+    return None if n.varies else constant_value(n, variable.dims)
 
 
 def _same_cells(values: Array, dims: Dims, others: Array, other_dims: Dims) -> bool:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, Dim, shape_of
+from bayescheck.errors import BadInput, did_you_mean, listing, quoted
+from bayescheck.frontends.spec.binding.scope import Scope, all_labels
+from bayescheck.frontends.spec.given import GIVEN
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.graph import Array, Dim, aligner, shape_of
 from bayescheck.model import Model
-from bayescheck.numeric.evaluate import aligner
-from bayescheck.spec.data import Datum
-from bayescheck.spec.loading import GIVEN, Spec
-from bayescheck.spec.scope import Scope, all_labels
-from bayescheck.spec.spellings import report_merged
+from bayescheck.tables.data import Datum
+from bayescheck.tables.spellings import report_merged
 from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import refuse_long_series
 
@@ -47,7 +47,7 @@ def feed_in_order(model: Model, arrivals: Mapping[str, Array | int], labels: Seq
             }
         )
 
-    known = listing(f"`{v.name}`" for v in model.observed if v.name not in arrivals and v.has_data)
+    known = quoted(v.name for v in model.observed if v.name not in arrivals and v.has_data)
     return Feed(model, tuple(labels), after, (f"Known from the start: {known}.",) if known else ())
 
 
@@ -56,15 +56,15 @@ def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | Non
     observed = [variable for variable in model.observed if variable.has_data]
     if not observed:
         raise BadInput(
-            "nothing is observed, so belief has nothing to move it.", mend="Give data, or batches."
+            "nothing is observed, so belief has nothing to move it.", hint="Give data, or batches."
         )
     if every is not None and every < 1:
         raise BadInput(f"`every` is {every}, but it must be a whole number, 1 or more.")
     dims = {dim.name: dim for variable in observed for dim in variable.plate}
     if not dims:
         if by is not None or every is not None:
-            mend = "Give each batch's counts, as in `--batch flips=10,heads=7`."
-            raise BadInput(f"`{observed[0].name}` is one observation, not rows that can be split.", mend=mend)
+            hint = "Give each batch's counts, as in `--batch flips=10,heads=7`."
+            raise BadInput(f"`{observed[0].name}` is one observation, not rows that can be split.", hint=hint)
         in_order = sorted(observed, key=lambda variable: variable.place.line or 0)
         feed = feed_in_order(model, {v.name: n for n, v in enumerate(in_order)}, [v.name for v in in_order])
         hint = "The data is one observation. For more steps, give batches, as in `--batch flips=10,heads=7`."
@@ -162,8 +162,8 @@ def _columns(spec: Spec, dims: Mapping[str, Dim], name: str) -> dict[Dim, Datum]
     if not columns:
         headers = (header for dim, table in spec.tables.items() if dim in dims for header in table.headers)
         known = list(dict.fromkeys([*dims, *headers]))
-        mend = did_you_mean(name, known, f"Choose from {listing(known, 20)}.")
-        raise BadInput(f"the observations have no dim or column `{name}` to be fed by.", mend=mend)
+        hint = did_you_mean(name, known, f"Choose from {listing(known, 20)}.")
+        raise BadInput(f"the observations have no dim or column `{name}` to be fed by.", hint=hint)
     return columns
 
 

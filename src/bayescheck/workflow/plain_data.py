@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.expressions import Array
+from bayescheck.errors import BadInput
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.graph import Array
 from bayescheck.model import Derived, Model, Random
-from bayescheck.spec.data import Datum
-from bayescheck.spec.loading import Spec
+from bayescheck.tables.data import Datum
 
 
 def spec_of(model: Model) -> Spec:
-    assert isinstance(model.origin, Spec)
+    if not isinstance(model.origin, Spec):
+        raise BadInput("this works on the entries of a spec, and the model was not read from one.")
     return model.origin
 
 

@@ -10,26 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.errors import BadInput, listing
-from bayescheck.expressions import (
-    Constant,
-    Dim,
-    Expand,
-    Expression,
-    Reduce,
-    Select,
-    Stack,
-    Variable,
-    fold,
-    shape_of,
-    variables_in,
-    walk,
-)
+from bayescheck.building.implied import with_implied_requirements
+from bayescheck.errors import BadInput, format_number, quoted
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.frontends.spec.syntax.statements import Statement, names_in
+from bayescheck.graph import Dim, Expression, Variable, fold, shape_of, variables_in, walk
 from bayescheck.model import Derived, Model, Random
-from bayescheck.numeric.implied import with_implied_requirements
-from bayescheck.spec.cells import format_number
-from bayescheck.spec.loading import Spec
-from bayescheck.spec.statements import Statement, names_in
 from bayescheck.workflow.feeding import Feed, feed_in_order
 from bayescheck.workflow.plain_data import spec_of
 
@@ -41,11 +27,11 @@ type Batch = Mapping[str, Any]
 
 def feed_batches(model: Model, batches: Sequence[Batch]) -> Feed:
     if not isinstance(batches, Sequence) or not batches or not all(isinstance(b, Mapping) for b in batches):
-        mend = 'Write [{"flips": 10, "heads": 7}, {"flips": 20, "heads": 9}].'
-        raise BadInput("`batches` must be a list with a dict of data for each batch.", mend=mend)
+        hint = 'Write [{"flips": 10, "heads": 7}, {"flips": 20, "heads": 9}].'
+        raise BadInput("`batches` must be a list with a dict of data for each batch.", hint=hint)
     if len(batches) > MOST_BATCHES:
         problem = f"there are {len(batches):,} batches, and the limit is {MOST_BATCHES}."
-        raise BadInput(problem, mend="Put them in the rows of a table, and feed those.")
+        raise BadInput(problem, hint="Put them in the rows of a table, and feed those.")
     spec = spec_of(model)
     labels = [_label(batch, number) for number, batch in enumerate(batches, 1)]
     models = [_with_batch(model, batch, number) for number, batch in enumerate(batches, 1)]
@@ -57,7 +43,7 @@ def feed_batches(model: Model, batches: Sequence[Batch]) -> Feed:
     else:
         _refuse_unshared(model, spec, fed, set(names))
         feed = _repeated(model, models, fed, labels)
-    replaced = listing(f"`{v.name}`" for v in model.observed if any(v.name in own for own in fed))
+    replaced = quoted(v.name for v in model.observed if any(v.name in own for own in fed))
     note = f"The batches take the place of the spec's own {replaced}."
     return replace(feed, notes=(note, *feed.notes)) if replaced else feed
 
@@ -81,7 +67,7 @@ def _with_batch(model: Model, batch: Batch, number: int) -> Model:
     try:
         return model.with_data(**batch)
     except BadInput as error:
-        raise type(error)(f"in batch {number}, {error.problem}", error.place, error.mend) from None
+        raise type(error)(f"in batch {number}, {error.problem}", error.place, error.hint) from None
 
 
 def _fed(model: Model, batch: Batch, label: str) -> list[str]:
@@ -90,8 +76,8 @@ def _fed(model: Model, batch: Batch, label: str) -> list[str]:
     fed = [v.name for v in model.observed if v.name in names or any(dim.name in names for dim in v.dims)]
     if not fed:
         observed = [variable.name for variable in model.observed]
-        mend = f"Give `{observed[0]}` in it too." if observed else "Name a random variable in it."
-        raise BadInput(f"the batch `{label}` observes nothing.", mend=mend)
+        hint = f"Give `{observed[0]}` in it too." if observed else "Name a random variable in it."
+        raise BadInput(f"the batch `{label}` observes nothing.", hint=hint)
     return fed
 
 
@@ -104,19 +90,19 @@ def _refuse_unshared(model: Model, spec: Spec, fed: list[list[str]], given: set[
                 raise BadInput(f"a batch gives `{name}` without `{min(absent)}`, which it depends on.")
     rows = {dim.name for name in repeated for dim in model.random[name].plate} - spec.document.dims.keys()
     columns = {name for dim in given & spec.tables.keys() for name in spec.tables[dim].columns}
-    labelled = {dim.name for v in model.random.values() for dim in (*v.dims, v.distribution.event_dim) if dim}
+    labelled = {dim.name for v in model.random.values() for dim in (*v.dims, v.distribution.dim) if dim}
     changed = repeated | ((given | columns) - labelled)
     shared = model.ancestors([*repeated, *(v.name for v in model.observed)]) - repeated
-    mend = "Put the batches in the rows of a table, and feed those."
+    hint = "Put the batches in the rows of a table, and feed those."
     for statement in spec.document.statements:
         if statement.kind != "require" and statement.name not in shared:
             continue
         if inputs := _inputs(spec, statement) & changed:
             problem = f"`{statement.text}` holds for all batches, so it cannot use their `{min(inputs)}`."
-            raise BadInput(problem, statement.place, mend)
+            raise BadInput(problem, statement.place, hint)
         if along := rows.intersection(statement.dims):
             problem = f"`{statement.name}` lies along `{min(along)}`, which may be new in each batch."
-            raise BadInput(problem, statement.place, f"{mend} If they share its labels, list them in `dims`.")
+            raise BadInput(problem, statement.place, f"{hint} If they share its labels, list them in `dims`.")
 
 
 def _inputs(spec: Spec, statement: Statement) -> set[str]:
@@ -154,7 +140,7 @@ def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: l
     notes += [
         f"Where a question or a prediction uses `{name}`, it stands for one more batch." for name in used
     ]
-    if any(base.random[name].family.name == "HyperGeometric" for name in names):
+    if any(base.random[name].distribution.base.family.without_replacement for name in names):
         notes.append("Each batch is drawn from the whole population, as if those before it were put back.")
     return Feed(after(0), tuple(labels), after, tuple(notes))
 
@@ -172,10 +158,9 @@ class _Copier:
     def copy(self, names: list[str]) -> list[Random]:
         copies, memo = [], dict[Expression, Expression]()
         for variable in (self._own.random[name] for name in names):
-            old, event = variable.node, variable.distribution.event_dim
+            old = variable.node
             node = Variable(f"{old.name} (batch {self._number})", self._all(old.dims), old.span, old.integer)
-            distribution = replace(variable.distribution, event_dim=event and self._dim(event))
-            distribution = distribution.mapped(lambda expression: fold(expression, self._moved, memo))
+            distribution = variable.distribution.mapped(lambda x: fold(x, self._moved, memo), self._dim)
             self._nodes[old.name] = node
             copies.append(replace(variable, node=node, distribution=distribution))
         return copies
@@ -191,20 +176,9 @@ class _Copier:
         return tuple(map(self._dim, dims))
 
     def _moved(self, node: Expression, children: list[Expression]) -> Expression:
-        match node:
-            case Variable():
-                return self._nodes[node.name] if node.name in self._nodes else self._shared(node)
-            case Constant():
-                return Constant(node.value, self._all(node.dims), node.name)
-            case Stack():
-                return Stack(self._dim(node.dim), children)
-            case Select():
-                return Select(children[0], self._all(node.along), children[1:])
-            case Reduce():
-                return Reduce(node.op, children[0], self._dim(node.dim))
-            case Expand():
-                return Expand(children[0], self._all(node.dims))
-        return node.with_children(children)
+        if isinstance(node, Variable):
+            return self._nodes[node.name] if node.name in self._nodes else self._shared(node)
+        return node.with_children(children, self._dim)
 
     def _shared(self, node: Variable) -> Variable:
         shared = self._base.random[node.name]

@@ -54,7 +54,7 @@ class FunctionSampler:
             fit = foreign_fit(model, prepared, draws, {}, settings)
         except BadInput as error:
             problem = f"what `{self.name}` returned cannot be used: {error.problem}"
-            raise SamplerError(problem, mend="Return arrays of draws, by the model's names.") from None
+            raise SamplerError(problem, hint="Return arrays of draws, by the model's names.") from None
         return replace(fit, posterior=replace(fit.posterior, engine=self.name))
 
 
@@ -76,14 +76,14 @@ class FunctionInFile:
     def parse(cls, text: str) -> "FunctionInFile":
         file, colon, name = text.rpartition(":")
         if not colon or not name.isidentifier():
-            raise BadInput(f"`{text}` names no function.", mend="Write FILE.py:FUNCTION.")
+            raise BadInput(f"`{text}` names no function.", hint="Write FILE.py:FUNCTION.")
         if not Path(file).is_file():
             raise BadInput("there is no such file.", Place(file))
         names = _run_file(Path(file).resolve())
         if not callable(names.get(name)):
             known = [key for key, value in names.items() if callable(value)]
-            mend = did_you_mean(name, known, f"It has {listing(known) or 'none'}.")
-            raise BadInput(f"there is no function `{name}`.", Place(file), mend)
+            hint = did_you_mean(name, known, f"It has {listing(known) or 'none'}.")
+            raise BadInput(f"there is no function `{name}`.", Place(file), hint)
         return cls(Path(file).resolve(), name)
 
     def __call__(self, data: dict[str, Any], rng: np.random.Generator) -> Any:

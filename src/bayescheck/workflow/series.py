@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bayescheck.engines import solve
-from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import cell_count
+from bayescheck.errors import BadInput, did_you_mean, listing, quoted
+from bayescheck.graph import cell_count
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
@@ -112,19 +112,19 @@ def choose_variables(model: Model, names: Collection[str] | None) -> tuple[list[
         raise BadInput("this model has no unobserved variable and no question, so there is nothing to show.")
     for name in names or ():
         if name not in reported:
-            mend = did_you_mean(name.partition("[")[0], reported, f"They are {listing(reported)}.")
-            raise BadInput(f"`{name}` is not one of the unobserved variables.", mend=mend)
+            hint = did_you_mean(name.partition("[")[0], reported, f"They are {listing(reported)}.")
+            raise BadInput(f"`{name}` is not one of the unobserved variables.", hint=hint)
     if names:
         return list(names), []
     small = [name for name, v in reported.items() if cell_count(v.dims) <= MOST_CELLS_FOLLOWED]
     chosen = small if small or model.questions else list(reported)[:1]
-    large = listing(f"`{name}`" for name in reported if name not in chosen)
+    large = quoted(name for name in reported if name not in chosen)
     return chosen, [f"Too large to follow unless named with `show`: {large}."] if large else []
 
 
-def refuse_long_series(count: int, mend: str) -> None:
+def refuse_long_series(count: int, hint: str) -> None:
     if count > MOST_STAGES:
-        raise BadInput(f"that makes {count:,} fits, and the limit is {MOST_STAGES:,}.", mend=mend)
+        raise BadInput(f"that makes {count:,} fits, and the limit is {MOST_STAGES:,}.", hint=hint)
 
 
 def solve_stage(
@@ -134,7 +134,7 @@ def solve_stage(
     try:
         fit = solve(model, engine, replace(settings, progress=no_progress), prune(prepare(model), followed))
     except BadInput as error:
-        raise type(error)(f"at {label}, {error.problem}", error.place, error.mend) from None
+        raise type(error)(f"at {label}, {error.problem}", error.place, error.hint) from None
     fit = _with_only(fit, followed, followed)
     draws = fit.posterior.draws.values
     affordable = [name for name in draws if draws[name].size * among <= MOST_CELLS_DRAWN]

@@ -8,7 +8,7 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode
 
-from bayescheck.spec.document import KEYS
+from bayescheck.frontends.spec.syntax.document import KEYS
 from bayescheck.workflow.plain_data import cells_of, spec_of, table_columns
 from bayescheck.workflow.simulation import Simulation
 

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, cell_count, shape_of, variables_in
+from bayescheck.building.implied import with_implied_requirements
+from bayescheck.errors import BadInput, did_you_mean, listing, quoted
+from bayescheck.frontends.spec.given import GIVEN
+from bayescheck.graph import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
-from bayescheck.numeric.densities import support_rules
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.groups import draw_jointly
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
-from bayescheck.spec.data import Datum
-from bayescheck.spec.loading import GIVEN
+from bayescheck.tables.data import Datum
 from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, table_columns, unwrapped
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ class Simulation:
         """The model with this data set as its observations."""
         if len(self) > 1:
             raise BadInput(
-                f"these are {len(self):,} data sets.", mend="Pick one, as in `result[0].to_model()`."
+                f"these are {len(self):,} data sets.", hint="Pick one, as in `result[0].to_model()`."
             )
         return self.model.with_data(**self[0].data)
 
@@ -89,8 +88,8 @@ class Simulation:
         if len(dims) == 1 and len(variables[0].dims) == 1:
             return self.rows_along(variables[0].dims[0].name)
         if any(dim.name in spec_of(self.model).tables for each in dims for dim in each):
-            names = listing(f"`{name}`" for name in self.observations)
-            raise BadInput(f"{names} do not fit in one table.", mend="Write a whole spec, as FILE.yaml.")
+            names = quoted(self.observations)
+            raise BadInput(f"{names} do not fit in one table.", hint="Write a whole spec, as FILE.yaml.")
         return self._numbered(_wide(self.model.random, self.observations), 1)
 
     def rows_along(self, dim: str) -> Columns:
@@ -160,10 +159,10 @@ def run_simulation(
     model = with_implied_requirements(model, to_simulate=True)
     if (cells := size * sum(cell_count(v.dims) for v in model.random.values())) > MOST_CELLS_DRAWN:
         raise BadInput(
-            f"that makes {cells:,} values; the limit is {MOST_CELLS_DRAWN:,}.", mend="Lower `count`."
+            f"that makes {cells:,} values; the limit is {MOST_CELLS_DRAWN:,}.", hint="Lower `count`."
         )
     for variable in model.random.values():
-        if not variable.family.is_proper and variable.name not in held:
+        if not variable.is_proper and variable.name not in held:
             problem = f"`{variable.name}` has an improper Flat prior, so it cannot be drawn."
             raise BadInput(problem, variable.place, "Fix its value, or give it a proper prior.")
     most = min(MOST_DERIVED_CELLS, MOST_CELLS_DRAWN // size)
@@ -189,16 +188,16 @@ def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
 def _encoded(model: Model, name: str, value: Any) -> Array:
     unobserved = [variable.name for variable in model.unobserved]
     if name not in unobserved:
-        mend = did_you_mean(name.partition("[")[0], unobserved, f"Those are {listing(unobserved) or 'none'}.")
-        raise BadInput(f"`{name}` cannot be fixed: it is not an unobserved random variable.", mend=mend)
+        hint = did_you_mean(name.partition("[")[0], unobserved, f"Those are {listing(unobserved) or 'none'}.")
+        raise BadInput(f"`{name}` cannot be fixed: it is not an unobserved random variable.", hint=hint)
     variable = model.random[name]
     datum, shape = Datum.of(name, None, np.asarray(value), GIVEN), shape_of(variable.dims)
     if datum.codes.shape not in ((), shape):
         dims = listing(f"{len(dim):,} along `{dim.name}`" for dim in variable.dims)
         problem = f"`{name}` is fixed at {datum.codes.size:,} values, but it has {dims or 'one'}."
         raise BadInput(problem, variable.place)
-    labels = None if variable.family.vector_valued else variable.distribution.event_dim
-    is_outcome = variable.family.name == "Bernoulli"
+    labels = variable.labels
+    is_outcome = variable.distribution.base.family.binary
     return np.broadcast_to(datum.values_in(labels) if labels else datum.numbers(outcomes=is_outcome), shape)
 
 
@@ -207,7 +206,7 @@ def _refuse_impossible(model: Model, given: Mapping[str, Array]) -> None:
         variable = model.random[name]
         lower, upper = variable.node.span
         faults = ["is outside the possible values"] if np.any((values < lower) | (values > upper)) else []
-        for rule, fault in support_rules(variable.distribution, variable.node):
+        for rule, fault in variable.distribution.support.conditions(variable.node):
             if given.keys() >= set(variables_in(rule)) and not evaluate(rule, given).all():
                 faults.insert(0, fault)
         if faults:

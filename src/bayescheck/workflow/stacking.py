@@ -4,24 +4,23 @@ The groups share nothing, so the posterior of the whole is the product of theirs
 then does the work of hundreds.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import (
+from bayescheck.graph import (
     Array,
     Constant,
     Dim,
-    Expand,
     Expression,
     Select,
-    Stack,
     Variable,
     expand,
-    fold,
-    merged_dims,
     shape_of,
+    substitute,
     variables_in,
     walk,
 )
@@ -42,10 +41,11 @@ def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
         if not is_along(variable.node, rows)
     }
 
-    def selecting(keys: Constant) -> _Substitution:
-        return _Substitution({name: Select(node, (group,), [keys]) for name, node in nodes.items()})
+    def selecting(keys: Constant) -> Callable[[Expression], Expression]:
+        by_name = {name: Select(node, (group,), [keys]) for name, node in nodes.items()}
+        return partial(substitute, by_name=by_name, memo={})
 
-    whole = _Substitution(nodes)
+    whole = partial(substitute, by_name=nodes, memo={})
     row_dims = tuple({dim for variable in model.random.values() for dim in variable.dims if dim.name == rows})
     by_row = selecting(Constant(np.repeat(group.values, sizes), row_dims)) if row_dims else whole
 
@@ -102,29 +102,9 @@ def refuse_entangled(model: Model, rows: str) -> None:
     roots = [part for variable in model.random.values() for part in variable.distribution.expressions]
     roots += [derived.expression for derived in model.derived.values()]
     roots += [part for question in model.questions for part in question.expressions]
-    picks_rows = any(
-        (isinstance(node, Select) and any(dim.name == rows for dim in node.along))
-        or (isinstance(node, Stack) and node.dim.name == rows)
-        for node in walk(roots)
-    )
+    # A reduction over the rows is kept within each group by `stack_groups`, but no other mixing of them is.
+    mixing = (node for node in walk(roots) if node.carried or node.declaration.keeps_dim)
+    picks_rows = any(dim.name == rows for node in mixing for dim in node.along)
     reported = [v.node if isinstance(v, Random) else v.expression for v in model.reported.values()]
     if model.requirements or picks_rows or any(is_along(node, rows) for node in reported):
         raise NotApplicable("the model has a `require`, or treats rows one by one.")
-
-
-class _Substitution:
-    """Like `substitute`, for replacements that have more dims than the variables had."""
-
-    def __init__(self, by_name: dict[str, Variable] | dict[str, Select]) -> None:
-        self._by_name, self._memo = by_name, dict[Expression, Expression]()
-
-    def __call__(self, expression: Expression) -> Expression:
-        return fold(expression, self._replaced, self._memo)
-
-    def _replaced(self, node: Expression, children: list[Expression]) -> Expression:
-        if isinstance(node, Variable):
-            return self._by_name.get(node.name, node)
-        if isinstance(node, Expand):
-            gained = (dim for dim in children[0].dims if dim not in node.dims)
-            return expand(children[0], merged_dims(gained, node.dims))
-        return node if tuple(children) == node.children else node.with_children(children)

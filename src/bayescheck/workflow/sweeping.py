@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 
 from bayescheck.engines import check_engine
-from bayescheck.errors import BadInput, Place, did_you_mean, listing
-from bayescheck.expressions import variables_in
+from bayescheck.errors import BadInput, Place, did_you_mean, format_number, listing, quoted
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
+from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
-from bayescheck.spec.cells import format_number, parse_number
-from bayescheck.spec.commas import Item, refuse_split_numbers
-from bayescheck.spec.loading import Spec
-from bayescheck.spec.statements import Statement, names_in
+from bayescheck.tables.cells import parse_number
 from bayescheck.workflow.plain_data import spec_of
 from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
 
@@ -91,16 +90,16 @@ def _read_values(text: str, current: float, steps: int, log: bool) -> list[Value
     """
     if ".." not in text:
         if log:
-            raise BadInput(f"`{text}` is a list, and only a range has a scale.", mend="Write LOW..HIGH.")
+            raise BadInput(f"`{text}` is a list, and only a range has a scale.", hint="Write LOW..HIGH.")
         if math.isfinite(current) and (typed := re.fullmatch(r"([\d.]+) *(?:[-:]|to) *([\d.]+)", text)):
-            raise BadInput(f"`{text}` is not a range.", mend=f"Write `{typed[1]}..{typed[2]}`.")
+            raise BadInput(f"`{text}` is not a range.", hint=f"Write `{typed[1]}..{typed[2]}`.")
         items = (Item(found[0], *found.span()) for found in re.finditer(r"[^\s,\[\]]+", text))
         refuse_split_numbers(items, Place("the values"))
         return _as_values([item.strip() for item in text.strip().strip("[]").split(",") if item.strip()])
     ends = [end.strip() for end in text.split("..", 1)]
     low, high = map(parse_number, ends)
     if not math.isfinite(high - low) or low == high or "..." in text:
-        raise BadInput(f"`{text}` is not a range.", mend="Write two different numbers, as in 0.01..0.5.")
+        raise BadInput(f"`{text}` is not a range.", hint="Write two different numbers, as in 0.01..0.5.")
     if log and min(low, high) <= 0:
         raise BadInput(f"`{text}` is not all above zero, so it has no log scale.")
     if steps < 2:
@@ -130,21 +129,21 @@ def find_knob(model: Model, name: str) -> Knob:
         return _parameter(model, spec, statement, name.removeprefix(f"{stem}."))
     if name in model.derived and statement is not None:
         expression = model.derived[name].expression
-        if variables_in(expression):
+        if expression.varies:
             raise BadInput(f"`{name}` depends on random variables, so it cannot be set.", statement.place)
         current = math.nan if expression.dims else float(constant_value(expression))
         return Knob(current, lambda value: _rewritten(spec, statement, ast.Constant(value)))
     if stem in model.random and model.random[stem].observed is None:
-        parameters = listing(f"`{stem}.{key}`" for key in model.random[stem].distribution.arguments)
-        mend = f"Vary a data value, or a parameter of its prior: {parameters}."
-        raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", mend=mend)
+        parameters = quoted(f"{stem}.{key}" for key in model.random[stem].distribution.base.arguments)
+        hint = f"Vary a data value, or a parameter of its prior: {parameters}."
+        raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", hint=hint)
     if name in spec.data and spec.data[name].codes.ndim == 0:
         return Knob(float(spec.data[name].parsed[0]), lambda value: model.with_data(**{name: value}))
     if stem in model.data or stem in model.random:
         return _cell(model, name, stem)
     known = [*spec.data, *model.data, *(n for n in model.derived if n not in model.reported)]
     choices = f"Vary data ({listing(dict.fromkeys(known)) or 'there is none'}), or `variable.parameter`."
-    raise BadInput(f"there is nothing called `{name}` to vary.", mend=did_you_mean(name, known, choices))
+    raise BadInput(f"there is nothing called `{name}` to vary.", hint=did_you_mean(name, known, choices))
 
 
 def _cell(model: Model, name: str, stem: str) -> Knob:
@@ -152,7 +151,7 @@ def _cell(model: Model, name: str, stem: str) -> Knob:
     keys = cell_keys(stem, array.dims)
     key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
     if key not in keys or (stem in model.random and model.random[stem].over is not None):
-        raise BadInput(f"`{name}` is not a single number.", mend=f"Name one cell, such as `{keys[0]}`.")
+        raise BadInput(f"`{name}` is not a single number.", hint=f"Name one cell, such as `{keys[0]}`.")
     cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in array.dims)}]"
 
     def turn(value: Value) -> Model:
@@ -167,7 +166,7 @@ def _cell(model: Model, name: str, stem: str) -> Knob:
 
 def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Knob:
     """The spec is rewritten and built again, so that beliefs, ranges and checks all see the new value."""
-    distribution = model.random[statement.name].distribution
+    distribution = model.random[statement.name].distribution.base
     outer = statement.body
     assert isinstance(outer, ast.Call)
     calls = [(outer, list(distribution.family.domains))]
@@ -177,8 +176,8 @@ def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Knob
         calls = [(outer, ["dist", "lower", "upper"]), (inner, calls[0][1])]
     written = {k: node for call in reversed(calls) for k, node in _arguments(*call).items() if k != "dist"}
     if key not in written:
-        mend = did_you_mean(key, written, f"It gives {listing(written) or 'none'}.")
-        raise BadInput(f"`{statement.text}` gives no parameter `{key}`.", statement.place, mend)
+        hint = did_you_mean(key, written, f"It gives {listing(written) or 'none'}.")
+        raise BadInput(f"`{statement.text}` gives no parameter `{key}`.", statement.place, hint)
 
     def with_value(node: ast.expr, value: Value) -> ast.expr:
         if node is written[key]:
@@ -210,7 +209,7 @@ def _turned(knob: Knob, name: str, value: Value) -> Model:
         return knob.turn(value)
     except BadInput as error:
         text = value if isinstance(value, str) else format_number(value)
-        raise type(error)(f"at {name}={text}, {error.problem}", error.place, error.mend) from None
+        raise type(error)(f"at {name}={text}, {error.problem}", error.place, error.hint) from None
 
 
 def _is_geometric(values: Sequence[Value]) -> bool:

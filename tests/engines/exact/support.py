@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayescheck.engines import solve
-from bayescheck.expressions import cell_count, shape_of
+from bayescheck.graph import cell_count, shape_of
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.posterior import Settings

@@ -63,7 +63,7 @@ def test_shapes_of_a_thousandth(heads):
 
 
 @pytest.mark.parametrize(
-    ("prior", "law"),
+    ("prior", "frozen"),
     [
         ("Beta(2, 5)", stats.beta(2, 5)),
         ("Uniform(2, 5)", stats.uniform(2, 3)),
@@ -87,10 +87,10 @@ def test_shapes_of_a_thousandth(heads):
         ("DiscreteUniform(1, 99999)", stats.randint(1, 100_000)),
     ],
 )
-def test_with_no_data_the_prior_is_the_posterior(prior, law):
+def test_with_no_data_the_prior_is_the_posterior(prior, frozen):
     summary = summary_of(f"x ~ {prior}")
     x = summary["variables"]["x"]
-    expected = [law.mean(), law.std(), *law.ppf([0.025, 0.5, 0.975])]
+    expected = [frozen.mean(), frozen.std(), *frozen.ppf([0.025, 0.5, 0.975])]
     found = [x[figure] for figure in ("mean", "sd", "lower", "median", "upper")]
     assert found == [pytest.approx(value, rel=1e-9) if np.isfinite(value) else None for value in expected]
     assert x["exact"] and summary["log_evidence"] == 0

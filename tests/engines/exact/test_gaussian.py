@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayescheck.engines.exact.conjugacy import find_blocks
+from bayescheck.conjugacy.blocks import find_blocks
 from bayescheck.errors import BadInput
 from bayescheck.model.preparation import prepare
 from tests.engines.exact.support import fit_of, model_of, summary_of

@@ -194,10 +194,10 @@ def test_a_count_of_many_independent_cells_is_exact():
     summary = summary_of(
         statements, {"y[i]": [1] * 20 + [0] * 80}, ask=["P(cases >= 15)", "P(mean(ill, i) < 0.15)"]
     )
-    law = stats.poisson_binom([0.09 / 0.135] * 20 + [0.01 / 0.865] * 80)
-    assert summary["variables"]["cases"]["probs"]["12"] == pytest.approx(law.pmf(12))
+    frozen = stats.poisson_binom([0.09 / 0.135] * 20 + [0.01 / 0.865] * 80)
+    assert summary["variables"]["cases"]["probs"]["12"] == pytest.approx(frozen.pmf(12))
     assert list(summary["answers"].values()) == [
-        {"value": pytest.approx(x), "exact": True} for x in (law.sf(14), law.cdf(14))
+        {"value": pytest.approx(x), "exact": True} for x in (frozen.sf(14), frozen.cdf(14))
     ]
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from bayescheck.engines.exact.laws import Beta, Normal, StudentT
-from bayescheck.engines.exact.mixtures import Mixture
+from bayescheck.conjugacy.mixtures import MixtureMarginal
+from bayescheck.distributions import Frozen
+from bayescheck.distributions.continuous import Beta, Normal, StudentT
 from tests.engines.exact.support import fit_of, summary_of
 
 COIN, POSTERIOR = (
@@ -71,7 +72,7 @@ def test_a_difference_of_normals_is_exact():
 
 
 @pytest.mark.parametrize(
-    ("statements", "law"),
+    ("statements", "frozen"),
     [
         ("p ~ Beta(1, 1); y ~ Binomial(5, p); new ~ Binomial(5000, 1 - p)", stats.betabinom(5000, 4, 3)),
         ("p ~ Beta(2, 3); new ~ Binomial(9, p); y ~ Poisson(1)", stats.betabinom(9, 2, 3)),
@@ -85,12 +86,14 @@ def test_a_difference_of_normals_is_exact():
         ("k ~ DiscreteUniform(0, 2); y ~ Binomial(k, 0.5); new ~ Poisson(3 * k)", stats.poisson(6)),
     ],
 )
-def test_standard_predictives(statements, law):
+def test_standard_predictives(statements, frozen):
     new = summary_of(statements, {"y": 2})["variables"]["new"]
     found = [new[figure] for figure in ("mean", "sd", "lower", "median", "upper")]
-    if hasattr(law, "pmf"):
-        assert law.pmf(new["mode"]) == pytest.approx(law.pmf(np.arange(5001)).max())
-    assert new["exact"] and found == pytest.approx([law.mean(), law.std(), *law.ppf([0.025, 0.5, 0.975])])
+    if hasattr(frozen, "pmf"):
+        assert frozen.pmf(new["mode"]) == pytest.approx(frozen.pmf(np.arange(5001)).max())
+    assert new["exact"] and found == pytest.approx(
+        [frozen.mean(), frozen.std(), *frozen.ppf([0.025, 0.5, 0.975])]
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,16 +117,16 @@ def test_moments_that_do_not_exist_are_not_reported(statements, has):
 
 
 @pytest.mark.parametrize(
-    ("law", "reference"),
+    ("frozen", "reference"),
     [
-        (Normal(np.array([[-50.0, 3]]), np.array([[1, 1e-3]])), stats.norm([-50, 3], [1, 1e-3])),
-        (StudentT(np.ones((1, 2)), np.array([[0.0, 1e6]]), np.ones((1, 2))), stats.cauchy([0, 1e6])),
-        (Beta(np.array([[0.01, 30]]), np.array([[5, 2.0]])), stats.beta([0.01, 30], [5, 2])),
+        (Frozen(Normal, np.array([[-50.0, 3]]), np.array([[1, 1e-3]])), stats.norm([-50, 3], [1, 1e-3])),
+        (Frozen(StudentT, np.ones((1, 2)), np.array([[0.0, 1e6]]), np.ones((1, 2))), stats.cauchy([0, 1e6])),
+        (Frozen(Beta, np.array([[0.01, 30]]), np.array([[5, 2.0]])), stats.beta([0.01, 30], [5, 2])),
     ],
 )
-def test_quantiles_of_awkward_mixtures(law, reference):
+def test_quantiles_of_awkward_mixtures(frozen, reference):
     weights, levels = np.array([0.3, 0.7]), np.array([0.01, 0.29, 0.31, 0.9999])
-    found = Mixture(law, weights).quantile(levels)[0]
+    found = MixtureMarginal(frozen, weights).quantile(levels)[0]
     assert reference.cdf(found[:, None]) @ weights == pytest.approx(levels, rel=1e-9)
 
 

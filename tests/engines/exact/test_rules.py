@@ -42,9 +42,9 @@ PAIRS = [
 
 
 @pytest.mark.parametrize(
-    ("prior", "law", "likelihood", "y", "given", "form"), PAIRS, ids=[f"{p[0]}-{p[2]}" for p in PAIRS]
+    ("prior", "frozen", "likelihood", "y", "given", "form"), PAIRS, ids=[f"{p[0]}-{p[2]}" for p in PAIRS]
 )
-def test_pair_matches_numerical_integration(prior, law, likelihood, y, given, form):
+def test_pair_matches_numerical_integration(prior, frozen, likelihood, y, given, form):
     data = {"y[i]": y} | (
         {"c[i]": SIZES} if " c" in likelihood or "(c" in likelihood or "=c" in likelihood else {}
     )
@@ -56,12 +56,12 @@ def test_pair_matches_numerical_integration(prior, law, likelihood, y, given, fo
             at = given(points[..., None])
             return (
                 points**power
-                * law.pdf(points)
+                * frozen.pdf(points)
                 * np.prod((at.pmf if hasattr(at, "pmf") and y is not TIMES else at.pdf)(y), -1)
             )
 
-        lower = max(law.support()[0], TIMES.max() if "Pareto" in prior else -30)
-        upper = (30 if prior.startswith("Normal") else law.support()[1]) if upper is None else upper
+        lower = max(frozen.support()[0], TIMES.max() if "Pareto" in prior else -30)
+        upper = (30 if prior.startswith("Normal") else frozen.support()[1]) if upper is None else upper
         return integrate.tanhsinh(integrand, lower + 1e-14, upper, rtol=1e-10, minlevel=6).integral
 
     total = area(0)

@@ -13,18 +13,18 @@ def on_grid(statements, settings=None, **keywords):
     return fitted(model, "grid", **{"ess": 400} | (settings or {})).posterior
 
 
-def assert_law(posterior, name, law, cell=0):
+def assert_law(posterior, name, frozen, cell=0):
     marginal = posterior.marginals[name]
     assert 0 < marginal.error < 0.01
     quantiles = marginal.quantile(LEVELS)[cell]
-    np.testing.assert_allclose(law.cdf(quantiles), LEVELS, rtol=0, atol=marginal.error)
-    assert_moments(posterior, name, law, cell)
+    np.testing.assert_allclose(frozen.cdf(quantiles), LEVELS, rtol=0, atol=marginal.error)
+    assert_moments(posterior, name, frozen, cell)
 
 
-def assert_moments(posterior, name, law, cell=0):
+def assert_moments(posterior, name, frozen, cell=0):
     marginal = posterior.marginals[name]
-    scale = law.std() if np.isfinite(law.std()) else law.ppf(0.84) - law.median()
-    for found, truth in zip(marginal.moments(), (law.mean(), law.std()), strict=True):
+    scale = frozen.std() if np.isfinite(frozen.std()) else frozen.ppf(0.84) - frozen.median()
+    for found, truth in zip(marginal.moments(), (frozen.mean(), frozen.std()), strict=True):
         if np.isfinite(truth):
             assert found[cell] == pytest.approx(truth, rel=0, abs=marginal.error * scale)
         else:

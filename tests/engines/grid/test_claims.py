@@ -47,18 +47,18 @@ def test_proportions_that_round_to_one():
 
 
 def test_a_condition_on_what_is_not_a_number():
-    law = stats.norm(0.5, np.sqrt(0.5))
+    frozen = stats.norm(0.5, np.sqrt(0.5))
     truths = {
         "P(log(m) < 0)": np.nan,
         "P(m > 1, given=log(m) < 3)": np.nan,
-        "P(log(m) < 0, given=m > 0)": 1 - law.sf(1) / law.sf(0),
+        "P(log(m) < 0, given=m > 0)": 1 - frozen.sf(1) / frozen.sf(0),
     }
     assert_answers("m ~ Normal(0, 1); y ~ Normal(m, 1)", truths, y=1)
 
 
 def test_a_rare_event_is_within_its_error():
-    law = stats.norm(0.5, np.sqrt(0.5))
-    truths = {"P(m > 5)": law.sf(5), "P(m > 20)": law.sf(20), "E(1e9 * (m > 9))": 1e9 * law.sf(9)}
+    frozen = stats.norm(0.5, np.sqrt(0.5))
+    truths = {"P(m > 5)": frozen.sf(5), "P(m > 20)": frozen.sf(20), "E(1e9 * (m > 9))": 1e9 * frozen.sf(9)}
     assert_answers("m ~ Normal(0, 1); y ~ Normal(m, 1)", truths, y=1)
 
 

@@ -34,7 +34,7 @@ def test_shapes_of_a_thousandth():
 
 
 @pytest.mark.parametrize(
-    ("prior", "law", "mode"),
+    ("prior", "frozen", "mode"),
     [
         ("Triangular(lower=1, c=2, upper=5)", stats.triang(0.25, 1, 4), 2),
         ("Cauchy(3, 2)", stats.cauchy(3, 2), 3),
@@ -50,13 +50,13 @@ def test_shapes_of_a_thousandth():
         ("Beta(0.5, 0.5)", stats.beta(0.5, 0.5), np.nan),
     ],
 )
-def test_with_no_data_the_posterior_is_the_prior(prior, law, mode):
+def test_with_no_data_the_posterior_is_the_prior(prior, frozen, mode):
     posterior = on_grid(f"x ~ {prior}")
-    assert_law(posterior, "x", law)
+    assert_law(posterior, "x", frozen)
     assert_evidence(posterior, 0)
-    marginal, x = posterior.marginals["x"], law.ppf([[0.1, 0.6]])
+    marginal, x = posterior.marginals["x"], frozen.ppf([[0.1, 0.6]])
     assert marginal.mode()[0] == pytest.approx(mode, abs=1e-4, nan_ok=True)
-    np.testing.assert_allclose(marginal.density(x), law.pdf(x), rtol=1e-4)
+    np.testing.assert_allclose(marginal.density(x), frozen.pdf(x), rtol=1e-4)
     np.testing.assert_allclose(marginal.cdf(x), [[0.1, 0.6]], atol=marginal.error)
 
 
@@ -108,12 +108,12 @@ def test_the_evidence_is_that_of_the_renormalised_prior():
 
 
 def test_questions_on_one_unknown_are_integrated():
-    law, ask = stats.cauchy(3, 2), ["P(x > 100)", "P(x > 0, given=x < 5)", "E(min(abs(x), 4))", "E(x)"]
+    frozen, ask = stats.cauchy(3, 2), ["P(x > 100)", "P(x > 0, given=x < 5)", "E(min(abs(x), 4))", "E(x)"]
     answers = on_grid("x ~ Cauchy(3, 2)", ask=ask).answers
-    capped = integrate.quad(lambda x: abs(x) * law.pdf(x), -4, 4, points=[0])[0] + 4 * (
-        law.sf(4) + law.cdf(-4)
+    capped = integrate.quad(lambda x: abs(x) * frozen.pdf(x), -4, 4, points=[0])[0] + 4 * (
+        frozen.sf(4) + frozen.cdf(-4)
     )
-    for text, truth in zip(ask, [law.sf(100), 1 - law.cdf(0) / law.cdf(5), capped], strict=False):
+    for text, truth in zip(ask, [frozen.sf(100), 1 - frozen.cdf(0) / frozen.cdf(5), capped], strict=False):
         assert answers[text].value == pytest.approx(truth, abs=answers[text].error)
     assert np.isnan(answers["E(x)"].value)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from bayescheck.engines.grid.parts import independent_parts
+from bayescheck.engines.grid.parts.solving import independent_parts
 from bayescheck.model.preparation import prepare
 from tests.engines.grid.support import LEVELS, assert_evidence, assert_law, on_grid
 from tests.specs import model_of
@@ -47,16 +47,16 @@ def test_cells_keep_their_places_and_their_draws_are_independent():
     ask = ["P(p[1] > 0.5)", "P(p[1] > p[3])"]
     statements = f"{COINS}; next[g] ~ Bernoulli(p); total = sum(p, g)"
     posterior = on_grid(statements, {"ess": 4000}, ask=ask, y__g=HEADS)
-    laws = [stats.beta(1 + heads, 11 - heads) for heads in HEADS]
-    for cell, law in enumerate(laws):
-        assert_law(posterior, "p", law, cell)
+    distributions = [stats.beta(1 + heads, 11 - heads) for heads in HEADS]
+    for cell, frozen in enumerate(distributions):
+        assert_law(posterior, "p", frozen, cell)
     assert_evidence(posterior, -5 * np.log(11))
     np.testing.assert_allclose(posterior.marginals["next"].table()[1][:, 1], (1 + HEADS) / 12, atol=1e-4)
     within, across = (posterior.answers[text] for text in ask)
-    assert within.value == pytest.approx(laws[1].sf(0.5), abs=within.error)
-    truth = integrate.quad(lambda x: laws[1].pdf(x) * laws[3].cdf(x), 0, 1)[0]
+    assert within.value == pytest.approx(distributions[1].sf(0.5), abs=within.error)
+    truth = integrate.quad(lambda x: distributions[1].pdf(x) * distributions[3].cdf(x), 0, 1)[0]
     assert across.value == pytest.approx(truth, abs=5 * across.mcse)
-    variance = sum(law.var() for law in laws)
+    variance = sum(frozen.var() for frozen in distributions)
     assert posterior.draws.values["total"].var() == pytest.approx(variance, rel=5 * np.sqrt(2 / 4000))
 
 

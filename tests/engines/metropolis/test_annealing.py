@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from bayescheck.engines.metropolis.annealing import anneal
+from bayescheck.engines.metropolis.adaptation.starts import valid_starts
+from bayescheck.engines.metropolis.adaptation.tempering import temper
+from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.space import Space
-from bayescheck.engines.metropolis.starts import valid_starts
-from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.model.preparation import prepare
 from bayescheck.results.posterior import no_progress
 from tests.specs import model_of
@@ -23,7 +24,7 @@ def test_a_large_mixture_keeps_walkers_in_both_of_its_labellings(seed):
     y = rng.normal(rng.choice([-2, -2, 2], 600))
     space = Space(prepare(model_of(MIXTURE, {"k": ["a", "b"]}, y__i=y)))
     with np.errstate(all="ignore"):
-        walkers = anneal(space, Walkers(valid_starts(space, rng, 64), 64, rng), Tuner(), no_progress)
+        walkers = temper(space, Walkers(valid_starts(space, rng, 64), 64, rng), Tuner(), no_progress)
     first, second = space.natural(walkers.state, 64)["mu"]
     # By symmetry each of 16 islands is a fair coin, and so is within this range 999 times in 1,000.
     assert 2 / 16 <= np.mean(first < second) <= 14 / 16

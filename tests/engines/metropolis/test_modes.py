@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 
 from bayescheck.engines.metropolis import sampler
-from bayescheck.engines.metropolis.search import may_conflict
+from bayescheck.engines.metropolis.modes.search import may_conflict
 from bayescheck.model.preparation import prepare
 from studies import far_modes
 from tests.specs import assert_mean, fitted, model_of

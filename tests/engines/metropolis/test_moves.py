@@ -1,77 +1,103 @@
 """Started from the target, every move must leave the walkers so distributed, and must move them."""
 
+import pkgutil
+from dataclasses import dataclass
+from importlib import import_module
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from bayescheck.engines.metropolis import moves
+from bayescheck.engines.metropolis.history import History
 from bayescheck.engines.metropolis.mixture import fit_mixture
-from bayescheck.engines.metropolis.moves import Autoregression, DifferenceJump, RandomWalk, Redraw
-from bayescheck.engines.metropolis.noise import normal, student
-from bayescheck.engines.metropolis.step import State, metropolis_step
+from bayescheck.engines.metropolis.step import FullConditional, Move, State, metropolis_step
 
-LANES, WALKERS = 2, 20_000
-LEVELS, CHANCES = np.array([3.0]), np.array([0.6, 0.3, 0.1])
-
-
-def draw_target(rng, reals, count=WALKERS):
-    """A rank, and Normal coordinates centred on it."""
-    rank = rng.choice(3, (LANES, 1, count), p=CHANCES)
-    return np.concatenate([rank + rng.normal(size=(LANES, reals, count)), rank], axis=1)
+WALKERS, CHANCES = 20_000, np.array([0.6, 0.3, 0.1])
+FILES = [import_module(f"{moves.__name__}.{each.name}") for each in pkgutil.iter_modules(moves.__path__)]
+MOVES = [
+    x
+    for file in FILES
+    for x in vars(file).values()
+    if getattr(x, "__module__", "") == file.__name__ and isinstance(x, type) and issubclass(x, Move)
+]
 
 
-def log_target(x):
-    return np.log(CHANCES)[x[:, -1].astype(int)] - np.square(x[:, :-1] - x[:, -1:]).sum(axis=1) / 2
+@dataclass(frozen=True)
+class Case:
+    """Normal coordinates centred on a summary that is held, plus on a finite site if there is one."""
+
+    units: int
+    reals: int
+    sites: int
+    most_components: int = 1
+
+    def draw(self, rng, count):
+        held, rank = rng.normal(size=count), rng.choice(3, (self.units, self.sites, count), p=CHANCES)
+        reals = held + rank.sum(axis=1, keepdims=True) + rng.normal(size=(self.units, self.reals, count))
+        return np.concatenate([reals, rank], axis=1), held
+
+    def squares(self, x, held):
+        return np.square(x[:, : self.reals] - held - x[:, self.reals :].sum(axis=1, keepdims=True)).sum(
+            axis=1
+        )
+
+    def target(self, held, power):
+        def log_p(x):
+            return power * (
+                np.log(CHANCES)[x[:, self.reals :].astype(int)].sum(axis=1) - self.squares(x, held) / 2
+            )
+
+        return FullConditional(log_p, [held])
+
+    def misfitted(self, move):
+        """Fitted to states unlike the target, so that the move needs its correction."""
+        rng = np.random.default_rng(1)
+        x, held = self.draw(rng, 4_000)
+        x[:, : self.reals] = 1.3 * x[:, : self.reals] + 0.4 + 2 * (x[:, -1:] == 2)
+        return move.fitted(History(x, np.full(self.sites, 3.0), rng, self.most_components, lambda: [held]))
+
+    def p_value_after_steps(self, move, power=1.0):
+        rng = np.random.default_rng(2)
+        x, held = self.draw(rng, WALKERS)
+        target = self.target(held, power)
+        state, has_moved = State(x, target.log_p(x)), np.zeros((self.units, WALKERS), bool)
+        for _ in range(9):
+            state, _ = metropolis_step(state, move, target, rng)
+            has_moved |= np.any(state.x != x, axis=1)
+        assert has_moved.mean() > 0.5
+        squares, ranks = self.squares(state.x, held), state.x[:, self.reals :].astype(int).ravel()
+        return min(
+            stats.kstest(squares.ravel(), stats.chi2(self.reals).cdf).pvalue,
+            stats.chisquare(np.bincount(ranks), CHANCES * len(ranks)).pvalue if self.sites else 1,
+            # Units that shared a proposal's scale would each be right, and yet depend on one another.
+            stats.spearmanr(*squares).pvalue if self.units > 1 else 1,
+        )
 
 
-def misfit(rng, reals):
-    """States unlike the target, so that a move fitted to them needs its correction."""
-    x = draw_target(rng, reals, 4_000)
-    x[:, :-1] = 1.3 * x[:, :-1] + 0.4 + 2 * (x[:, -1:] == 2)
-    return x
+CASES = [Case(2, 1, 1), Case(2, 3, 1), Case(2, 3, 1, most_components=4), Case(1, 2, 0)]
 
 
-def identity(reals):
-    return np.broadcast_to(np.eye(reals), (LANES, reals, reals))
+def fits_of(move):
+    found = [(case, fitted) for case in CASES if (fitted := case.misfitted(move)) is not None]
+    assert found, "add a case that suits this move"
+    return found
 
 
-MOVES = {
-    "walk": lambda rng, reals: RandomWalk(identity(reals)),
-    "autoregression": lambda rng, reals: Autoregression(np.ones((1, 1, 1)), identity(reals), np.array(0.6)),
-    "redraw": lambda rng, reals: Redraw(LEVELS),
-    "jump": lambda rng, reals: DifferenceJump(misfit(rng, reals), LEVELS),
-    "one component": lambda rng, reals: fit_mixture(misfit(rng, reals), LEVELS, rng),
-    "mixture": lambda rng, reals: fit_mixture(misfit(rng, reals), LEVELS, rng, most_components=4),
-}
+def test_each_file_holds_one_move():
+    assert [move.__module__ for move in MOVES] == [file.__name__ for file in FILES]
 
 
-def p_value_after_steps(move, rng, reals, log_p=log_target):
-    x = draw_target(rng, reals)
-    state = State(x, log_p(x), move.log_q(x))
-    has_moved = np.zeros((LANES, WALKERS), bool)
-    for _ in range(8):
-        state, _ = metropolis_step(state, move, log_p, rng)
-        has_moved |= np.any(state.x != x, axis=1)
-    assert has_moved.mean() > 0.5
-    squares = np.square(state.x[:, :-1] - state.x[:, -1:]).sum(axis=1)
-    return min(
-        stats.chisquare(np.bincount(state.x[:, -1].astype(int).ravel()), CHANCES * LANES * WALKERS).pvalue,
-        stats.kstest(squares.ravel(), stats.chi2(reals).cdf).pvalue,
-        # Lanes that shared a proposal's scale would each be right, and yet depend on one another.
-        stats.spearmanr(*squares).pvalue,
-    )
+@pytest.mark.parametrize("move", MOVES)
+def test_the_target_is_left_as_it_is(move):
+    for case, fitted in fits_of(move):
+        assert case.p_value_after_steps(fitted) > 1e-5, case
 
 
-@pytest.mark.parametrize("reals", [1, 3])
-@pytest.mark.parametrize("name", MOVES)
-def test_the_target_is_left_as_it_is(name, reals):
-    rng = np.random.default_rng(1)
-    assert p_value_after_steps(MOVES[name](rng, reals), rng, reals) > 1e-5
-
-
-@pytest.mark.parametrize("name", MOVES)
-def test_a_wrong_target_is_noticed(name):
-    rng = np.random.default_rng(1)
-    assert p_value_after_steps(MOVES[name](rng, 3), rng, 3, lambda x: 0.8 * log_target(x)) < 1e-5
+@pytest.mark.parametrize("move", MOVES)
+def test_a_wrong_target_is_noticed(move):
+    case, fitted = fits_of(move)[-1]
+    assert case.p_value_after_steps(fitted, power=0.7) < 1e-5
 
 
 def test_a_fit_survives_coordinates_of_any_scale():
@@ -82,9 +108,12 @@ def test_a_fit_survives_coordinates_of_any_scale():
     np.testing.assert_allclose(scaled + np.log(scales).sum(), plain, atol=1e-6)
 
 
-def test_noise_has_its_distribution():
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_mixture_draws_from_its_own_density(size):
     rng = np.random.default_rng(1)
-    assert stats.kstest(normal(rng, (3, 33_333)).ravel(), "norm").pvalue > 1e-5
-    for size in (1, 4):
-        scaled = np.square(student(rng, 6, (size, 100_000))).sum(axis=0) * 6 / size
-        assert stats.kstest(scaled, stats.f(size, 6).cdf).pvalue > 1e-5
+    mixture = fit_mixture(rng.normal(size=(1, size, 500)), np.empty(0), rng)
+    shape = (mixture.roots @ mixture.roots.swapaxes(2, 3))[0, 0] * (1 - 1 / mixture.degrees)
+    student = stats.multivariate_t(mixture.centres[0, 0, :, 0], shape, mixture.degrees)
+    x = mixture.draw(50_000, rng)
+    np.testing.assert_allclose(mixture.log_q(x)[0], student.logpdf(x[0].T), rtol=1e-9)
+    assert stats.ks_2samp(student.logpdf(x[0].T), student.logpdf(student.rvs(50_000, rng))).pvalue > 1e-5

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from bayescheck.engines.pymc.diagnostics import MOST_RHAT, mixing
+from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT, mixing
 from tests.specs import model_of
 
 MODEL = model_of("x[k] ~ Normal(0, 1)", {"k": ["good", "bad"]})

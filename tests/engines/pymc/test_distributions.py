@@ -57,7 +57,7 @@ def both_densities(model, values):
 @pytest.mark.parametrize("call", CALLS)
 def test_density_matches_on_and_beyond_the_edges(call):
     model = prepared([f"x ~ {call}", "require x < 1000"])
-    theirs, ours = both_densities(model, COUNTS if model.random["x"].family.discrete else REALS)
+    theirs, ours = both_densities(model, COUNTS if model.random["x"].discrete else REALS)
     if call in UNDEFINED_IN_PYMC:
         ours[REALS.index(UNDEFINED_IN_PYMC[call])] = -np.inf
     assert np.isfinite(ours).any()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayescheck.engines.pymc import scouting
+from bayescheck.engines.pymc.modes import pilots
 from tests.specs import assert_mean, fitted, model_of
 
 GROUPS = "m[g] ~ Normal(0, unit)\ns[g] ~ HalfCauchy(unit / 2)\ny[g, i] ~ Normal(m, s)"
@@ -15,7 +15,7 @@ NOISE = 0.3 * stats.norm.ppf((np.arange(100) + 0.5) / 100)
 
 @pytest.fixture(autouse=True)
 def few_scouts(monkeypatch):
-    monkeypatch.setattr(scouting, "MOST_SCOUTS", scouting.FEWEST_SCOUTS)
+    monkeypatch.setattr(pilots, "MOST_PILOTS", pilots.FEWEST_PILOTS)
 
 
 def given_scale(y):

@@ -8,7 +8,11 @@ from numba.core import event
 from scipy import integrate, special, stats
 
 import bayescheck as bc
-from bayescheck.engines.pymc import compiling, planning, running, scouting, solve
+from bayescheck.engines.pymc import solve
+from bayescheck.engines.pymc.marginalisation import planning
+from bayescheck.engines.pymc.modes import pilots
+from bayescheck.engines.pymc.sampling import running
+from bayescheck.engines.pymc.translation import compiling
 from bayescheck.model.preparation import prepare
 from bayescheck.results.posterior import Settings
 from tests.specs import assert_mean, fitted, model_of
@@ -21,7 +25,7 @@ SQUARE = "x ~ Normal(centre, spread)\ny ~ Normal(x ** 2, 1)"
 @pytest.fixture
 def few_scouts(monkeypatch):
     """The step methods are slow, and these models have one mode."""
-    monkeypatch.setattr(scouting, "MOST_SCOUTS", scouting.FEWEST_SCOUTS)
+    monkeypatch.setattr(pilots, "MOST_PILOTS", pilots.FEWEST_PILOTS)
 
 
 def solved(model, ess=ESS, **settings):

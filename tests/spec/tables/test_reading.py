@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bayescheck as bc
-from bayescheck.spec.tables import delimited
+from bayescheck.tables import delimited
 from tests.spec.writing import labels_of, model_of, observed, value_of
 
 SURVEY = [

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescheck.checks.calibration import uniformity
-from bayescheck.errors import listing
-from bayescheck.expressions import Array
+from bayescheck.errors import quoted
+from bayescheck.graph import Array
 from bayescheck.model import Model
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class Calibration:
             )
         if self.size and LOG_LIKELIHOOD not in self.quantities:
             tested = {key.partition("[")[0] for key in self.quantities}
-            absent = listing(f"`{v.name}`" for v in self.model.unknowns if v.name not in tested)
+            absent = quoted(v.name for v in self.model.unknowns if v.name not in tested)
             doubts.append(
                 "The log likelihood could not be ranked, so a sampler that ignores the data would pass. "
                 f"Return draws of {absent or 'every unknown'} too."

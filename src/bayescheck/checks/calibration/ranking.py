@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from bayescheck.building.implied import with_implied_requirements
 from bayescheck.checks.calibration.outcome import LOG_LIKELIHOOD, Calibration
 from bayescheck.errors import BadInput, BayescheckError, NotApplicable
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Derived, Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
 from bayescheck.numeric.densities import LogJoint
-from bayescheck.numeric.implied import with_implied_requirements
 from bayescheck.results.draws import Draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -64,7 +64,7 @@ def run_calibration(
         raise BadInput(f"`alpha` is {alpha}, but it must be from 0.000001 to 0.5, such as 0.01.")
     refuse_improper(model, "no data can be simulated to calibrate with")
     if not model.observed:
-        raise BadInput("nothing is observed, so there is no posterior to calibrate.", mend="Give some data.")
+        raise BadInput("nothing is observed, so there is no posterior to calibrate.", hint="Give some data.")
     model = with_implied_requirements(replace(model, questions=()), to_simulate=True)
     ranked = _ranked_variables(prepare(_with_simulated(model, {})))
     task = partial(_rank_some, model, ranked, sampler, replace(settings, progress=no_progress))
@@ -120,7 +120,7 @@ def _rank_some(
             results.append(_rank(fit, truth, own.rng("ties")))
         except SamplerError as error:
             raise SamplerError(
-                f"on data set {number + 1}, {error.problem}", mend=error.mend
+                f"on data set {number + 1}, {error.problem}", hint=error.hint
             ) from error.__cause__
         except BayescheckError as error:
             results.append(error)

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy.special import bdtr, gammaln
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 POINTS = np.arange(1, 50) / 50
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayescheck.checks.foreign.sources import Source
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.results.draws import Draws
 
 _FEWEST_DRAWS = 4
@@ -96,8 +96,8 @@ def _resampled(draws: Array, source: Source, count: int, rng: np.random.Generato
     effective = weights.sum() ** 2 / np.sum(weights**2)
     worth = f"the {len(draws):,} draws are worth at most {effective:,.0f} unweighted ones"
     if effective < min(_FEWEST_WEIGHTED, len(draws) / 10):
-        mend = "Draw more, or from a proposal that is closer to the posterior."
-        raise BadInput(f"the weights are too uneven to judge by: {worth}.", source.place, mend)
+        hint = "Draw more, or from a proposal that is closer to the posterior."
+        raise BadInput(f"the weights are too uneven to judge by: {worth}.", source.place, hint)
     source.notes.append(f"The draws were resampled by their weights, with which {worth}.")
     points = (np.arange(len(draws)) + rng.random()) / len(draws)
     return draws[np.searchsorted(np.cumsum(weights)[:-1] / weights.sum(), points, side="right")]

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayescheck import limits
 from bayescheck.checks.foreign.stan import STAN_METHOD, refuse_method
 from bayescheck.errors import BadInput, Place
-from bayescheck.spec import limits
-from bayescheck.spec.cells import BLANKS
-from bayescheck.spec.document import TableSource
-from bayescheck.spec.tables.delimited import read_delimited
-from bayescheck.spec.tables.request import Request
-from bayescheck.spec.text import decode, read_bytes
+from bayescheck.tables.cells import BLANKS
+from bayescheck.tables.delimited import read_delimited
+from bayescheck.tables.request import Request, TableSource
+from bayescheck.tables.text import decode, read_bytes
 
 _WORD = re.compile(r"[^\W\d][\w.]*(?:\[[^\]\n]*\])?")
 _UNQUOTED_CELL = re.compile(r'(?<![\w."])([^\W\d][\w.]*\[[^\]\n"]*,[^\]\n"]*\])')

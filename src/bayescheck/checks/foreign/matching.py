@@ -13,10 +13,10 @@ import pandas as pd
 from bayescheck.checks.foreign.positions import Base, Numbering, first_index
 from bayescheck.checks.foreign.sources import Drawn, Source, is_bookkeeping
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
-from bayescheck.expressions import Array, Dim, Reduce, shape_of
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.graph import Array, Dim, shape_of
 from bayescheck.model import Derived, Model, Random
-from bayescheck.spec.cells import parse_number, positions_among
-from bayescheck.spec.loading import Spec
+from bayescheck.tables.cells import parse_number, positions_among
 
 _CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+)\.?)")
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -65,11 +65,11 @@ def _checked_names(names: Mapping[str, str | None], source: Source, model: Model
         if new and old not in theirs and new in theirs and _stem(old) in model.reported:
             old, new = new, old
         if old not in theirs:
-            mend = did_you_mean(old, theirs, f"They have {listing(source.variables)}.")
-            raise BadInput(f"the draws have no `{old}` to rename.", source.place, mend)
+            hint = did_you_mean(old, theirs, f"They have {listing(source.variables)}.")
+            raise BadInput(f"the draws have no `{old}` to rename.", source.place, hint)
         if new and _stem(new) not in model.reported:
-            mend = did_you_mean(new, model.reported, f"It has {listing(model.reported)}.")
-            raise BadInput(f"the model has no unobserved variable `{new}`.", mend=mend)
+            hint = did_you_mean(new, model.reported, f"It has {listing(model.reported)}.")
+            raise BadInput(f"the model has no unobserved variable `{new}`.", hint=hint)
         checked[old] = new or ""
     return checked
 
@@ -171,8 +171,7 @@ def _positions(labels: Array, dim: Dim) -> Array:
 def _first_seen(model: Model, dim: Dim) -> Array | None:
     """The order that `pandas.factorize` gives, which is not the model's if `dims` lists the labels."""
     spec = model.origin
-    assert isinstance(spec, Spec)
-    for data in (spec.data, *(table.columns for table in spec.tables.values())):
+    for data in (spec.data, *(t.columns for t in spec.tables.values())) if isinstance(spec, Spec) else ():
         if (column := data.get(dim.name)) is not None:
             positions = pd.unique(_positions(column.distinct, dim)[column.codes.ravel()])
             return positions if len(positions) == len(dim) and positions.min() == 0 else None
@@ -204,8 +203,8 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source, numbe
         positions = _positions(labels, over)
         if positions.min(initial=0) < 0:
             stray = str(labels[positions.argmin()])
-            mend = did_you_mean(stray, over.labels, f"The labels are {listing(over.labels)}.")
-            raise BadInput(f"`{name}` takes the value `{stray}`, which is not a label.", source.place, mend)
+            hint = did_you_mean(stray, over.labels, f"The labels are {listing(over.labels)}.")
+            raise BadInput(f"`{name}` takes the value `{stray}`, which is not a label.", source.place, hint)
         return positions[codes].reshape(values.shape).astype(float)
     numbers = _floats(name, values, source)
     if (dim := _dim_of_values(variable)) is None or not numbers.size:
@@ -226,9 +225,9 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source, numbe
 def _dim_of_values(variable: Random | Derived) -> Dim | None:
     """The dim whose labels the variable takes as values, be they text or numbers."""
     if isinstance(variable, Random):
-        return None if variable.family.vector_valued else variable.distribution.event_dim
+        return variable.labels
     node = variable.expression
-    return node.dim if isinstance(node, Reduce) and node.op in ("argmin", "argmax") else variable.over
+    return node.along[0] if node.declaration.gives_label else variable.over
 
 
 def _floats(name: str, values: Array, source: Source) -> Array:

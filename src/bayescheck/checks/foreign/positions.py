@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayescheck.errors import listing
-from bayescheck.expressions import Array, Dim
-from bayescheck.spec.cells import as_text, label_key
+from bayescheck.graph import Array, Dim
+from bayescheck.tables.cells import as_text, label_key
 
 _MOST_READINGS = 256
 

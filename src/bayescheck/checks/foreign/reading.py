@@ -11,7 +11,7 @@ from bayescheck.checks.foreign.positions import Reading
 from bayescheck.checks.foreign.sources import ForeignDraws, Source, read_source
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding
 from bayescheck.errors import listing
-from bayescheck.expressions import Array, variables_in
+from bayescheck.graph import Array, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
@@ -158,7 +158,7 @@ def foreign_fit(
 
 def _share_at_an_edge(variable: Random, values: Array) -> float:
     """Such draws tie with one another, and their logs are infinite, though the sampler may be right."""
-    if variable.family.discrete:
+    if variable.discrete:
         return 0.0
     share = np.zeros(values.shape[:-1])
     for edge, extreme in zip(variable.node.span, (values.min(axis=-1), values.max(axis=-1)), strict=True):

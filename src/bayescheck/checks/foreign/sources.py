@@ -14,7 +14,7 @@ from bayescheck.checks.foreign.csv_files import read_chains
 from bayescheck.checks.foreign.stan import STAN_METHOD, approximation_in, without_mean
 from bayescheck.checks.outcome import WEIGHTED
 from bayescheck.errors import BadInput, Place
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 type File = str | PathLike[str]
 type ForeignDraws = (
@@ -115,7 +115,7 @@ def _read(draws: ForeignDraws, expected: Collection[str]) -> Source:
             return _from_files([Path(path) for path in draws], expected)
     raise BadInput(
         f"cannot read draws from this {type(draws).__name__}.",
-        mend='Give a path, a DataTree, a DataFrame, or arrays by name: {"theta": draws}.',
+        hint='Give a path, a DataTree, a DataFrame, or arrays by name: {"theta": draws}.',
     )
 
 
@@ -136,7 +136,7 @@ def _from_array(name: str, values: Any) -> Drawn:
     try:
         return Drawn(np.asarray(values))
     except ValueError:
-        raise BadInput(f"the chains of `{name}` differ in length.", mend="Cut them to one length.") from None
+        raise BadInput(f"the chains of `{name}` differ in length.", hint="Cut them to one length.") from None
 
 
 def _from_tree(tree: xr.DataTree, place: Place | None = None) -> Source:

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.engines.exact.cells import Cells, quoted
-from bayescheck.engines.exact.factors import BlockFactor
-from bayescheck.engines.exact.laws import written
-from bayescheck.engines.exact.network import Network
-from bayescheck.engines.exact.splits import Splits, Sum
-from bayescheck.engines.exact.states import domain
-from bayescheck.engines.exact.sweeps import Sweep
-from bayescheck.engines.exact.updates import Update
-from bayescheck.errors import listing
-from bayescheck.expressions import Array
+from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.states import domain
+from bayescheck.conjugacy.updates import ConjugateUpdate
+from bayescheck.distributions.frozen import short_number
+from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion, Sum
+from bayescheck.engines.exact.enumeration.colouring import JointStates
+from bayescheck.engines.exact.enumeration.factors import BlockFactor
+from bayescheck.engines.exact.enumeration.network import Network
+from bayescheck.errors import quoted
+from bayescheck.graph import Array
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values
 from bayescheck.results.figures import cell_keys
@@ -34,19 +34,21 @@ class Derivation:
     """Worked out when it is called. It pickles as its steps, without the solved network."""
 
     network: Network
-    splits: Sequence[Splits]
+    expansions: Sequence[BetaMixtureExpansion]
     log_evidence: float | None
 
     def __call__(self) -> list[Step]:
-        return _steps(self.network, self.splits, self.log_evidence)
+        return _steps(self.network, self.expansions, self.log_evidence)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (list, self())
 
 
-def _steps(network: Network, splits: Sequence[Splits], log_evidence: float | None) -> list[Step]:
+def _steps(
+    network: Network, expansions: Sequence[BetaMixtureExpansion], log_evidence: float | None
+) -> list[Step]:
     steps = [_conjugate(network, factor) for factor in network.blocks[:_MOST_ROWS]]
-    steps += [step for part in splits for step in _split(part)]
+    steps += [step for part in expansions for step in _split(part)]
     steps += islice(_finite(network, log_evidence), _MOST_SHOWN)
     if (more := sum(len(_keys(Cells([v]))) for v in network.finite) - _MOST_SHOWN) > 0:
         steps.append(Step(f"The other {more:,} finite unknowns are found in the same way."))
@@ -80,7 +82,7 @@ def _conjugate(network: Network, factor: BlockFactor) -> Step:
     block, weights = factor.block, network.posterior.probabilities(factor.sweep)
     assert weights is not None
     keys, places = _keys(block.cells), weights.argmax(axis=1)[factor.table_of_cell][:_MOST_ROWS].tolist()
-    data = listing(dict.fromkeys(f"`{child.text}`" for child in block.group.children), 3)
+    data = quoted(dict.fromkeys(child.text for child in block.group.children), 3)
     rows: list[Sequence[str]] = []
     if block.gaussian is not None:
         text = (
@@ -92,13 +94,16 @@ def _conjugate(network: Network, factor: BlockFactor) -> Step:
         header = ["unknown", "prior", "posterior"]
         for cell, place in enumerate(places):
             owner = block.cells.owner(cell)
-            law, row = factor.conditional.laws.get(owner.name), cell - block.cells.slices[owner.name].start
-            form = law.mapped(itemgetter((row, place))).names()[0] if law else ""
+            frozen, row = (
+                factor.conditional.distributions.get(owner.name),
+                cell - block.cells.slices[owner.name].start,
+            )
+            form = frozen.mapped(itemgetter((row, place))).names()[0] if frozen else ""
             rows.append((keys[cell], owner.text.partition("~")[2].strip(), form))
     else:
         assert block.update is not None
         rule, header = block.update.rule, ["unknown", "prior", "update", "posterior"]
-        text = f"The {rule.family} prior of {quoted(block.names)} is conjugate to {data}. {rule.words}"
+        text = f"The {rule.family.name} prior of {quoted(block.names)} is conjugate to {data}. {rule.words}"
         for place, cells in groupby(range(len(places)), places.__getitem__):
             arithmetic = _arithmetic(block.update, factor.sweep.values(block.held, place, place + 1), cells)
             rows += [(keys[cell], *parts) for cell, parts in arithmetic]
@@ -110,35 +115,37 @@ def _conjugate(network: Network, factor: BlockFactor) -> Step:
     return Step(text, _table(header, rows, len(keys)))
 
 
-def _arithmetic(update: Update, values: Values, cells: Iterable[int]) -> Iterator[tuple[int, list[str]]]:
+def _arithmetic(
+    update: ConjugateUpdate, values: Values, cells: Iterable[int]
+) -> Iterator[tuple[int, list[str]]]:
     """For each cell: the prior, the sums that update it, and the posterior."""
     rule, prior = update.rule, update.prior(values)
     gains, posterior = list(update.gains(values)), update.posterior(prior, values)
-    shape = "a = {}" if rule.family == "Dirichlet" else rule.family + "({})"
+    shape = "a = {}" if rule.family.event_rank else rule.family.name + "({})"
     for cell in cells:
         sums = []
         for position, name in enumerate(rule.parameters):
             added = [gain[position][cell, 0] for gain in gains if gain[position][cell, 0]] or [0]
             shown = added if len(added) <= _MOST_SHOWN or name == rule.keeps_largest else [sum(added)]
-            numbers = [written(term) for term in (prior[position][cell, 0], *shown)]
+            numbers = [short_number(term) for term in (prior[position][cell, 0], *shown)]
             sums.append(f"max({', '.join(numbers)})" if name == rule.keeps_largest else " + ".join(numbers))
-        before, after = ([written(array[cell, 0]) for array in arrays] for arrays in (prior, posterior))
+        before, after = ([short_number(array[cell, 0]) for array in arrays] for arrays in (prior, posterior))
         yield cell, [shape.format(", ".join(parts)) for parts in (before, sums, after)]
 
 
-def _split(splits: Splits) -> Iterator[Step]:
-    keys, sums = _keys(splits.cells), [*splits.kinds, *splits.sums]
-    hidden = f"With {quoted(splits.hidden.cells.slices)} summed out, the" if splits.hidden else "The"
+def _split(expansions: BetaMixtureExpansion) -> Iterator[Step]:
+    keys, sums = _keys(expansions.cells), [*expansions.kinds, *expansions.sums]
+    hidden = f"With {quoted(expansions.hidden.cells.slices)} summed out, the" if expansions.hidden else "The"
     rows = [(_formula(one, keys), f"{one.count:,}") for one in sums[:_MOST_ROWS]]
     yield Step(
-        f"{hidden} likelihood of {quoted(splits.cells.slices)} has factors that are sums of products of "
+        f"{hidden} likelihood of {quoted(expansions.cells.slices)} has factors that are sums of products of "
         "x and 1 - x.",
         _table(("factor", "power"), rows, len(sums)),
     )
-    terms = sum(len(mixture.terms) for _, mixture in splits.mixtures)
+    terms = sum(len(mixture.terms) for _, mixture in expansions.mixtures)
     rows = [
-        (key, "Beta({}, {})".format(*map(written, ab)))
-        for key, ab in zip(keys[:_MOST_ROWS], splits.shapes, strict=False)
+        (key, "Beta({}, {})".format(*map(short_number, ab)))
+        for key, ab in zip(keys[:_MOST_ROWS], expansions.shapes, strict=False)
     ]
     yield Step(
         f"Multiplied out, they give {terms:,} terms. Each term's powers add to the shapes below, "
@@ -164,7 +171,7 @@ def _finite(network: Network, log_evidence: float | None) -> Iterator[Step]:
     for variable in network.finite:
         prior, own = network.prior([variable.name]), network.cells.slices[variable.name]
         for cell, key in enumerate(cell_keys(variable.name, variable.dims), own.start):
-            sweep = Sweep(network.cells, np.array([[cell]]), 1)
+            sweep = JointStates(network.cells, np.array([[cell]]), 1)
             before = None if prior is None or log_evidence is None else prior.probabilities(sweep)
             after = network.probabilities(sweep)[0]
             yield _bayes_table(variable, key, None if before is None else before[0], after, log_evidence or 0)
@@ -177,7 +184,9 @@ def _bayes_table(
     shown = np.sort(np.argsort(-posterior, kind="stable")[:_MOST_ROWS])
     over = variable.over
     labels = (
-        [str(over.labels[state]) for state in shown] if over else list(map(written, domain(variable)[shown]))
+        [str(over.labels[state]) for state in shown]
+        if over
+        else list(map(short_number, domain(variable)[shown]))
     )
     columns = {"posterior": np.log(posterior)}
     text = f"`{key}` is enumerated, with all other unknowns summed or integrated out."

@@ -4,20 +4,31 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
-from bayescheck.engines.exact.conjugacy import Group, connected_groups
-from bayescheck.engines.exact.contexts import INEXACT
+from bayescheck.conjugacy.blocks import Group, connected_groups
+from bayescheck.conjugacy.gaussian import Improper
+from bayescheck.conjugacy.links import NoLink
+from bayescheck.engines.exact.beta_mixtures.expansion import (
+    BetaMixtureExpansion,
+    TooManyTerms,
+    has_beta_priors,
+)
 from bayescheck.engines.exact.derivation import Derivation
-from bayescheck.engines.exact.gaussian import Improper
-from bayescheck.engines.exact.links import NoLink
-from bayescheck.engines.exact.network import Network
-from bayescheck.engines.exact.queries import Queries
-from bayescheck.engines.exact.splits import Splits, TooManyTerms, has_beta_priors
-from bayescheck.engines.exact.tails import finite_moments
+from bayescheck.engines.exact.enumeration.network import Network
+from bayescheck.engines.exact.queries.contexts import INEXACT
+from bayescheck.engines.exact.queries.marginals import Queries
+from bayescheck.engines.exact.queries.tails import moments_at_edges
 from bayescheck.errors import BadInput, NotApplicable
-from bayescheck.expressions import Constant, Expression, Select, Variable, fold, variables_in
-from bayescheck.expressions.ranges import range_of
+from bayescheck.graph import (
+    Constant,
+    Expression,
+    Variable,
+    fold,
+    is_number,
+    operands_of,
+    range_of,
+    variables_in,
+)
 from bayescheck.model import Model, Requirement
-from bayescheck.numeric.simplify import is_number, operands_of
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
@@ -26,19 +37,19 @@ from bayescheck.results.posterior import Answer, Posterior, Settings
 def solve(model: Model, settings: Settings) -> Posterior:
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:
-        network, splits = _planned(model)
+        network, expansions = _planned(model)
         log_evidence = network.log_evidence
     except Improper as fault:
         raise BadInput(str(fault), fault.place, "Give it a proper prior, such as a wide Normal.") from None
-    parts = sum(part.log_evidence for part in splits)
+    parts = sum(part.log_evidence for part in expansions)
     log_evidence = log_evidence + parts if log_evidence is not None and model.is_proper else None
     count, rng = settings.independent_draws(model), settings.rng("exact")
     numbers, marginals = network.draw(rng, count), network.block_marginals()
-    for part in splits:
+    for part in expansions:
         numbers |= part.draw(rng, count)
         marginals |= part.marginals()
     draws = draws_with_logs(model, numbers, count)
-    queries, left_out = Queries(network, splits, marginals), too_large_to_keep(model, count)
+    queries, left_out = Queries(network, expansions, marginals), too_large_to_keep(model, count)
     wanted = [
         name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out
     ]
@@ -48,7 +59,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
 
     def moments_of(expression: Expression) -> int:
         is_bounded = all(map(math.isfinite, range_of(expression)[:2]))
-        return 2 if is_bounded else finite_moments(model, expression, marginals, draws.values)
+        return 2 if is_bounded else moments_at_edges(model, expression, marginals, draws.values)
 
     answers = {}
     for question in model.questions:
@@ -58,19 +69,15 @@ def solve(model: Model, settings: Settings) -> Posterior:
         is_open = question.text not in answers and question.given is None
         if is_open and not moments_of(question.expression):
             answers[question.text] = Answer(math.nan)
-    moments = {
-        name: moments_of(model.derived[name].expression)
-        for name in wanted
-        if name in model.derived and name not in marginals
-    }
+    derived = (model.derived[name] for name in wanted if name in model.derived and name not in marginals)
     return Posterior(
         "exact",
         draws,
         marginals,
         answers,
-        finite_moments={name: order for name, order in moments.items() if order < 2},
+        finite_moments={v.name: order for v in derived if (order := moments_of(v.expression)) < 2},
         log_evidence=log_evidence,
-        explain=Derivation(network, splits, log_evidence),
+        explain=Derivation(network, expansions, log_evidence),
     )
 
 
@@ -81,25 +88,19 @@ def _on_signs_alone(line: Requirement, model: Model) -> Requirement:
         return line
 
     def sign_of(node: Expression, parts: list[Expression]) -> Expression:
-        source = node.source if isinstance(node, Select) else node
-        if (
-            isinstance(source, Variable)
-            and not model.random[source.name].family.discrete
-            and source.span[0] >= 0
-        ):
+        source = node.children[0] if node.op == "select" else node
+        if isinstance(source, Variable) and not model.random[source.name].discrete and source.span[0] >= 0:
             return Constant(1)
         return node.with_children(parts) if parts else node
 
-    sign = fold(
-        sides[0], sign_of, descend=lambda node: getattr(node, "op", None) in ("multiply", "divide", "sqrt")
-    )
+    sign = fold(sides[0], sign_of, descend=lambda node: node.op in ("multiply", "divide", "sqrt"))
     return replace(line, condition=line.condition.with_children([sign, sides[1]]))
 
 
-def _planned(model: Model) -> tuple[Network, list[Splits]]:
+def _planned(model: Model) -> tuple[Network, list[BetaMixtureExpansion]]:
     """One network for all that it can take, and a mixture of Betas for each other part."""
     for variable in model.unknowns:
-        if variable.family.discrete and not variable.is_finite:
+        if variable.discrete and not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` has infinitely many values, which cannot be enumerated.")
     try:
         return Network(model, model.unknowns), []
@@ -111,8 +112,10 @@ def _planned(model: Model) -> tuple[Network, list[Splits]]:
         ]
         if not candidates:
             raise
-        splits = [_split(group, reason if len(groups) == 1 else _fault(model, group)) for group in candidates]
-    found = [part for part in splits if part is not None]
+        expansions = [
+            _split(group, reason if len(groups) == 1 else _fault(model, group)) for group in candidates
+        ]
+    found = [part for part in expansions if part is not None]
     taken = {statement for part in found for statement in part.group.statements}
     return Network(model, [variable for variable in model.unknowns if variable not in taken]), found
 
@@ -125,12 +128,12 @@ def _fault(model: Model, group: Group) -> NotApplicable | None:
     return None
 
 
-def _split(group: Group, fault: NotApplicable | None) -> Splits | None:
+def _split(group: Group, fault: NotApplicable | None) -> BetaMixtureExpansion | None:
     """The mixture for a group that a network cannot take, because of `fault`."""
     if fault is None:
         return None
     try:
-        return Splits(group)
+        return BetaMixtureExpansion(group)
     except TooManyTerms:
         raise
     except (NoLink, NotApplicable):

@@ -1,6 +1,6 @@
 """Deterministic quadrature over up to three continuous unknowns in each independent part of a model.
 
-`parts` splits the model, `layout` picks the axes, `terrain` finds the modes, and `nesting` integrates along
+`parts` splits the model, `layout` picks the axes, `search` finds the modes, and `nesting` integrates along
 lines within lines, each refined by `refinement`. `quadrature` does that in every order and compares;
 `solution` reads off the results.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescheck.engines.grid.classroom import solve_on_points
 from bayescheck.engines.grid.layout import direct_layout, layouts, unknowns_or_priors
-from bayescheck.engines.grid.parts import independent_parts, posterior_of_parts
+from bayescheck.engines.grid.parts.solving import independent_parts, posterior_of_parts
 from bayescheck.engines.grid.solution import posterior_in_turn
 from bayescheck.errors import NotApplicable
 from bayescheck.model import Model

@@ -7,24 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.distributions.continuous import Flat
-from bayescheck.engines.grid.batches import Batched
-from bayescheck.expressions import (
-    Array,
-    Constant,
-    Expression,
-    Variable,
-    expand,
-    substitute,
-    variables_in,
-)
-from bayescheck.model import Distribution, Random
-from bayescheck.numeric.careful import CarefulProgram
+from bayescheck.distributions.constraints import Interval
+from bayescheck.graph import Array, Constant, Expression, Variable, expand, substitute, variables_in
+from bayescheck.model import Random
+from bayescheck.numeric.batches import BatchedProgram
+from bayescheck.numeric.careful.extended import floats
+from bayescheck.numeric.careful.program import CarefulProgram
+from bayescheck.numeric.careful.undefined import CarefulSimplifier
 from bayescheck.numeric.evaluate import Program, constant_value
-from bayescheck.numeric.extended import floats
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.transforms import Transform, transform_for
-from bayescheck.numeric.undefined import CarefulSimplifier
 from bayescheck.results.figures import cell_keys
 
 _X = Variable("x")
@@ -32,21 +24,18 @@ _LEAST_ROOM = 1e-12
 
 
 def has_fixed_support(variable: Random) -> bool:
-    return not variables_in(*variable.distribution.support)
+    return not variables_in(*variable.distribution.bounds)
 
 
 def fixed_bounds(variable: Random) -> list[Expression]:
     """Bounds that do not move with other unknowns, so that a coordinate always stands for the same value."""
-    support, span = variable.distribution.support, variable.node.span
-    return [Constant(end) if variables_in(bound) else bound for bound, end in zip(support, span, strict=True)]
+    support, span = variable.distribution.bounds, variable.node.span
+    return [Constant(end) if bound.varies else bound for bound, end in zip(support, span, strict=True)]
 
 
 def fixed_transform(variable: Random) -> Transform:
-    if variable.family.vector_valued:
-        return transform_for(variable)
-    return transform_for(
-        replace(variable, distribution=Distribution(Flat, {}, None, *fixed_bounds(variable)))
-    )
+    lower, upper = fixed_bounds(variable)
+    return transform_for(variable, None if variable.event_dims else Interval(lower, upper))
 
 
 @dataclass(frozen=True)
@@ -74,8 +63,7 @@ class Axis:
     @cached_property
     def _maps(self) -> list[Expression]:
         """The value and the log of its slope in terms of u, and u in terms of the value; all of `x`."""
-        bounds = Distribution(Flat, {}, None, Constant(self.lower), Constant(self.upper))
-        transform = transform_for(replace(self.variable, node=_X, distribution=bounds))
+        transform = transform_for(replace(self.variable, node=_X), Interval(self.lower, self.upper))
         parts = (transform.value, transform.log_jacobian, self._sign * transform.inverse)
         return [
             Simplifier()(substitute(part, {transform.coordinate.name: self._sign * _X})) for part in parts
@@ -92,8 +80,8 @@ class Axis:
 
     def function(self, expression: Expression) -> Callable[[Array], Array]:
         """A single number that depends on this cell alone, as a function of u."""
-        batched = Batched([Simplifier()(self._in_coordinate(expression))])
-        return lambda u: batched({_X.name: u}, len(u))[0]
+        batched = BatchedProgram([Simplifier()(self._in_coordinate(expression))])
+        return lambda u: batched.rows({_X.name: u}, len(u))[0]
 
     def careful_function(self, expression: Expression) -> Callable[[Array], Array]:
         """Slower than `function`, but right next to a bound, and NaN where a condition is undefined."""
@@ -166,7 +154,7 @@ def axes_of(variables: Sequence[Random], sizes: Sequence[int]) -> list[Axis]:
         for cell, key in enumerate(cell_keys(variable.name, variable.dims)):
             first, is_last = start + cell, False
             simplex: tuple[int, ...] = ()
-            if variable.family.vector_valued:
+            if variable.event_dims:
                 free = len(variable.dims[-1]) - 1
                 plate, share = divmod(cell, free + 1)
                 simplex = tuple(range(start + plate * free, start + (plate + 1) * free))

@@ -1,29 +1,29 @@
 """Where a model's density may jump or bend: wherever one of its conditions changes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
+    COMPARISONS,
+    Along,
     Constant,
     Expression,
-    Reduce,
-    apply,
+    Smoothness,
     cell_count,
+    operands_of,
     shape_of,
+    sum_along,
     variables_in,
     walk,
     where,
 )
-from bayescheck.expressions.ranges import COMPARISONS
 from bayescheck.model import Random, Requirement
-from bayescheck.numeric.densities import parameter_rules, support_rules
-from bayescheck.numeric.simplify import operands_of
-from bayescheck.numeric.sums import add_up, sum_along
+from bayescheck.numeric.rewriting.sums import add_up
 
 _MOST_STEPS = 32
+_FEW_PIECES = (Smoothness.KINKED, Smoothness.JUMPING)
 
 
 @dataclass(frozen=True)
@@ -46,32 +46,31 @@ def model_branches(
         if isinstance(statement, Requirement):
             conditions = list(_conjuncts(statement.condition))
             walls += conditions
-            formulas += [part for c in conditions for part in (c.children if _is_comparison(c) else [c])]
+            formulas += [part for c in conditions for part in (c.children if c.op in COMPARISONS else [c])]
             continue
         distribution = statement.distribution
-        rules = parameter_rules(distribution)
+        rules = distribution.conditions()
         if statement.name not in transformed_to_fit:
-            rules += support_rules(distribution, statement.value)
+            rules += distribution.support.conditions(statement.value)
         walls += [part for condition, _ in rules for part in _conjuncts(condition)]
         formulas += distribution.expressions
-        if statement.family.name == "Triangular":
-            formulas.append(statement.value < distribution.parameters["c"])
+        # A density may bend by itself, as a Triangular does at its mode.
+        own = walk([distribution.logp(value := statement.value)], skip={value, *distribution.operands})
+        formulas += _branches(own, _FEW_PIECES)
     return branches_in(formulas, walls, as_evaluated)
 
 
 def branches_in(
     formulas: Iterable[Expression],
     walls: Iterable[Expression] = (),
-    as_evaluated: Callable[[Expression], list[Expression]] = lambda node: (
-        [node] if variables_in(node) else []
-    ),
+    as_evaluated: Callable[[Expression], list[Expression]] = lambda node: [node] if node.varies else [],
 ) -> Branches | None:
     def varying(conditions: Iterable[Expression]) -> list[Expression]:
         return list(dict.fromkeys(node for condition in conditions for node in as_evaluated(condition)))
 
     nodes = list(walk(formulas))
-    forks = varying(fork for node in nodes for fork in _forks(node))
-    steps = varying(step for node in nodes for step in _steps(node))
+    forks = varying(_branches(nodes, _FEW_PIECES))
+    steps = varying(_branches(nodes, [Smoothness.STAIRCASE]))
     # Beyond a wall nothing is possible, so it matters only whether it holds in every cell.
     parts = [*forks, *(_near_zero(step) for step in steps), *map(_in_every_cell, varying(walls))]
     if not parts:
@@ -88,11 +87,7 @@ def branches_in(
 def forking_variables(statements: Iterable[Random]) -> set[str]:
     """The variables that many conditions turn on, as those of every row do on a change point."""
     nodes = walk(part for statement in statements for part in statement.distribution.expressions)
-    return set(variables_in(*(fork for node in nodes for fork in _forks(node) if cell_count(fork.dims) > 3)))
-
-
-def _is_comparison(node: Expression) -> bool:
-    return isinstance(node, Apply) and node.op in COMPARISONS
+    return set(variables_in(*(fork for fork in _branches(nodes, _FEW_PIECES) if cell_count(fork.dims) > 3)))
 
 
 def _conjuncts(condition: Expression) -> Iterator[Expression]:
@@ -113,27 +108,10 @@ def _near_zero(step: Expression) -> Expression:
 def _in_every_cell(condition: Expression) -> Expression:
     condition = np.abs(condition) > 0
     for dim in condition.dims:
-        condition = Reduce("min", condition, dim)
+        condition = Along("min", condition, dim)
     return condition
 
 
-def _forks(node: Expression) -> Iterator[Expression]:
-    match node:
-        case Apply(op="absolute"):
-            yield node.children[0] > 0
-        case Apply(op="minimum" | "maximum"):
-            yield node.children[0] > node.children[1]
-        case Apply() if node.op in COMPARISONS:
-            yield node
-        case Reduce(op="min" | "argmin"):
-            yield node.operand > Reduce("min", node.operand, node.dim)
-        case Reduce(op="max" | "argmax"):
-            yield node.operand < Reduce("max", node.operand, node.dim)
-
-
-def _steps(node: Expression) -> Iterator[Expression]:
-    match node:
-        case Apply(op="floor" | "ceil" | "floor_divide"):
-            yield node
-        case Apply(op="remainder"):
-            yield apply(np.floor_divide, *node.children)
+def _branches(nodes: Iterable[Expression], kinds: Container[Smoothness]) -> list[Expression]:
+    found = (node.branch() for node in nodes if node.declaration.smoothness in kinds)
+    return [branch for branch in found if branch is not None]

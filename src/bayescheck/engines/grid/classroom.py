@@ -11,12 +11,13 @@ from functools import partial
 
 import numpy as np
 
+from bayescheck.distributions import Distribution
 from bayescheck.distributions.vectors import Categorical
 from bayescheck.engines.exact import solve as solve_exactly
-from bayescheck.engines.grid.layout import quoted, unknowns_or_priors
-from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Constant, Dim, Variable, expand, merged_dims
-from bayescheck.model import Distribution, Model, Random
+from bayescheck.engines.grid.layout import unknowns_or_priors
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import Constant, Dim, Variable, expand, merged_dims
+from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import log_density
 from bayescheck.results.marginals import Marginal
 from bayescheck.results.posterior import Posterior, Settings, Step
@@ -72,7 +73,7 @@ def solve_on_points(model: Model, settings: Settings, solve_finely: Callable[[],
 
 
 def _is_bounded_number(variable: Random) -> bool:
-    is_number = not (variable.family.discrete or variable.family.vector_valued)
+    is_number = not (variable.discrete or variable.event_dims)
     return is_number and bool(np.isfinite(variable.node.span).all())
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayescheck.engines.grid.axes import Axis
-from bayescheck.engines.grid.layout import quoted
-from bayescheck.engines.grid.quadrature import Quadrature
+from bayescheck.engines.grid.quadrature.orders import Quadrature
+from bayescheck.errors import quoted
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Step
 
@@ -12,7 +12,7 @@ _MOST_ROWS = 12
 
 
 def explain(quadrature: Quadrature) -> list[Step]:
-    target, terrain = quadrature.target, quadrature.terrain
+    target, search = quadrature.target, quadrature.search
     layout = target.layout
     steps = [
         Step(f"{quoted(block.group.unknowns)} is integrated out by conjugacy at every point.")
@@ -22,12 +22,12 @@ def explain(quadrature: Quadrature) -> list[Step]:
         steps.append(Step(f"{quoted(layout.memberships.variables)} is summed out row by row at every node."))
     if layout.finite:
         steps.append(_states(quadrature))
-    if terrain.surrogate is not None:
+    if search.surrogate is not None:
         steps.append(
             Step(
                 "The log density is costly, so it is replaced by a polynomial through "
-                f"{terrain.surrogate.coefficients.size:,} of its values. "
-                f"At other points it is right to {terrain.surrogate.error:.1g}."
+                f"{search.surrogate.coefficients.size:,} of its values. "
+                f"At other points it is right to {search.surrogate.error:.1g}."
             )
         )
     rows = [

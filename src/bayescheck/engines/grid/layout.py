@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from bayescheck.engines.exact.conjugacy import Block, find_blocks, is_normal
-from bayescheck.engines.exact.states import domain_size
+from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
+from bayescheck.conjugacy.states import domain_size
 from bayescheck.engines.grid.branches import forking_variables
 from bayescheck.engines.grid.memberships import Memberships, find_memberships
-from bayescheck.errors import NotApplicable, listing
-from bayescheck.expressions import cell_count
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import cell_count
 from bayescheck.model import Model, Random
 
 MOST_AXES = 3
@@ -24,7 +24,7 @@ class Layout:
     model: Model
     continuous: tuple[Random, ...]
     finite: tuple[Random, ...]
-    blocks: tuple[Block, ...] = ()
+    blocks: tuple[ConjugateBlock, ...] = ()
     memberships: Memberships | None = None
 
     @property
@@ -54,23 +54,19 @@ class Layout:
         )
 
 
-def quoted(variables: Iterable[Random]) -> str:
-    return listing(f"`{variable.name}`" for variable in variables)
-
-
 def axis_count(variable: Random) -> int:
-    return cell_count(variable.dims) - (cell_count(variable.plate) if variable.family.vector_valued else 0)
+    return cell_count(variable.plate) * variable.support.free_coordinates
 
 
 def direct_layout(model: Model, unknowns: Iterable[Random]) -> Layout:
     unknowns = list(unknowns)
-    finite = tuple(variable for variable in unknowns if variable.family.discrete)
+    finite = tuple(variable for variable in unknowns if variable.discrete)
     for variable in finite:
         if not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
     # Many jumps cost least on an outer line, so those unknowns come first.
     forking = forking_variables(model.observed)
-    continuous = sorted((v for v in unknowns if not v.family.discrete), key=lambda v: v.name not in forking)
+    continuous = sorted((v for v in unknowns if not v.discrete), key=lambda v: v.name not in forking)
     return Layout(model, tuple(continuous), finite)
 
 
@@ -144,11 +140,11 @@ def _too_many_axes(layout: Layout) -> NotApplicable:
 
 def unknowns_or_priors(model: Model) -> list[Random]:
     """Where no data bears on any continuous variable, the grid is laid over the first few priors instead."""
-    if not all(variable.family.discrete for variable in model.unknowns):
+    if not all(variable.discrete for variable in model.unknowns):
         return list(model.unknowns)
     names, room = {variable.name for variable in model.unknowns}, MOST_AXES
     for variable in model.predicted:
-        if variable.family.discrete or not variable.family.is_proper or axis_count(variable) > room:
+        if variable.discrete or not variable.is_proper or axis_count(variable) > room:
             continue
         above = [model.random[name] for name in model.ancestors(variable.parents)]
         if all(parent.is_finite for parent in above):

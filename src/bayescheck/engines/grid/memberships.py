@@ -8,30 +8,31 @@ from functools import partial, reduce
 
 import numpy as np
 
+from bayescheck.conjugacy.states import domain, domain_size
 from bayescheck.distributions.vectors import draw_positions
-from bayescheck.engines.exact.states import domain, domain_size
-from bayescheck.expressions import (
+from bayescheck.graph import (
     Array,
     Constant,
     Dims,
     Expression,
-    Reduce,
-    Select,
     apply,
     cell_count,
+    dependence_on,
     expand,
+    impossible_as_minus_infinity,
     shape_of,
+    slices,
     substitute,
     variables_in,
     walk,
 )
 from bayescheck.model import Model, Random
-from bayescheck.numeric.densities import Term, impossible_as_minus_infinity
+from bayescheck.numeric.batches import sliced
+from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
-from bayescheck.numeric.sums import add_up, dependence_on
+from bayescheck.numeric.rewriting.sums import add_up
 
 _MOST_CHOICES = 16
-_CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Memberships:
 
     def _log_weights(self) -> list[Expression]:
         joint = add_up(Term.of(statement).expression for statement in self.statements)
-        return [apply(impossible_as_minus_infinity, part) for part in self.with_each_choice(joint)]
+        return [impossible_as_minus_infinity(part) for part in self.with_each_choice(joint)]
 
     def term(self) -> Term:
         return Term(
@@ -78,10 +79,9 @@ class Memberships:
     ) -> dict[str, Array]:
         """A draw for each of the points `values`, which are in the coordinates that `rewrite` leads to."""
         program = Program([rewrite(expand(part, self.plate)) for part in self._log_weights()])
-        step, picks = max(1, _CELLS_AT_ONCE // cell_count(self.plate)), []
-        for start in range(0, count, step):
-            logs = program({name: array[..., start : start + step] for name, array in values.items()})
-            shape = (*shape_of(self.plate), min(step, count - start))
+        picks = []
+        for span in slices(count, cell_count(self.plate)):
+            logs, shape = program(sliced(values, span)), (*shape_of(self.plate), span.stop - span.start)
             stacked = np.stack([np.broadcast_to(part, shape) for part in logs], axis=-1)
             picks.append(draw_positions(rng, shape, np.exp(stacked - stacked.max(axis=-1, keepdims=True))))
         chosen = np.concatenate(picks, axis=-1)
@@ -99,13 +99,11 @@ def find_memberships(model: Model, finite: Sequence[Random]) -> Memberships | No
     reads_them = dependence_on(names)
 
     def mixes_rows(node: Expression) -> bool:
-        if isinstance(node, Reduce):
-            return node.dim in plate and reads_them(node)
-        return isinstance(node, Select) and not set(node.along).isdisjoint(plate) and reads_them(node.source)
+        return not set(node.along).isdisjoint(plate) and node.op != "stack" and reads_them(node.children[0])
 
     def keeps_to_its_row(reader: Random) -> bool:
         is_row = set(reader.plate) == set(plate) and reader.counts is None
-        is_own = reader.observed is not None or (reader in variables and not reader.family.vector_valued)
+        is_own = reader.observed is not None or (reader in variables and not reader.event_dims)
         return is_row and is_own and not any(map(mixes_rows, walk(reader.distribution.expressions)))
 
     required = variables_in(*(requirement.condition for requirement in model.requirements))

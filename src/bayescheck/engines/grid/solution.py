@@ -7,23 +7,23 @@ from functools import partial
 import numpy as np
 from scipy.special import log_expit
 
-from bayescheck.engines.exact.cells import batches, flattened
-from bayescheck.engines.exact.states import tabulated
-from bayescheck.engines.grid import functions
-from bayescheck.engines.grid.curves import Tabulated
-from bayescheck.engines.grid.drawing import draw
-from bayescheck.engines.grid.evidence import log_evidence
+from bayescheck.conjugacy.states import tabulated
 from bayescheck.engines.grid.explanation import explain
-from bayescheck.engines.grid.layout import Layout, quoted
-from bayescheck.engines.grid.mixing import Mixer
-from bayescheck.engines.grid.quadrature import LEAST_ERROR, MOST_WORK, Quadrature, integrate
-from bayescheck.engines.grid.regions import modes_of
-from bayescheck.engines.grid.target import Target
-from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Array, Expression, cell_count, shape_of, variables_in, walk
+from bayescheck.engines.grid.layout import Layout
+from bayescheck.engines.grid.marginals import functions
+from bayescheck.engines.grid.marginals.curves import Tabulated
+from bayescheck.engines.grid.marginals.mixtures import Mixer
+from bayescheck.engines.grid.marginals.regions import modes_of
+from bayescheck.engines.grid.quadrature.drawing import draw
+from bayescheck.engines.grid.quadrature.evidence import log_evidence
+from bayescheck.engines.grid.quadrature.orders import LEAST_ERROR, MOST_WORK, Quadrature, integrate
+from bayescheck.engines.grid.target import Integrand
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import Array, Expression, flattened, shape_of, variables_in, widest
 from bayescheck.model import Derived, Random
-from bayescheck.numeric.careful import CarefulProgram
-from bayescheck.numeric.extended import Numbers, floats, rearranged
+from bayescheck.numeric.batches import batches
+from bayescheck.numeric.careful.extended import Numbers, floats, rearranged
+from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.marginals import Finite, Marginal
@@ -42,10 +42,10 @@ def posterior_in_turn(layouts: list[Layout], settings: Settings) -> Posterior:
 
 
 def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Posterior:
-    target, model = Target(layout), layout.model
+    target, model = Integrand(layout), layout.model
     count = settings.independent_draws(model)
     if min(count, Settings.ess) * target.block_work > MOST_WORK:
-        conjugate = quoted(variable for block in layout.blocks for variable in block.group.unknowns)
+        conjugate = quoted(variable.name for block in layout.blocks for variable in block.group.unknowns)
         raise NotApplicable(
             f"integrating {conjugate} out at every point would take too long with this many rows."
         )
@@ -63,9 +63,8 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
     mixer, left_out = Mixer(quadrature), too_large_to_keep(model, count)
     reported = [variable for name, variable in model.reported.items() if name not in left_out]
     finite_moments = {
-        variable.name: functions.finite_moments_of(quadrature, variable) for variable in reported
+        v.name: order for v in reported if (order := functions.finite_moments_of(quadrature, v)) < 2
     }
-    finite_moments = {name: moments for name, moments in finite_moments.items() if moments < 2}
     marginals = {v.name: _marginal(quadrature, mixer, v) for v in reported if v.name not in finite_moments}
     answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
     rng = settings.rng("grid")
@@ -94,7 +93,7 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
     )
 
 
-def _values(target: Target, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Numbers]:
+def _values(target: Integrand, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Numbers]:
     """The unknowns at drawn points, with a draw of those that were integrated or summed out."""
     values = target.natural(points, state)
     drawn: dict[str, Numbers] = dict(values)
@@ -117,7 +116,7 @@ def _end_to_end(*draws: Array) -> Array:
     return np.concatenate(draws, axis=-1)
 
 
-def _unconstrained(target: Target, points: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+def _unconstrained(target: Integrand, points: Array) -> tuple[dict[str, Array], dict[str, Array]]:
     """The logs of positive unknowns and the logits of proportions, where their values lose digits."""
     logs, logits = {}, {}
     for variable in target.layout.continuous:
@@ -158,7 +157,7 @@ def _tabulated(quadrature: Quadrature, name: str) -> Tabulated:
 
 def _over_states(quadrature: Quadrature, expression: Expression) -> Finite | None:
     target = quadrature.target
-    if target.state_count * max(cell_count(node.dims) for node in walk([expression])) > _LARGEST_TABLE:
+    if target.state_count * widest([expression]) > _LARGEST_TABLE:
         return None
     values = flattened(floats(CarefulProgram([expression])(target.states)[0]), expression.dims)
     table = tabulated(values, quadrature.best.state_probabilities)

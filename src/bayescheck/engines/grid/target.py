@@ -3,41 +3,40 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import TypeGuard
 
 import numpy as np
 
-from bayescheck.engines.exact.cells import batches
-from bayescheck.engines.exact.conjugacy import Block
-from bayescheck.engines.exact.saddle import with_all_digits
-from bayescheck.engines.exact.states import all_states, state_count
+from bayescheck.conjugacy.blocks import ConjugateBlock
+from bayescheck.conjugacy.states import all_states, state_count
 from bayescheck.engines.grid.axes import axes_of, fixed_transform, has_fixed_support
-from bayescheck.engines.grid.batches import Batched
 from bayescheck.engines.grid.branches import Branches, model_branches
-from bayescheck.engines.grid.layout import Layout, axis_count, quoted
-from bayescheck.errors import NotApplicable
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.engines.grid.layout import Layout, axis_count
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import (
     Array,
     Constant,
     Expression,
     apply,
     cell_count,
+    dependence_on,
+    operands_of,
     shape_of,
-    substitute,
+    sum_along,
     walk,
     where,
 )
 from bayescheck.model import Random, Requirement
-from bayescheck.numeric.densities import Term
+from bayescheck.numeric.batches import BatchedProgram, batches
+from bayescheck.numeric.densities import Term, with_all_digits
 from bayescheck.numeric.evaluate import Program
-from bayescheck.numeric.simplify import Simplifier, operands_of
-from bayescheck.numeric.sums import add_up, dependence_on, sum_along, summands
+from bayescheck.numeric.rewriting.sums import add_up, summands
+from bayescheck.numeric.unconstrained import Unconstrained
 
+# Work is counted in array cells computed, each about half a nanosecond.
 WORK_OF_A_POINT = 500
-"""That of the quadrature itself, in the units of `Batched`."""
+_WORK_OF_A_CALL = 3_000
 _WORK_OF_A_CONJUGATE_CELL = 150
 _WORK_OF_A_BLOCK = 1_000_000
 _EPSILON = float(np.finfo(float).eps)
@@ -49,7 +48,7 @@ _WEAK_PRIOR = 0.1
 
 def _has_huge_counts(statement: Random | Requirement) -> TypeGuard[Random]:
     """Whether the usual formula for its density would lose digits that matter."""
-    if not isinstance(statement, Random) or statement.observed is None or not statement.family.discrete:
+    if not isinstance(statement, Random) or statement.observed is None or not statement.discrete:
         return False
     return bool(np.any(statement.observed > _HUGE_COUNT))
 
@@ -67,27 +66,28 @@ def _magnitude(sums: list[Expression]) -> Expression:
     return add_up(sizes)
 
 
-class Target:
+class Integrand:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.size, model = layout, layout.size, layout.model
-        self.transforms = {variable.name: fixed_transform(variable) for variable in layout.continuous}
+        density = Unconstrained(
+            {v: fixed_transform(v) for v in layout.continuous},
+            set(filter(has_fixed_support, layout.continuous)),
+        )
+        self.transforms, self.rewrite, self._simplify = density.transforms, density.rewrite, density.simplify
         self.axes = axes_of(layout.continuous, [axis_count(variable) for variable in layout.continuous])
         self.states, self.state_count = all_states(layout.finite), state_count(layout.finite)
-        self._simplify = Simplifier()
-        self._substituted: dict[Expression, Expression] = {}
 
         self._absorbed = [statement for block in layout.blocks for statement in block.statements]
         self._absorbed += layout.memberships.statements if layout.memberships else ()
         everything: list[Random | Requirement]
         everything = [*layout.continuous, *layout.finite, *model.requirements, *model.observed]
         self.terms = {
-            statement: self._term(statement) for statement in everything if statement not in self._absorbed
+            s: density.term(with_all_digits(s) if _has_huge_counts(s) else s)
+            for s in everything
+            if s not in self._absorbed
         }
         if layout.memberships is not None:
-            term = layout.memberships.term()
-            self.terms[layout.memberships.statements[-1]] = replace(
-                term, expression=self.rewrite(term.expression)
-            )
+            self.terms[layout.memberships.statements[-1]] = density.rewritten(layout.memberships.term())
         # The prior of a variable on the grid may lie in a block, but its Jacobian does not.
         jacobians = [self._jacobian(variable) for variable in layout.continuous if variable in self._absorbed]
         priors = self._sums([*(self.terms[v] for v in layout.continuous if v in self.terms), *jacobians])
@@ -95,9 +95,9 @@ class Target:
             [term for statement, term in self.terms.items() if statement not in layout.continuous]
         )
         self._outputs = [self._simplify(add_up(priors + rest)), self._simplify(_magnitude(priors + rest))]
-        self._density = Batched(self._outputs)
+        self._density = BatchedProgram(self._outputs)
         weak_prior = _WEAK_PRIOR * np.arcsinh(add_up(priors))
-        self._weakened = Batched([add_up(rest) + weak_prior, self._simplify(_magnitude(rest))])
+        self._weakened = BatchedProgram([add_up(rest) + weak_prior, self._simplify(_magnitude(rest))])
         self._natural = Program([self._simplify(transform.value) for transform in self.transforms.values()])
 
         self.block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
@@ -105,26 +105,12 @@ class Target:
         self.work_left, self.work_done, self.evaluations = np.inf, 0.0, 0
 
     def _sums(self, terms: list[Term]) -> list[Expression]:
-        pieces = summands(terms, dependence_on(None), self._simplify, with_constants=True)
+        pieces = summands(terms, self._simplify, with_constants=True)
         return [self._simplify(sum_along(piece, piece.dims)) for piece in pieces]
-
-    def rewrite(self, expression: Expression) -> Expression:
-        """An expression of the model, in terms of the coordinates."""
-        values = {name: transform.value for name, transform in self.transforms.items()}
-        return self._simplify(substitute(expression, values, self._substituted))
 
     def _jacobian(self, variable: Random) -> Term:
         log_jacobian = self.rewrite(self.transforms[variable.name].log_jacobian)
         return Term(variable.name, log_jacobian, variable.plate, Constant(1))
-
-    def _term(self, statement: Random | Requirement) -> Term:
-        if isinstance(statement, Random) and statement.name in self.transforms:
-            term = Term.of(statement, within_support=has_fixed_support(statement))
-            return replace(
-                term, expression=self.rewrite(term.expression + self._jacobian(statement).expression)
-            )
-        term = Term.of(with_all_digits(statement) if _has_huge_counts(statement) else statement)
-        return replace(term, expression=self.rewrite(term.expression))
 
     @cached_property
     def branches(self) -> Branches | None:
@@ -140,8 +126,8 @@ class Target:
         return model_branches(dict.fromkeys([*self.terms, *self._absorbed]), as_evaluated, fitted)
 
     @cached_property
-    def _fingerprint(self) -> Batched:
-        return Batched([Constant(0) if self.branches is None else self.branches.fingerprint])
+    def _fingerprint(self) -> BatchedProgram:
+        return BatchedProgram([Constant(0) if self.branches is None else self.branches.fingerprint])
 
     def values(self, points: Array, state: Array) -> dict[str, Array]:
         """The coordinates and the finite unknowns by name, for points of any shape as one flat batch."""
@@ -179,10 +165,12 @@ class Target:
         finally:
             self.work_left = before
 
-    def _run(self, batched: Batched, points: Array, state: Array, overhead: float) -> Array:
+    def _run(self, batched: BatchedProgram, points: Array, state: Array, overhead: float) -> Array:
         count = math.prod(points.shape[1:])
-        self.spend(batched.work(count) + overhead * count)
-        return batched(self.values(points, state), count)
+        self.spend(
+            (batched.cells + overhead) * count + _WORK_OF_A_CALL * batched.calls * -(-count // batched.step)
+        )
+        return batched.rows(self.values(points, state), count)
 
     def log_density(self, points: Array, state: Array) -> Array:
         """Minus infinity where the point is impossible, or where its terms cancel to mere rounding error."""
@@ -192,7 +180,7 @@ class Target:
         """The likelihood, under a prior on the axes that is all but flat wherever it is not zero."""
         return self._log_density(self._weakened, points, state)
 
-    def _log_density(self, density: Batched, points: Array, state: Array) -> Array:
+    def _log_density(self, density: BatchedProgram, points: Array, state: Array) -> Array:
         logs, magnitude = self._run(density, points, state, WORK_OF_A_POINT + self.block_work)
         self.evaluations += len(logs)
         for block in self.layout.blocks:
@@ -200,7 +188,7 @@ class Target:
         is_sound = (_EPSILON * magnitude < _WORST_ROUNDING + 1e-6 * np.abs(logs)) & (logs < np.inf)
         return np.where(is_sound, logs, -np.inf).reshape(points.shape[1:])
 
-    def _log_evidence(self, block: Block, points: Array, state: Array, is_possible: Array) -> Array:
+    def _log_evidence(self, block: ConjugateBlock, points: Array, state: Array, is_possible: Array) -> Array:
         self.spend(_WORK_OF_A_BLOCK)
         values, logs, is_loose = self.natural(points, state), [], []
         for piece in batches(values, block.width) if block.held else [{}]:
@@ -211,7 +199,7 @@ class Target:
         # Far out, rounding alone can leave a Flat unknown loose.
         is_ordinary = is_possible & (np.abs(points).max(axis=0).ravel() < _ORDINARY)
         if is_loose and np.any(np.concatenate(is_loose) & is_ordinary):
-            flat = quoted(variable for variable in block.group.unknowns if not variable.family.is_proper)
+            flat = quoted(variable.name for variable in block.group.unknowns if not variable.is_proper)
             raise NotApplicable(f"the posterior is improper: in some states no data bears on {flat}.")
         return np.concatenate(logs)
 
@@ -220,10 +208,12 @@ class Target:
 
     def is_at_floating_point_limit(self, points: Array, state: Array) -> bool:
         """Whether a step of the calculation is about to overflow or lose its digits at any point."""
-        read = [self.rewrite(part) for v in self._absorbed for part in v.distribution.parameters.values()]
+        read = [self.rewrite(part) for v in self._absorbed for part in v.distribution.operands]
         integrated = dependence_on(v.name for v in self._absorbed if v.name not in self.transforms)
         nodes = [
-            node for node in walk([*self._outputs, *read]) if isinstance(node, Apply) and not integrated(node)
+            node
+            for node in walk([*self._outputs, *read])
+            if node.children and not node.along and not integrated(node)
         ]
         *arrays, magnitude = Program([*nodes, self._outputs[1]])(self.values(points, state))
         for node, sizes in zip(nodes, map(np.abs, arrays), strict=True):

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.engines.metropolis.modes import REAL_SHARE, is_reached
+from bayescheck.engines.metropolis.modes.jumps import REAL_SHARE, is_reached
+from bayescheck.engines.metropolis.modes.search import may_conflict
 from bayescheck.engines.metropolis.plain import plain_walk
 from bayescheck.engines.metropolis.sampler import sample
-from bayescheck.engines.metropolis.search import may_conflict
 from bayescheck.errors import ImpossibleData
 from bayescheck.model import Model
 from bayescheck.numeric.densities import LogJoint

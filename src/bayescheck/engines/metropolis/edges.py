@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayescheck.engines.metropolis.space import Space
-from bayescheck.expressions import Array, Expression
+from bayescheck.graph import Array, Expression
 from bayescheck.numeric.evaluate import Values, evaluate
 
 _TINY = 1e-300
@@ -20,14 +20,14 @@ def logs_and_logits(space: Space, state: Values, values: Values) -> tuple[dict[s
     logs, logits = {}, {}
     for variable in space.model.unknowns:
         (lower, upper), node, x = variable.node.span, variable.node, values[variable.name]
-        if variable.family.discrete or lower < 0:
+        if variable.discrete or lower < 0:
             continue
         if upper > 1:
             if x.min() < _TINY or x.max() > 1 / _TINY:
                 logs[variable.name] = exactly(np.log(node))
         elif x.min() < _TINY or x.max() > _NEARLY_ONE:
             log = exactly(np.log(node))
-            rest = _log_complements(log) if variable.family.vector_valued else exactly(np.log1p(-node))
+            rest = _log_complements(log) if variable.event_dims else exactly(np.log1p(-node))
             logits[variable.name] = log - rest
     return logs, logits
 

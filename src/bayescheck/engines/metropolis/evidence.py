@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
+from bayescheck.engines.metropolis.adaptation.tuner import Moves
 from bayescheck.engines.metropolis.space import Space
-from bayescheck.engines.metropolis.walkers import Moves
-from bayescheck.expressions import Array
-from bayescheck.numeric.densities import impossible_as_minus_infinity
+from bayescheck.graph import Array, impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.numeric.simulate import draw_variable
@@ -24,9 +23,9 @@ def log_evidence(
     The move may lack a mode, or a combination of the modes of a plate's cells. The draws of a `multimodal`
     posterior show that, by weights beyond any that the move's own draws got.
     """
-    if whole is None or not all(variable.family.is_proper for variable in space.model.unknowns):
+    if whole is None or not all(variable.is_proper for variable in space.model.unknowns):
         return None, None
-    x = whole.independent.propose(np.empty((1, whole.block.size, count)), rng)
+    x = whole.independent.mixture.draw(count, rng)
     log_weights = _log_weights(space, whole, x)
     if multimodal is not None:
         drawn = whole.block.pack(multimodal)
@@ -43,7 +42,7 @@ def log_evidence(
 
 def _log_weights(space: Space, whole: Moves, x: Array) -> Array:
     log_joint = space.log_joint(whole.block.unpack(x), x.shape[-1])
-    return impossible_as_minus_infinity(log_joint - whole.independent.log_q(x))
+    return impossible_as_minus_infinity(log_joint - whole.independent.mixture.log_q(x))
 
 
 def _allowed_draws(space: Space, rng: np.random.Generator, count: int) -> int:

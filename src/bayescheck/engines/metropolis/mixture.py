@@ -1,4 +1,4 @@
-"""The independence move: a mixture fitted to the walkers' past, in each lane apart.
+"""A mixture fitted to the walkers' past, in each unit apart.
 
 A component is a Student t over the real coordinates, times a table of chances for each finite site.
 Components stand for separate modes, or bend the proposal along a curved ridge. Their heavy tails keep
@@ -12,9 +12,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayescheck.distributions.vectors import draw_positions
-from bayescheck.engines.metropolis.moves import inverted, transformed
-from bayescheck.engines.metropolis.noise import student
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 _EM_ROUNDS = 10
 _FIT_SIZES = (2_048, 8_192)
@@ -23,8 +21,8 @@ _UNIFORM_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """Every array starts with the axes (lanes, components)."""
+class StudentMixture:
+    """Every array starts with the axes (units, components)."""
 
     weights: Array
     centres: Array
@@ -65,21 +63,20 @@ class Mixture:
     def _log_chances(self) -> Array:
         return np.log(self.chances)
 
-    def propose(self, x: Array, rng: np.random.Generator) -> Array:
-        lanes, size, count = x.shape
-        components, parts = self.weights.shape[1], []
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        (units, components), size, parts = self.weights.shape, self.reals + self.chances.shape[2], []
         if self.reals:
-            noise = student(rng, self.degrees, (lanes, 1, self.reals, count))
+            noise = _student_noise(rng, self.degrees, (units, 1, self.reals, count))
             parts.append(self.centres + transformed(self._scales, noise))
         if size > self.reals:
-            shape = (lanes, components, size - self.reals, count)
+            shape = (units, components, size - self.reals, count)
             parts.append(draw_positions(rng, shape, self.chances[..., None, :]).astype(float))
         candidates = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
         if components == 1:
             return candidates[:, 0]
         chosen = (
-            draw_positions(rng, (lanes, count), self.weights[:, None])
-            + components * np.arange(lanes)[:, None]
+            draw_positions(rng, (units, count), self.weights[:, None])
+            + components * np.arange(units)[:, None]
         )
         return candidates.take(
             chosen[:, None] * (size * count) + np.arange(size * count).reshape(size, count)
@@ -112,8 +109,10 @@ class Mixture:
         return np.linalg.cholesky(np.einsum("lk,lkij->lij", self.weights, covariances))
 
 
-def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1) -> Mixture:
-    """Fit to states (lanes, coordinates, samples), doubling the components while held-out states gain."""
+def fit_mixture(
+    x: Array, levels: Array, rng: np.random.Generator, most_components: int = 1
+) -> StudentMixture:
+    """Fit to states (units, coordinates, samples), doubling the components while held-out states gain."""
     best = _maximise(x, np.ones((len(x), 1, x.shape[-1])), levels)
     if most_components == 1:
         return best
@@ -134,20 +133,20 @@ def fit_mixture(x: Array, levels: Array, rng: np.random.Generator, most_componen
     return best if best is single else _maximise(x, _memberships(best, x), levels)
 
 
-def mixture_of_samples(samples: list[Array], levels: Array) -> Mixture:
-    """One component for each of some equally large samples, (lanes, coordinates, states)."""
+def mixture_of_samples(samples: list[Array], levels: Array) -> StudentMixture:
+    """One component for each of some equally large samples, (units, coordinates, states)."""
     x = np.concatenate(samples, axis=-1)
     memberships = np.repeat(np.eye(len(samples)), samples[0].shape[-1], axis=1)
     return _maximise(x, np.broadcast_to(memberships, (len(x), *memberships.shape)), levels)
 
 
-def _memberships(mixture: Mixture, x: Array) -> Array:
+def _memberships(mixture: StudentMixture, x: Array) -> Array:
     parts = mixture._log_parts(x)
     shares = np.exp(parts - parts.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def _clusters(x: Array, single: Mixture, components: int, rng: np.random.Generator) -> Array:
+def _clusters(x: Array, single: StudentMixture, components: int, rng: np.random.Generator) -> Array:
     """Memberships from k-means++ seeds, which favour states far from the rest."""
     spread = np.sqrt(np.square(single.roots[:, 0]).sum(axis=-1, keepdims=True))
     reals, sites = x[:, : single.reals] / spread, x[:, single.reals :]
@@ -160,8 +159,8 @@ def _clusters(x: Array, single: Mixture, components: int, rng: np.random.Generat
     return (np.argmin(distances, axis=0)[:, None] == np.arange(components)[:, None]).astype(float)
 
 
-def _maximise(x: Array, memberships: Array, levels: Array) -> Mixture:
-    """The mixture that best fits states with these memberships, (lanes, components, samples)."""
+def _maximise(x: Array, memberships: Array, levels: Array) -> StudentMixture:
+    """The mixture that best fits states with these memberships, (units, components, samples)."""
     _, size, count = x.shape
     reals, components = size - len(levels), memberships.shape[1]
     # A component that has lost its states falls back on the spread of them all.
@@ -181,20 +180,44 @@ def _maximise(x: Array, memberships: Array, levels: Array) -> Mixture:
     ridge = floor + variances * (sizes < 3 * reals)[..., None] * 0.1
     roots = np.linalg.cholesky(covariances + ridge[..., None] * np.eye(reals))
     weights = sizes / count + 0.02 / components
-    return Mixture(
+    return StudentMixture(
         weights / weights.sum(axis=1, keepdims=True), centres, roots, _chances(x[:, reals:], shares, levels)
     )
 
 
 def _chances(ranks: Array, shares: Array, levels: Array) -> Array:
-    lanes, sites, _ = ranks.shape
+    units, sites, _ = ranks.shape
     most = int(levels.max(initial=1))
-    starts = most * np.arange(lanes * sites).reshape(lanes, sites, 1)
+    starts = most * np.arange(units * sites).reshape(units, sites, 1)
     cells = (starts + ranks.astype(np.intp)).ravel()
     counted = [
-        np.bincount(cells, np.broadcast_to(share[:, None], ranks.shape).ravel(), lanes * sites * most)
+        np.bincount(cells, np.broadcast_to(share[:, None], ranks.shape).ravel(), units * sites * most)
         for share in shares.swapaxes(0, 1)
     ]
-    frequencies = np.stack([counts.reshape(lanes, sites, most) for counts in counted], axis=1)
+    frequencies = np.stack([counts.reshape(units, sites, most) for counts in counted], axis=1)
     uniform = (np.arange(most) < levels[:, None]) / levels[:, None]
     return (1 - _UNIFORM_SHARE) * frequencies + _UNIFORM_SHARE * uniform
+
+
+def _student_noise(rng: np.random.Generator, degrees: int, shape: tuple[int, ...]) -> Array:
+    """Vectors along the last axis but one, of density proportional to (1 + |x|^2) ** -((degrees + d) / 2).
+
+    `degrees` is even.
+    """
+    if shape[-2] == 1:  # Bailey (1994)
+        radii = np.sqrt(np.exp(-2 / degrees * np.log(1 - rng.random(shape))) - 1)
+        # NumPy has SIMD cosines in single precision only. That is ample for a direction.
+        return radii * np.cos(rng.random(shape, dtype=np.float32) * np.float32(2 * np.pi))
+    uniforms = 1 - rng.random((degrees // 2, *shape[:-2], 1, shape[-1]))
+    return rng.standard_normal(shape) * (-2 * np.log(uniforms.prod(axis=0))) ** -0.5
+
+
+def transformed(matrices: Array, vectors: Array) -> Array:
+    """`matrices @ vectors`; matmul is slow on a stack of 1 x 1 matrices."""
+    return matrices * vectors if matrices.shape[-1] == 1 else matrices @ vectors
+
+
+def inverted(roots: Array) -> Array:
+    """Rows are brought to one size first, since coordinates may differ in scale by any factor."""
+    sizes = np.abs(roots).max(axis=-1, keepdims=True)
+    return np.linalg.inv(roots / sizes) / sizes.swapaxes(-1, -2)

@@ -1,19 +1,18 @@
-"""The random walk that courses teach: one Normal step size, on the natural scale, with no tuning."""
+"""`fit --jump`: the textbook walk on the natural scale, with no tuning, run until it has enough draws."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from bayescheck.engines.metropolis.adaptation.starts import valid_starts
 from bayescheck.engines.metropolis.blocks import Block
-from bayescheck.engines.metropolis.moves import RandomWalk
 from bayescheck.engines.metropolis.space import Space
-from bayescheck.engines.metropolis.starts import valid_starts
-from bayescheck.engines.metropolis.step import State, metropolis_step
+from bayescheck.engines.metropolis.textbook import metropolis
 from bayescheck.errors import BadInput, NotApplicable
-from bayescheck.expressions import Variable, cell_count, substitute
+from bayescheck.graph import Array, Variable, cell_count, substitute
 from bayescheck.model import Model
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -29,32 +28,33 @@ def plain_walk(model: Model, settings: Settings) -> Posterior:
 
     assert settings.jump is not None
     rng, block = settings.rng("plain walk"), _natural_block(model)
-    log_p = block.conditional({}, CHAINS).log_p
+    target, _ = block.conditional({}, CHAINS)
+
+    def log_p(x: Array) -> Array:
+        return target.log_p(x[None])[0]
+
     if settings.start is None:
         space = Space(model)
-        x = block.pack(space.natural(valid_starts(space, rng, 256), 256))[..., :CHAINS]
+        start = block.pack(space.natural(valid_starts(space, rng, 256), 256))[0, :, :CHAINS]
     else:
-        x = np.full((1, block.size, CHAINS), float(settings.start))
-    state, move = State(x, log_p(x), 0.0), RandomWalk(settings.jump * np.eye(block.size)[None], varied=False)
-    if not np.isfinite(state.log_p).all():
+        start = np.full((block.size, CHAINS), float(settings.start))
+    if not np.isfinite(log_p(start)).all():
         raise BadInput(
-            f"the posterior has no density at the start, {settings.start}.", mend="Start elsewhere."
+            f"the posterior has no density at the start, {settings.start}.", hint="Start elsewhere."
         )
-    path, accepted = [x[0]], [np.ones(CHAINS, bool)]
+    path, accepted = start[None], np.ones((1, CHAINS), bool)
     length, most = FIRST_LENGTH, MOST_LENGTH * max(1, settings.ess // 10_000)
     while True:
-        while len(path) < length:
-            state, moved = metropolis_step(state, move, log_p, rng)
-            path.append(state.x[0])
-            accepted.append(moved[0])
+        further = metropolis(log_p, path[-1], settings.jump, length - len(path), rng)
+        path, accepted = map(np.concatenate, zip((path, accepted), further, strict=True))
         settings.progress("metropolis: walking", length / most)
-        burn_in, kept = np.split(np.stack(path, axis=-1), [int(BURN_IN_SHARE * length)], axis=-1)
+        burn_in, kept = np.split(np.moveaxis(path, 0, -1), [int(BURN_IN_SHARE * length)], axis=-1)
         # A chain that never moves would be credited with every draw.
         ess = float(np.min(array_stats.ess(kept, method="bulk"))) if np.ptp(kept, axis=-1).all() else 0.0
         if ess >= settings.ess or length >= most:
             break
         length = int(min(most, 4 * length, 1.1 * length * settings.ess / max(ess, 1)))
-    moves = np.stack(accepted, axis=-1)[:, burn_in.shape[-1] :].ravel()
+    moves = accepted.T[:, burn_in.shape[-1] :].ravel()
     rate = float(moves.mean())
     problem = (
         f"The walk has only {ess:,.0f} effective draws of the {settings.ess:,} wanted. It accepted "
@@ -74,11 +74,11 @@ def plain_walk(model: Model, settings: Settings) -> Posterior:
 
 def _natural_block(model: Model) -> Block:
     for variable in model.unknowns:
-        if variable.family.discrete or variable.family.vector_valued:
+        if variable.discrete or variable.event_dims:
             raise NotApplicable(
-                f"the Normal steps of the plain walk cannot move `{variable.name}`, a {variable.family.name}."
+                f"the Normal steps of the plain walk cannot move `{variable.name}`, a {variable.family_name}."
             )
-    terms = [*map(Term.of, model.unknowns + model.observed), *map(Term.of, model.requirements)]
+    terms = list(map(Term.of, model.factors))
     unbounded = {variable.name: Variable(variable.name, variable.dims) for variable in model.unknowns}
     if sum(cell_count(variable.dims) for variable in model.unknowns) > MOST_COORDINATES:
         raise NotApplicable(f"the plain walk moves at most {MOST_COORDINATES} unknowns.")

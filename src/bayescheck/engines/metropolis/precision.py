@@ -4,21 +4,14 @@ import math
 
 import numpy as np
 
-from bayescheck.expressions import Array, Constant, Expression, apply, variables_in
+from bayescheck.distributions.constraints import SHAPE
+from bayescheck.graph import Array, Constant, Expression, barrier
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values, evaluate
-from bayescheck.numeric.simplify import barrier
 
-# These densities are a small difference of terms as large as the shape. Past the limit that difference is
+# A density is a small difference of terms as large as its shape. Past the limit that difference is
 # rounding noise, and a walker that lands on a lucky error never leaves.
-_SHAPES = {
-    "Beta": ("alpha", "beta"),
-    "BetaBinomial": ("alpha", "beta"),
-    "Dirichlet": ("a",),
-    "Gamma": ("alpha",),
-    "InverseGamma": ("alpha",),
-}
 LARGEST_SHAPE = 1e12
 
 
@@ -26,14 +19,15 @@ def _unknown_shapes(model: Model) -> list[tuple[Random, Expression]]:
     return [
         (variable, shape)
         for variable in (*model.unknowns, *model.observed)
-        for name in _SHAPES.get(variable.family.name, ())
-        if variables_in(shape := variable.distribution.parameters[name])
+        for layer in variable.distribution.layers
+        for name, shape in layer.parameters.items()
+        if layer.family.domains[name] is SHAPE and shape.varies
     ]
 
 
 def shape_limits(model: Model) -> list[Term]:
     return [
-        Term(variable.name, apply(barrier, shape <= LARGEST_SHAPE), shape.dims, Constant(1))
+        Term(variable.name, barrier(shape <= LARGEST_SHAPE), shape.dims, Constant(1))
         for variable, shape in _unknown_shapes(model)
     ]
 
@@ -48,9 +42,9 @@ def at_shape_limit(model: Model, values: Values) -> str | None:
 
 def runaway(variable: Random, before: Array, now: Array) -> str | None:
     """With no finite mass to find, walkers scatter without end, or pile up where floating point ends."""
-    is_logarithm = not variable.family.discrete and any(map(math.isfinite, variable.node.span))
+    is_logarithm = not variable.discrete and any(map(math.isfinite, variable.node.span))
     at_a_wall = is_logarithm and np.any((np.abs(now.mean(-1)) > 300) & (now.std(-1) < 30))
-    if at_a_wall or (not variable.family.is_proper and np.any(_spread(now) > 1e3 * _spread(before))):
+    if at_a_wall or (not variable.is_proper and np.any(_spread(now) > 1e3 * _spread(before))):
         return f"`{variable.name}` runs off without limit: the posterior seems to be improper."
     return None
 

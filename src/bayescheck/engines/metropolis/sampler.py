@@ -1,4 +1,4 @@
-"""The tuned sampler: anneal, adapt until the walkers mix, then stop adapting and draw."""
+"""The tuned sampler: temper, adapt until the walkers mix, then stop adapting and draw."""
 
 import math
 from dataclasses import dataclass
@@ -6,20 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from bayescheck.engines.metropolis.annealing import anneal
+from bayescheck.engines.metropolis.adaptation.mixing import Mixing, mixing_of
+from bayescheck.engines.metropolis.adaptation.schedule import Schedule, fit_schedule
+from bayescheck.engines.metropolis.adaptation.starts import valid_starts
+from bayescheck.engines.metropolis.adaptation.tempering import temper
+from bayescheck.engines.metropolis.adaptation.tuner import Tuner
+from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
 from bayescheck.engines.metropolis.edges import logs_and_logits
 from bayescheck.engines.metropolis.evidence import log_evidence
-from bayescheck.engines.metropolis.mixing import Mixing, mixing_of
-from bayescheck.engines.metropolis.modes import Jump, seed_modes, weigh_modes
-from bayescheck.engines.metropolis.plan import MOST_JOINT, Plan
+from bayescheck.engines.metropolis.modes.jumps import Jump, seed_modes, weigh_modes
+from bayescheck.engines.metropolis.modes.search import find_summits, may_conflict
 from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
-from bayescheck.engines.metropolis.schedule import Schedule, fit_schedule
-from bayescheck.engines.metropolis.search import find_summits, may_conflict
 from bayescheck.engines.metropolis.space import Space
-from bayescheck.engines.metropolis.starts import valid_starts
-from bayescheck.engines.metropolis.walkers import Tuner, Walkers
+from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.errors import NotApplicable
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -56,18 +57,22 @@ class Adapted:
 def sample(model: Model, settings: Settings) -> Posterior:
     _decline_too_many_cells(model, settings)
     rng, space = settings.rng("metropolis"), Space(model)
-    plan, tuner = Plan(space, space.terms), Tuner()
-    count = _walker_count(plan, settings.ess)
+    blocking, tuner = Blocking(space, space.terms), Tuner()
+    count = _walker_count(blocking, settings.ess)
     starts = valid_starts(space, rng, count)
-    walkers, jumps = anneal(space, Walkers(starts, count, rng), tuner, settings.progress), list[Jump]()
-    if may_conflict(model) and (summits := find_summits(plan, starts, walkers, settings.rng("mode search"))):
-        walkers, jumps = seed_modes(plan, summits, walkers)
+    walkers, jumps = temper(space, Walkers(starts, count, rng), tuner, settings.progress), list[Jump]()
+    if may_conflict(model) and (
+        summits := find_summits(blocking, starts, walkers, settings.rng("mode search"))
+    ):
+        walkers, jumps = seed_modes(blocking, summits, walkers)
     budget = BUDGET * max(1, settings.ess / 10_000)
-    adapted = _adapt(plan, jumps, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False)
+    adapted = _adapt(
+        blocking, jumps, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False
+    )
     run, mixing = _draw(space, adapted, budget, settings)
     if adapted.is_outgrown_by(mixing):
         past = _flattened({name: x[..., :: x.shape[-1] // 8] for name, x in run.items()})
-        adapted = _adapt(plan, jumps, adapted.walkers, past, tuner, budget / 2, settings, is_hard=True)
+        adapted = _adapt(blocking, jumps, adapted.walkers, past, tuner, budget / 2, settings, is_hard=True)
         run, mixing = _draw(space, adapted, budget, settings)
     count, length = next(iter(run.values())).shape[-2:]
     ess = count * length / max(mixing.tau, 1)
@@ -107,17 +112,17 @@ def _decline_too_many_cells(model: Model, settings: Settings) -> None:
     most_ess = int(MOST_CELLS_KEPT / sum(cells.values()) / 2)
     if most_ess < max(settings.ess, LEAST_WALKERS * LEAST_LENGTH / 2):
         largest = max(cells, key=cells.__getitem__)
-        mend = (
+        hint = (
             f" Ask for at most {most_ess:,} with `ess`."
             if most_ess >= LEAST_WALKERS * LEAST_LENGTH / 2
             else ""
         )
-        raise NotApplicable(f"`{largest}` has {cells[largest]:,} cells, too many to keep the draws of.{mend}")
+        raise NotApplicable(f"`{largest}` has {cells[largest]:,} cells, too many to keep the draws of.{hint}")
 
 
-def _walker_count(plan: Plan, ess: int) -> int:
+def _walker_count(blocking: Blocking, ess: int) -> int:
     """Enough to spread the cost of each NumPy call and to span a block, and no more."""
-    blocks = [plan.whole] if plan.whole is not None else plan.parts
+    blocks = [blocking.whole] if blocking.whole is not None else blocking.parts
     cells = max(block.cost(1) - block.cost(0) for block in blocks)
     for block in blocks:
         if block.size > MOST_TIED_CELLS:
@@ -134,7 +139,7 @@ def _flattened(run: Run) -> Run:
 
 
 def _adapt(
-    plan: Plan,
+    blocking: Blocking,
     jumps: list[Jump],
     walkers: Walkers,
     past: Run,
@@ -147,7 +152,7 @@ def _adapt(
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
     thin, first = 1, dict(walkers.state)
     for pilot in range(_MOST_PILOTS):
-        schedule = fit_schedule(plan, past, walkers, tuner, is_hard=is_hard).with_visits(jumps)
+        schedule = fit_schedule(blocking, past, walkers, tuner, is_hard=is_hard).with_visits(jumps)
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
         run = schedule.run(
             walkers,
@@ -155,15 +160,15 @@ def _adapt(
             thin,
             lambda _: settings.progress("metropolis: tuning", walkers.spent / budget),
         )
-        for variable in plan.space.model.unknowns:
-            name = plan.space.coordinates[variable.name].name
+        for variable in blocking.space.model.unknowns:
+            name = blocking.space.coordinates[variable.name].name
             if problem := runaway(variable, first[name], walkers.state[name]):
                 return Adapted(walkers, schedule, 1, 1, is_hard, problem)
         mixing, past = (
             mixing_of(run),
             _flattened({name: x[..., PILOT_LENGTH // 2 + 1 :: 2] for name, x in run.items()}),
         )
-        if jumps and plan.whole is None and is_hard and mixing.tau > 0.95 * PILOT_LENGTH:
+        if jumps and blocking.whole is None and is_hard and mixing.tau > 0.95 * PILOT_LENGTH:
             # Hardly a walker has crossed between the modes, and longer runs will not change that.
             return Adapted(walkers, schedule, 1, 1, is_hard, _stay_apart(mixing))
         has_mixed = mixing.tau <= MOST_TAU and mixing.drifting is None
@@ -174,7 +179,7 @@ def _adapt(
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
     # Keeping a draw costs about as much as a cheap sweep, so draws are spaced to be nearly independent.
     # The greatest of many noisy taus overstates the truth by about this factor.
-    overstated = 1 + math.sqrt(4 * math.log(plan.space.size) / walkers.count)
+    overstated = 1 + math.sqrt(4 * math.log(blocking.space.size) / walkers.count)
     spacing = max(1, min(round(thin * mixing.tau / overstated / 1.6), 2 * thin))
     return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing), is_hard)
 

@@ -5,76 +5,65 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.distributions.constraints import Simplex
 from bayescheck.engines.metropolis.precision import shape_limits
-from bayescheck.engines.metropolis.unconstrained import Unconstrained
-from bayescheck.expressions import Array, Constant, Variable, cell_count, shape_of, walk
+from bayescheck.graph import Array, Constant, Variable, cell_count, shape_of
 from bayescheck.model import Model, Random
+from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.numeric.simulate import draw_variable
-from bayescheck.numeric.sums import summed
-from bayescheck.numeric.transforms import fraction_of
+from bayescheck.numeric.transforms import (
+    Transform,
+    fraction_of,
+    rank_transform,
+    split_transform,
+    transform_for,
+)
+from bayescheck.numeric.unconstrained import Unconstrained
 
 _MOST_LEVELS = 32
 _FLAT_SCALE = 10.0
-_CELLS_AT_ONCE = 1 << 16
 
 
 def _is_ranked(variable: Random) -> bool:
     lower, upper = variable.node.span
-    if variable.family.vector_valued or not variable.family.discrete:
+    if variable.event_dims or not variable.discrete:
         return False
-    labels = variable.distribution.event_dim
+    labels = variable.labels
     return (
         labels.is_text or len(labels) <= _MOST_LEVELS if labels is not None else upper - lower < _MOST_LEVELS
     )
 
 
-class BatchedProgram:
-    """A Program that takes its batch a slice at a time, so that its arrays stay in the processor's cache."""
-
-    def __init__(self, outputs: list) -> None:
-        self._program = Program(outputs)
-        sizes = [cell_count(node.dims) for node in walk(outputs) if not isinstance(node, Constant)]
-        self.cells, self.calls = sum(sizes), len(sizes)
-        self._step = max(16, _CELLS_AT_ONCE // max(sizes, default=1))
-
-    def __call__(self, values: Values, count: int) -> list[Array]:
-        if count <= self._step:
-            return self._program(values)
-        results: list[Array] = []
-        for start in range(0, count, self._step):
-            part = slice(start, start + self._step)
-            arrays = self._program(
-                {name: x[..., part] if x.shape[-1] > 1 else x for name, x in values.items()}
-            )
-            results = results or [np.empty((*array.shape[:-1], count)) for array in arrays]
-            for result, array in zip(results, arrays, strict=True):
-                result[..., part] = array
-        return results
+def _transform(variable: Random) -> Transform:
+    if _is_ranked(variable):
+        return rank_transform(variable)
+    return split_transform(variable) if isinstance(variable.support, Simplex) else transform_for(variable)
 
 
 class Space:
     def __init__(self, model: Model) -> None:
         self.model = model
-        ranked = [variable for variable in model.unknowns if _is_ranked(variable)]
-        self.density = Unconstrained(model, [v for v in model.unknowns if v not in ranked], ranked)
+        transforms = {variable: _transform(variable) for variable in model.unknowns}
+        self.density = Unconstrained(transforms, {v for v in model.unknowns if not _is_ranked(v)})
         self.simplify = self.density.simplify
         self.coordinates: dict[str, Variable] = {
             variable.name: self.density.transforms[variable.name].coordinate for variable in model.unknowns
         }
         self.size = sum(cell_count(coordinate.dims) for coordinate in self.coordinates.values())
-        limits = [
-            replace(term, expression=self.density.rewrite(term.expression)) for term in shape_limits(model)
-        ]
-        self.prior = [*limits, *self.density.prior, *self.density.requirements]
-        self.terms = [*self.prior, *self.density.likelihood]
+        self.prior_of = {variable: self.density.term(variable) for variable in model.unknowns}
+        limits = map(self.density.rewritten, shape_limits(model))
+        self.prior = [*limits, *self.prior_of.values(), *map(self.density.term, model.requirements)]
+        self.likelihood = list(map(self.density.term, model.observed))
+        self.terms = [*self.prior, *self.likelihood]
         self._natural = BatchedProgram([self.density.rewrite(variable.node) for variable in model.unknowns])
         self._inverse = Program([self.density.transforms[v.name].inverse for v in model.unknowns])
 
     def stand_ins(self, sign: float) -> list[Term]:
         """The Cauchy densities that Flat priors start from, times `sign`."""
-        flat = [self.coordinates[v.name] for v in self.model.unknowns if not v.family.is_proper]
+        flat = [self.coordinates[v.name] for v in self.model.unknowns if not v.is_proper]
         return [cauchy_term(coordinate, _FLAT_SCALE, sign) for coordinate in flat]
 
     @cached_property
@@ -98,11 +87,11 @@ class Space:
         values: dict[str, Array] = {}
         for variable in self.model.unknowns:
             shape = (*shape_of(variable.dims), count)
-            if variable.family.is_proper:
+            if variable.is_proper:
                 values[variable.name] = draw_variable(variable, values, rng, count)
             else:
                 values[variable.name] = _FLAT_SCALE * rng.standard_cauchy(shape)
-            if variable.family.discrete:
+            if variable.discrete:
                 values[fraction_of(variable).name] = rng.random(shape)
         # A draw that rounded to the edge of its support starts just inside it.
         arrays = (np.nan_to_num(array, posinf=37, neginf=-37) for array in self._inverse(values))

@@ -1,56 +1,65 @@
-"""The Metropolis-Hastings step, for many walkers at once.
+"""One Metropolis-Hastings step, for many walkers at once. `textbook` explains the step itself."""
 
-From x, propose y. Accept it with probability min(1, r), where
-
-    r = p(y) q(x | y) / (p(x) q(y | x)),
-
-and otherwise stay at x (Metropolis et al. 1953; Hastings 1970). For every move here, the ratio
-q(x | y) / q(y | x) is q(x) / q(y) for some density q: the proposal itself if that ignores where the
-walker is, and a constant if the move is symmetric.
-"""
-
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayescheck.expressions import Array
-
-
-class Move(Protocol):
-    def propose(self, x: Array, rng: np.random.Generator) -> Array: ...
-
-    def log_q(self, x: Array) -> Array | float:
-        """log q(x); 0 for a symmetric move."""
+from bayescheck.engines.metropolis.history import History
+from bayescheck.engines.metropolis.textbook import accept
+from bayescheck.graph import Array
 
 
 class State(NamedTuple):
-    """`x` has axes (lanes, coordinates, walkers), and the densities (lanes, walkers).
+    """`x` has axes (units, coordinates, walkers): the real coordinates first, then the ranks of finite sites.
 
-    Lanes are parts of the state that do not bear on one another, so each is accepted or rejected apart.
+    Units are independent given all else, so each is accepted or rejected apart.
     """
 
     x: Array
     log_p: Array
-    log_q: Array | float
+    """The log density of each unit, (units, walkers)."""
+    cache: Array | None = None
+    """What the last move worked out at `x` and will need again, (units, any, walkers)."""
+
+
+class FullConditional(NamedTuple):
+    """The density of one block, with all other coordinates held."""
+
+    log_p: Callable[[Array], Array]
+    summaries: Sequence[Array] = ()
+    """The single numbers, such as sums over a plate, through which the rest bears on the block."""
+
+
+class Proposal(NamedTuple):
+    x: Array
+    log_ratio: Array | float = 0.0
+    """log q(old | new) - log q(new | old), which is 0 for a symmetric move."""
+    caches: tuple[Array, Array] | None = None
+    """The `State.cache` for the old place, and that for the new."""
+
+
+class Move(ABC):
+    """A way to propose. Each is one file in `moves/`, where the tests find it."""
+
+    @classmethod
+    @abstractmethod
+    def fitted(cls, past: History) -> Self | None:
+        """The move, shaped by past states; None if it does not suit the block."""
+
+    @abstractmethod
+    def propose(self, current: State, target: FullConditional, rng: np.random.Generator) -> Proposal: ...
 
 
 def metropolis_step(
-    current: State, move: Move, log_p: Callable[[Array], Array], rng: np.random.Generator
+    current: State, move: Move, target: FullConditional, rng: np.random.Generator
 ) -> tuple[State, Array]:
     """The next state, and which proposals were accepted."""
-    y = move.propose(current.x, rng)
-    proposed = State(y, log_p(y), move.log_q(y))
-    log_ratio = (proposed.log_p + current.log_q) - (current.log_p + proposed.log_q)
-    # Written this way round, a ratio that is NaN is a rejection.
-    accepted = np.log(rng.random(log_ratio.shape)) < log_ratio
-    return _choose(accepted, proposed, current), accepted
-
-
-def _choose(accepted: Array, proposed: State, current: State) -> State:
-    is_symmetric = isinstance(current.log_q, float)
+    y, log_ratio, caches = move.propose(current, target, rng)
+    log_p = target.log_p(y)
+    accepted = accept(log_p - current.log_p + log_ratio, rng)
+    cache = None if caches is None else np.where(accepted[:, None], caches[1], caches[0])
     return State(
-        np.where(accepted[:, None], proposed.x, current.x),
-        np.where(accepted, proposed.log_p, current.log_p),
-        0.0 if is_symmetric else np.where(accepted, proposed.log_q, current.log_q),
-    )
+        np.where(accepted[:, None], y, current.x), np.where(accepted, log_p, current.log_p), cache
+    ), accepted

@@ -7,7 +7,7 @@
 from collections.abc import Mapping
 
 from bayescheck.engines.pymc.isolation import isolated
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -26,6 +26,6 @@ def log_density(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
     natural scale. They are -inf outside the support and where a parameter is not valid.
     """
     with isolated():
-        from bayescheck.engines.pymc.distributions import statement_densities
+        from bayescheck.engines.pymc.translation.distributions import statement_densities
 
         return statement_densities(model, values)

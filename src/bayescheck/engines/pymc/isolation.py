@@ -24,7 +24,12 @@ def isolated() -> Iterator[None]:
     A PyTensor function keeps its arguments in storage that all its callers share, and PyTensor's flags and
     the warning filters are global. Threads would gain little anyway, as the samplers hold the GIL.
     """
-    with _lock, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with _lock, warnings.catch_warnings(), np.errstate(all="ignore"):
+        for category in (
+            UserWarning,
+            RuntimeWarning,
+        ):  # But not those of deprecation, which the tests must see.
+            warnings.simplefilter("ignore", category)
         if "pytensor" not in sys.modules:
             _provide_cache_directory()
         # PyMC sets its loggers' levels as it is imported, so only the global switch covers the first call.

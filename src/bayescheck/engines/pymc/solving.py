@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.engines.pymc.consequences import with_consequences
-from bayescheck.engines.pymc.starts import impossible
+from bayescheck.engines.pymc.marginalisation.windows import crowded, first_ceilings
+from bayescheck.engines.pymc.prediction.consequences import with_consequences
+from bayescheck.engines.pymc.sampling.starts import impossible
 from bayescheck.engines.pymc.target import Target
-from bayescheck.engines.pymc.windows import crowded, first_ceilings
+from bayescheck.engines.pymc.translation.supports import is_finite, with_own_supports
 from bayescheck.errors import ImpossibleData, listing
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
@@ -17,7 +18,7 @@ WIDENING = 4
 
 
 def posterior_of(model: Model, settings: Settings) -> Posterior:
-    rng = settings.rng("pymc")
+    model, rng = with_own_supports(model), settings.rng("pymc")
     ceilings = first_ceilings(model, rng)
     # This ends, because a count whose window has grown too wide is left to a step method.
     while True:
@@ -25,7 +26,7 @@ def posterior_of(model: Model, settings: Settings) -> Posterior:
         try:
             posterior = _unknowns(target, settings, rng)
         except ImpossibleData:
-            if all(one.variable.is_finite for one in target.summed):
+            if all(is_finite(one.variable) for one in target.summed):
                 raise
             ceilings = {}
             continue
@@ -41,7 +42,7 @@ def _unknowns(target: Target, settings: Settings, rng: np.random.Generator) -> P
     settings.progress("pymc: compiling", 0)
     if target.size:
         # Imported here because a model with nothing to sample has no need of nutpie or ArviZ.
-        from bayescheck.engines.pymc.sampling import sample
+        from bayescheck.engines.pymc.sampling.strategy import sample
 
         return sample(target, settings, rng)
     count = settings.independent_draws(target.model)

@@ -11,36 +11,38 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.engines.pymc.compiling import compile_function, evaluate
-from bayescheck.engines.pymc.distributions import IMPOSSIBLE, Law, log_densities, log_indicator
-from bayescheck.engines.pymc.planning import Factor, Statement, plan
-from bayescheck.engines.pymc.summation import draw_back, every_state, sum_out, table_dims
-from bayescheck.engines.pymc.tensors import (
+from bayescheck.engines.pymc.marginalisation.planning import Factor, Statement, plan
+from bayescheck.engines.pymc.marginalisation.summation import draw_back, every_state, sum_out, table_dims
+from bayescheck.engines.pymc.translation.compiling import compile_function, evaluate
+from bayescheck.engines.pymc.translation.distributions import (
+    IMPOSSIBLE,
+    Translated,
+    log_densities,
+    log_indicator,
+)
+from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete
+from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
     Translator,
     batch_of,
     batched,
-    batches,
     elementwise,
     shared,
 )
-from bayescheck.expressions import (
-    Apply,
+from bayescheck.graph import (
     Array,
     Dim,
     Dims,
     Expression,
-    Reduce,
-    Variable,
+    Smoothness,
     cell_count,
-    fold,
     shape_of,
+    slices,
+    variables_in,
+    walk,
 )
-from bayescheck.expressions.ranges import CONDITIONS
 from bayescheck.model import Model, Random, Requirement
-
-_JUMPING = CONDITIONS | {"floor_divide", "remainder", "argmin", "argmax"}
 
 
 class Target:
@@ -68,20 +70,10 @@ class Target:
     @cached_property
     def rough(self) -> list[str]:
         """The sampled unknowns along which the density moves in jumps, which a gradient does not see."""
-        sampled = {variable.name for variable in self.sampled}
-        found = {variable.name for variable in self.sampled if variable.family.discrete}
-
-        def under(node: Expression, parts: list[set[str]]) -> set[str]:
-            names = {node.name} & sampled if isinstance(node, Variable) else set().union(*parts)
-            if isinstance(node, Apply | Reduce) and node.op in _JUMPING:
-                found.update(names)
-            return names
-
-        memo: dict[Expression, set[str]] = {}
-        for variable in (*self.model.unknowns, *self.model.observed):
-            for expression in variable.distribution.expressions:
-                fold(expression, under, memo)
-        return [variable.name for variable in self.sampled if variable.name in found]
+        parts = [x for v in (*self.model.unknowns, *self.model.observed) for x in v.distribution.expressions]
+        jumping = (Smoothness.JUMPING, Smoothness.STAIRCASE)
+        found = variables_in(*(node for node in walk(parts) if node.declaration.smoothness in jumping))
+        return [variable.name for variable in self.sampled if variable.name in found or is_discrete(variable)]
 
     @cached_property
     def levels(self) -> dict[str, int]:
@@ -120,7 +112,7 @@ class Target:
         """For positions (size, batch): each statement's count of impossible cells, and the log density."""
         statements = [factor.statement for factor in self.factors if factor.statement is not None]
         results = []
-        for part in batches(positions.shape[1], self.cost):
+        for part in slices(positions.shape[1], self.cost):
             count = part.stop - part.start
             if count not in self._fault_graphs:
                 self._fault_graphs[count] = self._fault_graph(count)
@@ -144,7 +136,7 @@ class Target:
         """Every unknown on its natural scale, given positions (size, draws)."""
         parts = []
         width = self.size + sum(int(factor.cost) for factor in self.factors if factor.summed is not None)
-        for part in batches(positions.shape[1], width):
+        for part in slices(positions.shape[1], width):
             summed = {}
             if self.summed:
                 tables = [self.function(x)[-len(self.summed) :] for x in positions[:, part].T.copy()]
@@ -168,16 +160,16 @@ class Target:
         translate = batched(self.model, values, batch)
         outputs = []
         for variable in self.sampled:
-            law = Law(variable, translate, (batch,))
-            raw = translate(variable.node).aligned(law.value_dims)
+            translated = Translated(variable, translate, (batch,))
+            raw = translate(variable.node).aligned(translated.value_dims)
             if variable.name in self.non_centred:
-                mu, sigma = law.rv.owner.inputs[-2:]
+                mu, sigma = translated.rv.owner.inputs[-2:]
                 raw = (raw - mu) / sigma
-            elif law.label_dim is not None:
-                raw = translate.position_of(law.label_dim, variable.node)[0].aligned(law.dims)
-            elif law.transform is not None:
-                raw = law.transform.forward(raw, *law.rv.owner.inputs)
-            elif variable.family.vector_valued:
+            elif translated.label_dim is not None:
+                raw = translate.position_of(translated.label_dim, variable.node)[0].aligned(translated.dims)
+            elif translated.transform is not None:
+                raw = translated.transform.forward(raw, *translated.rv.owner.inputs)
+            elif variable.event_dims:
                 raw = raw[..., :-1]
             outputs.append(raw)
         positions = np.empty((self.size, count))
@@ -202,38 +194,37 @@ class Target:
         distribution = variable.distribution
         if variable.name in self.non_centred:
             return distribution.expressions
-        if variable.family.discrete:
-            return [distribution.arguments["n"]] if variable.family.vector_valued else []
-        bounds = [distribution.arguments.get(name) for name in ("lower", "upper", "m")]
-        return [bound for bound in (*bounds, distribution.lower, distribution.upper) if bound is not None]
+        if is_discrete(variable):
+            return [distribution.arguments["n"]] if variable.event_dims else []
+        return [bound for side in bounding_arguments(distribution) for bound in side]
 
     def _place(self, position: Tensor, batch: Dims, translate: Translator) -> dict[Random, Labelled]:
         """Give `translate` each sampled unknown's value, and return the terms that the maps to them add."""
         added = {}
         for variable in self.sampled:
-            law, index, dims = (
-                Law(variable, translate, batch),
+            translated, index, dims = (
+                Translated(variable, translate, batch),
                 self.coordinates[variable.name],
                 _free_dims(variable),
             )
             piece = Labelled(position[shared(index) if dims else int(index)], (*dims, *batch))
-            raw = piece.aligned((*law.dims, *dims[len(variable.plate) :]))
+            raw = piece.aligned((*translated.dims, *dims[len(variable.plate) :]))
             if variable.name in self.non_centred:
-                mu, sigma = law.rv.owner.inputs[-2:]
+                mu, sigma = translated.rv.owner.inputs[-2:]
                 value, term = (
                     mu + sigma * raw,
                     pt.switch(sigma > 0, pm.logp(pm.Normal.dist(), raw), IMPOSSIBLE),
                 )
-            elif variable.family.discrete:
-                value, term = _rounded(law, raw)
-            elif law.transform is None:
+            elif is_discrete(variable):
+                value, term = _rounded(translated, raw)
+            elif translated.transform is None:
                 value, term = raw, None
             else:
-                value = law.transform.backward(raw, *law.rv.owner.inputs)
-                term = law.transform.log_jac_det(raw, *law.rv.owner.inputs)
-            translate.values[variable.name] = Labelled.squeezed(value, law.value_dims)
+                value = translated.transform.backward(raw, *translated.rv.owner.inputs)
+                term = translated.transform.log_jac_det(raw, *translated.rv.owner.inputs)
+            translate.values[variable.name] = Labelled.squeezed(value, translated.value_dims)
             if term is not None:
-                added[variable] = Labelled.squeezed(term, law.dims)
+                added[variable] = Labelled.squeezed(term, translated.dims)
         return added
 
     def _terms(self, position: Tensor, batch: Dims) -> tuple[Translator, dict[Factor, Labelled]]:
@@ -261,17 +252,17 @@ class Target:
 
 def _free_dims(variable: Random) -> Dims:
     """A vector with a fixed sum has one coordinate fewer than it has cells."""
-    if not variable.family.vector_valued:
+    if not variable.event_dims:
         return variable.dims
     return (*variable.plate, Dim("free", variable.dims[-1].labels[:-1]))
 
 
-def _rounded(law: Law, raw: Tensor) -> tuple[Tensor, Tensor | None]:
+def _rounded(translated: Translated, raw: Tensor) -> tuple[Tensor, Tensor | None]:
     whole = pt.floor(raw + 0.5)
-    if law.label_dim is not None:
-        position = pt.clip(whole.astype("int64"), 0, law.translate.length(law.label_dim) - 1)
-        return law.decoded(position), pt.switch(pt.eq(position, whole), 0.0, IMPOSSIBLE)
-    if not law.variable.family.vector_valued:
+    if translated.label_dim is not None:
+        position = pt.clip(whole.astype("int64"), 0, translated.translate.length(translated.label_dim) - 1)
+        return translated.decoded(position), pt.switch(pt.eq(position, whole), 0.0, IMPOSSIBLE)
+    if not translated.variable.event_dims:
         return whole, None
-    rest = pt.shape_padright(law.call[1]["n"]) - whole.sum(-1, keepdims=True)
+    rest = pt.shape_padright(translated.call[1]["n"]) - whole.sum(-1, keepdims=True)
     return pt.concatenate([whole + pt.zeros_like(rest), rest], axis=-1), None

@@ -8,13 +8,14 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.special import expit, logit, logsumexp
 
-from bayescheck.engines.pymc.compiling import evaluate
-from bayescheck.engines.pymc.distributions import Law, support_of
-from bayescheck.engines.pymc.logscale import is_proportion
+from bayescheck.engines.pymc.internals import bounds_of
 from bayescheck.engines.pymc.target import Target
-from bayescheck.engines.pymc.tensors import Labelled, Tensor, batch_of, batched
-from bayescheck.expressions import Array, Expression
-from bayescheck.expressions.ranges import range_of
+from bayescheck.engines.pymc.translation.compiling import evaluate
+from bayescheck.engines.pymc.translation.distributions import Translated
+from bayescheck.engines.pymc.translation.logscale import is_proportion
+from bayescheck.engines.pymc.translation.supports import is_discrete
+from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, batch_of, batched
+from bayescheck.graph import Array, Expression, range_of
 from bayescheck.model import Model, Random
 from bayescheck.results.draws import Draws
 
@@ -25,7 +26,7 @@ _FAR_LOG, _FAR_LOGIT = 300, 25
 
 
 def is_positive(variable: Random) -> bool:
-    return not variable.family.discrete and variable.node.span[0] >= 0
+    return not is_discrete(variable) and variable.node.span[0] >= 0
 
 
 def has_lost_digits(expression: Expression, values: Array) -> bool:
@@ -65,11 +66,15 @@ def walled_by_rounding(target: Target, positions: Array) -> list[str]:
 
 def digits_of_unknown(model: Model, variable: Random, raw: Array, values: Mapping[str, Array]) -> Array:
     """From the coordinates that were sampled, (*dims, draws), by PyMC's transform taken in logs."""
-    if variable.family.vector_valued:
+    if variable.event_dims:
         return _simplex_logits(np.concatenate([raw, -raw.sum(axis=-2, keepdims=True)], axis=-2))
     batch = batch_of(raw.shape[-1])
-    law = Law(variable, batched(model, {name: values[name] for name in variable.parents}, batch), (batch,))
-    bounds = [pt.as_tensor(b) for b in support_of(law.transform, law.rv.owner.inputs) if b is not None]
+    translated = Translated(
+        variable, batched(model, {name: values[name] for name in variable.parents}, batch), (batch,)
+    )
+    bounds = [
+        pt.as_tensor(b) for b in bounds_of(translated.transform, translated.rv.owner.inputs) if b is not None
+    ]
     lower, *uppers = (np.moveaxis(np.broadcast_to(b, np.roll(raw.shape, 1)), 0, -1) for b in evaluate(bounds))
     if not uppers:
         return np.logaddexp(np.log(lower), raw)
@@ -81,36 +86,36 @@ def digits_of_unknown(model: Model, variable: Random, raw: Array, values: Mappin
     return log - log_between(1 - lower, 1 - uppers[0]) if is_proportion(variable.node) else log
 
 
-def draw_digits(law: Law, rng: np.random.Generator) -> Array | None:
+def draw_digits(translated: Translated, rng: np.random.Generator) -> Array | None:
     """A draw made on the log or logit scale, (*dims, batch). None if the family has no such method."""
-    variable, node = law.variable, law.rv.owner
-    if variable.distribution.is_truncated:
-        return None
+    variable, node = translated.variable, translated.rv.owner
     match variable.family.name, node.inputs[2:]:
         case "Gamma", (shape, scale):
-            digits = _log_gamma(shape, law) + pt.log(scale)
+            digits = _log_gamma(shape, translated) + pt.log(scale)
         case "InverseGamma", (shape, scale):
-            digits = pt.log(scale) - _log_gamma(shape, law)
+            digits = pt.log(scale) - _log_gamma(shape, translated)
         case "Beta", (alpha, beta):
-            digits = _log_gamma(alpha, law) - _log_gamma(beta, law)
+            digits = _log_gamma(alpha, translated) - _log_gamma(beta, translated)
         case "Dirichlet", (concentration,):
-            digits = _log_gamma(concentration, law)
+            digits = _log_gamma(concentration, translated)
         case "LogNormal", (mu, sigma):
-            digits = pm.Normal.dist(mu, sigma, size=_size(law))
+            digits = pm.Normal.dist(mu, sigma, size=_size(translated))
         case _:
             return None
-    (drawn,) = evaluate([Labelled(digits, law.value_dims).aligned((*variable.dims, *law.extra))], rng)
-    return _simplex_logits(drawn) if variable.family.vector_valued else drawn
+    (drawn,) = evaluate(
+        [Labelled(digits, translated.value_dims).aligned((*variable.dims, *translated.extra))], rng
+    )
+    return _simplex_logits(drawn) if variable.event_dims else drawn
 
 
-def _log_gamma(shape: Tensor, law: Law) -> Tensor:
+def _log_gamma(shape: Tensor, translated: Translated) -> Tensor:
     """Gamma(shape) is distributed as Gamma(shape + 1) * Uniform ** (1 / shape)."""
-    size = _size(law)
+    size = _size(translated)
     return pt.log(pm.Gamma.dist(shape + 1, 1, size=size)) - pm.Exponential.dist(1, size=size) / shape
 
 
-def _size(law: Law) -> list[Tensor]:
-    return [*map(law.translate.length, law.value_dims)]
+def _size(translated: Translated) -> list[Tensor]:
+    return [*map(translated.translate.length, translated.value_dims)]
 
 
 def _simplex_logits(log_weights: Array) -> Array:

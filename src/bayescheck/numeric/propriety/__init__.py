@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from bayescheck.errors import BadInput, listing
+from bayescheck.errors import BadInput, quoted
 from bayescheck.model import Model
 from bayescheck.numeric.propriety.directions import endless_direction
 from bayescheck.numeric.propriety.flows import endless_flow
@@ -28,7 +28,7 @@ def refuse_improper_posterior(model: Model) -> None:
         for state in possible_states(model, np.random.default_rng(0)):
             if escape := endless_flow(model, cells, state) or endless_direction(model, cells, state):
                 owners = list(dict.fromkeys(map(cells.owner, escape.cells)))
-                names = listing(f"`{variable.name}`" for variable in owners)
+                names = quoted(variable.name for variable in owners)
                 raise BadInput(
                     f"the posterior is improper: {escape.reason}.",
                     owners[0].place,

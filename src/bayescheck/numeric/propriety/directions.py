@@ -9,23 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayescheck.expressions import (
-    Array,
-    cell_count,
-    shape_of,
-    variables_in,
-)
+from bayescheck.graph import Array, aligner, cell_count, shape_of, variables_in
 from bayescheck.model import Model
-from bayescheck.numeric.evaluate import Values, aligner
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
-from bayescheck.numeric.propriety.states import (
-    CELLS_AT_ONCE,
-    MOST_WORK,
-    CellDensities,
-    Escape,
-    FlatCells,
-    statements_of,
-)
+from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, MOST_WORK, CellDensities, Escape, FlatCells
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -98,7 +86,7 @@ class _Predictors:
     """The linear predictors of the Flat cells, with all other unknowns held at `state`, as one vector."""
 
     def __init__(self, model: Model, cells: FlatCells, state: Values) -> None:
-        self.parts = LinearParts(statements_of(model), {variable.name for variable in cells.variables})
+        self.parts = LinearParts(model.factors, {variable.name for variable in cells.variables})
         self._cells, self._state, self._inputs = cells, state, self.parts.inputs
 
     def design(self) -> "csr_array":

@@ -10,18 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.expressions import Apply, Array, Expression, apply, fold, variables_in, walk
+from bayescheck.graph import Array, Expression, apply, fold, walk
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.propriety.motions import Compensated, Motion, motions
-from bayescheck.numeric.propriety.states import (
-    CELLS_AT_ONCE,
-    MOST_WORK,
-    Escape,
-    FlatCells,
-    expressions_of,
-    statements_of,
-)
+from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, MOST_WORK, Escape, FlatCells, expressions_of
 
 _STEP = 60.0
 _LOG_FACTORS = 100 + _STEP * np.arange(3)
@@ -50,13 +43,13 @@ class _Flows:
 
 def endless_flow(model: Model, cells: FlatCells, state: Values) -> Escape | None:
     for motion in motions(model, cells, state):
-        if (flow := _Search(motion).endless()) is not None:
+        if (flow := _FlowSearch(motion).endless()) is not None:
             cell, way = int(flow.cell[0]), "grows" if flow.sign[0] > 0 else "falls"
             return Escape([cell], f"its density does not die away fast enough as {cells.named([cell])} {way}")
     return None
 
 
-class _Search:
+class _FlowSearch:
     def __init__(self, motion: Motion) -> None:
         self._motion, self._cells = motion, motion.cells
         self._start = motion.cells.vector(motion.state)
@@ -126,9 +119,7 @@ class _Search:
     def _exponents(self) -> list[Expression]:
         if isinstance(self._motion, Compensated):
             return []
-        roots = [
-            part for statement in statements_of(self._motion.model) for part in expressions_of(statement)
-        ]
+        roots = [part for statement in self._motion.model.factors for part in expressions_of(statement)]
         return [exponent for node in walk(roots) if (exponent := _exponent(node)) is not None]
 
     def _rates(self, flows: _Flows) -> Array:
@@ -159,7 +150,7 @@ class _Search:
 
 def _exponent(node: Expression) -> Expression | None:
     """`x`, where the node is `exp(x)` for a random `x`."""
-    if isinstance(node, Apply) and node.op in ("exp", "power") and variables_in(node.children[-1]):
+    if node.op in ("exp", "power") and node.children[-1].varies:
         return node.children[0] if node.op == "exp" else node.children[1] * apply(np.log, node.children[0])
     return None
 

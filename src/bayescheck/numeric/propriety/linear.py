@@ -6,18 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.expressions import (
-    Apply,
-    Array,
-    Expression,
-    Reduce,
-    Select,
-    Variable,
-    cell_count,
-    fold,
-    variables_in,
-    walk,
-)
+from bayescheck.graph import Array, Expression, Variable, cell_count, fold, variables_in, walk
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.propriety.states import expressions_of
@@ -45,7 +34,7 @@ class LinearParts:
     @cached_property
     def factors(self) -> tuple[str, ...]:
         """The variables in the products that are linear."""
-        products = (n for n in walk(self.nodes) if getattr(n, "op", "") in ("multiply", "divide"))
+        products = (n for n in walk(self.nodes) if n.op in ("multiply", "divide"))
         return variables_in(*(node for node in products if self._degrees[node] == _LINEAR))
 
     def values(self, state: Values) -> dict[str, Array]:
@@ -83,26 +72,12 @@ def _degree(node: Expression, parts: list[int], names: Collection[str]) -> int:
         return _LINEAR if node.name in names else _FREE
     if (highest := max(parts, default=_FREE)) != _LINEAR:
         return highest
-    match node:
-        case Apply(op="multiply"):
-            is_linear = _FREE in parts
-        case Apply(op="divide"):
-            is_linear = parts[1] == _FREE
-        case Apply(op="where"):
-            is_linear = parts[0] == _FREE
-        case Apply() | Reduce():
-            is_linear = node.op in ("add", "subtract", "negative", "sum", "mean")
-        case Select():
-            is_linear = not any(parts[1:])
-        case _:
-            is_linear = True
-    return _LINEAR if is_linear else _OTHER
+    return _LINEAR if node.linear_operands([part == _LINEAR for part in parts]) else _OTHER
 
 
 def _without_offsets(node: Expression, slopes: dict[Expression, Expression]) -> Expression:
     """A linear node with its constant terms zeroed, as subtracting them afterwards would cost digits."""
-    is_factor = isinstance(node, Select) or getattr(node, "op", "") in ("multiply", "divide")
-    kept = len(node.children) if is_factor else int(getattr(node, "op", "") == "where")
+    linear = node.linear_operands([child in slopes for child in node.children])
     return node.with_children(
-        [slopes.get(child, child if n < kept else child * 0) for n, child in enumerate(node.children)]
+        [slopes.get(child, child * 0 if at in linear else child) for at, child in enumerate(node.children)]
     )

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayescheck.expressions import Array, cell_count, shape_of
+from bayescheck.graph import Array, cell_count, shape_of
 from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
-from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, CellDensities, FlatCells, statements_of
+from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, CellDensities, FlatCells
 from bayescheck.numeric.simulate import draw_variable
 
 
@@ -27,7 +27,7 @@ class Motion:
     @cached_property
     def density(self) -> CellDensities:
         noise = {self.model.random[name] for name in self.redrawn}
-        return CellDensities([each for each in statements_of(self.model) if each not in noise])
+        return CellDensities([each for each in self.model.factors if each not in noise])
 
     def may_move(self, variable: Random) -> bool:
         return True
@@ -55,7 +55,7 @@ class Compensated(Motion):
 
     @cached_property
     def parts(self) -> LinearParts:
-        return LinearParts(statements_of(self.model), [self.effects.name])
+        return LinearParts(self.model.factors, [self.effects.name])
 
     @cached_property
     def density(self) -> CellDensities:
@@ -95,7 +95,7 @@ class Compensated(Motion):
 
 def motions(model: Model, cells: FlatCells, state: Values) -> Iterator[Motion]:
     yield Motion(model, cells, state)
-    latent = [v for v in model.unknowns if v.family.is_proper and not v.family.discrete]
+    latent = [v for v in model.unknowns if v.is_proper and not v.discrete]
     moving = {variable.name for variable in cells.variables}
     for variable in latent:
         if moving.intersection(variable.parents):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.errors import listing
-from bayescheck.expressions import Array, Expression, cell_count, expand, shape_of, walk
+from bayescheck.errors import quoted
+from bayescheck.graph import Array, Expression, cell_count, expand, shape_of, widest
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values, constant_value, evaluate
-from bayescheck.numeric.simplify import Simplifier
+from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.simulate import draw_variable
 
 CELLS_AT_ONCE = 2_000_000
@@ -34,7 +34,7 @@ class FlatCells:
     """The cells of all Flat unknowns, numbered as one vector."""
 
     def __init__(self, model: Model) -> None:
-        self.variables = [variable for variable in model.unknowns if not variable.family.is_proper]
+        self.variables = [variable for variable in model.unknowns if not variable.is_proper]
         self._starts = np.cumsum([0, *(cell_count(variable.dims) for variable in self.variables)])
         self.count = int(self._starts[-1])
 
@@ -49,7 +49,7 @@ class FlatCells:
         return self.variables[int(np.searchsorted(self._starts, cell, side="right")) - 1]
 
     def named(self, cells: Sequence[int]) -> str:
-        return listing((f"`{self._key(cell)}`" for cell in cells), 4)
+        return quoted(map(self._key, cells), 4)
 
     def _key(self, cell: int) -> str:
         variable = self.owner(cell)
@@ -66,7 +66,7 @@ class CellDensities:
         densities = [expand(simplify(term.expression), term.dims) for term in self.terms]
         self._program = Program(densities)
         self._weights = [constant_value(term.weight, term.dims).reshape(-1) for term in self.terms]
-        self.widest = max(cell_count(node.dims) for node in walk(densities))
+        self.widest = widest(densities)
 
     def __call__(self, values: Values) -> list[Array]:
         return [cells.reshape(-1, cells.shape[-1]) for cells in self._program(values)]
@@ -80,10 +80,6 @@ class CellDensities:
         return sum(changes, np.zeros(1))
 
 
-def statements_of(model: Model) -> list[Random | Requirement]:
-    return [*model.unknowns, *model.observed, *model.requirements]
-
-
 def expressions_of(statement: Random | Requirement) -> list[Expression]:
     return statement.distribution.expressions if isinstance(statement, Random) else [statement.condition]
 
@@ -91,9 +87,9 @@ def expressions_of(statement: Random | Requirement) -> list[Expression]:
 def possible_states(model: Model, rng: np.random.Generator) -> Iterator[dict[str, Array]]:
     """Random states of positive density. Some have every discrete unknown at one value, as in a mixture
     with an empty component, which has a positive probability however many rows there are."""
-    density = CellDensities(statements_of(model))
+    density = CellDensities(model.factors)
     count = int(np.clip(CELLS_AT_ONCE // density.widest, 4, _CANDIDATES))
-    is_discrete = any(variable.family.discrete for variable in model.unknowns)
+    is_discrete = any(variable.discrete for variable in model.unknowns)
     for label in [None, *([-1, *range(_MOST_LABELS)] if is_discrete else [])]:
         values: dict[str, Array] = {}
         for variable in model.unknowns:
@@ -106,15 +102,15 @@ def _candidates(
     variable: Random, values: Values, label: int | None, rng: np.random.Generator, count: int
 ) -> Array:
     shape = (*shape_of(variable.dims), count)
-    if not variable.family.is_proper:
+    if not variable.is_proper:
         # Moderate and positive values are the likeliest to be valid, so the first states have them.
         signs = np.where(np.arange(count) % 4 < 3, 1, rng.choice([-1, 1], shape))
         exponents = rng.uniform(-1, 1, count) * np.linspace(0, 6, count)
         return signs * rng.uniform(0.1, 1, shape) * 10**exponents
     draws = draw_variable(variable, values, rng, count)
-    if variable.family.vector_valued:
+    if variable.event_dims:
         return draws
-    if not variable.family.discrete:
+    if not variable.discrete:
         is_extreme = (np.abs(draws) > _MODERATE) | (np.abs(draws) < 1 / _MODERATE)
         lower, upper = variable.node.span
         inside = (lower if np.isfinite(lower) else min(upper - 1, 0)) + rng.random(shape) * min(
@@ -123,8 +119,8 @@ def _candidates(
         return np.where(is_extreme | (draws == lower) | (draws == upper), inside, draws)
     if label is None:
         return draws
-    if (dim := variable.distribution.event_dim) is not None:
+    if (dim := variable.distribution.dim) is not None:
         return np.full(shape, dim.values[label % len(dim)])
-    least, most = (evaluate(bound, values, variable.dims) for bound in variable.distribution.support)
+    least, most = (evaluate(bound, values, variable.dims) for bound in variable.distribution.bounds)
     chosen = most if label < 0 else np.minimum(least + label, most)
     return np.where(np.isfinite(chosen), chosen, draws)

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bayescheck.checks.outcome import Outcome
-from bayescheck.expressions import Array, Dim, Dims
+from bayescheck.graph import Array, Dim, Dims
 from bayescheck.model import Model
 from bayescheck.report.terminal import Sheet, number, plain, roles_of
 from bayescheck.report.verdict import CELLS_SHOWN, VARIABLES_SHOWN, reasons, remarks, sheets

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 
 
 def dataset(values: Array, *dims: str) -> xr.Dataset:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array, cell_count, shape_of, variables_in
+from bayescheck.graph import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.numeric.densities import LogJoint, cell_log_densities
-from bayescheck.numeric.evaluate import constant_value, evaluate
+from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.simulate import frozen_given
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of
 from bayescheck.report.plots.cells import Cell
 from bayescheck.report.plots.scales import Scale, Span, bulk, scale_for
@@ -95,25 +97,17 @@ def _stated_prior(cell: Cell, scale: Scale) -> Array | None:
     variable = model.random.get(cell.name)
     if variable is None or variable.observed is not None or variable.parents or cell.name in model.restricted:
         return None
-    if variable.family.name == "Dirichlet":
-        return _prior_of_share(variable, cell.index, scale.points)
-    if variable.family.vector_valued or not variable.family.is_proper:
+    if variable.event_dims and not variable.discrete and (shares := frozen_given(variable, {})) is not None:
+        return np.exp(shares.mapped(itemgetter(cell.index)).logp(scale.points))
+    if variable.event_dims or not variable.is_proper:
         return None
-    if variable.family.discrete and scale.kind == "curve":
+    if variable.discrete and scale.kind == "curve":
         return None
     everywhere = np.broadcast_to(scale.points, (*shape_of(variable.dims), len(scale.points)))
     log_densities = cell.within(cell_log_densities(variable, {variable.name: everywhere}))
     heights = np.broadcast_to(np.exp(log_densities), scale.points.shape)
-    is_classroom_grid = scale.kind == "stems" and not variable.family.discrete
+    is_classroom_grid = scale.kind == "stems" and not variable.discrete
     return heights / heights.sum() if is_classroom_grid else heights
-
-
-def _prior_of_share(variable: Random, index: int, points: Array) -> Array:
-    """One share of a Dirichlet is a Beta."""
-    from scipy import stats
-
-    a = constant_value(variable.distribution.parameters["a"], variable.dims)
-    return stats.beta.pdf(points, a.flat[index], (a.sum(axis=-1, keepdims=True) - a).flat[index])
 
 
 def _prior_through_table(cell: Cell, derived: Derived, scale: Scale) -> Array | None:
@@ -125,7 +119,7 @@ def _prior_through_table(cell: Cell, derived: Derived, scale: Scale) -> Array | 
     low, high = source.node.span
     if not source.is_finite or source.dims or source.parents or high - low > _PRIOR_DRAWS:
         return None
-    dim = source.distribution.event_dim
+    dim = source.labels
     values = {source.name: np.arange(low, high + 1) if dim is None else dim.values}
     outcomes = cell.within(evaluate(derived.expression, values))
     return scale.gathered(*np.broadcast_arrays(outcomes, np.exp(cell_log_densities(source, values))))
@@ -168,7 +162,7 @@ def _direct_likelihood(cell: Cell, points: Array) -> Array | None:
 def _likelihood_span(cell: Cell) -> Span | None:
     """Where the likelihood lies, which is away from the posterior when prior and data conflict."""
     variable = cell.variable
-    if not isinstance(variable, Random) or variable.family.discrete:
+    if not isinstance(variable, Random) or variable.discrete:
         return None
     low, high = bulk(cell.draws)
     points = np.linspace(low - 6 * (high - low), high + 6 * (high - low), 300)
@@ -186,7 +180,7 @@ def _prior_draws(cells: Sequence[Cell]) -> dict[str, Array]:
     for name in {cell.name for cell in cells}:
         own = variables_in(model.derived[name].expression) if name in model.derived else (name,)
         needed = model.ancestors([*own, *required])
-        if all(other in model.random and model.random[other].family.is_proper for other in needed):
+        if all(other in model.random and model.random[other].is_proper for other in needed):
             needs[name] = needed
     kept = {name: v for name, v in model.random.items() if any(name in needed for needed in needs.values())}
     size = sum(cell_count(variable.dims) for variable in kept.values())

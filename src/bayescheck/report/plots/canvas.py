@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from bayescheck.expressions import Array, Dim
+from bayescheck.graph import Array, Dim
 from bayescheck.model import Model
 from bayescheck.report.terminal import plain
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -90,7 +90,7 @@ def choose_cells(fit: Fit, names: Sequence[str] | None = None, most: int = MOST_
     if not 0 < len(cells) <= _MOST_PANELS_ASKED:
         raise BadInput(
             f"that makes {len(cells):,} panels, and a figure takes from 1 to {_MOST_PANELS_ASKED}.",
-            mend="Name single cells, such as `rate[A]`, or use the forest plot.",
+            hint="Name single cells, such as `rate[A]`, or use the forest plot.",
         )
     return cells
 
@@ -117,13 +117,13 @@ def named_cells(fit: Fit, name: str) -> list[Cell]:
     """All the cells of `rate`, or the one cell `rate[A]`."""
     known, variable = leading_names(fit), name.partition("[")[0]
     if variable not in known:
-        mend = did_you_mean(variable, known, f"It has {listing(known)}.")
-        raise BadInput(f"the posterior has no `{variable}`.", mend=mend)
+        hint = did_you_mean(variable, known, f"It has {listing(known)}.")
+        raise BadInput(f"the posterior has no `{variable}`.", hint=hint)
     cells = cells_of(fit, variable)
     chosen = [cell for cell in cells if name in (variable, cell.key)]
     if not chosen:
         keys = [cell.key for cell in cells]
         raise BadInput(
-            f"the posterior has no `{name}`.", mend=did_you_mean(name, keys, f"It has {listing(keys)}.")
+            f"the posterior has no `{name}`.", hint=did_you_mean(name, keys, f"It has {listing(keys)}.")
         )
     return chosen

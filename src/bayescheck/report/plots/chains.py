@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 
 from bayescheck.checks.calibration import uniformity
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
 from bayescheck.report.plots.canvas import PALE, Panel, caption, colour_of, name_labels, say_instead
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells

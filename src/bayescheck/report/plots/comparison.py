@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.checks.outcome import Gaps, Outcome
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of, label_positions, say_instead
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells, named_cells
 from bayescheck.report.plots.scales import scale_for

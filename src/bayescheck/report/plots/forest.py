@@ -33,7 +33,7 @@ def forest_panel(fits: Sequence[Fit], name: str) -> Panel:
     """ArviZ's forest plot, or where the cells are too many to name, the cells in order of their medians."""
     first = cells_of(fits[0], name)[0]
     if first.variable.over is not None:
-        raise BadInput(f"`{name}` holds labels, which have no intervals.", mend="Plot its posterior instead.")
+        raise BadInput(f"`{name}` holds labels, which have no intervals.", hint="Plot its posterior instead.")
     fits = [fit for fit in fits if first.in_fit(fit)]
     if first.size > _MOST_NAMED_ROWS:
         return Panel(partial(_draw_ranked, fits, name), 3.2, wide=True)

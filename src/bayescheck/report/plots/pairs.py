@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.report.plots.arviz_axes import quiet_arviz
 from bayescheck.report.plots.canvas import Plot, add_title, colour_of, literal, name_labels, tidy
 from bayescheck.report.plots.cells import Cell, first_cells, leading_names, size_of

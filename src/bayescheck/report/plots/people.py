@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.model import Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
@@ -24,14 +24,14 @@ def is_yes_no_test(model: Model) -> bool:
         return False
     (state,), (test,) = model.unknowns, model.observed
     is_single = not state.dims and not test.dims and not test.missing_count
-    return is_single and test.family.name == "Bernoulli" and len(_states(state)) == 2
+    return is_single and test.family.binary and len(_states(state)) == 2
 
 
 def _states(state: Random) -> dict[str, float]:
     """The unknown's values by name, the one that is tested for first."""
-    if state.family.name == "Bernoulli":
+    if state.family.binary:
         return {state.name: 1, f"not {state.name}": 0}
-    dim = state.distribution.event_dim
+    dim = state.labels
     return {} if dim is None else dict(zip(map(str, dim.labels), dim.values, strict=True))
 
 
@@ -48,7 +48,7 @@ def people_panel(model: Model) -> Panel:
     if not is_yes_no_test(model):
         raise BadInput(
             "counts of people need one unknown with two values and one Bernoulli observation of it.",
-            mend="`bayescheck new positive_test` writes such a model.",
+            hint="`bayescheck new positive_test` writes such a model.",
         )
     return Panel(partial(_draw, model), 3.7, wide=True)
 
@@ -65,7 +65,7 @@ def _draw(model: Model, axes: Axes) -> None:
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, fontsize=9)
     axes.set(xlim=(-1, _COLUMNS), ylim=(-_ROWS, 1))
     axes.set_axis_off()
-    seen, whom = expected[:2].sum(), " people" if state.family.name == "Bernoulli" else ""
+    seen, whom = expected[:2].sum(), " people" if state.family.binary else ""
     caption(
         axes,
         f"Per 1,000{whom}: {_count(seen)} {results[0]}, "

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.expressions import Array, cell_count
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Random
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
 from bayescheck.report.plots.canvas import INK, Panel, caption, colour_of, label_positions
@@ -30,8 +30,8 @@ def predictive_panels(fit: Fit, names: Sequence[str] | None = None) -> list[Pane
     observed = fit.roles["observed"]
     for name in names or ():
         if name not in observed:
-            mend = did_you_mean(name, observed, f"The observed variables are {listing(observed) or 'none'}.")
-            raise BadInput(f"`{name}` is not observed.", mend=mend)
+            hint = did_you_mean(name, observed, f"The observed variables are {listing(observed) or 'none'}.")
+            raise BadInput(f"`{name}` is not observed.", hint=hint)
     if not observed:
         raise BadInput("nothing is observed, so there is no data to compare predictions with.")
     replicates = _replicates(fit)
@@ -51,8 +51,8 @@ def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
     data, replicates = variable.observed.ravel()[is_present], replicates[:, is_present]
     if len(data) == 1:
         return Panel(partial(_draw_single, fit, variable, data[0], replicates[:, 0]))
-    is_choice = variable.family.name in ("Bernoulli", "Categorical")
-    values = np.unique(np.append(data, replicates[:_ECDFS])) if variable.family.discrete else None
+    is_choice = variable.family.binary or variable.labels is not None
+    values = np.unique(np.append(data, replicates[:_ECDFS])) if variable.discrete else None
     if values is not None and (is_choice or (len(data) > _MOST_INTERVALS and len(values) <= _MOST_INTERVALS)):
         values = np.sort(values[np.argsort([-np.sum(data == value) for value in values])[:_MOST_INTERVALS]])
         if not is_choice and np.ptp(values) < _MOST_INTERVALS:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from bayescheck.engines import solve
 from bayescheck.errors import BadInput
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.draws import Draws
@@ -22,12 +22,12 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
     if idata.attrs.get("inference_library") != "bayescheck":
         raise BadInput(
             "this is not a result of `bayescheck.fit`.",
-            mend="Plot other draws with ArviZ, or plot `bayescheck.check(model, against=draws)`.",
+            hint="Plot other draws with ArviZ, or plot `bayescheck.check(model, against=draws)`.",
         )
     if not _is_fit_of(idata, model):
         raise BadInput(
             "this InferenceData comes from another model, or from other data.",
-            mend="Pass the model that was fitted, as `with_data` returned it.",
+            hint="Pass the model that was fitted, as `with_data` returned it.",
         )
     attributes, engine = idata.attrs, idata.attrs["engine"]
     stored = {name: kind(attributes[name]) for name, kind in _SETTINGS.items() if name in attributes}

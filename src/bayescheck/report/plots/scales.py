@@ -7,8 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayescheck.expressions import Array, Dim
-from bayescheck.expressions.ranges import range_of
+from bayescheck.graph import Array, Dim, range_of
 from bayescheck.model import Derived, Random
 from bayescheck.report.plots.canvas import label_positions
 from bayescheck.report.plots.cells import Cell

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bayescheck.expressions import Array
+from bayescheck.graph import Array
 from bayescheck.report.plots.canvas import (
     GREY,
     Panel,

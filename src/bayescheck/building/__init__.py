@@ -1,0 +1,1 @@
+"""Make a valid `Model` from statements, whatever they were read from."""

@@ -1,0 +1,252 @@
+"""Collect a model's statements, parents first, and check them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck import limits
+from bayescheck.building.implied import with_implied_requirements
+from bayescheck.building.locator import Locator
+from bayescheck.building.notation import written, written_distribution
+from bayescheck.building.rounding import forgive_rounding
+from bayescheck.building.validation import validate
+from bayescheck.distributions import Distribution
+from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.graph import (
+    Array,
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    Range,
+    Variable,
+    cell_count,
+    expand,
+    merged_dims,
+    range_of,
+    shape_of,
+    substitute,
+)
+from bayescheck.model import Derived, Model, Question, Random, Requirement
+from bayescheck.model.model import Origin
+
+SAMPLE_DIMS = ("chain", "draw")
+_NOWHERE = Place("<model>")
+
+
+class ModelBuilder:
+    """Every frontend makes its `Model` through this.
+
+    Examples
+    --------
+    >>> from bayescheck.distributions import FAMILIES, Distribution
+    >>> from bayescheck.graph import Constant
+    >>> builder = ModelBuilder()
+    >>> prior = Distribution(FAMILIES["Beta"], {"alpha": Constant(1), "beta": Constant(1)})
+    >>> arguments = {"n": builder.data("flips", 10), "p": builder.random("theta", prior).node}
+    >>> heads = builder.random("heads", Distribution(FAMILIES["Binomial"], arguments), observed=7)
+    >>> builder.build().with_data(heads=3)
+    Model
+      theta ~ Beta(alpha=1, beta=1)
+      heads ~ Binomial(n=flips, p=theta)
+      observed: heads
+    """
+
+    def __init__(self, locator: Locator | None = None, **about: str) -> None:
+        """`about` may hold the model's `title`, `description` and `source`."""
+        self.constants: dict[str, Constant] = {}
+        self._random: dict[str, Random] = {}
+        self._derived: dict[str, Derived] = {}
+        self._requirements: list[Requirement] = []
+        self._questions: list[Question] = []
+        self._locator, self._about, self._cells = locator or Locator(), about, 0
+        self._ranges: dict[Expression, Range] = {}
+
+    def data(self, name: str, values: ArrayLike, dims: Dims = ()) -> Constant:
+        """Numbers that statements may read, and that `with_data` can replace."""
+        self.constants[name] = Constant(_shaped(name, values, dims), dims, name)
+        return self.constants[name]
+
+    def random(
+        self,
+        name: str,
+        distribution: Distribution,
+        dims: Dims = (),
+        observed: ArrayLike | None = None,
+        *,
+        text: str = "",
+        place: Place = _NOWHERE,
+        note: str = "",
+    ) -> Random:
+        """`name[dims] ~ distribution`. NaN in `observed` is a missing cell."""
+        for layer in distribution.layers:
+            if layer.family.form_for(layer.arguments) is None:
+                raise BadInput(f"`{name}` gives {layer.family.name} {listing(layer.arguments)}.", place)
+            own = (*dims, *layer.keywords.values())
+            self._refuse_stray_dims(
+                name, merged_dims(*(x.dims for x in layer.arguments.values())), own, place
+            )
+        self._claim(name, dims, place)
+        lower, upper, integer = distribution.range(self._ranges)
+        text = text or f"{_left_side(name, dims)} ~ {written_distribution(distribution, self._names)}"
+        data = None if observed is None else _shaped(name, observed, dims)
+        self._random[name] = Random(
+            Variable(name, dims, (lower, upper), integer), distribution, text, place, data, note=note
+        )
+        return self._random[name]
+
+    def derived(
+        self,
+        name: str,
+        expression: Expression,
+        dims: Dims | None = None,
+        over: Dim | None = None,
+        *,
+        text: str = "",
+        place: Place = _NOWHERE,
+    ) -> Derived:
+        """`name[dims] = expression`. Its values are positions along `over`, if that is given."""
+        dims = expression.dims if dims is None else dims
+        self._refuse_stray_dims(name, expression.dims, dims, place)
+        self._claim(name, dims, place)
+        text, whole = (
+            text or f"{_left_side(name, dims)} = {written(expression, self._names)}",
+            expand(expression, dims),
+        )
+        self._derived[name] = Derived(name, whole, text, place, over, range_of(whole, self._ranges).integer)
+        return self._derived[name]
+
+    def require(self, condition: Expression, *, text: str = "", place: Place = _NOWHERE) -> None:
+        """Restrict the joint prior to where `condition` holds in every cell."""
+        text = text or f"require {written(condition, self._names)}"
+        self._refuse_unless_condition(
+            condition, text, place, "Write a comparison, such as `require theta > 0.5`."
+        )
+        self._requirements.append(Requirement(condition, text, place))
+
+    def ask(self, question: Question, *, is_probability: bool = False) -> None:
+        for expression in question.expressions:
+            if expression.dims:
+                dim = expression.dims[0]
+                example = f'"{dim.labels[0]}"' if dim.is_text else dim.labels[0]
+                hint = f"Select a label, as in `x[{example}]`, or make it a derived variable."
+                raise BadInput(
+                    f"`{question.text}` has an answer for each `{dim.name}`, not one.", question.place, hint
+                )
+        for condition in question.expressions[0 if is_probability else 1 :]:
+            hint = "Write a comparison such as `theta > 0.5`, or ask for a mean with E(...)."
+            self._refuse_unless_condition(condition, question.text, question.place, hint)
+        self._questions.append(question)
+
+    def draft(self, origin: Origin | None = None) -> Model:
+        """The statements so far, not yet checked against one another or the data."""
+        statements: dict[str, Any] = {
+            "requirements": tuple(self._requirements),
+            "questions": tuple(self._questions),
+        }
+        facts: dict[str, Any] = {
+            "data": dict(self.constants),
+            "origin": origin or _Replay(self),
+            **self._about,
+        }
+        return Model(dict(self._random), dict(self._derived), **statements | facts)
+
+    def build(self, origin: Origin | None = None) -> Model:
+        """The checked model. With no `origin`, `with_data` replays these statements on the new values."""
+        model = forgive_rounding(self.draft(origin))
+        _refuse_clashing_names(model)
+        validate(model, self._locator)
+        return with_implied_requirements(model)
+
+    def _claim(self, name: str, dims: Dims, place: Place) -> None:
+        if name in self._random or name in self._derived:
+            raise BadInput(f"`{name}` is already defined.", place, "Rename one.")
+        self._cells += cell_count(dims)
+        if self._cells > limits.MODEL_CELLS:
+            raise BadInput(f"`{name}` takes the model past {limits.MODEL_CELLS:,} cells in all.", place)
+
+    def _refuse_unless_condition(self, expression: Expression, text: str, place: Place, hint: str) -> None:
+        lower, upper, integer = range_of(expression, self._ranges)
+        if not (integer and lower >= 0 and upper <= 1):
+            raise BadInput(f"`{text}` needs a condition, which is true or false.", place, hint)
+
+    def _refuse_stray_dims(self, name: str, found: Dims, allowed: Dims, place: Place) -> None:
+        for dim in (dim for dim in found if dim not in allowed):
+            raise BadInput(
+                f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", place
+            )
+
+    @property
+    def _names(self) -> dict[Expression, str]:
+        return {variable.expression: name for name, variable in self._derived.items()}
+
+
+@dataclass(frozen=True)
+class _Replay:
+    """The origin of a model that was read from no file."""
+
+    builder: ModelBuilder
+    files: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.builder.draft().statements)
+
+    def with_data(self, data: Mapping[str, Any]) -> Model:
+        old = self.builder.draft()
+        for name in data.keys() - old.data.keys() - old.random.keys():
+            raise BadInput(
+                f"nothing in the model uses the data `{name}`.",
+                hint=did_you_mean(name, [*old.data, *old.random]),
+            )
+        builder = ModelBuilder(title=old.title, description=old.description, source=old.source)
+        new: dict[Expression, Expression] = {
+            x: builder.data(name, data.get(name, x.value), x.dims) for name, x in old.data.items()
+        }
+
+        def moved(expression: Expression) -> Expression:
+            return substitute(expression, {}, new)
+
+        for name, v in old.random.items():
+            observed = data.get(name, v.observed)
+            new[v.node] = builder.random(
+                name, v.distribution.mapped(moved), v.dims, observed, text=v.text, place=v.place
+            ).node
+        for name, derived in old.derived.items():
+            builder.derived(
+                name, moved(derived.expression), over=derived.over, text=derived.text, place=derived.place
+            )
+        for line in old.requirements:
+            builder.require(moved(line.condition), text=line.text, place=line.place)
+        for question in old.questions:
+            builder.ask(question.mapped(moved))
+        return builder.build()
+
+
+def _left_side(name: str, dims: Dims) -> str:
+    return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
+
+
+def _shaped(name: str, values: ArrayLike, dims: Dims) -> Array:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise BadInput(f"the data for `{name}` is not all numbers.") from None
+    if array.shape != shape_of(dims):
+        raise BadInput(
+            f"the data for `{name}` has the shape {array.shape}, but its dims have {shape_of(dims)}."
+        )
+    return array
+
+
+def _refuse_clashing_names(model: Model) -> None:
+    variables: list[Random | Derived] = [*model.random.values(), *model.derived.values()]
+    taken = {dim.name for v in variables for dim in (*v.dims, v.over) if dim is not None}
+    for variable in variables:
+        is_observed = isinstance(variable, Random) and variable.observed is not None
+        if variable.name in SAMPLE_DIMS or (variable.name in taken and not is_observed):
+            problem = f"`{variable.name}` names both a variable and a dim of the results."
+            raise BadInput(problem, variable.place, f"Rename the variable, say to `{variable.name}_value`.")

@@ -1,0 +1,1 @@
+"""Integrate conjugate unknowns out, given the others. The exact and grid engines share it."""

@@ -1,0 +1,215 @@
+"""Integrate continuous unknowns out by conjugacy, for a batch of values of the other unknowns.
+
+The marginal likelihood comes from Bayes' rule turned round: at any point x, it is likelihood times prior
+over posterior. So a rule need only give the posterior, and all constants come from the model's own densities.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.conditional import BlockPosterior
+from bayescheck.conjugacy.gaussian import Gaussian, Solution
+from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
+from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import (
+    Array,
+    Expression,
+    expand,
+    flattened,
+    impossible_as_minus_infinity,
+    sum_by,
+    variables_in,
+    widest,
+)
+from bayescheck.graph.dependence import NONE, connected_parts
+from bayescheck.model import Model, Random, Requirement
+from bayescheck.numeric.batches import batches
+from bayescheck.numeric.densities import Term, with_all_digits
+from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.rewriting.simplify import Simplifier
+
+_PROBES = 4
+
+
+def log_terms(statement: Random | Requirement, simplify: Simplifier) -> Expression:
+    """The log density of each cell of a statement's plate, times its count."""
+    term = Term.of(with_all_digits(statement) if isinstance(statement, Random) else statement)
+    return expand(simplify(term.weight * term.expression), term.dims)
+
+
+class Group:
+    """Unknowns that their children tie together, with those children."""
+
+    def __init__(self, model: Model, unknowns: Sequence[Random], statements: Sequence[Random]) -> None:
+        self.model, self.unknowns, self.statements = model, tuple(unknowns), tuple(statements)
+        self.names = tuple(variable.name for variable in unknowns)
+        self.children = [v for v in statements if not set(v.parents).isdisjoint(self.names)]
+        read = (name for v in statements for name in (*v.parents, *variables_in(v.value)))
+        self.held = tuple(name for name in dict.fromkeys(read) if name not in self.names)
+
+
+def connected_groups(model: Model, names: Iterable[str]) -> list[Group]:
+    wanted = set(names)
+    unknowns = [variable for variable in model.unknowns if variable.name in wanted]
+    number = {variable.name: position for position, variable in enumerate(unknowns)}
+    predicted = set(model.predicted)
+    reads = {
+        v: [number[name] for name in (v.name, *v.parents) if name in number]
+        for v in model.random.values()
+        if v not in predicted
+    }
+    parts = connected_parts(len(unknowns), [np.array([read]) for read in reads.values() if read])
+    members: list[list[Random]] = [[] for _ in set(parts)]
+    for statement, read in reads.items():
+        if read:
+            members[parts[read[0]]].append(statement)
+    return [Group(model, [v for v in statements if v.name in number], statements) for statements in members]
+
+
+def find_blocks(model: Model, names: Iterable[str]) -> list["ConjugateBlock"]:
+    """Integrate the unknowns `names` out jointly, given all others; or say why they are not conjugate."""
+    wanted = set(names)
+    for requirement in model.requirements:
+        if restricted := sorted(wanted.intersection(variables_in(requirement.condition))):
+            raise NotApplicable(
+                f"`{requirement.text}` restricts {quoted(restricted)}, so no conjugate rule holds."
+            )
+    blocks = [ConjugateBlock(group) for group in connected_groups(model, wanted)]
+    for block in blocks:
+        block.probe()
+    return blocks
+
+
+def is_normal(variable: Random) -> bool:
+    """Whether its prior suits a linear regression."""
+    return variable.family in NORMAL_PRIORS
+
+
+class ConjugateBlock:
+    """A group that is conjugate given the unknowns `held`."""
+
+    def __init__(self, group: Group) -> None:
+        self.group, self.names, self.statements, self.held = group, group.names, group.statements, group.held
+        normals = [variable for variable in group.unknowns if is_normal(variable)]
+        others = [variable for variable in group.unknowns if not is_normal(variable)]
+        self.cells = Cells([*others, *normals])
+        self.update = self._update(others, has_normals=bool(normals)) if others else None
+        self.gaussian = Gaussian(normals, group.statements, self.update) if normals else None
+
+    def _update(self, unknowns: list[Random], has_normals: bool) -> ConjugateUpdate:
+        rules = [rule_for(variable) for variable in unknowns]
+        for variable, rule in zip(unknowns, rules, strict=True):
+            if rule is None:
+                raise NotApplicable(
+                    f"`{variable.text}` is not a conjugate prior, so `{variable.name}` has no closed form."
+                )
+        assert rules[0] is not None
+        if len(set(rules)) > 1 or (has_normals and rules[0] not in (GAMMA, INVERSE_GAMMA)):
+            tying = max(self.statements, key=lambda v: len({v.name, *v.parents} & set(self.names)))
+            raise NotConjugate(tying, self.cells)
+        names = {variable.name for variable in unknowns}
+        for variable in unknowns:
+            if not set(variable.parents).isdisjoint(self.names):
+                raise NotConjugate(variable, self.cells)
+        return ConjugateUpdate(
+            rules[0], unknowns, [v for v in self.group.children if not names.isdisjoint(v.parents)]
+        )
+
+    def probe(self) -> None:
+        """Try a few values of the held unknowns: some links show only in numbers that they are no match."""
+        rng, values = np.random.default_rng(0), {}
+        for name in self.held:
+            variable = self.group.model.random[name]
+            lower, upper = variable.node.span
+            lower = lower if math.isfinite(lower) else min(upper, 1.0) - 1
+            shape = (*(len(dim) for dim in variable.dims), _PROBES)
+            x = rng.uniform(lower, upper if math.isfinite(upper) else lower + 3, shape)
+            values[name] = np.round(x) if variable.discrete else x
+        with np.errstate(all="ignore"):
+            *_, solution = self._posterior(values, _PROBES if values else 1)
+        # With finite unknowns held, the states tried here may be impossible ones.
+        is_sure = not any(self.group.model.random[name].discrete for name in self.held)
+        if is_sure and self.gaussian and solution and solution.is_loose.any(axis=0).all():
+            raise self.gaussian.improper(int(solution.is_loose.any(axis=1).argmax()))
+
+    @cached_property
+    def _weighed(self) -> list[Random]:
+        """The statements whose densities are taken from the model; the rule knows its own priors."""
+        own = self.update.cells.slices if self.update else {}
+        return [v for v in self.statements if v.name not in own and v.is_proper]
+
+    @cached_property
+    def _densities(self) -> tuple[Program, int]:
+        simplify = Simplifier()
+        terms = [log_terms(statement, simplify) for statement in self._weighed]
+        return Program(terms), max(widest(terms), self.gaussian.entries if self.gaussian else 1)
+
+    @property
+    def width(self) -> int:
+        """The size of the arrays for one state, as a measure of the work."""
+        return self._densities[1]
+
+    @cached_property
+    def parts(self) -> tuple[Array, dict[Random, Array]]:
+        """The independent part that each cell is in, and that of each row of each statement."""
+        scopes = {v: self.cells.scopes(v.inputs, v.plate) for v in self.statements}
+        of_cell = connected_parts(self.cells.count, list(scopes.values()))
+        # Rows that read none of the cells make one more part.
+        numbers = np.append(of_cell, of_cell.max() + 1)
+        return of_cell, {v: numbers[scope.max(axis=1, initial=NONE)] for v, scope in scopes.items()}
+
+    @property
+    def part_count(self) -> int:
+        return 1 + max(int(parts.max()) for parts in self.parts[1].values())
+
+    @np.errstate(all="ignore")
+    def condition(self, values: Values) -> BlockPosterior:
+        held = {name: values[name] for name in self.held}
+        pieces = [self._condition(piece) for piece in batches(held, self.width)]
+        evidence, parameters, solutions = zip(*pieces, strict=True)
+        return BlockPosterior(
+            self.update,
+            self.gaussian,
+            values,
+            np.concatenate(evidence, -1),
+            [np.concatenate(parts, -1) for parts in zip(*parameters, strict=True)],
+            solutions[0] and solutions[0].joined(solutions[1:]),
+        )
+
+    def _posterior(self, values: Values, batch: int) -> tuple[list[Array], list[Array], Solution | None]:
+        solution = self.gaussian.solve(values, batch) if self.gaussian else None
+        if self.update is None:
+            return [], [], solution
+        prior = self.update.prior(values)
+        if self.gaussian is None or solution is None:
+            return prior, self.update.posterior(prior, values), None
+        # The variance learns from the residuals, less half a count for each mean that was fitted.
+        alpha, beta = self.update.posterior(prior, {**values, **self.gaussian.cells.split(solution.means)})
+        return prior, [alpha - self.gaussian.cells_per_scale(solution) / 2, beta], solution
+
+    def _condition(self, values: Values) -> tuple[Array, list[Array], Solution | None]:
+        batch = max((array.shape[-1] for array in values.values()), default=1)
+        prior, posterior, solution = self._posterior(values, batch)
+        point, by_cell = dict(values), []
+        if self.update is not None:
+            posterior = [array + np.zeros(batch) for array in posterior]
+            x = self.update.rule.inner_point(self.update.frozen(posterior))
+            point |= self.update.cells.split(x)
+            by_cell.append(self.update.log_density(prior, x) - self.update.log_density(posterior, x))
+        if self.gaussian is not None and solution is not None:
+            point |= self.gaussian.cells.split(solution.means)
+            precision = solution.chain.by_cell(solution.chain.precisions)
+            if self.update is not None:
+                scale = np.take_along_axis(x, solution.scale_cell, 0) ** self.update.rule.sign
+                precision = precision * np.where(solution.scale_cell == NONE, 1, scale)
+            by_cell.append(np.where(precision > 0, -np.log(precision / (2 * math.pi)) / 2, np.nan))
+        (of_cell, of_row), count = self.parts, self.part_count
+        evidence = sum_by(of_cell[:, None], np.concatenate(by_cell), count)
+        for statement, terms in zip(self._weighed, self._densities[0](point), strict=True):
+            evidence = evidence + sum_by(of_row[statement][:, None], flattened(terms, statement.plate), count)
+        return impossible_as_minus_infinity(evidence), posterior, solution

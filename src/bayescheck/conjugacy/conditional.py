@@ -1,0 +1,177 @@
+"""The posterior of a conjugate block, for each of a batch of values of the other unknowns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.conjugacy.gaussian import Affine, Gaussian, Solution, spread_of
+from bayescheck.conjugacy.links import NoLink
+from bayescheck.conjugacy.rules import RECIPROCALS
+from bayescheck.conjugacy.updates import Columns, ConjugateUpdate, picked
+from bayescheck.distributions import Frozen
+from bayescheck.distributions.continuous import Beta, Gamma, Normal, StudentT
+from bayescheck.graph import Array, Dims, Expression, variables_in
+from bayescheck.graph.dependence import NONE
+from bayescheck.model import Random
+from bayescheck.numeric.careful.extended import Numbers, finite_floats
+from bayescheck.numeric.evaluate import Values
+
+
+@dataclass(frozen=True)
+class BlockPosterior:
+    """Distributions have parameters of (cells, batch)."""
+
+    update: ConjugateUpdate | None
+    gaussian: Gaussian | None
+    values: Values
+    part_evidence: Array
+    """The log marginal likelihood of each independent part of the block, (parts, batch)."""
+    parameters: list[Array]
+    """Those of the rule's family, (cells, batch)."""
+    solution: Solution | None
+
+    @property
+    def log_evidence(self) -> Array:
+        return self.part_evidence.sum(axis=0)
+
+    @cached_property
+    def _unknowns(self) -> dict[str, Random]:
+        return {
+            n: v for part in (self.update, self.gaussian) if part for n, v in part.cells.variables.items()
+        }
+
+    @cached_property
+    def distributions(self) -> dict[str, Frozen]:
+        found = {name: self.distribution_of(variable.node) for name, variable in self._unknowns.items()}
+        return {name: frozen for name, frozen in found.items() if frozen is not None}
+
+    def _can_read(self, *expressions: Expression) -> bool:
+        return all(name in self.values or name in self._unknowns for name in variables_in(*expressions))
+
+    def _reads(self, part: ConjugateUpdate | Gaussian | None, *expressions: Expression) -> bool:
+        return part is not None and not part.cells.slices.keys().isdisjoint(variables_in(*expressions))
+
+    @np.errstate(all="ignore")
+    def distribution_of(self, expression: Expression, dims: Dims | None = None) -> Frozen | None:
+        """The distribution of an expression that stays within the family, such as a sum of Normals."""
+        dims = expression.dims if dims is None else dims
+        is_normal = self._reads(self.gaussian, expression)
+        if not self._can_read(expression) or is_normal == self._reads(self.update, expression):
+            return None
+        try:
+            return (
+                self._normal(*self._combination(expression, dims))
+                if is_normal
+                else self._scaled(expression, dims)
+            )
+        except NoLink:
+            return None
+
+    @np.errstate(all="ignore")
+    def mean_of(self, expression: Expression) -> Array:
+        """Of an affine expression, such as `0.5 if fair else theta`, whatever its family; or NoLink."""
+        if self.update is None:
+            return self._combination(expression, expression.dims)[0]
+        if self._reads(self.gaussian, expression):
+            raise NoLink
+        mean, terms = Affine(self.update.match(expression), expression.dims)(self.values)
+        means = self.update.frozen(self.parameters).moments()[0]
+        for scale, cell in terms:
+            mean = mean + np.where(scale != 0, scale * means[cell, np.arange(means.shape[1])], 0).sum(axis=1)
+        return mean
+
+    def _combination(self, expression: Expression, dims: Dims) -> tuple[Array, Array, Array]:
+        if not self._reads(self.gaussian, expression):
+            return Columns([expression], dims)(self.values)[0], np.zeros(1), np.full(1, NONE)
+        assert self.gaussian is not None and self.solution is not None
+        return self.gaussian.combination(expression, dims, self.solution, self.values)
+
+    def _at(self, cell: Array) -> Frozen:
+        assert self.update is not None
+        cell = np.nan_to_num(cell).astype(np.intp)
+        return self.update.frozen(self.parameters).mapped(
+            lambda array: array[cell, np.arange(array.shape[1])]
+        )
+
+    def _scaled(self, expression: Expression, dims: Dims) -> Frozen | None:
+        assert self.update is not None
+        link = self.update.match(expression)
+        offset, scale, cell, power = Columns([link.offset, *link.single()[:3]], dims)(self.values)
+        frozen = self._at(cell)
+        if np.all(power == -1) and frozen.family in RECIPROCALS:
+            frozen = Frozen(RECIPROCALS[frozen.family], *frozen.parameters)
+        elif not np.all(power == 1):
+            return None
+        return frozen if np.all((offset == 0) & (scale == 1)) else frozen.rescaled(offset, scale)
+
+    def _normal(self, mean: Array, variance: Array, scale_cell: Array) -> Frozen | None:
+        if np.any(variance == 0):
+            return None
+        if np.all(scale_cell == NONE):
+            return Frozen(Normal, mean, np.sqrt(variance))
+        if np.any(scale_cell == NONE):
+            return None
+        alpha, beta = self._at(scale_cell).parameters
+        return Frozen(StudentT, 2 * alpha, mean, np.sqrt(variance * beta / alpha))
+
+    @np.errstate(all="ignore")
+    def predictive(self, variable: Random) -> Frozen | None:
+        """The distribution of a new observation, if it is one of the standard ones."""
+        distribution, family = variable.distribution, variable.family.name
+        if not self._can_read(*distribution.expressions):
+            return None
+        parameters = dict(distribution.parameters)
+        if variable.family.normal_after is not None:
+            try:
+                frozen = self._normal_predictive(variable, **parameters)
+            except NoLink:
+                return None
+            if frozen is None or frozen.family is Normal:
+                return frozen and Frozen(variable.family, *frozen.parameters)
+            return frozen if variable.family is Normal else None
+        if self.update is None or family not in self.update.rule.predictives:
+            return None
+        rule = self.update.rule
+        linked = parameters.pop(rule.likelihoods.get(family, ("p",))[0])
+        frozen = self.distribution_of(linked, variable.dims)
+        if (
+            frozen is None
+            or frozen.family not in (Beta, Gamma)
+            or not self._unknowns.keys().isdisjoint(variables_in(*parameters.values()))
+        ):
+            return None
+        frozen = rule.predictives[family](
+            frozen, *Columns(list(parameters.values()), variable.dims)(self.values)
+        )
+        return frozen if frozen.is_affordable else None
+
+    def _normal_predictive(self, variable: Random, mu: Expression, sigma: Expression) -> Frozen | None:
+        if self._reads(self.update, mu) or self._reads(self.gaussian, sigma):
+            return None
+        has_form, sd, own_cell = spread_of(sigma, variable.dims, self.update)(self.values)
+        mean, variance, scale_cell = self._combination(mu, variable.dims)
+        if not has_form.all() or np.any((variance > 0) & (scale_cell != own_cell)):
+            return None
+        return self._normal(mean, variance + sd**2, own_cell)
+
+    @np.errstate(all="ignore")
+    def draw_carefully(self, rng: np.random.Generator, picks: Array) -> dict[str, Numbers]:
+        """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
+        draws: dict[str, Numbers] = {}
+        picks, first = np.atleast_2d(picks), 0
+        count = picks.shape[1]
+        if self.update is not None:
+            first = self.update.cells.count
+            x = self.update.draw(rng, [picked(array, picks[:first]) for array in self.parameters], count)
+            draws |= self.update.cells.split(x)
+        if self.gaussian is not None and self.solution is not None:
+            picks = picks if len(picks) == 1 else picks[first:]
+            noise = rng.standard_normal((self.gaussian.cells.count, count))
+            if self.update is not None:
+                cell = picked(self.solution.scale_cell, picks)
+                noise *= np.where(
+                    cell == NONE, 1, finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
+                )
+            draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, picks))
+        return draws

@@ -1,0 +1,1 @@
+"""Sum over the states of finite unknowns, by variable elimination."""

@@ -1,0 +1,1 @@
+"""Exact marginals of predictions and derived variables, and exact answers to questions."""

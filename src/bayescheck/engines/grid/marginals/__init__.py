@@ -1,0 +1,1 @@
+"""Read marginals and answers off a finished quadrature."""

@@ -1,0 +1,1 @@
+"""Find the modes of a density before it is integrated."""

@@ -1,0 +1,1 @@
+"""Solve a model's independent parts one at a time."""

@@ -1,0 +1,34 @@
+"""The evidence: the whole mass, over the mass of the prior that `require` leaves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.engines.grid.layout import direct_layout
+from bayescheck.engines.grid.quadrature.orders import Quadrature, integrate
+from bayescheck.engines.grid.target import Integrand
+from bayescheck.errors import NotApplicable
+from bayescheck.model import Model
+
+_LEAST_ERROR = 1e-6
+
+
+def log_evidence(quadrature: Quadrature) -> tuple[float, float]:
+    """The log evidence and its error."""
+    log_kept, error = _log_prior_kept(quadrature.target.layout.model)
+    return quadrature.refined_log_mass() - log_kept, max(quadrature.error + error, _LEAST_ERROR)
+
+
+def _log_prior_kept(model: Model) -> tuple[float, float]:
+    if not model.restricted:
+        return 0.0, 0.0
+    prior = replace(model, random={v.name: v for v in model.unknowns if v.name in model.restricted})
+    layout = direct_layout(prior, prior.unknowns)
+    if not layout.is_within_limits:
+        raise NotApplicable(f"the prior of {layout.names} is too large for a grid.")
+    target = Integrand(layout)
+    if not layout.size:
+        states = np.arange(target.state_count)
+        return float(np.logaddexp.reduce(target.log_density(np.empty((0, len(states))), states))), 0.0
+    quadrature = integrate(target)
+    return quadrature.refined_log_mass(), quadrature.error

@@ -1,0 +1,104 @@
+"""Which moves to make, and how often."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayescheck.engines.metropolis.adaptation.tuner import Moves, Tuner
+from bayescheck.engines.metropolis.blocking import Blocking
+from bayescheck.engines.metropolis.blocks import Block
+from bayescheck.engines.metropolis.walkers import Visit, Walkers
+from bayescheck.graph import Array
+from bayescheck.numeric.evaluate import Values
+
+_GOOD_ACCEPTANCE = 0.25
+_OCCASIONAL_EVERY = 8
+_STEPS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Every sweep makes the `usual` visits, and one in eight the `occasional` ones too."""
+
+    usual: list[Visit]
+    occasional: list[Visit]
+    whole: Moves | None
+
+    def with_visits(self, visits: Sequence[Visit]) -> "Schedule":
+        return replace(self, usual=[*visits, *self.usual])
+
+    def cost(self, walkers: int) -> float:
+        """Of one sweep."""
+        usual, occasional = (
+            sum(block.cost(walkers) for block, _ in v) for v in (self.usual, self.occasional)
+        )
+        return usual + occasional / _OCCASIONAL_EVERY
+
+    def run(
+        self, walkers: Walkers, length: int, thin: int, report: Callable[[float], None]
+    ) -> dict[str, Array]:
+        """Every `thin`th state, with axes (*dims, walkers, length). `report` is told the share done."""
+        kept = {name: np.empty((*x.shape, length)) for name, x in walkers.state.items()}
+        for start in range(0, length, _STEPS_AT_ONCE):
+            report(start / length)
+            steps = range(start, min(start + _STEPS_AT_ONCE, length))
+            # Written one step at a time, each number would touch a cache line of its own.
+            states = [self._advance(walkers, range(step * thin, (step + 1) * thin)) for step in steps]
+            for name, array in kept.items():
+                array[..., start : steps.stop] = np.moveaxis(
+                    np.array([state[name] for state in states]), 0, -1
+                )
+        return kept
+
+    def _advance(self, walkers: Walkers, sweeps: range) -> dict[str, Array]:
+        for sweep in sweeps:
+            if sweep % _OCCASIONAL_EVERY == 0:
+                walkers.sweep(self.occasional)
+            walkers.sweep(self.usual)
+        return dict(walkers.state)
+
+
+def fit_schedule(
+    blocking: Blocking, past: Values, walkers: Walkers, tuner: Tuner, *, is_hard: bool
+) -> Schedule:
+    """Fit moves to `past`. A posterior that has proved hard gets more kinds of move, and more often."""
+
+    def fitted(blocks: list[Block]) -> list[Moves]:
+        return [
+            tuner.fit(block, past, walkers, 4 if is_hard or (block.units == 1 and block.reals) else 1)
+            for block in blocks
+        ]
+
+    whole = None if blocking.whole is None else tuner.fit(blocking.whole, past, walkers, most_components=16)
+    non_centred = fitted(blocking.non_centred + (blocking.centred if is_hard else []))
+    # One plate and nothing else moves best unit by unit.
+    joint = (
+        []
+        if whole is None or (len(blocking.parts) == 1 and blocking.parts[0].units > 2 and not non_centred)
+        else [whole]
+    )
+    if whole is not None and joint and whole.acceptance > _GOOD_ACCEPTANCE and not is_hard:
+        # No fitted proposal reaches into every corner, least of all a funnel's, and walkers get held there.
+        others = [whole, *fitted(blocking.parts), *non_centred]
+        occasional = [(moves.block, move) for moves in others for move in moves.local]
+        occasional += [(moves.block, moves.independent) for moves in others[1:]]
+        return Schedule([(whole.block, whole.independent)], occasional, whole)
+    main = [*fitted(blocking.parts), *joint, *(non_centred if is_hard else [])]
+    dearest = max(moves.block.cost(walkers.count) for moves in main)
+    usual: list[Visit] = []
+    occasional = [(moves.block, move) for moves in ([] if is_hard else non_centred) for move in moves.local]
+    for moves in main:
+        is_close = moves.acceptance > _GOOD_ACCEPTANCE
+        best, rest = ([moves.independent], moves.local) if is_close else (moves.local, [moves.independent])
+        if not is_hard and (crossing := tuner.over_relaxation(moves.block, past, walkers)):
+            usual.append((moves.block, crossing))
+            occasional += [(moves.block, move) for move in (*best, *rest)]
+            continue
+        # A cheap block may as well forget where it was before a dear one moves again.
+        repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 6))
+        usual += [(moves.block, move) for move in best * repeats + (rest if is_hard else [])]
+        occasional += [(moves.block, move) for move in ([moves.jump] if is_hard else [*rest, moves.jump])]
+    if is_hard and blocking.reals is not None and (ridge := tuner.ridge_walk(blocking.reals, past, walkers)):
+        usual.append((blocking.reals, ridge))
+    return Schedule(usual, occasional, whole)

@@ -1,0 +1,1 @@
+"""Sum finite unknowns out of the PyTensor graph."""

@@ -1,0 +1,96 @@
+"""Sum finite unknowns out of the log density, in the graph, and draw them again afterwards."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescheck.engines.pymc.marginalisation.planning import Factor, Summed
+from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE
+from bayescheck.engines.pymc.translation.tensors import Labelled, Translator, elementwise, number, shared
+from bayescheck.graph import Array, Dims, cell_count, shape_of
+
+
+def every_state(summed: Summed) -> Labelled:
+    """The variable's value along a dim of its states."""
+    return Labelled(shared(summed.values), (summed.states, *(() if summed.by_cell else summed.variable.dims)))
+
+
+def sum_out(
+    factors: Sequence[Factor], terms: Mapping[Factor, Labelled], translate: Translator
+) -> tuple[Labelled, list[Labelled]]:
+    """The marginal log density, and each summed variable's log weights given those summed after it."""
+    left, tables = dict(terms), []
+    for factor in factors:
+        if (summed := factor.summed) is not None:
+            parts = [_gathered(left.pop(source), source, summed, translate) for source in factor.sources]
+            table = translate.repeated(_added(parts), table_dims(factor))
+            tables.append(table)
+            left[factor] = _log_sum(table, summed)
+    return _added([translate.total(term, factor.plate) for factor, term in left.items()]), tables
+
+
+def table_dims(factor: Factor) -> Dims:
+    assert factor.summed is not None
+    return (*(other.states for other in factor.reads), *factor.plate, factor.summed.states)
+
+
+def draw_back(
+    factors: Sequence[Factor], tables: Sequence[Array], count: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Draw the summed variables, last summed first. A table is (1 or `count`, *table_dims)."""
+    states: dict[Summed, Array] = {}
+    values = {}
+    eliminations = [factor for factor in factors if factor.summed is not None]
+    for factor, table in reversed(list(zip(eliminations, tables, strict=True))):
+        summed, cells = factor.summed, cell_count(factor.plate)
+        assert summed is not None
+        rows = np.arange(table[..., 0].size).reshape(*table.shape[: 1 + len(factor.reads)], cells)
+        given = [states[other][read.clip(0)] for other, read in factor.reads.items()]
+        chosen = rows[np.arange(count) % len(table), *given, np.arange(cells)[:, None]]
+        states[summed] = _choose(table.reshape(-1, table.shape[-1]), chosen, rng)
+        drawn = summed.values[states[summed]]
+        drawn = drawn if summed.by_cell else np.moveaxis(drawn[0], 0, -1)
+        values[summed.variable.name] = drawn.reshape(*shape_of(summed.variable.dims), count)
+    return values
+
+
+def _added(terms: list[Labelled]) -> Labelled:
+    return reduce(lambda a, b: elementwise(pt.add, a, b), terms) if terms else Labelled(number(0))
+
+
+def _gathered(term: Labelled, source: Factor, summed: Summed, translate: Translator) -> Labelled:
+    """Add up the cells of a term that read each cell of `summed`."""
+    term = Labelled(pt.switch(term.tensor < np.inf, term.tensor, IMPOSSIBLE), term.dims)
+    if not summed.by_cell:
+        return translate.total(term, source.plate)
+    rest = term.others(source.plate)
+    lengths = [translate.length(dim) for dim in rest]
+    flat = translate.full(term, (*source.plate, *rest))
+    if len(source.plate) != 1:
+        flat = flat.reshape([shared(cell_count(source.plate)), *lengths])
+    cells = source.reads[summed].clip(0)
+    if not np.array_equal(cells, summed.plate[0].labels):
+        flat = pt.zeros([translate.length(summed.plate[0]), *lengths])[shared(cells)].inc(flat)
+    return Labelled(flat, (*summed.plate, *rest))
+
+
+def _log_sum(table: Labelled, summed: Summed) -> Labelled:
+    axis = table.dims.index(summed.states)
+    top = table.tensor.max(axis)
+    top = pt.switch(top > -np.inf, top, 0.0)
+    total = pt.exp(table.tensor - pt.expand_dims(top, axis)).sum(axis)
+    return Labelled(top + pt.log(total), table.others([summed.states]))
+
+
+def _choose(log_weights: Array, rows: Array, rng: np.random.Generator) -> Array:
+    """A column for each of `rows`, by bisection of its cumulative weights."""
+    cumulative = np.cumsum(np.exp(log_weights - log_weights.max(axis=1, keepdims=True)), axis=1)
+    share = rng.random(rows.shape) * cumulative[rows, -1]
+    low, high = np.zeros_like(rows), np.full_like(rows, cumulative.shape[1] - 1)
+    for _ in range((cumulative.shape[1] - 1).bit_length()):
+        middle = (low + high) // 2
+        is_beyond = cumulative[rows, middle] <= share
+        low, high = np.where(is_beyond, middle + 1, low), np.where(is_beyond, high, middle)
+    return high

@@ -1,0 +1,1 @@
+"""The PyMC engine's own search for modes."""

@@ -1,0 +1,164 @@
+"""Look for modes with many short chains, since four long ones can all miss the same one.
+
+They start from the prior and from what the optimiser found. A pilot's weight is the log of the mass around
+it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its volume.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.engines.pymc.modes.laplace import Laplace
+from bayescheck.engines.pymc.modes.search import MOST_STARTS, log_volume_around, search_modes
+from bayescheck.engines.pymc.modes.weighing import NEGLIGIBLE, weighty_modes
+from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
+from bayescheck.engines.pymc.sampling.starts import find_starts, spread_out
+from bayescheck.engines.pymc.target import Target
+from bayescheck.graph import Array
+from bayescheck.results.posterior import Mode
+
+MOST_PILOTS, FEWEST_PILOTS = 24, 6
+MOST_LEGS = 5
+MOST_PEAKS = 3
+_FOLLOWING_DRAWS = 100
+_CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
+
+
+@dataclass(frozen=True)
+class PilotChains:
+    """Those that ended where there is mass to speak of, heaviest first."""
+
+    chains: list[Chain]
+    weights: Array
+    evaluations: int
+    modes: tuple[Mode, ...]
+    """Those that matter, where the optimiser found several."""
+
+    def starts(self, count: int) -> list[Array]:
+        """Starts as far apart as the pilot chains allow, so that R-hat sees separate modes."""
+        return _far_apart(self.chains, count)
+
+    def unvisited(
+        self, lowest: Array, highest: Array, sampler: Sampler, rng: np.random.Generator
+    ) -> int | None:
+        """A coordinate along which some heavy pilot lies wholly outside the given range, and stays there."""
+
+        def outside(chain: Chain) -> Array:
+            return (chain.positions.min(axis=1) > highest) | (chain.positions.max(axis=1) < lowest)
+
+        for chain, weight in zip(self.chains, self.weights, strict=True):
+            if weight > self.weights[0] - NEGLIGIBLE / 2 and outside(chain).any():
+                # A pilot chain is so short that it may have been on its way to the others.
+                longer = sampler.run(chain.positions[:, -1], _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS, rng)
+                if (is_outside := outside(longer or chain)).any():
+                    return int(is_outside.argmax())
+        return None
+
+
+def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None:
+    """None if the sampler can move from no start."""
+    target = sampler.target
+    count = int(np.clip(300_000 // (target.cost + 10 * target.size**1.5), FEWEST_PILOTS, MOST_PILOTS))
+    starts = find_starts(target, count, rng)
+    trips = _Trips(sampler, rng)
+    for start in starts.T:
+        trips.pilot(start)
+    if trips.weights:
+        starts = np.transpose(_far_apart(trips.heaviest_first(), MOST_STARTS))
+    found = search_modes(target, starts, rng)
+    modes = weighty_modes(target, found.modes, rng)
+    for lead in found.leads:
+        trips.pilot(lead)
+    origins = {trips.pilot(_beside(mode)): mode for mode in modes or found.modes[:1]}
+    for peak in found.peaks[:MOST_PEAKS]:
+        trips.follow(trips.pilot(_beside(peak)))
+    pilots = []
+    for chain, weight in trips.weights.items():
+        home = _mode_of(chain, found.modes, origins.get(chain))
+        pilots.append((weight if home is None else home.log_mass, chain, home))
+    if not pilots:
+        return None
+    pilots.sort(key=lambda pilot: -pilot[0])
+    # The rough weights' own noise grows with the number of coordinates.
+    least = pilots[0][0] - NEGLIGIBLE - np.sqrt(target.size)
+    if modes and found.modes[0].log_mass < least:
+        modes = {}
+    weights, chains, _ = zip(*(s for s in pilots if s[0] >= least or s[2] in modes), strict=True)
+    spent = found.evaluations + trips.evaluations
+    return PilotChains(list(chains), np.array(weights), spent, tuple(modes.values()))
+
+
+def _far_apart(chains: list[Chain], count: int) -> list[Array]:
+    """Late positions of the first chain, and of those that lie furthest from it and from one another."""
+    centres = np.transpose([np.median(chain.positions, axis=1) for chain in chains])
+    width = np.median([chain.positions.std(axis=1) for chain in chains], axis=0)
+    chosen = spread_out(centres / width[:, None], 0, count)
+    return [chains[index].positions[:, -1 - 5 * turn] for turn, index in enumerate(chosen)]
+
+
+class _Trips:
+    """The pilot chains that have settled so far, each with its rough weight."""
+
+    def __init__(self, sampler: Sampler, rng: np.random.Generator) -> None:
+        self.sampler, self.rng = sampler, rng
+        self.weights: dict[Chain, float] = {}
+        self.evaluations = 0
+
+    def heaviest_first(self) -> list[Chain]:
+        return sorted(self.weights, key=lambda chain: -self.weights[chain])
+
+    def pilot(self, start: Array) -> Chain | None:
+        """Run short legs until the density stops rising, and keep the last."""
+        for _ in range(MOST_LEGS):
+            if (chain := self.sampler.pilot(start, self.rng)) is None:
+                return None
+            self.evaluations += chain.evaluations
+            start = chain.positions[:, -1]
+            if not _is_climbing(chain):
+                break
+        return self._kept(chain)
+
+    def follow(self, pilot: Chain | None) -> None:
+        """Go on from a pilot that seems light, since on a ridge it may have stopped short of the mass."""
+        if pilot is None or self.weights[pilot] > max(self.weights.values()) - NEGLIGIBLE / 2:
+            return
+        chain = self.sampler.run(pilot.positions[:, -1], _FOLLOWING_DRAWS, _CONFIRMING_EVALUATIONS, self.rng)
+        if chain is not None and chain.positions.shape[1] > 5 * MOST_STARTS:
+            self.evaluations += chain.evaluations
+            self._kept(chain)
+
+    def _kept(self, chain: Chain | None) -> Chain | None:
+        if chain is None or not np.isfinite(weight := _rough_log_mass(self.sampler.target, chain)):
+            return None
+        self.weights[chain] = weight
+        return chain
+
+
+def _beside(mode: Laplace) -> Array:
+    """NUTS cannot start at the peak itself, where the gradient is zero."""
+    return mode.position + 0.1 * mode.optimum.scales
+
+
+def _mode_of(chain: Chain, modes: list[Laplace], origin: Laplace | None) -> Laplace | None:
+    """The mode that the chain lies in, or else the one that it set out from."""
+    centre = np.median(chain.positions, axis=1)
+    nearest = min(modes, key=lambda mode: mode.distance(centre), default=None)
+    is_inside = nearest is not None and nearest.distance(centre) < 3 + np.sqrt(len(centre))
+    return nearest if is_inside else origin
+
+
+def _rough_log_mass(target: Target, chain: Chain) -> float:
+    """The mean log density, plus the entropy of a Normal that fills the chain's volume.
+
+    The spread overstates that volume on a ridge, and the curvature where the density is flat.
+    """
+    volume = np.log(chain.positions.std(axis=1)).sum()
+    if np.isfinite(volume) and not target.rough:
+        volume = np.fmin(volume, log_volume_around(target, chain.positions))
+    return float(chain.stats["lp"].mean() + volume + target.size * (1 + np.log(2 * np.pi)) / 2)
+
+
+def _is_climbing(chain: Chain) -> bool:
+    """Whether the log density still rises by more than it would wander near a mode."""
+    early, late = np.array_split(chain.stats["lp"], 2)
+    return bool(late.mean() - early.mean() > 2 + np.sqrt(len(chain.positions)))

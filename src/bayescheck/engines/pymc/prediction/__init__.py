@@ -1,0 +1,1 @@
+"""Draw predictions and compute derived variables with PyMC."""

@@ -1,0 +1,1 @@
+"""Run Markov chains on the translated density until they pass their diagnostics."""

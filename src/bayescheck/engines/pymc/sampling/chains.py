@@ -1,0 +1,35 @@
+"""What a sampler is asked, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bayescheck.engines.pymc.target import Target
+from bayescheck.graph import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    positions: Array
+    """(size, draws), after tuning."""
+    stats: Mapping[str, Array]
+    """One number for each draw, under PyMC's names. The log density `lp` is always there."""
+    evaluations: int
+    """Of the density, tuning included."""
+
+
+class Sampler(Protocol):
+    target: Target
+    overhead: int
+    """The time that one evaluation takes apart from its arithmetic, in cells."""
+
+    @property
+    def description(self) -> str: ...
+
+    def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
+        """A short run that shows where `start` leads. None if the sampler cannot leave it."""
+
+    def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
+        """Tune, then draw. The chain is cut short once `allowance` evaluations are spent."""

@@ -1,0 +1,145 @@
+"""Run four chains in rounds, until they have the effective draws wanted or plainly never will."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayescheck.engines.pymc.modes.pilots import PilotChains
+from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
+from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT, Convergence, mixing
+from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive
+from bayescheck.graph import Array, cell_count
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
+
+CHAINS = 4
+FIRST_DRAWS = 1_000
+MOST_GROWTH = 10
+WORK = 10**10
+"""The budget for 10,000 effective draws, in cells computed: about three minutes."""
+FEWEST_EVALUATIONS = 250_000
+MOST_DIVERGING = 1 / 2_000
+
+
+def end_to_end(by_chain: dict[str, Array]) -> dict[str, Array]:
+    return {name: x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1]) for name, x in by_chain.items()}
+
+
+@dataclass
+class Run:
+    """The draws of one sampler so far. Arrays end with (chains, draws)."""
+
+    sampler: Sampler
+    pilots: PilotChains
+    settings: Settings
+    values: dict[str, Array] = field(default_factory=dict)
+    raw: dict[str, Array] = field(default_factory=dict)
+    """The coordinates of the positive unknowns, which keep digits that their values may lose."""
+    digits: dict[str, Array] = field(default_factory=dict)
+    """The log or logit of those that have lost some."""
+    stats: dict[str, Array] = field(default_factory=dict)
+    thinning: int = 1
+    drawn: int = 0
+    """By each chain, before thinning."""
+    divergences: int = 0
+    mixing: Convergence = field(init=False)
+    latest: Array = field(init=False)
+    """Some positions from the last round, (size, count)."""
+
+    def __post_init__(self) -> None:
+        target = self.sampler.target
+        self.most_kept = max(
+            1_000, MOST_CELLS_DRAWN // sum(cell_count(v.dims) for v in target.model.unknowns)
+        )
+        self.wanted = min(self.settings.ess, self.most_kept // 4)
+        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + self.sampler.overhead))
+        self.budget = int(evaluations * max(1, self.wanted / 10_000))
+        self.spent = 0
+        self.ends = self.pilots.starts(CHAINS)
+        self.lowest, self.highest = np.full(target.size, np.inf), np.full(target.size, -np.inf)
+        self.moves = np.zeros((CHAINS, target.size))
+        self.where_diverging = np.zeros(target.size)
+
+    @property
+    def diverges(self) -> bool:
+        return self.divergences > max(1, MOST_DIVERGING * CHAINS * self.drawn)
+
+    @property
+    def has_converged(self) -> bool:
+        return self.mixing.ess >= self.wanted and self.mixing.rhat <= MOST_RHAT
+
+    def complete(self, rng: np.random.Generator) -> bool:
+        """Sample for as long as it can help. False if the chains could not start."""
+        draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.most_kept // CHAINS)))
+        rounds = 0
+        while self._extend(draws, rng):
+            rounds += 1
+            if self.has_converged or self.diverges or (rounds > 1 and self.mixing.modes is not None):
+                break
+            # R-hat passes at about 1,000 effective draws, however few were asked for.
+            aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
+            needed = self.drawn * max(1.15 * aim / max(self.mixing.ess, 1) - 1, 0.2)
+            affordable = (self.budget - self.spent) * self.drawn / self.spent
+            if affordable < 100 or (rounds > 2 and needed > 3 * affordable):
+                break
+            draws = math.ceil(min(needed, affordable, MOST_GROWTH * self.drawn))
+            draws = min(draws, MOST_CELLS_DRAWN // self.sampler.target.size + 250)
+        return rounds > 0
+
+    def _extend(self, draws: int, rng: np.random.Generator) -> bool:
+        chains: list[Chain] = []
+        # The first round may show that this sampler is the wrong one, so it gets only part of the budget.
+        allowance = (self.budget - self.spent if self.drawn else self.budget // 4) // CHAINS
+        draws = -(-draws // self.thinning) * self.thinning
+        for start in self.ends:
+            share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
+            self.settings.progress("pymc: sampling", share + (1 - share) * len(chains) / (CHAINS + 1))
+            if (chain := self.sampler.run(start, draws, allowance, rng)) is None:
+                return False
+            chains.append(chain)
+        draws = min(chain.positions.shape[1] for chain in chains)
+        self.spent += sum(chain.evaluations for chain in chains)
+        self.drawn += draws
+        self.ends = [chain.positions[:, -1] for chain in chains]
+        for index, chain in enumerate(chains):
+            self._record(index, chain)
+        self._keep(chains, draws, rng)
+        self.latest = np.hstack([chain.positions[:, :: -(-draws // 100)] for chain in chains])
+        self.digits = self._digits()
+        self.mixing = mixing(self.sampler.target.model, self.values | self.digits)
+        return True
+
+    def _digits(self) -> dict[str, Array]:
+        model, values = self.sampler.target.model, end_to_end(self.values)
+        return {
+            name: digits_of_unknown(model, model.random[name], raw, values).reshape(self.values[name].shape)
+            for name, raw in end_to_end(self.raw).items()
+            if has_lost_digits(model.random[name].node, values[name])
+        }
+
+    def _record(self, index: int, chain: Chain) -> None:
+        positions = chain.positions
+        self.lowest = np.minimum(self.lowest, positions.min(axis=1))
+        self.highest = np.maximum(self.highest, positions.max(axis=1))
+        self.moves[index] += (np.diff(positions) != 0).sum(axis=1)
+        if (diverging := chain.stats.get("diverging", np.zeros(0))).any():
+            self.divergences += int(diverging.sum())
+            below = positions < np.median(positions, axis=1, keepdims=True)
+            self.where_diverging += (below[:, diverging] - 0.5).sum(axis=1)
+
+    def _keep(self, chains: list[Chain], draws: int, rng: np.random.Generator) -> None:
+        """Add the new draws, and thin old and new alike if memory demands it."""
+        further = max(1, math.ceil(CHAINS * self.drawn / self.thinning / self.most_kept))
+        self.thinning *= further
+        kept = slice(0, draws, self.thinning)
+        positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
+        target = self.sampler.target
+        values = target.values_at(positions, rng)
+        raw = {v.name: positions[target.coordinates[v.name]] for v in target.sampled if is_positive(v)}
+        stats = {
+            name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
+        }
+        for store, new in ((self.values, values), (self.raw, raw), (self.stats, stats)):
+            for name, x in new.items():
+                before = [store[name][..., ::further]] if name in store else []
+                store[name] = np.concatenate([*before, x.reshape(*x.shape[:-1], CHAINS, -1)], axis=-1)

@@ -1,0 +1,158 @@
+"""Choose a sampler, try others while it diverges, and say what is wrong with the result."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from bayescheck.engines.pymc.modes.pilots import PilotChains, run_pilots
+from bayescheck.engines.pymc.modes.weighing import is_visited
+from bayescheck.engines.pymc.sampling.chains import Sampler
+from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT
+from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
+from bayescheck.engines.pymc.sampling.running import CHAINS, Run, end_to_end
+from bayescheck.engines.pymc.sampling.stepping import Stepping
+from bayescheck.engines.pymc.target import Target
+from bayescheck.engines.pymc.translation.supports import is_discrete
+from bayescheck.engines.pymc.underflow import walled_by_rounding, with_digits
+from bayescheck.errors import NotApplicable, quoted
+from bayescheck.graph import Array, variables_in
+from bayescheck.model import Model
+from bayescheck.results.draws import Draws
+from bayescheck.results.posterior import Posterior, Settings
+
+MOST_STEPPED = 20
+"""With more coordinates than this, NUTS does better than a random walk even across jumps in the density."""
+MOST_RESCUED = 2
+"""Up to this many, a random walk takes over where NUTS fails badly. With more, it could miss a funnel."""
+HOPELESS_SHARE = 0.05
+"""Of draws that diverge."""
+FEWEST_JUDGED = 20
+
+
+def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
+    """Draws of the unknowns, by Markov chains."""
+    is_whole = any(is_discrete(variable) for variable in target.sampled)
+    is_smooth = not is_whole and not (target.rough and target.size <= MOST_STEPPED)
+    run = _with_nuts(target, settings, rng) if is_smooth else None
+    if run is None or (run.diverges and run.mixing.modes is None and target.size <= MOST_RESCUED):
+        run = _attempt(Stepping(target), None, settings, rng) or run
+    if run is None:
+        names = quoted([variable.name for variable in target.sampled])
+        raise NotApplicable(f"PyMC's samplers cannot move {names} from any start.")
+    return _posterior(run)
+
+
+def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> Run | None:
+    """While NUTS diverges, try again with smaller steps, and with Normal funnels non-centred."""
+    run = _attempt(Nuts(target, USUAL_ACCEPTANCE), None, settings, rng)
+    funnels = _funnels(target.model)
+    for target_accept in (0.95, 0.99):
+        if run is None or not run.diverges or run.mixing.modes is not None:
+            break
+        pilots: PilotChains | None = run.pilots
+        if funnels != target.non_centred:
+            target, pilots = Target(target.model, target.ceilings, funnels), None
+        elif target.size <= MOST_RESCUED and run.divergences > HOPELESS_SHARE * CHAINS * run.drawn:
+            break
+        run = _attempt(Nuts(target, target_accept), pilots, settings, rng) or run
+    return run
+
+
+def _attempt(
+    sampler: Sampler, pilots: PilotChains | None, settings: Settings, rng: np.random.Generator
+) -> Run | None:
+    settings.progress("pymc: looking for modes", 0)
+    if (pilots := pilots or run_pilots(sampler, rng)) is None:
+        return None
+    run = Run(sampler, pilots, settings)
+    return run if run.complete(rng) else None
+
+
+def _funnels(model: Model) -> frozenset[str]:
+    """Normal unknowns whose scale is unknown too."""
+    return frozenset(
+        variable.name
+        for variable in model.unknowns
+        if variable.family.name == "Normal"
+        and variables_in(*(x for name, x in variable.distribution.arguments.items() if name != "mu"))
+    )
+
+
+def _posterior(run: Run) -> Posterior:
+    target = run.sampler.target
+    values, digits, stats = map(end_to_end, (run.values, run.digits, run.stats))
+    nodes = {variable.name: variable.node for variable in target.sampled}
+    notes = []
+    if target.non_centred:
+        notes.append(
+            f"NUTS diverged at first, so it sampled {quoted(sorted(target.non_centred))} non-centred."
+        )
+    if run.wanted < run.settings.ess:
+        notes.append(f"There are so many unknowns that memory holds only {run.wanted:,} effective draws.")
+    return Posterior(
+        "pymc",
+        with_digits(Draws(values, len(stats["lp"]), "chains", CHAINS, stats), digits, nodes),
+        modes=run.pilots.modes,
+        problems=tuple(_problems(run, values)),
+        notes=tuple(notes),
+        diagnostics={
+            "sampler": run.sampler.description,
+            "min_ess": run.mixing.ess,
+            "max_rhat": run.mixing.rhat,
+            "divergences": run.divergences,
+            "evaluations": run.spent + run.pilots.evaluations,
+        },
+    )
+
+
+def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
+    target, mixing = run.sampler.target, run.mixing
+
+    def owner(coordinate: int | np.integer) -> str:
+        return next(name for name, index in target.coordinates.items() if np.any(index == coordinate))
+
+    if run.drawn < FEWEST_JUDGED:
+        names = quoted([variable.name for variable in target.sampled])
+        yield f"The step budget was spent on tuning the sampler for {names}: {_cause(target)}."
+        return
+    if mixing.modes is not None:
+        low, high = mixing.modes
+        yield (
+            f"The chains settled in separate modes of `{mixing.most_divided}`, near {low:.3g} and "
+            f"{high:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
+            "solutions, keep one with a `require` line."
+        )
+        return
+    missed = run.pilots.unvisited(run.lowest, run.highest, run.sampler, run.settings.rng("pymc scouts"))
+    if missed is not None:
+        yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
+    elif mode := next((mode for mode in run.pilots.modes if not is_visited(mode, values)), None):
+        yield f"The chains missed a mode of {quoted(list(mode.box))} with about {mode.share:.2g} of the mass."
+    compared = [name for name in run.digits if name in target.rough]
+    if rounded := compared or walled_by_rounding(target, run.latest):
+        yield f"The posterior of {quoted(rounded)} reaches so near a bound that PyMC's density fails there."
+    if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
+        yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
+    if run.diverges:
+        yield (
+            f"{run.divergences:,} of {CHAINS * run.drawn:,} draws diverged with {run.sampler.description}, "
+            f"mostly towards one end of `{owner(abs(run.where_diverging).argmax())}`: the posterior is too "
+            "narrow there for NUTS to enter, as in a funnel."
+        )
+    elif mixing.rhat > MOST_RHAT:
+        yield f"The chains differ on `{mixing.most_divided}` (R-hat {mixing.rhat:.3g}): {_cause(target)}."
+    elif mixing.ess < run.wanted:
+        yield (
+            f"The step budget gave only {mixing.ess:,.0f} of {run.wanted:,} effective draws of "
+            f"`{mixing.slowest}`: {_cause(target)}."
+        )
+
+
+def _cause(target: Target) -> str:
+    if target.rough:
+        return f"the density moves in jumps along {quoted(target.rough)}, which PyMC explores slowly"
+    if not target.model.is_proper:
+        return "with a Flat prior, the data may not pin it down"
+    if target.model.requirements:
+        return "the posterior may press against a `require`, where a Truncated prior would serve better"
+    return "the posterior may have several modes, or a narrow ridge"

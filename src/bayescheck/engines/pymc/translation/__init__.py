@@ -1,0 +1,1 @@
+"""Expressions and distributions as PyTensor graphs."""

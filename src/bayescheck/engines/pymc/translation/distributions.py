@@ -1,0 +1,218 @@
+"""Translate a statement into a PyMC distribution, with guards against what PyMC would do silently."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
+
+from bayescheck.distributions import Distribution
+from bayescheck.engines.pymc.internals import (
+    CheckParameterValue,
+    bounds_of,
+    conjuncts,
+    default_transform,
+    toposort,
+)
+from bayescheck.engines.pymc.translation.compiling import evaluate
+from bayescheck.engines.pymc.translation.supports import is_discrete, pymc_class, with_own_supports
+from bayescheck.engines.pymc.translation.tensors import (
+    Labelled,
+    Tensor,
+    Translator,
+    batch_of,
+    batched,
+    elementwise,
+    number,
+    shared,
+)
+from bayescheck.errors import NotApplicable
+from bayescheck.graph import Array, Dim, Dims, merged_dims
+from bayescheck.model import Model, Random, Requirement
+
+IMPOSSIBLE = number(-np.inf)
+# PyMC would round a fraction down where it wants a whole number, so it is given one that it rejects.
+_NO_COUNT, _NO_BOUNDS = -1, {"lower": 2.0**62, "upper": -(2.0**62)}
+
+
+@dataclass(frozen=True)
+class Translated:
+    """A statement's distribution in PyMC, its parameters aligned to `dims` and then to any event axis."""
+
+    variable: Random
+    translate: Translator
+    extra: Dims = ()
+    """Dims that its value has beside those of the plate and of the parameters."""
+
+    @cached_property
+    def dims(self) -> Dims:
+        plate, event = self.variable.plate, self.variable.distribution.dim
+        own = [*plate, *([] if event is None else [event])]
+        parts = map(self.translate, self.variable.distribution.expressions)
+        return (*merged_dims(self.extra, *(part.others(own) for part in parts)), *plate)
+
+    @property
+    def value_dims(self) -> Dims:
+        return (*self.dims, *self.variable.dims[len(self.variable.plate) :])
+
+    @cached_property
+    def call(self) -> tuple[Any, dict[str, Tensor]]:
+        """The PyMC class and its keyword arguments."""
+        return self._call(self.variable.distribution)
+
+    def _call(self, distribution: Distribution) -> tuple[Any, dict[str, Tensor]]:
+        arguments = {name: self._parameter(distribution, name) for name in distribution.arguments}
+        if "weights" in arguments:
+            weights = arguments.pop("weights")
+            arguments["p"] = weights / pt.abs(weights).sum(-1, keepdims=True)
+        if distribution.inner and is_discrete(self.variable):
+            arguments = {name: (pt.ceil if name == "lower" else pt.floor)(x) for name, x in arguments.items()}
+        for family, inner in map(self._call, distribution.inner):
+            arguments["dist"] = family.dist(**inner)
+        return pymc_class(distribution), arguments
+
+    @cached_property
+    def rv(self) -> Tensor:
+        family, arguments = self.call
+        try:
+            return family.dist(**arguments, size=[*map(self.translate.length, self.dims)])
+        except (NotImplementedError, TypeError) as error:
+            raise unsupported(self.variable) from error
+
+    def draw(self) -> Labelled:
+        """A random value in every cell."""
+        return Labelled(self.decoded(self.rv), self.value_dims)
+
+    @property
+    def label_dim(self) -> Dim | None:
+        """A Categorical's labels. PyMC knows only their positions."""
+        return self.variable.labels
+
+    def decoded(self, value: Tensor) -> Tensor:
+        dim = self.label_dim
+        return value.astype("float64") if dim is None else self.translate.label_at(dim, value)
+
+    @cached_property
+    def transform(self) -> Any:
+        """PyMC's map between the support and the real line, or None."""
+        family, arguments = self.call
+        if family is not pm.Truncated or is_discrete(self.variable):
+            return default_transform(self.rv)
+        base = default_transform(arguments["dist"])
+
+        # PyMC's own knows the truncation but not the support of what is truncated, and leaves a wall there.
+        def bounds(*inputs: Tensor) -> tuple[Tensor | None, Tensor | None]:
+            *parameters, lower, upper = inputs
+            least, most = bounds_of(base, parameters)
+            return (
+                _tighter(pt.maximum, least, lower if "lower" in arguments else None),
+                _tighter(pt.minimum, most, upper if "upper" in arguments else None),
+            )
+
+        return Interval(bounds_fn=bounds)
+
+    def _parameter(self, distribution: Distribution, name: str) -> Tensor:
+        expression = distribution.arguments[name]
+        value = self.translate(expression)
+        if name in distribution.family.vector_parameters:
+            assert distribution.dim is not None
+            value = self.translate.repeated(value, [distribution.dim])
+            # A Categorical may choose among the labels of one of its own dims.
+            event = Dim("event", distribution.dim.labels)
+            dims = tuple(event if dim is distribution.dim else dim for dim in value.dims)
+            return Labelled(value.tensor, dims).aligned((*self.dims, event))
+        tensor = value.aligned(self.dims)
+        rejected = _NO_BOUNDS.get(name, _NO_COUNT) if distribution.family.domains[name].is_whole else None
+        if rejected is not None and not self.translate.range(expression).integer:
+            tensor = pt.switch(pt.eq(tensor, pt.floor(tensor)), tensor, number(rejected))
+        return tensor.astype("int64") if rejected == _NO_COUNT else tensor
+
+
+def unsupported(variable: Random) -> NotApplicable:
+    return NotApplicable(
+        f"PyMC cannot truncate the {variable.family_name} distribution of `{variable.name}`."
+    )
+
+
+def log_densities(variable: Random, translate: Translator) -> Labelled:
+    """PyMC's log density in each cell of the plate, times its count."""
+    expression = variable.value
+    value = translate(expression)
+    translated = Translated(variable, translate, value.others(variable.dims))
+    if translated.label_dim is None:
+        tensor = translate.repeated(value, translated.value_dims[len(translated.dims) :]).aligned(
+            translated.value_dims
+        )
+    else:
+        position, found = translate.position_of(translated.label_dim, expression)
+        if found is not None:
+            position = elementwise(lambda *pair: pt.switch(*pair, -1), found, position)
+        # In full, because PyMC's lookup forgets along which axes it only broadcasts.
+        tensor = translate.full(position, translated.dims)
+    densities = Labelled.squeezed(_logp(translated, tensor), translated.dims)
+    if variable.observed is None or not variable.plate:
+        return densities
+    # Ones keep the graph the same whether or not a data set is long enough to be collapsed.
+    counts = (
+        np.ones(variable.observed.shape[: len(variable.plate)])
+        if variable.counts is None
+        else variable.counts
+    )
+    return elementwise(pt.mul, densities, Labelled(shared(counts), variable.plate))
+
+
+def log_indicator(requirement: Requirement, translate: Translator) -> Labelled:
+    condition = translate(requirement.condition)
+    # A condition that is undefined, and so NaN, does not hold.
+    return Labelled(pt.switch(abs(condition.tensor) > 0, number(0), IMPOSSIBLE), condition.dims)
+
+
+def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
+    model = with_own_supports(model)
+    given = {variable.name: values[variable.name] for variable in model.unknowns}
+    batch = batch_of(max((np.shape(draws)[-1] for draws in values.values()), default=1))
+    translate = batched(model, given, batch)
+    totals = {}
+    for variable in (*model.unknowns, *model.observed):
+        total = translate.total(log_densities(variable, translate), variable.plate)
+        totals[variable.name] = translate.full(total, (batch,))
+    densities = dict(zip(totals, evaluate(list(totals.values())), strict=True))
+    for name, density in densities.items():
+        impossible = np.isnan(density)
+        if name in given and (node := model.random[name].node).integer:
+            # The translation takes an unknown's span on trust, and PyMC interpolates between whole numbers.
+            x = np.reshape(given[name], (-1, len(batch)))
+            impossible |= (x != np.clip(np.round(x), *node.span)).any(axis=0)
+        densities[name] = np.where(impossible, -np.inf, density)
+    return densities
+
+
+def _logp(translated: Translated, value: Tensor) -> Tensor:
+    try:
+        density = pm.logp(translated.rv, value, warn_rvs=False)
+    except (NotImplementedError, TypeError) as error:
+        raise unsupported(translated.variable) from error
+    return _checked_by_cell(density, [*translated.rv.owner.inputs, value])
+
+
+def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:
+    """Make a parameter that is not valid cost its own cell. PyMC's check would fail the whole batch."""
+    new: dict[Tensor, Tensor] = {}
+    for node in toposort([density], blockers=inputs):
+        operands: list[Tensor] = [new.get(operand, operand) for operand in node.inputs]
+        if isinstance(node.op, CheckParameterValue):
+            checked, condition = operands
+            by_cell = [c.all(-1) if c.ndim > checked.ndim else c for c in conjuncts(condition)]
+            new[node.out] = pt.switch(reduce(pt.and_, by_cell), checked, IMPOSSIBLE)
+        elif operands != node.inputs:
+            new.update(zip(node.outputs, node.op.make_node(*operands).outputs, strict=True))
+    return new.get(density, density)
+
+
+def _tighter(choose: Any, *bounds: Tensor | None) -> Tensor | None:
+    given = [bound for bound in bounds if bound is not None]
+    return reduce(choose, given) if given else None

@@ -1,0 +1,1 @@
+"""From syntax trees to expressions and distributions, with every name, dim and label resolved."""

@@ -1,0 +1,284 @@
+"""Turn the syntax of an expression into nodes, resolving its names, dims and labels."""
+
+import ast
+import math
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import cast
+
+import numpy as np
+
+from bayescheck.distributions import FAMILIES
+from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
+from bayescheck.frontends.spec.binding.reductions import REDUCTIONS, reduce_by
+from bayescheck.frontends.spec.binding.scope import Scope, list_shape, refuse_huge
+from bayescheck.frontends.spec.syntax.statements import names_in
+from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
+from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE
+from bayescheck.numeric.evaluate import constant_value
+from bayescheck.tables.data import Datum
+
+type _Side = tuple[Value, ast.expr]
+
+_OPERATORS: dict[type, np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.remainder,
+    ast.USub: np.negative,
+    ast.Not: np.logical_not,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}
+_MISTAKEN_OPERATORS = {
+    ast.BitXor: ("^", "Write ** for a power."),
+    ast.BitAnd: ("&", "Write `and`."),
+    ast.BitOr: ("|", "Write `or`; to condition a question, write `P(a, given=b)`."),
+    ast.Invert: ("~", "Write `not`."),
+    ast.LShift: ("<<", "Write < to compare."),
+    ast.RShift: (">>", "Write > to compare."),
+    ast.MatMult: ("@", "Write `sum(a * b, dim)`."),
+}
+_FUNCTIONS = {
+    op.spelling: op for op in ELEMENTWISE.values() if op.spelling and op.spelling not in ALONG_A_DIM
+}
+_PAIRWISE = {op.spelling: op for op in ELEMENTWISE.values() if op.spelling in ALONG_A_DIM}
+"""Named as an op along a dim is, for when the second argument is no dim."""
+_CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
+
+
+@dataclass(frozen=True)
+class Binder:
+    """Binds the expressions of one statement."""
+
+    scope: Scope
+    defined: Mapping[str, Value]
+    data: dict[str, Constant]
+    """The numeric data met so far, shared between statements."""
+    place: Place
+    along: Dims = ()
+    """The dims that may appear here; lists lie along the last of them."""
+
+    def number(self, node: ast.expr) -> Expression:
+        return self._numeric(self.value(node), node)
+
+    def value(self, node: ast.expr) -> Value:
+        value = self._value(node)
+        refuse_huge(value.expression.dims, self.place)
+        return value
+
+    def dim(self, node: ast.expr) -> Dim:
+        if not isinstance(node, ast.Name):
+            raise self.refuse(f"`{ast.unparse(node)}` is not the name of a dim.")
+        return self.scope.dims([node.id], self.place)[0]
+
+    def inside(self, dim: Dim) -> "Binder":
+        return replace(self, along=(*(other for other in self.along if other is not dim), dim))
+
+    def refuse(self, problem: str, hint: str = "") -> BadInput:
+        return BadInput(problem, self.place, hint)
+
+    def _value(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Constant(str() as text) if text.strip():
+                return self._datum(Datum.of(f'"{text}"', (), np.array(text, dtype=object), self.place), text)
+            case ast.Constant(int() | float() as number):
+                if abs(number) > 1e308:
+                    raise self.refuse("a number here is too large to compute with.")
+                return Value(Constant(float(number)))
+            case ast.Name(name):
+                return self._name(name)
+            case ast.List():
+                return self._list(node, self._list_dims(node))
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return Value(self.number(operand))
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+                return Value(Constant(-cast(Constant, self.number(node.operand)).value))
+            case ast.UnaryOp(op, operand):
+                return Value(apply(self._operator(op), self.number(operand)))
+            case ast.BinOp(left, op, right):
+                function = self._operator(op)
+                # Not through `number`, to spend less of Python's stack on a long sum.
+                operands = self._numeric(self._value(left), left), self.number(right)
+                return Value(self._refuse_overflow(apply(function, *operands), node))
+            case ast.BoolOp(op, operands):
+                return Value(reduce(self._operator(op), map(self.number, operands)))
+            case ast.Compare(left, ops, rights):
+                sides = [(self.value(operand), operand) for operand in (left, *rights)]
+                return Value(reduce(operator.and_, map(self._compare, ops, sides, sides[1:])))
+            case ast.IfExp(test, then, otherwise):
+                branches, over = common_labels([self.value(then), self.value(otherwise)], self.place)
+                return Value(where(self.number(test), *branches), over)
+            case ast.Subscript(source, index):
+                return self._subscript(source, index.elts if isinstance(index, ast.Tuple) else [index])
+            case ast.Call(ast.Name(name), arguments, keywords):
+                return self._call(name, arguments, keywords)
+            case ast.Call(ast.Constant() | ast.BinOp()):
+                raise self.refuse(f"`{ast.unparse(node)[:60]}` lacks an operator.", "Write * to multiply.")
+            case ast.Tuple():
+                hint = "Write a list in square brackets, and a number with no commas, as 1234.5."
+                raise self.refuse(f"`{ast.unparse(node)[:60]}` is several values where one belongs.", hint)
+        hint = "Expressions hold numbers, names, lists, operators and the listed functions."
+        raise self.refuse(f"`{ast.unparse(node)[:200]}` is not part of the language.", hint)
+
+    def _numeric(self, value: Value, node: ast.expr) -> Expression:
+        if (number := as_number(value)) is not None:
+            return number
+        assert value.over is not None
+        example = f'{ast.unparse(node)} == "{value.over.labels[0]}"'
+        hint = "" if value.text is not None else f"Compare it, as in `{example}`, or select by it."
+        raise self.refuse(f"`{ast.unparse(node)}` is a label where a number belongs.", hint)
+
+    def _refuse_overflow(self, result: Expression, node: ast.BinOp) -> Expression:
+        is_power_of_numbers = isinstance(node.op, ast.Pow) and not names_in(node)
+        if is_power_of_numbers and not np.isfinite(constant_value(result)).all():
+            raise self.refuse(
+                f"`{ast.unparse(node)[:60]}` is too large to compute with, or is no real number."
+            )
+        return result
+
+    def _operator(self, op: ast.AST) -> np.ufunc:
+        if type(op) not in _OPERATORS:
+            symbol, hint = _MISTAKEN_OPERATORS.get(type(op), (type(op).__name__, ""))
+            raise self.refuse(f"`{symbol}` is not an operator of the language.", hint)
+        return _OPERATORS[type(op)]
+
+    def _compare(self, op: ast.cmpop, left: _Side, right: _Side) -> Expression:
+        if isinstance(op, ast.Eq | ast.NotEq):
+            return apply(self._operator(op), *comparable(left[0], right[0], self.place))
+        return apply(self._operator(op), self._numeric(*left), self._numeric(*right))
+
+    def _column(self, name: str) -> Datum | None:
+        """The data of this name, unless the name is better read here as the dim that it also is."""
+        names = [dim.name for dim in self.along]
+        datum = self.scope.datum(name, names, self.place)
+        if (
+            datum is not None
+            and name in names
+            and (datum.dims == (name,) or not set(datum.dims or ()) <= set(names))
+        ):
+            return None
+        return datum
+
+    def _name(self, name: str) -> Value:
+        if name in self.defined and not any(dim.name == name for dim in self.along):
+            return self.defined[name]
+        if (datum := self._column(name)) is not None:
+            return self.defined.get(name) or self._datum(datum)
+        if (dim := self.scope.dim(name)) is not None:
+            return Value(Constant(dim.values, (dim,)), dim if dim.is_text else None)
+        if name in _CONSTANTS:
+            return Value(Constant(_CONSTANTS[name]))
+        raise self.scope.unknown_name(name, self.place)
+
+    def _datum(self, datum: Datum, text: str | None = None) -> Value:
+        dims = self.scope.dims_of(datum)
+        dim = self.scope.dim(datum.name) if self.scope.is_dim(datum.name) else None
+        if text is None and datum.is_numeric and not (dim and dim.is_text):
+            constant = self.data.get(datum.name)
+            if constant is None or constant.dims != dims:
+                constant = self.data[datum.name] = Constant(datum.numbers(), dims, datum.name)
+            return Value(constant, datum=datum)
+        if dim is None:
+            dim = Dim(datum.name, datum.text_labels() if text is None else datum.distinct)
+        return Value(Constant(datum.values_in(dim), dims), dim if dim.is_text else None, datum, text)
+
+    def _list_dims(self, node: ast.List) -> Dims:
+        depth = len(list_shape(node))
+        if depth > len(self.along):
+            hint = "Give the left side a dim for each level of lists, as in `share[urn] = [1/3, 2/3]`."
+            raise self.refuse(f"the list `{ast.unparse(node)[:60]}` has no dim to lie along.", hint)
+        return self.along[-depth:]
+
+    def _list(self, node: ast.expr, dims: Dims) -> Value:
+        if not isinstance(node, ast.List):
+            return self.value(node)
+        dim = dims[0]
+        if len(node.elts) != len(dim):
+            problem = f"a list of {len(node.elts)} lies along `{dim.name}`, which has {len(dim):,} labels."
+            raise self.refuse(problem, "Give one item for each label.")
+        items, over = common_labels([self._list(item, dims[1:]) for item in node.elts], self.place)
+        if any(dim in item.dims for item in items):
+            hint = f'Select one cell in each item, as in `x["{dim.labels[0]}"]`.'
+            raise self.refuse(f"an item of the list along `{dim.name}` itself varies along it.", hint)
+        return Value(Stack(dim, items), over)
+
+    def _subscript(self, node: ast.expr, indices: list[ast.expr]) -> Value:
+        source = self.value(node)
+        name, dims = ast.unparse(node)[:60], source.expression.dims
+        if not 0 < len(indices) <= len(dims):
+            has = f"only the dims {listing(dim.name for dim in dims)}" if dims else "no dims"
+            raise self.refuse(f"`{name}` has {has}, so it cannot take {len(indices)} in brackets.")
+        own = [self._own_dim(index, dims) for index in indices]
+        chosen = [
+            (dim, as_key(self.value(index), dim, name, self.place))
+            for dim, index, named in zip(dims, indices, own, strict=False)
+            if named is not dim and not all(own)
+        ]
+        if not chosen:
+            return source
+        along, keys = zip(*chosen, strict=True)
+        return Value(Select(source.expression, along, keys), source.over)
+
+    def _own_dim(self, index: ast.expr, dims: Dims) -> Dim | None:
+        named = (dim for dim in dims if isinstance(index, ast.Name) and dim.name == index.id)
+        dim = next(named, None)
+        return dim if dim is not None and self._column(dim.name) is None else None
+
+    def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
+        if name not in _FUNCTIONS and name not in ALONG_A_DIM:
+            if name in FAMILIES or name == "Truncated":
+                raise self.refuse(
+                    f"{name} is a distribution, not a function.", f"Write `name ~ {name}(...)`."
+                )
+            known = [*_FUNCTIONS, *ALONG_A_DIM]
+            hint = did_you_mean(name, known, f"The functions are {listing(known, 20)}.")
+            raise self.refuse(f"`{name}` is not a function.", hint)
+        by = keywords[0].value if name in REDUCTIONS and [word.arg for word in keywords] == ["by"] else None
+        if (keywords and by is None) or len(arguments) != (1 if name in _FUNCTIONS else 2):
+            usage = "x" if name in _FUNCTIONS else "x, dim"
+            pairwise = f" or `{name}(a, b)`" if name in _PAIRWISE else ""
+            grouped = f" or `{name}(x, dim, by=column)`" if name in REDUCTIONS else ""
+            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`{pairwise}{grouped}.")
+        if name in _FUNCTIONS:
+            return Value(apply(_FUNCTIONS[name], self.number(arguments[0])))
+        if name in _PAIRWISE and by is None and not self._names_dim(arguments[1]):
+            return Value(apply(_PAIRWISE[name], *map(self.number, arguments)))
+        dim = self.dim(arguments[1])
+        operand = self.inside(dim).number(arguments[0])
+        if dim not in operand.dims:
+            raise self.refuse(
+                f"`{ast.unparse(arguments[0])[:60]}` has no dim `{dim.name}` to take the {name} along."
+            )
+        over = dim if ALONG_A_DIM[name].gives_label and dim.is_text else None
+        if by is None:
+            return Value(Along(name, operand, dim), over)
+        return Value(reduce_by(name, operand, dim, self._memberships(dim, by), self.place), over)
+
+    def _memberships(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
+        """For each column that `by` names, the group that each label of `dim` is in."""
+        memberships = {}
+        for node in (by.elts if isinstance(by, ast.List | ast.Tuple) else []) or [by]:
+            positions = self.scope.membership(dim, node.id) if isinstance(node, ast.Name) else None
+            if positions is None:
+                problem = f"`by={ast.unparse(node)[:60]}` is not a column of labels along `{dim.name}`."
+                hint = f"Name one, without quotes; for other groups, write `sum(x * (z == k), {dim.name})`."
+                raise self.refuse(problem, hint)
+            memberships[self.dim(node)] = positions
+        refuse_huge(tuple(memberships), self.place)
+        return memberships
+
+    def _names_dim(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and self.scope.is_dim(node.id)

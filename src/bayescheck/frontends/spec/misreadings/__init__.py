@@ -1,0 +1,1 @@
+"""Refuse a valid spec that is unlikely to mean what its author meant."""

@@ -1,0 +1,205 @@
+"""Split a model's text into statements, and parse each with Python's grammar. Nothing is executed."""
+
+import ast
+import keyword
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bayescheck import limits
+from bayescheck.errors import BadInput, Place
+from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
+
+_NAME = r"[^\W\d]\w*"
+_TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
+_DEFINITION = re.compile(r"([^~=<>!()]+)(~|=(?!=))(.*)", re.DOTALL)
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*')"""
+_OPERATOR_WORDS = {"and", "or", "not", "if", "else", "True", "False"}
+# Python reserves words, such as lambda, that are good names here. A suffix hides them from its parser.
+_RESERVED = re.compile(rf"{_STRING}|\b({'|'.join(sorted(set(keyword.kwlist) - _OPERATOR_WORDS))})\b")
+_HIDDEN = "\N{LATIN LETTER DENTAL CLICK}"
+_LOOKALIKES = str.maketrans(
+    {
+        "\N{MINUS SIGN}": "-",
+        "\N{EN DASH}": "-",
+        "\N{DIVISION SIGN}": "/",
+        "\N{ZERO WIDTH SPACE}": "",
+        "\N{SMALL TILDE}": "~",
+        "\N{SUPERSCRIPT TWO}": "**2",
+        "\N{NO-BREAK SPACE}": " ",
+        "\N{MULTIPLICATION SIGN}": "*",
+        "\N{TILDE OPERATOR}": "~",
+        "\N{LESS-THAN OR EQUAL TO}": "<=",
+        "\N{GREATER-THAN OR EQUAL TO}": ">=",
+        "\N{NOT EQUAL TO}": "!=",
+    }
+)
+_CURLY_STRING = re.compile(
+    rf"{_STRING}|[\u201c-\u201e]([^\"\n\u201c-\u201e]*)[\u201c\u201d]|[\u2018\u2019]([^\"\n\u2018\u2019]*)\u2019"
+)
+_SYNTAX_MENDS = {
+    r"^\s*$": "Write an expression here.",
+    r"\d,0\d": "Write a number with no commas, as 1234.5.",
+    r";": "Give each statement its own line.",
+    r"&&|\|\||!(?!=)": "Write `and`, `or` and `not`.",
+    r"\d\s?%\s?(?:[,)\]]|$)": "Write a percentage as a share, such as 0.05 for 5%.",
+    r"=>|=<": "Write >= or <=.",
+    r"[-+*/]\s*$": "To continue on the next line, leave a bracket open.",
+    r"\b\d+ ?(?:[a-df-z(]|e\D)(?<! [aeio])(?<! el)": "Write * to multiply.",
+    r"^(?!.*\belse\b).*\bif\b": "Write `a if condition else b`.",
+    r"[^=<>!]=[^=]": "Write == to compare.",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    kind: Literal["random", "derived", "require"]
+    name: str
+    dims: tuple[str, ...]
+    body: ast.expr
+    text: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Ask:
+    text: str
+    is_probability: bool
+    body: ast.expr
+    given: ast.expr | None
+    place: Place
+
+
+def names_in(*bodies: ast.expr | None) -> list[str]:
+    """The variables and dims that expressions mention; a function's name is neither."""
+    nodes = [node for body in bodies if body is not None for node in ast.walk(body)]
+    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return list(
+        dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)
+    )
+
+
+def split_target(text: str, place: Place) -> tuple[str, tuple[str, ...]]:
+    """`counts[site, outcome]` as its name and its dims."""
+    text = text.strip()
+    match = _TARGET.fullmatch(unicodedata.normalize("NFKC", text))
+    if not match or match[1] in _OPERATOR_WORDS or not match[1].isidentifier():
+        hint = "Use letters, digits and _, with any dims in brackets: `rate[arm]`."
+        raise BadInput(f"`{text[:200]}` is not a name.", place, hint)
+    dims = tuple(re.split(r"\s*,\s*", match[2])) if match[2] else ()
+    if len(set(dims)) < len(dims):
+        raise BadInput(f"`{text}` has the same dim twice.", place, "List a second dim with the same labels.")
+    return match[1], dims
+
+
+def parse_statements(text: str, start: Place) -> tuple[Statement, ...]:
+    lines = list(_logical_lines(text, start))
+    if len(lines) > limits.STATEMENTS:
+        raise BadInput(f"the model has more than {limits.STATEMENTS:,} statements.", start, "Use dims.")
+    return tuple(_parse_statement(line, place) for line, place in lines)
+
+
+def parse_asks(text: str, start: Place) -> Iterator[Ask]:
+    """The questions in `text`, one a line."""
+    if text.count("(") > text.count(")") and "\n" not in text:
+        hint = "Close it; a question with a comma needs its own `- ` line, not a place in [ ]."
+        raise BadInput(f"a bracket in `{text[:200]}` is never closed.", start, hint)
+    for line, place in _logical_lines(text, start):
+        match _parse_expression(line, place):
+            case ast.Call(ast.Name("P" | "E" as kind), [body], [] | [ast.keyword("given")] as keywords):
+                yield Ask(line, kind == "P", body, keywords[0].value if keywords else None, place)
+            case _:
+                hint = "Write `P(condition)` or `E(expression)`, optionally with `, given=condition`."
+                equality = " Compare with ==." if re.match(r"P\(\w+\s*=[^=]", line) else ""
+                raise BadInput(f"`{line[:200]}` is not a question.", place, hint + equality)
+
+
+def _outside_strings(text: str) -> Iterator[tuple[bool, str]]:
+    return ((index % 2 == 0, part) for index, part in enumerate(re.split(f"({_STRING})", text)))
+
+
+def _plain(text: str) -> str:
+    """Undo what a word processor does to quotes and operators."""
+    straight = _CURLY_STRING.sub(
+        lambda match: f'"{match[match.lastindex]}"' if match.lastindex else match[0], text
+    )
+    return "".join(
+        part.translate(_LOOKALIKES) if is_code else part for is_code, part in _outside_strings(straight)
+    )
+
+
+def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
+    pieces: list[str] = []
+    depth, place = 0, start
+    for offset, raw in enumerate(text.split("\n")):
+        line = re.sub(rf"({_STRING})|#.*", lambda match: match[1] or "", _plain(raw)).strip()
+        if not pieces:
+            place = replace(start, line=(start.line or 1) + offset)
+        code = re.sub(_STRING, "", line)
+        depth += sum(map(code.count, "([")) - sum(map(code.count, ")]"))
+        pieces += [line] if line else []
+        if pieces and depth <= 0:
+            yield " ".join(pieces), place
+            pieces, depth = [], 0
+    if pieces:
+        raise BadInput(f"a bracket in `{pieces[0][:200]}` is never closed.", place, "Close it.")
+
+
+def _parse_statement(text: str, place: Place) -> Statement:
+    if re.match(r"require\b(?!\s*[~=\[])", text):
+        return Statement(
+            "require", "", (), _parse_expression(text.removeprefix("require"), place), text, place
+        )
+    match = _DEFINITION.fullmatch(text)
+    if not match:
+        hint = "Write `name ~ Distribution(...)`, `name = expression` or `require condition`."
+        if re.match(r"\w+:", text):
+            hint = "A `key:` line belongs outside `model`; indent it less."
+        raise BadInput(f"`{text[:200]}` is not a statement.", place, hint)
+    name, dims = split_target(match[1], place)
+    kind: Literal["random", "derived"] = "random" if match[2] == "~" else "derived"
+    return Statement(kind, name, dims, _parse_expression(match[3], place), text, place)
+
+
+def _parse_expression(text: str, place: Place) -> ast.expr:
+    hidden = _RESERVED.sub(lambda match: match[0] + (_HIDDEN if match[1] else ""), text.strip())
+    too_deep = BadInput(
+        f"an expression nests more than {limits.EXPRESSION_DEPTH} deep.",
+        place,
+        "Split it over several statements.",
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(hidden, mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", str(error)).partition(". Perhaps")[0]
+        hint = next((hint for sign, hint in _SYNTAX_MENDS.items() if re.search(sign, text)), "")
+        raise BadInput(f"cannot read `{text.strip()[:200]}`: {reason}.", place, hint) from None
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    level: list[ast.AST] = [body]
+    source = hidden.encode()  # Python's offsets count bytes.
+    for _ in range(limits.EXPRESSION_DEPTH):
+        for node in level:
+            if isinstance(node, ast.Name):
+                node.id = node.id.removesuffix(_HIDDEN)
+            elif isinstance(node, ast.keyword) and node.arg:
+                node.arg = node.arg.removesuffix(_HIDDEN)
+            elif isinstance(node, ast.List):
+                refuse_split_numbers(_items(node.elts, source), place)
+            elif isinstance(node, ast.Call):
+                refuse_split_numbers(_items(node.args, source), place, decimals=False)
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return body
+    raise too_deep
+
+
+def _items(nodes: list[ast.expr], source: bytes) -> Iterator[Item]:
+    for node in nodes:
+        start, end = node.col_offset, node.end_col_offset or 0
+        is_number = isinstance(getattr(node, "operand", node), ast.Constant)
+        yield Item(source[start:end].decode(errors="replace") if is_number else "...", start, end)

@@ -1,0 +1,73 @@
+"""The ops that work on a whole dim at once. Users call each by its name, as in `sum(x, dim)`."""
+
+from typing import Any
+
+import numpy as np
+
+from bayescheck.graph.dims import Dim
+from bayescheck.graph.nodes import ALONG_A_DIM, FIRST, Along, Expression, Op, Smoothness
+from bayescheck.graph.ranges import Range, range_of_values
+
+SMOOTH, KINKED, JUMPING, _ = Smoothness
+
+
+def _declare(name: str, smoothness: Smoothness, **facts: Any) -> None:
+    ALONG_A_DIM[name] = Op(name, smoothness=smoothness, spelling=name, **facts)
+
+
+def _product_range(x: Range, dim: Dim) -> Range:
+    if x.lower < 0:
+        return Range(integer=x.integer)
+    lower, upper = np.power(x[:2], float(len(dim)))
+    return Range(float(lower), float(upper), x.integer)
+
+
+def _is_extreme(op: str, x: Expression, dim: Dim) -> Expression:
+    return x <= Along(op, x, dim) if op == "min" else x >= Along(op, x, dim)
+
+
+_declare(
+    "sum",
+    SMOOTH,
+    kernel=np.add.reduce,
+    range=lambda x, dim: Range(x.lower * len(dim), x.upper * len(dim), x.integer),
+    gradient=lambda g, y, x, dim: (g,),
+    linear_in=(FIRST,),
+    pairwise=np.add,
+)
+_declare(
+    "prod",
+    SMOOTH,
+    kernel=np.multiply.reduce,
+    range=_product_range,
+    gradient=lambda g, y, x, dim: (g * y / x,),
+    pairwise=np.multiply,
+)
+_declare(
+    "mean",
+    SMOOTH,
+    kernel=np.mean,
+    range=lambda x, dim: x._replace(integer=False),
+    gradient=lambda g, y, x, dim: (g / len(dim),),
+    linear_in=(FIRST,),
+    pairwise=np.add,
+)
+for _op, _pairwise in (("min", np.minimum), ("max", np.maximum)):
+    _shared = {"branch": lambda x, dim, op=_op: _is_extreme(op, x, dim), "pairwise": _pairwise}
+    _declare(
+        _op,
+        KINKED,
+        kernel=_pairwise.reduce,
+        range=lambda x, dim: x,
+        gradient=lambda g, y, x, dim, op=_op: (g * _is_extreme(op, x, dim),),
+        **_shared,
+    )
+    _declare(
+        f"arg{_op}",
+        JUMPING,
+        kernel=getattr(np, f"arg{_op}"),
+        range=lambda x, dim: range_of_values(dim.values),
+        gradient=lambda g, y, x, dim: (None,),
+        gives_label=True,
+        **_shared,
+    )

@@ -1,0 +1,177 @@
+"""The statements of a model, with every name, dim and label resolved."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.distributions import Distribution, Family
+from bayescheck.distributions.constraints import Support
+from bayescheck.errors import Place
+from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Variable, variables_in
+
+
+@dataclass(frozen=True, eq=False)
+class Random:
+    """`name[dims] ~ distribution`."""
+
+    node: Variable
+    distribution: Distribution
+    text: str
+    place: Place
+    observed: Array | None = field(default=None, repr=False)
+    """The data, shaped by `dims`. NaN marks a missing cell; engines never meet one."""
+    counts: Array | None = field(default=None, repr=False)
+    """How often each observation occurred, along `plate`, where identical ones have been collapsed."""
+    note: str = ""
+    """The resolved form of a prior that was stated as a belief."""
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def dims(self) -> Dims:
+        return self.node.dims
+
+    @property
+    def family(self) -> Family:
+        return self.distribution.family
+
+    @property
+    def family_name(self) -> str:
+        """The name that messages use, which is that of the innermost distribution."""
+        return self.distribution.base.family.name
+
+    @property
+    def support(self) -> Support:
+        return self.distribution.support
+
+    @property
+    def discrete(self) -> bool:
+        return self.support.discrete
+
+    @property
+    def is_proper(self) -> bool:
+        return self.distribution.is_proper
+
+    @property
+    def event_dims(self) -> Dims:
+        """The dims along which one draw lies, as a Dirichlet's shares do."""
+        return self.dims[len(self.dims) - len(self.support.event_dims) :]
+
+    @property
+    def plate(self) -> Dims:
+        """The dims along which cells are independent given the parameters."""
+        return self.dims[: len(self.dims) - len(self.support.event_dims)]
+
+    @property
+    def labels(self) -> Dim | None:
+        """The dim whose labels are its values, as for a Categorical."""
+        return self.support.labels
+
+    @property
+    def over(self) -> Dim | None:
+        """The dim of text labels whose positions are this variable's values."""
+        return self.labels if self.labels is not None and self.labels.is_text else None
+
+    @property
+    def inputs(self) -> list[Expression]:
+        """What the density of each cell of the plate reads: the value, and the parameters."""
+        dim, parameters = self.distribution.dim, self.distribution.expressions
+        # Along a dim that is also that of its labels, each cell reads the parameters of all.
+        return [self.value, *(Along("sum", x, dim) if dim and dim in self.plate else x for x in parameters)]
+
+    @property
+    def integer(self) -> bool:
+        return self.node.integer
+
+    @property
+    def value(self) -> Expression:
+        """The data if observed, otherwise the variable."""
+        return self.node if self.observed is None else Constant(self.observed, self.dims, self.name)
+
+    @cached_property
+    def parents(self) -> tuple[str, ...]:
+        return variables_in(*self.distribution.expressions)
+
+    @property
+    def missing_count(self) -> int:
+        return 0 if self.observed is None else int(np.isnan(self.observed).sum())
+
+    @property
+    def has_data(self) -> bool:
+        return self.observed is not None and self.missing_count < self.observed.size
+
+    @property
+    def is_finite(self) -> bool:
+        return self.discrete and all(map(math.isfinite, self.node.span))
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """`name[dims] = expression`. Statements that use it hold the same node, not its name."""
+
+    name: str
+    expression: Expression
+    text: str
+    place: Place
+    over: Dim | None = None
+    integer: bool = False
+
+    @property
+    def dims(self) -> Dims:
+        return self.expression.dims
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """`require condition`: it must hold in every cell."""
+
+    condition: Expression
+    text: str
+    place: Place
+    needed_by: str = ""
+    """Where nobody wrote the line: the variable whose parameters are valid only if it holds."""
+    share_removed: float | None = None
+    """An estimate for such a line, out of the prior that the lines before it leave."""
+
+    @property
+    def plate(self) -> Dims:
+        return self.condition.dims
+
+    @property
+    def inputs(self) -> list[Expression]:
+        return [self.condition]
+
+    @property
+    def note(self) -> str:
+        """What a user is told of a line that nobody wrote."""
+        if not self.needed_by:
+            return ""
+        added = f"`{self.text}` is implied, since `{self.needed_by}` has no valid parameters otherwise."
+        if (share := self.share_removed) is None:
+            return added
+        amount = "under 0.1%" if share < 1e-3 else "over 99%" if share > 0.99 else f"about {100 * share:.2g}%"
+        return f"{added} It removes {amount} of the prior."
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The mean of a single number, given a condition. A probability is the mean of a 0 or 1."""
+
+    text: str
+    expression: Expression
+    given: Expression | None
+    place: Place
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.expression] if self.given is None else [self.expression, self.given]
+
+    def mapped(self, change: Callable[[Expression], Expression]) -> "Question":
+        return replace(
+            self, expression=change(self.expression), given=None if self.given is None else change(self.given)
+        )

@@ -1,0 +1,1 @@
+"""Equal expressions that cost less to evaluate, or keep more digits."""

@@ -1,5 +1,0 @@
-"""From a spec's text and tables to a Model."""
-
-from bayescheck.spec.loading import load, parse
-
-__all__ = ["load", "parse"]
