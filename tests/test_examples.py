@@ -119,7 +119,7 @@ ANSWERS = {
     "ab_test": ab_test,
     "clinics": clinics,
 }
-MAY_DECLINE = {
+DECLINED = {
     "exact": {"coin_triangular", "clinics"},
     "grid": {"coin_100_points", "two_urns", "unknown_urn", "positive_test", "suspect", "two_tests"},
 }
@@ -140,11 +140,12 @@ def test_every_example_is_described_and_has_answers():
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("name", ANSWERS)
 def test_example(name, engine):
-    try:
-        result = fitted(bc.load(MODELS / f"{name}.yaml"), engine).to_json()
-    except bc.NotApplicable:
-        assert name in MAY_DECLINE[engine]
+    model = bc.load(MODELS / f"{name}.yaml")
+    if name in DECLINED.get(engine, ()):
+        with pytest.raises(bc.NotApplicable):
+            fitted(model, engine)
         return
+    result = fitted(model, engine).to_json()
     assert result["reliable"], result["problems"]
     expected = dict(answers(name))
     evidence = np.log(expected.pop("evidence"))

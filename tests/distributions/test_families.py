@@ -9,7 +9,7 @@ from bayescheck.graph import Variable, impossible_as_minus_infinity
 from bayescheck.numeric.densities import log_density
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
-from bayescheck.numeric.simulate import draw_variable
+from bayescheck.numeric.simulate import draw_variable, frozen_given
 from tests.specs import model_of
 
 LAWS = {
@@ -62,6 +62,7 @@ LAWS = {
     "StudentT(3, 1, sigma=2)": stats.t(3, 1, 2),
     "StudentT(3, 1, lam=4)": stats.t(3, 1, 0.5),
     "Cauchy(1, 2)": stats.cauchy(1, 2),
+    "Laplace(1, 2)": stats.laplace(1, 2),
     "HalfCauchy(2)": stats.halfcauchy(scale=2),
     "Truncated(Normal(1, 2), lower=0, upper=5)": stats.truncnorm(-0.5, 2, 1, 2),
     "Truncated(Normal(-45, 1), lower=0)": stats.truncnorm(45, np.inf, -45),
@@ -130,3 +131,15 @@ def test_cells_with_invalid_parameters_are_impossible_and_draw_nothing():
     density = impossible_as_minus_infinity(evaluate(log_density(random.distribution, random.node), values))
     np.testing.assert_allclose(density, [-np.inf, stats.norm(0, 2).logpdf(0)])
     assert np.isnan(draw_variable(random, values, np.random.default_rng(1), 2)).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("call", [call for call in LAWS if not call.startswith(("Truncated", "Categorical"))])
+def test_the_formulas_of_one_number(call):
+    ours, law = frozen_given(variable(call), {}), LAWS[call]
+    with np.errstate(all="ignore"):
+        moments = np.where(np.isfinite(law.stats()), law.stats(), np.nan)
+    np.testing.assert_allclose(np.ravel(ours.moments()), moments, rtol=1e-10)
+    np.testing.assert_allclose(ours.cdf(POINTS)[0], law.cdf(POINTS), rtol=1e-9, atol=1e-300)
+    np.testing.assert_allclose(ours.sf(POINTS)[0], law.sf(POINTS), rtol=1e-6, atol=1e-15)
+    if (quantiles := ours.quantile(levels := np.array([0.01, 0.4, 0.9]))) is not None:
+        np.testing.assert_allclose(quantiles[0], law.ppf(levels), rtol=1e-9)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayescheck.results.draws import Draws
-from bayescheck.results.precision import average
+from bayescheck.results.precision import NO_MEAN, average
 from tests.specs import fitted, model_of
 
 NORMAL = "m ~ Normal(0, 1)\ny ~ Normal(m, 1)\n"
@@ -54,9 +54,12 @@ def moments_of(entry):
     ],
 )
 def test_the_families_decide(statements, moments):
-    summary = fitted(model_of(statements, ask=["E(x)"], y=1), "metropolis", ess=2000).to_json()
-    assert moments_of(summary["variables"]["x"]) == moments
-    assert (summary["answers"]["E(x)"]["value"] is None) == (moments == 0)
+    fit = fitted(model_of(statements, ask=["E(x)"], y=1), "metropolis", ess=2000)
+    entry, answer = fit.to_json()["variables"]["x"], fit.posterior.answers["E(x)"]
+    assert fit.posterior.finite_moments.get("x", 2) == moments
+    assert (answer.reason == NO_MEAN) == (moments == 0)
+    # With no variance, one draw may outweigh all others, and the mean is then withheld for that.
+    assert moments_of(entry) == moments or (moments == 1 and "effective draws" in entry["reason"])
 
 
 def test_each_cell_of_a_plate_is_judged_apart():

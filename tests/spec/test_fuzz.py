@@ -1,7 +1,7 @@
 """Whatever the input, the outcome is a model or BadInput."""
 
 import re
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -18,7 +18,7 @@ KNOWN = ["t ~ Beta(1, 1)", "c ~ Categorical(over=k)", "v[k] ~ Dirichlet(w)", "y[
 ATOMS = st.sampled_from([*"tcvnwgykjix", "0", "1", "-1", "0.5", "1e308", "inf", '"A"', '"1"', "[]", "None"])
 FORMS = [
     *(f"({{}} {operator} {{}})" for operator in ["+", "-", "*", "/", "**", "//", "%", "<", "==", "and"]),
-    *(f"{function}({{}}, {{}})" for function in ["sum", "max", "argmax", "prod"]),
+    *(f"{function}({{}}, {{}})" for function in ["sum", "max", "argmax", "prod", "cumsum"]),
     *["{}[{}]", "{}[{}, {}]", "[{}, {}]", "({} if {} else {})", "log({})", "(not {})"],
 ]
 EXPRESSIONS = st.recursive(
@@ -45,36 +45,54 @@ PIECES = st.sampled_from(
 CELLS = st.sampled_from(["1", "0", "", "1,5", "1.234", "a", "g", "y", "Total", '"', "NA", "inf", " ", "\r"])
 
 
-@FUZZ
-@given(TARGETS, RIGHT_SIDES)
-def test_statements(target, right):
-    with suppress(bc.BadInput):
-        assert isinstance(model_of(HEAD, *KNOWN, f"{target} {right}"), bc.Model)
+def outcomes_of(strategy, read):
+    """How many inputs gave a model, and how many were refused. Any other error fails the test."""
+    counts = Counter()
+
+    @FUZZ
+    @given(strategy)
+    def attempt(parts):
+        try:
+            counts[type(read(*parts))] += 1
+        except bc.BadInput:
+            counts[bc.BadInput] += 1
+
+    attempt()
+    assert counts.keys() == {bc.Model, bc.BadInput}, counts
+    return counts[bc.Model], counts[bc.BadInput]
 
 
-@FUZZ
-@given(EXPRESSIONS)
-def test_questions_and_requirements(expression):
-    for statements, ask in [([f"require {expression}"], []), ([], [f"E({expression})"])]:
-        with suppress(bc.BadInput):
-            assert isinstance(model_of(HEAD, *KNOWN, *statements, ask=ask), bc.Model)
+def test_statements():
+    strategy = st.tuples(TARGETS, RIGHT_SIDES)
+    assert min(outcomes_of(strategy, lambda *parts: model_of(HEAD, *KNOWN, " ".join(parts)))) >= 5
 
 
-@FUZZ
-@given(st.sampled_from(EXAMPLES), st.lists(st.tuples(st.integers(0, 9999), PIECES), min_size=1, max_size=3))
-def test_damaged_specs(text, changes):
-    tokens = re.findall(r"\w+|\W", re.sub(r"(title|description|source):.*\n( .*\n)*", "", text))
-    for position, piece in changes:
-        tokens[position % len(tokens)] = piece
-    with suppress(bc.BadInput):
-        assert isinstance(bc.parse("".join(tokens)), bc.Model)
+def test_requirements():
+    assert (
+        min(outcomes_of(st.tuples(EXPRESSIONS), lambda x: model_of(HEAD, *KNOWN, f"require {x} < 0.7"))) >= 5
+    )
 
 
-@FUZZ
-@given(st.lists(st.lists(CELLS, max_size=3), max_size=6), st.sampled_from(",;\t"), st.binary(max_size=2))
-def test_damaged_tables(tmp_path_factory, rows, separator, tail):
-    path = tmp_path_factory.getbasetemp() / "fuzzed.csv"
-    path.write_bytes("\n".join(map(separator.join, [["g", "y"], *rows])).encode() + tail)
-    with suppress(bc.BadInput):
-        model = model_of(f"tables: {{row: {path}}}", "m[g] ~ Normal(0, 1)", "y[row] ~ Normal(m[g], 1)")
-        assert model.observed
+def test_questions():
+    assert min(outcomes_of(st.tuples(EXPRESSIONS), lambda x: model_of(HEAD, *KNOWN, ask=[f"E({x})"]))) >= 5
+
+
+def test_damaged_specs():
+    def read(text, changes):
+        tokens = re.findall(r"\w+|\W", re.sub(r"(title|description|source):.*\n( .*\n)*", "", text))
+        for position, piece in changes:
+            tokens[position % len(tokens)] = piece
+        return bc.parse("".join(tokens))
+
+    changes = st.lists(st.tuples(st.integers(0, 9999), PIECES), min_size=1, max_size=3)
+    assert min(outcomes_of(st.tuples(st.sampled_from(EXAMPLES), changes), read)) >= 5
+
+
+def test_damaged_tables(tmp_path):
+    def read(rows, separator, tail):
+        path = tmp_path / "fuzzed.csv"
+        path.write_bytes("\n".join(map(separator.join, [["g", "y"], *rows])).encode() + tail)
+        return model_of(f"tables: {{row: {path}}}", "m[g] ~ Normal(0, 1)", "y[row] ~ Normal(m[g], 1)")
+
+    rows = st.lists(st.lists(CELLS, max_size=3) | st.just(["a", "1"]), max_size=6)
+    assert min(outcomes_of(st.tuples(rows, st.sampled_from(",;\t"), st.binary(max_size=2)), read)) >= 5

@@ -4,6 +4,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.graph import cell_count, walk
+from tests import specs
 from tests.spec.writing import model_of, refusal, value_of
 
 TABLE = "tables: {row: t.csv}"
@@ -102,4 +103,14 @@ def test_a_reduction_over_all_rows_may_be_meant(statements):
 def test_by_takes_a_column(by):
     assert "is not a column of labels" in refusal(
         TABLE, *MODEL, f"r = max(sum(p, row, by={by}), 1)", row=TANKS
+    )
+
+
+@pytest.mark.parametrize("engine", ["grid", "metropolis", "pymc"])
+def test_cumsum_builds_a_random_walk(engine):
+    statements = "step[t] ~ Normal(0, 1)\nlevel[t] = cumsum(step, t)\ny[t] ~ Normal(level, 1)"
+    fit = specs.fitted(specs.model_of(statements, y__t=[1, 3]), engine, ess=2000)
+    prior = np.array([[1, 1], [1, 2]])
+    specs.assert_mean(
+        fit, fit.posterior.draws.values["level"], prior @ np.linalg.solve(prior + np.eye(2), [1, 3])
     )

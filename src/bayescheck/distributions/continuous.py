@@ -350,6 +350,19 @@ HalfCauchy = declare(
     frame=lambda beta: (np.log(beta), 1),
 )
 
+Laplace = declare(
+    "Laplace",
+    domains={"mu": REAL, "b": POSITIVE},
+    positional=2,
+    forms={("mu", "b"): dict},
+    support=real_line,
+    logp=lambda x, mu, b: -np.abs(x - mu) / b - np.log(2 * b),
+    draw=lambda rng, shape, mu, b: mu + b * rng.laplace(0.0, 1.0, shape),
+    in_scipy=lambda mu, b: ("laplace", {"loc": mu, "scale": b}),
+    mode=lambda mu, b: mu,
+    frame=lambda mu, b: (mu, b),
+)
+
 Flat = declare(
     "Flat",
     domains={},

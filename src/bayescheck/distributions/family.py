@@ -108,19 +108,21 @@ class Family:
 
     def formula(self, name: str) -> Formula:
         """The declared formula of this name, or else SciPy's."""
-        return getattr(self, name) or partial(self._through_scipy, name)
+        return getattr(self, name) or partial(self.through_scipy, name)
 
-    def _through_scipy(self, name: str, *operands: Array) -> Any:
+    def through_scipy(self, name: str, *operands: Array) -> Any:
         from scipy import stats  # It takes longer to import than a small model takes to solve.
 
         assert self.in_scipy is not None
-        cut = len(operands) - len(self.canonical)
+        cut, operands = len(operands) - len(self.canonical), np.broadcast_arrays(*operands)
         theirs, keywords = self.in_scipy(*operands[cut:])
         frozen = getattr(stats, theirs)
         if name == "tail_quantile":
             area = np.exp(operands[0])
             return np.where(operands[1], frozen.isf(area, **keywords), frozen.ppf(area, **keywords))
-        method = {"log_cdf": "logcdf", "log_sf": "logsf", "quantile": "ppf", "moments": "stats"}[name]
+        method = {"log_cdf": "logcdf", "log_sf": "logsf", "quantile": "ppf", "moments": "stats"}.get(
+            name, name
+        )
         return getattr(frozen, method)(*operands[:cut], **keywords)
 
     def log_tails(self, lower: Array, upper: Array, *parameters: Array) -> tuple[Array, Array, Array]:

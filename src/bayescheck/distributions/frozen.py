@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.distributions.constraints import Support
-from bayescheck.distributions.family import Family
+from bayescheck.distributions.family import Family, Formula
 from bayescheck.distributions.saddle_point import LARGE
 from bayescheck.graph import Array, impossible_as_minus_infinity
 
@@ -69,14 +69,18 @@ class Frozen:
         )
         return mean, variance
 
-    @np.errstate(all="ignore")
     def cdf(self, x: Array) -> Array:
-        return np.exp(self.family.formula("log_cdf")(x, *self.parameters))
+        return self._area("cdf", self.family.log_cdf, x)
 
-    @np.errstate(all="ignore")
     def sf(self, x: Array) -> Array:
         """P(X > x)."""
-        return np.exp(self.family.formula("log_sf")(x, *self.parameters))
+        return self._area("sf", self.family.log_sf, x)
+
+    @np.errstate(all="ignore")
+    def _area(self, name: str, own: Formula | None, x: Array) -> Array:
+        return (
+            np.exp(own(x, *self.parameters)) if own else self.family.through_scipy(name, x, *self.parameters)
+        )
 
     @np.errstate(all="ignore")
     def logp(self, x: Array) -> Array:

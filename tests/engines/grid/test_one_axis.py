@@ -152,3 +152,13 @@ def test_many_narrow_bumps_of_one_height():
     assert_evidence(
         on_grid(statements, y__i=y), np.log(plateau / 2).sum() + np.log1p(np.sum(1 / plateau) / 2000)
     )
+
+
+def test_the_kink_of_a_laplace_likelihood_is_found():
+    y = np.array([-1.3, 0.2, 0.25, 2.0])
+
+    def joint(m):
+        return stats.norm.pdf(m, 0, 2) * stats.laplace.pdf(y, m, 0.5).prod()
+
+    mass = integrate.quad(joint, -20, 20, points=y)[0]
+    assert_evidence(on_grid("m ~ Normal(0, 2)\ny[i] ~ Laplace(m, 0.5)", y__i=y), np.log(mass))

@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 from bayescheck.engines.metropolis import sampler
+from bayescheck.engines.metropolis.modes.jumps import _log_spread
 from bayescheck.engines.metropolis.modes.search import may_conflict
 from bayescheck.model.preparation import prepare
 from studies import far_modes
@@ -86,3 +87,10 @@ def test_a_plain_walk_that_misses_the_mass_is_unreliable():
     model = model_of("m ~ Normal(0, 1)\ns ~ HalfCauchy(1)\ny[i] ~ Normal(m, s)", y__i=y)
     assert far_modes.normal_mean(y, 1).cdf(10) < 1e-9
     assert "never reached" in fitted(model, "metropolis", jump=1.5, start=2, ess=200).posterior.problems[0]
+
+
+def test_a_funnel_is_not_credited_with_the_volume_of_its_widest_part():
+    log_tau = np.random.default_rng(1).normal(size=4_000)
+    cells = np.exp(log_tau) * np.random.default_rng(2).normal(size=(150, 4_000))
+    # Given tau, the entropy of a cell is log tau plus a constant.
+    assert _log_spread(cells) == pytest.approx(150 * log_tau.mean(), abs=2)

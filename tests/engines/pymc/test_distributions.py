@@ -22,7 +22,7 @@ UNIVARIATE = """
     Pareto(3, 1.5); Weibull(2, 3); Weibull(1, 3); Normal(1, 2); Normal(1, tau=3)
     HalfNormal(2); HalfNormal(tau=3)
     LogNormal(1, 2); LogNormal(1, tau=3); StudentT(3, 1, sigma=2); StudentT(3, 1, lam=2)
-    Cauchy(1, 2); HalfCauchy(2); Flat()
+    Cauchy(1, 2); Laplace(1, 2); HalfCauchy(2); Flat()
     Bernoulli(0.3); Bernoulli(0); Bernoulli(1); Bernoulli(logit_p=-2)
     Binomial(7, 0.3); Binomial(7, 0); Binomial(7, 1); Binomial(0, 0.3); Binomial(7, logit_p=2)
     BetaBinomial(alpha=2, beta=3, n=7); HyperGeometric(10, 6, 7); DiscreteUniform(-1, 6)

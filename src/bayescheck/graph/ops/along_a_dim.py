@@ -71,3 +71,13 @@ for _op, _pairwise in (("min", np.minimum), ("max", np.maximum)):
         gives_label=True,
         **_shared,
     )
+_declare(
+    "cumsum",
+    SMOOTH,
+    kernel=np.cumsum,
+    range=lambda x, dim: Range(min(x.lower, x.lower * len(dim)), max(x.upper, x.upper * len(dim)), x.integer),
+    gradient=lambda g, y, x, dim: (Along("sum", g, dim) - Along("cumsum", g, dim) + g,),
+    linear_in=(FIRST,),
+    keeps_dim=True,
+    pairwise=np.add,
+)

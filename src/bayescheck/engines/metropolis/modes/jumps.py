@@ -157,8 +157,15 @@ def _explained_by_shared(blocking: Blocking, sample: Coordinates) -> float:
     if not 0 < len(shared) <= _MOST_REGRESSORS:
         return 0.0
     basis = np.linalg.qr(np.transpose(shared)).Q
-    explained = [np.square(x @ basis).sum(axis=1) / len(basis) for units, x in scores if units > 1]
-    return sum(np.log(np.maximum(1 - share, 1e-12)).sum() / 2 for share in explained)
+    residuals = (x - (x @ basis) @ basis.T for units, x in scores if units > 1)
+    return sum(map(_log_spread, residuals))
+
+
+def _log_spread(residuals: Array) -> float:
+    """The sum over cells of their log sd. A scale that all share in a state, as in a funnel, is taken out."""
+    variances = np.maximum(np.square(residuals).mean(axis=1, keepdims=True), 1e-12)
+    shared = np.maximum((np.square(residuals) / variances).mean(axis=0), 1e-300)
+    return float(np.log(variances).sum() + len(residuals) * np.log(shared).mean()) / 2
 
 
 def weigh_modes(
