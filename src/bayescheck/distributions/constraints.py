@@ -35,7 +35,7 @@ REAL = Domain("a finite number", lambda x: [])
 BOUND = Domain("a number", lambda x: [], largest=math.inf)
 POSITIVE = Domain("positive", lambda x: [x > 0])
 SHAPE = Domain("positive", lambda x: [x > 0])
-"""Of a parameter that makes the density a small difference of terms as large as itself."""
+"""The domain of a parameter that makes the density a small difference of terms as large as itself."""
 NON_NEGATIVE = Domain("zero or more", lambda x: [x >= 0])
 PROBABILITY = Domain("between 0 and 1", lambda x: [x >= 0, x <= 1])
 INTEGER = Domain("a whole number", lambda x: [_is_whole(x)], limits.WHOLE_NUMBER, is_whole=True)
@@ -153,7 +153,7 @@ def sums_to_one(vector: Expression, dim: Dim) -> Expression:
 
 
 def always(support: Support) -> Callable[..., Support]:
-    """For a family whose support does not depend on its parameters."""
+    """The `support` of a family for which it does not depend on the parameters."""
     return lambda *ordered, **named: support
 
 

@@ -93,7 +93,7 @@ class Frozen:
         return impossible_as_minus_infinity(logs)
 
     def quantile(self, q: Array) -> Array | None:
-        """None if it has to be found by search."""
+        """The quantiles, or None if they have to be found by search."""
         return None if self.support.discrete else self.family.formula("quantile")(q, *self.parameters)
 
     def mode(self) -> Array:

@@ -101,15 +101,10 @@ def draw_forward(
         if variable.name not in drawn:
             drawn[variable.name] = draw_variable(variable, drawn, rng, count)
             if np.isnan(drawn[variable.name]).any():
-                raise invalid_parameters(variable, drawn)
+                conditions = variable.distribution.conditions()
+                broken = (text for condition, text in conditions if not evaluate(condition, drawn).all())
+                raise _invalid(variable, next(broken, _UNDEFINED))
     return drawn
-
-
-def invalid_parameters(variable: Random, values: Values) -> BadInput:
-    rules = variable.distribution.conditions()
-    return _invalid(
-        variable, next((text for rule, text in rules if not evaluate(rule, values).all()), _UNDEFINED)
-    )
 
 
 def _invalid(variable: Random, broken: str) -> BadInput:

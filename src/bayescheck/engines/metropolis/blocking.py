@@ -58,7 +58,7 @@ class Blocking:
 
     @cached_property
     def reals(self) -> Block | None:
-        """Where there is no `whole`: all real coordinates, for moves along the ridges between blocks."""
+        """All real coordinates, for moves along the ridges between blocks; None if there is a `whole`."""
         coordinates = [coordinate for coordinate in self.space.coordinates.values() if not coordinate.integer]
         return self._block(coordinates) if coordinates and self.whole is None else None
 
@@ -114,7 +114,7 @@ class Blocking:
 
     @cached_property
     def centred(self) -> list[Block]:
-        """The converse: mu and tau in `mu + tau * z`, moved with that sum held fixed.
+        """The blocks of mu and tau in `mu + tau * z`, moved with that sum held fixed.
 
         Where the data pins the sum down, this is the only way along the ridge that it leaves.
         """

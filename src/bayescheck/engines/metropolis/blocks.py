@@ -81,7 +81,7 @@ class Block:
         self._restore = Program(list(self._interweaving.coordinates.values()))
 
     def cost(self, walkers: int) -> float:
-        """Of one step."""
+        """The array cells computed in one step."""
         cells = self._program.cells + 25 * self.units * self.size
         return cells * walkers + CALL_COST * (self._program.calls + 30)
 

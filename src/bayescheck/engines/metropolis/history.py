@@ -15,7 +15,7 @@ class History:
     """Past states of one block."""
 
     x: Array
-    """(units, coordinates, samples)"""
+    """The states, as (units, coordinates, samples)."""
     levels: Array
     """How many values each finite site has."""
     rng: np.random.Generator

@@ -22,15 +22,15 @@ _UNIFORM_SHARE = 0.01
 
 @dataclass(frozen=True)
 class StudentMixture:
-    """Every array starts with the axes (units, components)."""
+    """Student t's times tables of chances. Every array starts with the axes (units, components)."""
 
     weights: Array
     centres: Array
-    """(..., reals, 1)"""
+    """The location of each component, (..., reals, 1)."""
     roots: Array
     """Cholesky factors of the covariances, (..., reals, reals)."""
     chances: Array
-    """(..., sites, levels)"""
+    """The probability of each level of each finite site, (..., sites, levels)."""
 
     @property
     def reals(self) -> int:

@@ -41,7 +41,7 @@ def at_shape_limit(model: Model, values: Values) -> str | None:
 
 
 def runaway(variable: Random, before: Array, now: Array) -> str | None:
-    """With no finite mass to find, walkers scatter without end, or pile up where floating point ends."""
+    """A problem if walkers scatter without end or pile up where floats end, as with no finite mass."""
     is_logarithm = not variable.discrete and any(map(math.isfinite, variable.node.span))
     at_a_wall = is_logarithm and np.any((np.abs(now.mean(-1)) > 300) & (now.std(-1) < 30))
     if at_a_wall or (not variable.is_proper and np.any(_spread(now) > 1e3 * _spread(before))):

@@ -15,7 +15,7 @@ from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
 from bayescheck.engines.metropolis.edges import logs_and_logits
 from bayescheck.engines.metropolis.evidence import log_evidence
 from bayescheck.engines.metropolis.modes.jumps import Jump, seed_modes, weigh_modes
-from bayescheck.engines.metropolis.modes.search import find_summits, may_conflict
+from bayescheck.engines.metropolis.modes.search import find_modes, may_conflict
 from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Walkers
@@ -28,9 +28,9 @@ from bayescheck.results.posterior import Posterior, Settings
 PILOT_LENGTH = 16
 LEAST_LENGTH = 32
 MOST_TAU = 4.0
-"""In kept steps. With LEAST_LENGTH, each walker forgets its start at least eight times over."""
+"""The longest autocorrelation time allowed, in kept steps: a walker forgets its start eight times over."""
 BUDGET = 4e10
-"""In array cells computed, for 10,000 effective draws: about a minute."""
+"""The array cells that may be computed for 10,000 effective draws: about a minute."""
 MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
 LEAST_WALKERS = 64
@@ -45,7 +45,7 @@ class Adapted:
     schedule: Schedule
     thin: int
     tau: float
-    """Expected, in kept steps."""
+    """The autocorrelation time to expect, in kept steps."""
     is_hard: bool
     problem: str | None = None
 
@@ -61,10 +61,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
     count = _walker_count(blocking, settings.ess)
     starts = valid_starts(space, rng, count)
     walkers, jumps = temper(space, Walkers(starts, count, rng), tuner, settings.progress), list[Jump]()
-    if may_conflict(model) and (
-        summits := find_summits(blocking, starts, walkers, settings.rng("mode search"))
-    ):
-        walkers, jumps = seed_modes(blocking, summits, walkers)
+    if may_conflict(model) and (maxima := find_modes(blocking, starts, walkers, settings.rng("mode search"))):
+        walkers, jumps = seed_modes(blocking, maxima, walkers)
     budget = BUDGET * max(1, settings.ess / 10_000)
     adapted = _adapt(
         blocking, jumps, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False

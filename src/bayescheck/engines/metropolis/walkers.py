@@ -13,7 +13,7 @@ type Visit = tuple[Block, Move]
 
 
 class Walkers:
-    """Densities carry over from step to step for as long as the block, or the move, stays the same."""
+    """The states of many chains. Their densities carry over from step to step while the block is the same."""
 
     def __init__(self, state: Values, count: int, rng: np.random.Generator, spent: float = 0) -> None:
         self._state, self.count, self.rng = dict(state), count, rng

@@ -1,7 +1,7 @@
 """Solve a model with PyMC, which shares the parsed model with the other engines and nothing numeric.
 
-`tensors` and `distributions` translate it, `summation` and `target` make the density that is sampled, and
-`sampling` runs `nuts` or `stepping` on it until `diagnostics` is content. PyMC is imported on first use.
+`translation` makes PyTensor graphs, `marginalisation` and `target` make the density that is sampled, `modes`
+and `sampling` explore it, and `prediction` adds what follows. PyMC is imported on first use.
 """
 
 from collections.abc import Mapping

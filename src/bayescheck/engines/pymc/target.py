@@ -46,7 +46,7 @@ from bayescheck.model import Model, Random, Requirement
 
 
 class Target:
-    """`ceilings` cuts off unbounded counts. The Normals in `non_centred` are sampled as standard scores."""
+    """The density to sample. `ceilings` cuts off counts; Normals in `non_centred` move as standard scores."""
 
     def __init__(
         self, model: Model, ceilings: Mapping[str, float], non_centred: frozenset[str] = frozenset()

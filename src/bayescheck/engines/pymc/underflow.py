@@ -65,7 +65,7 @@ def walled_by_rounding(target: Target, positions: Array) -> list[str]:
 
 
 def digits_of_unknown(model: Model, variable: Random, raw: Array, values: Mapping[str, Array]) -> Array:
-    """From the coordinates that were sampled, (*dims, draws), by PyMC's transform taken in logs."""
+    """An unknown's log or logit, from its sampled coordinates, by PyMC's transform taken in logs."""
     if variable.event_dims:
         return _simplex_logits(np.concatenate([raw, -raw.sum(axis=-2, keepdims=True)], axis=-2))
     batch = batch_of(raw.shape[-1])

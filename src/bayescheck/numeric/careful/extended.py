@@ -46,7 +46,7 @@ class Scaled:
         return np.log(self.floats(unit)) + unit * math.log(2)
 
     def floats(self, unit: Operand = 0.0) -> Array:
-        """In units of `2 ** unit`."""
+        """The nearest floats, in units of `2 ** unit`."""
         return np.ldexp(self.mantissa, np.fmin(np.fmax(self.exponent - unit, -1100), 1100).astype(np.intc))
 
     def __neg__(self) -> "Scaled":
@@ -267,4 +267,4 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "maximum": lambda a, b: chosen((a >= b) | np.isnan(a.high.mantissa), a, b),
     **{name: _comparison(name) for name in COMPARISONS},
 }
-"""By the name of the ufunc."""
+"""The function on `Extended` numbers for each ufunc, by name."""

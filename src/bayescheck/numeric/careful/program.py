@@ -43,7 +43,7 @@ _MAGNIFYING = CONDITIONS | {"argmin", "argmax", "log", "logit", "sqrt", "power",
 
 
 class CarefulProgram(Program):
-    """Takes arrays or `Extended` numbers, and may return either."""
+    """A `Program` for figures. It takes arrays or `Extended` numbers, and may return either."""
 
     def __init__(self, outputs: Sequence[Expression], *, keep_digits: bool = False) -> None:
         """With `keep_digits`, the outputs' own distance from 0 or 1 matters, as it does to a logarithm."""
@@ -52,7 +52,7 @@ class CarefulProgram(Program):
         super().__init__(outputs)
 
     def __call__(self, values: Mapping[str, Any]) -> list[Any]:
-        """Only `delicate_variables` gain from being `Extended`."""
+        """Evaluate. Only the values of `delicate_variables` gain from being `Extended`."""
         return super().__call__(values)
 
     def _kernel_for(self, node: Expression) -> Kernel:

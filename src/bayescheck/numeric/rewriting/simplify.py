@@ -36,7 +36,7 @@ _DEEPEST_REWRITE = 40
 
 
 class Simplifier:
-    """Call it on expressions; those it returns share every node that they can."""
+    """Rewrites expressions into equal ones, which share every node that they can."""
 
     def __init__(self) -> None:
         self._simplified: dict[Expression, Expression] = {}

@@ -29,7 +29,7 @@ class Schedule:
         return replace(self, usual=[*visits, *self.usual])
 
     def cost(self, walkers: int) -> float:
-        """Of one sweep."""
+        """The array cells computed in one sweep."""
         usual, occasional = (
             sum(block.cost(walkers) for block, _ in v) for v in (self.usual, self.occasional)
         )

@@ -54,7 +54,7 @@ class Tuner:
         return Moves(block, independent, jump, list(filter(None, local)), rates[block.units // 20])
 
     def over_relaxation(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
-        """None unless the summaries say much about where the block is, and most proposals are accepted."""
+        """The move, if the summaries say much about where the block is and most proposals are accepted."""
         x = block.pack(past)
         history = History(
             x, block.levels, walkers.rng, summaries=lambda: block.conditional(past, x.shape[-1])[0].summaries

@@ -11,7 +11,7 @@ from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import Blocking, neck_limits
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import mixture_of_samples
-from bayescheck.engines.metropolis.modes.search import Coordinates, Start
+from bayescheck.engines.metropolis.modes.search import Coordinates, ModeStart
 from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
 from bayescheck.engines.metropolis.space import Space
@@ -27,7 +27,7 @@ _LEAST_SETTLERS = 64
 _ROUNDS_AT_ONCE = 4
 _MOST_SETTLING = 12
 _NEGLIGIBLE = 20.0
-"""In log mass."""
+"""A mode is dropped if its log mass is this far below another's."""
 _MOST_REGRESSORS = 8
 _BOX_SDS = 4
 _LEAST_SHARE = 1e-3
@@ -35,7 +35,7 @@ REAL_SHARE = 0.02
 _MOST_REPORTED = 100
 
 
-def seed_modes(target: Blocking, starts: list[Start], tempered: Walkers) -> tuple[Walkers, list[Jump]]:
+def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> tuple[Walkers, list[Jump]]:
     """Walkers spread evenly over the modes that may have mass. From there, the jumps give each its share."""
     space = target.space
     blocking = Blocking(space, space.terms + neck_limits(space))
@@ -78,7 +78,7 @@ def _jump(block: Block, samples: Sequence[Coordinates]) -> Jump:
     return block, Independence(mixture_of_samples([block.pack(sample) for sample in samples], block.levels))
 
 
-def _spread_about(blocking: Blocking, start: Start, count: int, rng: np.random.Generator) -> Walkers:
+def _spread_about(blocking: Blocking, start: ModeStart, count: int, rng: np.random.Generator) -> Walkers:
     walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in start.state.items()}, count, rng)
     for block in blocking.widest:
         if block.reals:
@@ -209,7 +209,7 @@ def is_reached(mode: Mode, values: Values) -> bool:
 
 
 def _disjoint(lows: Array, highs: Array) -> list[tuple[Array, Array]]:
-    """From the smallest box up, those that meet none before them."""
+    """The boxes that meet no smaller one that is kept."""
     boxes: list[tuple[Array, Array]] = []
     for k in np.argsort(np.log(highs - lows).sum(axis=(1, 2))):
         if all(np.any((lows[k] > high) | (highs[k] < low)) for low, high in boxes):

@@ -27,7 +27,7 @@ type Heights = Callable[[Array], Array]
 """The log density (units, points, starts) of points (units, coordinates, points, starts)."""
 
 
-class Summit(NamedTuple):
+class Maximum(NamedTuple):
     x: Array
     spacing: Array
     """For each real coordinate, a tenth of its sd given the others, or less."""
@@ -36,12 +36,12 @@ class Summit(NamedTuple):
 def climb(
     block: Block,
     state: Values,
-    start: Summit,
+    start: Maximum,
     active: Array,
     is_location: Array,
     strides: Array,
     rng: np.random.Generator,
-) -> Summit:
+) -> Maximum:
     """Take the `active` starts to maxima, with all else held as in `state`.
 
     Each step tries the multiples `strides` of Newton's.
@@ -65,7 +65,7 @@ def climb(
         x[..., active] = here
         if not len(active := active[is_moving]):
             break
-    return Summit(x, spacing)
+    return Maximum(x, spacing)
 
 
 def _highest(heights: Heights, x: Array, trials: list[Array]) -> tuple[Array, Array]:

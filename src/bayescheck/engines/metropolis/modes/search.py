@@ -2,7 +2,7 @@
 
 Where the prior and the data conflict, the posterior has a mode for each source that could give way.
 So an optimiser climbs with some priors weakened and others strengthened, and
-then again under the true ones. A summit is another mode if a valley parts it from those already known.
+then again under the true ones. A maximum is another mode if a valley parts it from those already known.
 """
 
 import math
@@ -18,7 +18,7 @@ from bayescheck.engines.metropolis.modes.optimiser import (
     LONG_STRIDES,
     MOST_AT_ONCE,
     SHORT_STRIDES,
-    Summit,
+    Maximum,
     climb,
 )
 from bayescheck.engines.metropolis.space import Space
@@ -37,7 +37,7 @@ _WEAK, _STRONG = 1e-3, 1e6
 _MOST_SINGLED_OUT = 5
 _MOST_MODES = 8
 _DEPTH = 1.0
-"""Of a valley, in log density."""
+"""How far the log density must dip between two maxima to part them."""
 _PATH = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.998, 1])
 
 
@@ -53,7 +53,7 @@ def may_conflict(model: Model) -> bool:
     )
 
 
-class Start(NamedTuple):
+class ModeStart(NamedTuple):
     """One state, and for each of its coordinates a step that is small beside its mode."""
 
     state: Coordinates
@@ -64,17 +64,17 @@ class Design(NamedTuple):
     """One start of the optimiser."""
 
     powers: dict[str, float]
-    """Of the priors, where not 1."""
+    """The power to which each prior is raised, where that is not 1."""
     locations: StartingPlace
     others: StartingPlace
     cells_first: bool = False
     """Whether the plates take up the data before the single unknowns can."""
 
 
-def find_summits(
+def find_modes(
     blocking: Blocking, from_prior: Values, walkers: Walkers, rng: np.random.Generator
-) -> list[Start]:
-    """A start in each mode; none if every summit is in the first walker's mode."""
+) -> list[ModeStart]:
+    """A start in each mode; none if every maximum is in the first walker's mode."""
     space, designs = blocking.space, _designs(blocking.space)
     state, powers = _starts(space, designs, from_prior, walkers), _powers(space.model, designs)
     true_powers = {name: np.ones_like(power) for name, power in powers.items()}
@@ -85,10 +85,10 @@ def find_summits(
 
     def climb_block(block: Block, powers: Coordinates, strides: Array, active: Array) -> None:
         steps = block.pack(spacing)
-        start = Summit(block.pack(state), steps[:, : block.reals])
-        summit = climb(block, state | powers, start, active, _locations(space, block), strides, rng)
-        state.update(block.unpack(summit.x))
-        spacing.update(block.unpack(np.concatenate([summit.spacing, steps[:, block.reals :]], axis=1)))
+        start = Maximum(block.pack(state), steps[:, : block.reals])
+        maximum = climb(block, state | powers, start, active, _locations(space, block), strides, rng)
+        state.update(block.unpack(maximum.x))
+        spacing.update(block.unpack(np.concatenate([maximum.spacing, steps[:, block.reals :]], axis=1)))
 
     blocks, everyone = (
         _climbing_order(Blocking(space, _with_powers(space) + neck_limits(space))),
@@ -101,12 +101,12 @@ def find_summits(
         for block in blocks * min(len(blocks), 2):
             climb_block(block, given, strides, everyone)
 
-    def modes_among(count: int) -> list[Start]:
-        """Of the summits and the first `count` walkers, whose spacing is that of the first summit."""
+    def modes_among(count: int) -> list[ModeStart]:
+        """The separate modes among the maxima and the first `count` walkers."""
         states = {n: np.concatenate([x[..., :count], state[n]], -1) for n, x in walkers.state.items()}
         steps = {name: x[..., [0] * count + list(everyone)] for name, x in spacing.items()}
         kept = _separate(space, plates, states | _taken(true_powers, 0), steps)
-        return [Start(_taken(states, i), _taken(steps, i)) for i in kept]
+        return [ModeStart(_taken(states, i), _taken(steps, i)) for i in kept]
 
     return modes_among(ISLANDS) if len(modes_among(1)) > 1 else []
 

@@ -22,7 +22,7 @@ class CrankNicolson(Move):
     root: Array
     inverse_root: Array
     step: Array | float = 0.5
-    """From 0, which stays, to 1, which draws afresh from the Normal."""
+    """The size of a step: from 0, which stays, to 1, which draws afresh from the Normal."""
 
     @classmethod
     def fitted(cls, past: History) -> Self | None:

@@ -12,7 +12,7 @@ _MOST_DIRECTIONS = 16
 
 
 class RidgeWalk(RandomWalk):
-    """Its directions are the leading principal components of the past states."""
+    """A random walk whose directions are the leading principal components of the past states."""
 
     @classmethod
     def fitted(cls, past: History) -> Self | None:

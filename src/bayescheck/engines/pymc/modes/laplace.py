@@ -12,14 +12,14 @@ _TRIAL_DRAWS = 9
 
 
 @dataclass(frozen=True, eq=False)
-class Laplace:
+class LaplaceApproximation:
     optimum: Optimum
     factor: Array | None
     """The lower Cholesky factor of the precision, in units of the optimum's scales. None is the identity."""
 
     @classmethod
-    def at(cls, optimum: Optimum, density: Density) -> "Laplace | None":
-        """None unless it is a smooth maximum, as it is not at a wall or in the neck of a funnel."""
+    def at(cls, optimum: Optimum, density: Density) -> "LaplaceApproximation | None":
+        """The approximation, or None where the maximum is not smooth: at a wall, or in a funnel's neck."""
         if not optimum.converged:
             return None
         if len(optimum.position) > MOST_DENSE:

@@ -17,7 +17,7 @@ MOST_DENSE = 300
 _SETTLED = 0.01
 """A restart that gains less than this, in logs, is the last."""
 _STEP = 1e-3
-"""Of a finite difference, in conditional sds."""
+"""The step of a finite difference, in conditional sds."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Optimum:
 
     @property
     def rough_log_mass(self) -> float:
-        """Of what lies around it, up to a constant, if the coordinates were independent."""
+        """The log mass around the optimum, up to a constant, if the coordinates were independent."""
         return self.log_density + float(np.log(self.scales).sum())
 
 

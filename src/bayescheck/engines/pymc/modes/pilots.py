@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.engines.pymc.modes.laplace import Laplace
+from bayescheck.engines.pymc.modes.laplace import LaplaceApproximation
 from bayescheck.engines.pymc.modes.search import MOST_STARTS, log_volume_around, search_modes
 from bayescheck.engines.pymc.modes.weighing import NEGLIGIBLE, weighty_modes
 from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
@@ -26,13 +26,13 @@ _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
 
 @dataclass(frozen=True)
 class PilotChains:
-    """Those that ended where there is mass to speak of, heaviest first."""
+    """The pilot chains that ended where there is mass to speak of, heaviest first."""
 
     chains: list[Chain]
     weights: Array
     evaluations: int
     modes: tuple[Mode, ...]
-    """Those that matter, where the optimiser found several."""
+    """The modes that have real mass, where the optimiser found several."""
 
     def starts(self, count: int) -> list[Array]:
         """Starts as far apart as the pilot chains allow, so that R-hat sees separate modes."""
@@ -56,7 +56,7 @@ class PilotChains:
 
 
 def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None:
-    """None if the sampler can move from no start."""
+    """Run a pilot chain from each start and each mode. None if the sampler can move from none."""
     target = sampler.target
     count = int(np.clip(300_000 // (target.cost + 10 * target.size**1.5), FEWEST_PILOTS, MOST_PILOTS))
     starts = find_starts(target, count, rng)
@@ -134,12 +134,14 @@ class _Trips:
         return chain
 
 
-def _beside(mode: Laplace) -> Array:
+def _beside(mode: LaplaceApproximation) -> Array:
     """NUTS cannot start at the peak itself, where the gradient is zero."""
     return mode.position + 0.1 * mode.optimum.scales
 
 
-def _mode_of(chain: Chain, modes: list[Laplace], origin: Laplace | None) -> Laplace | None:
+def _mode_of(
+    chain: Chain, modes: list[LaplaceApproximation], origin: LaplaceApproximation | None
+) -> LaplaceApproximation | None:
     """The mode that the chain lies in, or else the one that it set out from."""
     centre = np.median(chain.positions, axis=1)
     nearest = min(modes, key=lambda mode: mode.distance(centre), default=None)

@@ -10,29 +10,29 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.engines.pymc.modes.laplace import Laplace
+from bayescheck.engines.pymc.modes.laplace import LaplaceApproximation
 from bayescheck.engines.pymc.modes.optimisation import Density, Optimum, log_volume, maximise
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.gradients import SLIGHT_FORCE
 from bayescheck.graph import Array, shape_of, variables_in
 
 MOST_STARTS = 4
-"""From each side."""
+"""How many starts the optimiser gets from the prior's side, and from the data's."""
 MOST_MEASURED_SINGLY = 12
 """With more coordinates, the curvature is measured for all the cells of a variable at once."""
 MOST_RIVALS = 4
 MOST_PASSES = 3
 MOST_WORK = 10**9
-"""In cells computed, beyond which no more blocks are tried."""
+"""Once this many cells have been computed, no more blocks are tried."""
 RIVAL = 25
 """A mode that differs from the heaviest in one block is weighed if it seems within this, in logs."""
 
 
 @dataclass(frozen=True)
 class Findings:
-    modes: list[Laplace]
+    modes: list[LaplaceApproximation]
     """Heaviest first."""
-    peaks: list[Laplace]
+    peaks: list[LaplaceApproximation]
     """Maxima that Laplace's approximation does not describe, and whose mass may lie some way off."""
     leads: list[Array]
     """Positions that suit the data but lead to no smooth maximum, so that only a chain can weigh them."""
@@ -75,7 +75,7 @@ def log_volume_around(target: Target, positions: Array) -> float:
 class _ModeSearch:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.modes: list[Laplace] = []
+        self.modes: list[LaplaceApproximation] = []
         self.optima: list[Optimum] = []
         """Where each climb ended, at a mode or not, heaviest first."""
         self.evaluations = 0
@@ -105,7 +105,7 @@ class _ModeSearch:
             return [cell for group in groups for cell in group[:, None]]
         return groups
 
-    def climb(self, start: Array) -> Laplace | None:
+    def climb(self, start: Array) -> LaplaceApproximation | None:
         """The mode above `start`, which is added to those known."""
         if self.target.rough:
             return None
@@ -115,7 +115,7 @@ class _ModeSearch:
                 return known
         if np.isfinite(optimum.rough_log_mass):
             self.optima = sorted([*self.optima, optimum], key=lambda optimum: -optimum.rough_log_mass)
-        if (mode := Laplace.at(optimum, self.posterior)) is not None:
+        if (mode := LaplaceApproximation.at(optimum, self.posterior)) is not None:
             self.modes = sorted([*self.modes, mode], key=lambda mode: -mode.log_mass)
         return mode
 
@@ -127,7 +127,7 @@ class _ModeSearch:
                 yield position
 
     def on_data_scale(self, start: Array, rng: np.random.Generator) -> Array:
-        """With each unbounded unknown at a value that was observed of a variable that depends on it."""
+        """`start`, with each unbounded unknown at a value observed of a variable that depends on it."""
         target, position = self.target, start.copy()
         for data in target.model.observed:
             assert data.observed is not None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import softmax
 
-from bayescheck.engines.pymc.modes.laplace import Laplace
+from bayescheck.engines.pymc.modes.laplace import LaplaceApproximation
 from bayescheck.engines.pymc.target import Target
 from bayescheck.graph import Array, cell_count, shape_of
 from bayescheck.results.posterior import Mode
@@ -17,8 +17,10 @@ NEGLIGIBLE_VARIANCE = 0.01
 _DRAWS = 200
 
 
-def weighty_modes(target: Target, found: list[Laplace], rng: np.random.Generator) -> dict[Laplace, Mode]:
-    """Those that matter, of several modes that come heaviest first.
+def weighty_modes(
+    target: Target, found: list[LaplaceApproximation], rng: np.random.Generator
+) -> dict[LaplaceApproximation, Mode]:
+    """The modes that have real mass, out of several that come heaviest first.
 
     A box bounds only the cells that best tell its mode from each of the others.
     """
@@ -49,8 +51,8 @@ def is_visited(mode: Mode, values: Mapping[str, Array]) -> bool:
     return not inside or bool(np.concatenate(inside).all(axis=0).any())
 
 
-def _quartiles(target: Target, mode: Laplace, rng: np.random.Generator) -> Array:
-    """Of every cell of the sampled unknowns, on the natural scale."""
+def _quartiles(target: Target, mode: LaplaceApproximation, rng: np.random.Generator) -> Array:
+    """The quartiles of every cell of the sampled unknowns, on the natural scale."""
     values = target.values_at(mode.draws(_DRAWS, rng), rng)
     cells = np.concatenate([values[variable.name].reshape(-1, _DRAWS) for variable in target.sampled])
     return np.quantile(cells, [0.25, 0.5, 0.75], axis=1)

@@ -13,11 +13,11 @@ from bayescheck.graph import Array
 @dataclass(frozen=True, eq=False)
 class Chain:
     positions: Array
-    """(size, draws), after tuning."""
+    """The positions after tuning, (size, draws)."""
     stats: Mapping[str, Array]
     """One number for each draw, under PyMC's names. The log density `lp` is always there."""
     evaluations: int
-    """Of the density, tuning included."""
+    """How often the density was evaluated, tuning included."""
 
 
 class Sampler(Protocol):

@@ -40,7 +40,7 @@ class Run:
     stats: dict[str, Array] = field(default_factory=dict)
     thinning: int = 1
     drawn: int = 0
-    """By each chain, before thinning."""
+    """The draws made by each chain, before thinning."""
     divergences: int = 0
     mixing: Convergence = field(init=False)
     latest: Array = field(init=False)

@@ -25,7 +25,7 @@ MOST_STEPPED = 20
 MOST_RESCUED = 2
 """Up to this many, a random walk takes over where NUTS fails badly. With more, it could miss a funnel."""
 HOPELESS_SHARE = 0.05
-"""Of draws that diverge."""
+"""With this share of draws diverging, smaller steps are not tried."""
 FEWEST_JUDGED = 20
 
 

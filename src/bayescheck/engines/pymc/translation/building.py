@@ -96,7 +96,7 @@ class _Builder(Translator):
 
 
 def build(model: Model) -> pm.Model:
-    """From a model whose missing cells are split off."""
+    """The `pm.Model` for a model whose missing cells are split off."""
     builder = _Builder(model := with_own_supports(model))
     with pm.Model() as built:
         # The dims come first, so that a column of the same name is the one to give way.

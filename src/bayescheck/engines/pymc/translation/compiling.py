@@ -23,7 +23,7 @@ INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 """Each operation is a NumPy call. It is ready in milliseconds, and fast enough on a batch of draws."""
 
 _cache: dict[Hashable, Any] = {}
-"""Its functions are not thread-safe, so they run only inside `isolation.isolated`."""
+"""Compiled functions by structure. They are not thread-safe, so they run only inside `isolation.isolated`."""
 
 
 # Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler.

@@ -46,7 +46,7 @@ _unshield = PatternNodeRewriter((_shield, "x"), "x", allow_multiple_clients=True
 
 
 def stabilised(outputs: list[Tensor]) -> list[Tensor]:
-    """With -softplus(x) for log(1 - sigmoid(x)), and the like."""
+    """The graph with -softplus(x) for log(1 - sigmoid(x)), and the like."""
     graph = FunctionGraph(outputs=outputs, copy_inputs=False)
     rewrite_graph(graph, include=("canonicalize", "stabilize"), custom_rewrite=in2out(_stable_log1p))
     return list(graph.outputs)

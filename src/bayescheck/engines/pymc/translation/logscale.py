@@ -78,7 +78,7 @@ class LogScale(Translator):
         return super().__call__(self._forms_of(expression).value if self._given else expression)
 
     def digits(self, expression: Expression) -> Labelled | None:
-        """Its logit or log, if that can be had without its value."""
+        """The expression's logit or log, if that can be had without its value."""
         if not self._given or (forms := self._forms_of(expression)).log is None:
             return None
         return super().__call__(forms.as_logit() if is_proportion(expression) else forms.log)
@@ -122,7 +122,7 @@ class LogScale(Translator):
         return where(apply(np.equal, parts[0].value, parts[1].value), np.nan, plain)
 
     def _chosen(self, node: Expression, parts: list[_Forms]) -> _Forms | None:
-        """For a node that only picks among its operands, and so can pick among their logs."""
+        """The forms of a node that only picks among its operands, and so can pick among their logs."""
         children = node.children
         choices = node.carried or range(len(children))
         if (scale := self._scale([children[index] for index in choices])) is None:

@@ -102,7 +102,7 @@ class Labelled:
 
     @classmethod
     def squeezed(cls, tensor: Tensor, dims: Dims) -> "Labelled":
-        """From a tensor aligned to `dims`, less the axes along which it only broadcasts."""
+        """A tensor that is aligned to `dims`, less the axes along which it only broadcasts."""
         kept = [axis for axis, length in enumerate(tensor.type.shape) if length != 1]
         return cls(
             tensor if len(kept) == tensor.ndim else tensor.dimshuffle(kept), tuple(dims[i] for i in kept)
