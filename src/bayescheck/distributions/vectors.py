@@ -35,7 +35,6 @@ def _simplex_rule(p: Expression, dim: Dim, **others: Expression) -> list[Conditi
     return [(sums_to_one(p, dim), f"`p` must sum to 1 along `{dim.name}`")]
 
 
-@np.errstate(invalid="ignore")
 def draw_positions(
     rng: np.random.Generator, shape: tuple[int, ...], p: Array, rows: Array | None = None
 ) -> Array:
@@ -44,14 +43,14 @@ def draw_positions(
     With `rows`, `p` is a table, and each draw takes its weights from that row of it.
     """
     size, cumulative = p.shape[-1], np.cumsum(p, axis=-1)
-    cumulative, levels = np.nan_to_num(cumulative / cumulative[..., -1:], nan=1), rng.random(shape)
+    cumulative, levels = cumulative / np.maximum(cumulative[..., -1:], 1e-308), rng.random(shape)
     if size <= 8:
         edges = (edge if rows is None else edge[rows] for edge in np.moveaxis(cumulative, -1, 0)[:-1])
         return sum(((levels >= edge).view(np.int8) for edge in edges), np.zeros(shape, np.int8))
     # Shifting row i by i lets one search serve all rows, with no array of draws by categories.
     shifts = np.arange(p.size // size).reshape(p.shape[:-1])
     rows = shifts if rows is None else rows
-    found = np.searchsorted((cumulative + shifts[..., None]).ravel(), rows + levels, side="right")
+    found = np.searchsorted((np.fmin(cumulative, 1) + shifts[..., None]).ravel(), rows + levels, side="right")
     return np.minimum(found - rows * size, size - 1)
 
 
