@@ -1,7 +1,7 @@
 import pytest
 
 import bayescheck as bc
-from bayescheck.checks.mirror import mirror_finding
+from bayescheck.checks.findings.mirror import mirror_finding
 from bayescheck.engines import solve
 from bayescheck.results.posterior import Settings
 

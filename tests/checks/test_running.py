@@ -8,7 +8,8 @@ import pytest
 
 import bayescheck as bc
 from bayescheck import engines
-from bayescheck.checks import densities, running
+from bayescheck.checks import running
+from bayescheck.checks.findings import densities
 from bayescheck.checks.worker import can_fork, worker
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.draws import Draws

@@ -21,13 +21,13 @@ METHOD, WEIGHTED = "method", "weighted"
 
 
 def approximation_of(fit: Fit) -> str | None:
-    """Such as "ADVI", if the draws are the user's and never claimed to be from the posterior itself."""
+    """The name of the approximation, such as "ADVI", if the user's draws come from one."""
     method = fit.posterior.diagnostics.get(METHOD) if fit.engine == THEIRS else None
     return None if method in (None, WEIGHTED) else str(method)
 
 
 def named(engine: str) -> str:
-    """For the middle of a sentence."""
+    """What a message calls the engine in the middle of a sentence."""
     return "your draws" if engine == THEIRS else engine
 
 
@@ -46,7 +46,7 @@ class Gaps:
     keys: list[str]
     points: Array
     expected: Array
-    """Under the reference."""
+    """The probabilities under the reference."""
     found: Array
     error: Array
     """The standard error of the gap."""
@@ -74,7 +74,7 @@ class Finding:
     text: str
     advice: str = ""
     engine: str | None = None
-    """The one at fault, where the evidence points to one."""
+    """The engine at fault, where the evidence points to one."""
     variable: str | None = None
 
     def __str__(self) -> str:
@@ -84,10 +84,10 @@ class Finding:
 @dataclass(frozen=True, repr=False)
 class Outcome:
     fits: Mapping[str, Fit]
-    """Never empty. The reference comes first."""
+    """The solutions by engine: at least one, with the reference first."""
     gaps: tuple[Gaps, ...]
     findings: tuple[Finding, ...]
-    """The gravest come first."""
+    """The reasons for the verdict, with the gravest first."""
     tolerance: float
     seed: int
     declined: Mapping[str, str] = field(default_factory=dict)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bayescheck.checks.densities import compare_densities, points_from
+from bayescheck.checks.findings.densities import compare_densities, points_from
+from bayescheck.checks.findings.gaps import findings_of
+from bayescheck.checks.findings.mirror import mirror_finding
+from bayescheck.checks.findings.modes import FoundMode, is_missed
 from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
-from bayescheck.checks.mirror import mirror_finding
-from bayescheck.checks.modes import FoundMode, is_missed
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
@@ -33,7 +34,8 @@ _HOPELESS = 300
 _MOST_CELLS = 4 * MOST_CELLS_DRAWN
 _REFERENCE_DRAWS = 4
 """A reference draws this many times `ess`, so that it adds little error of its own."""
-_GRAVITY = {"disagree": 0, "inconclusive": 1, None: 2}
+_SEVERITY = {"disagree": 0, "inconclusive": 1, None: 2}
+_CURED_BY_DRAWS = ("too few draws", "missed mode", "slow chains", "suspect gap")
 
 
 def run_check(
@@ -102,7 +104,7 @@ class _Run:
     density_gap: float | None = None
 
     def check_engines(self, engines: list[str]) -> Outcome:
-        """Every engine that applies, against the strongest of them."""
+        """Compare every engine that applies with the strongest of them."""
         ess = self.settings.ess
         self._solve({engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines})
         if "pymc" in self.fits and self.prepared.unknowns:
@@ -115,7 +117,7 @@ class _Run:
         return self._settle()
 
     def check_draws(self, theirs: "TheirDraws", engines: list[str]) -> Outcome:
-        """Someone's draws, against the first engine that gives a reliable solution."""
+        """Compare someone's draws with the first engine that gives a reliable solution."""
         for engine in engines:
             self._solve({engine: self.settings.ess * _REFERENCE_DRAWS})
             if any(fit.posterior.reliable for fit in self.fits.values()):
@@ -123,9 +125,8 @@ class _Run:
         self._require_a_solution()
 
         def differs(fit: Fit) -> bool:
-            judgement = self._judgement(fit, _FALSE_ALARMS[0])
-            is_off = any(gaps.is_off.any() for gaps in judgement.gaps)
-            return is_off or any(finding.verdict == "disagree" for finding in judgement.findings)
+            judgement, findings = self._look(fit, _FALSE_ALARMS[0])
+            return bool(judgement.engines_off) or any(finding.verdict == "disagree" for finding in findings)
 
         fit, doubts = theirs.beside(self._ranked()[0], differs)
         self.findings += doubts
@@ -183,16 +184,15 @@ class _Run:
     def _settle(self, theirs: Fit | None = None) -> Outcome:
         for look, false_alarms in enumerate(_FALSE_ALARMS, 1):
             self.settings.progress("comparing", 0)
-            judgement = self._judgement(theirs, false_alarms)
-            if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement)):
+            judgement, findings = self._look(theirs, false_alarms)
+            if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement, findings)):
                 break
             self._solve(larger)
-        findings = [*judgement.findings, *self.findings, *self._omissions(judgement)]
         findings += filter(None, [mirror_finding(judgement.reference)])
         return Outcome(
             judgement.fits,
-            tuple(judgement.gaps),
-            tuple(sorted(findings, key=lambda finding: _GRAVITY[finding.verdict])),
+            tuple(judgement.gaps.values()),
+            tuple(sorted(findings, key=lambda finding: _SEVERITY[finding.verdict])),
             self.tolerance,
             self.settings.seed,
             self.declined,
@@ -202,23 +202,23 @@ class _Run:
         )
 
     def _ranked(self) -> list[Fit]:
-        """The strongest first."""
+        """The solutions, with the most trusted first."""
         return sorted(self.fits.values(), key=lambda fit: not fit.posterior.reliable)
 
-    def _judgement(self, theirs: Fit | None, false_alarms: float) -> Judgement:
+    def _look(self, theirs: Fit | None, false_alarms: float) -> tuple[Judgement, list[Finding]]:
         fits = self._ranked() if theirs is None else [self._ranked()[0], theirs]
         # A search may overrate a mode. An exact solution knows better.
         exact = self.fits.get("exact")
         modes = [found for found in self.modes if exact is None or not is_missed(exact, found.mode)]
-        return Judgement({fit.engine: fit for fit in fits}, self.tolerance, false_alarms, modes)
+        judgement = Judgement({fit.engine: fit for fit in fits}, self.tolerance, false_alarms)
+        return judgement, [*findings_of(judgement, modes), *self.findings, *self._omissions(judgement)]
 
-    def _larger_runs(self, judgement: Judgement) -> dict[str, int]:
+    def _larger_runs(self, judgement: Judgement, findings: list[Finding]) -> dict[str, int]:
         """The `ess` to ask of each engine, if more draws are all that agreement lacks."""
-        findings = [*judgement.findings, *self.findings, *self._omissions(judgement)]
-        if not all(finding.verdict is None or Judgement.is_doubt(finding) for finding in findings):
+        if any(f.verdict == "disagree" or (f.verdict and f.cause not in _CURED_BY_DRAWS) for f in findings):
             return {}
-        shortfalls, larger = judgement.shortfalls(), {}
-        for engine, times in shortfalls.items():
+        larger = {}
+        for engine, times in judgement.shortfalls().items():
             fit = judgement.fits[engine]
             room = _MOST_CELLS / sum(values.size for values in fit.posterior.draws.values.values())
             if engine != THEIRS and not is_full(fit) and room >= 2:

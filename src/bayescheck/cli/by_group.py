@@ -10,7 +10,7 @@ from bayescheck.errors import BadInput, NotApplicable, listing
 from bayescheck.frontends.spec.loading import open_spec
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow import batches
-from bayescheck.workflow.tidy import Batch, GroupFit
+from bayescheck.workflow.tidy import GroupFit, GroupFits
 
 _PROBLEMS_SHOWN = 5
 
@@ -54,7 +54,7 @@ def _status(group: GroupFit) -> Status:
     return Status.UNRELIABLE if group.problem else Status.FINE
 
 
-def _summarise(batch: Batch) -> None:
+def _summarise(batch: GroupFits) -> None:
     engines = Counter(group.engine or "failed" for group in batch.groups)
     missing = sum(group.missing or 0 for group in batch.groups)
     counts = listing(f"{count:,} {engine}" for engine, count in engines.items())

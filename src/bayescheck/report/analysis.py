@@ -25,9 +25,10 @@ from bayescheck.report.terminal import (
     with_error,
 )
 from bayescheck.workflow.comparing import ModelComparison
-from bayescheck.workflow.series import Entry, Series, Stage
+from bayescheck.workflow.series import Series, Stage
 from bayescheck.workflow.simulation import Simulation
 from bayescheck.workflow.sweeping import Sweep
+from bayescheck.workflow.tidy import Entry
 from bayescheck.workflow.updating import Update
 
 _MOST_IN_DETAIL = 2

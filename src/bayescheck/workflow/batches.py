@@ -17,7 +17,7 @@ from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings, no_progress
 from bayescheck.runner import Failure, run_tasks, task_seed
 from bayescheck.workflow.stacking import answers_by_group, is_along, refuse_entangled, stack_groups
-from bayescheck.workflow.tidy import Batch, Entry, GroupFit, answer_entry, cell_entries
+from bayescheck.workflow.tidy import Entry, GroupFit, GroupFits, cell_entries
 
 _CELLS_IN_A_STACK = 250
 _DRAWS_IN_A_STACK = 2_500_000
@@ -33,7 +33,7 @@ class _Plan(NamedTuple):
 
 def fit_groups(
     spec: Spec, by: str, engine: str, settings: Settings, jobs: int = 1, scheduler: str | None = None
-) -> Batch:
+) -> GroupFits:
     """Seeds come from the groups' labels, and stacks from their data, so `jobs` changes no figure."""
     groups = split_by(spec, by)
     first, example = _example(groups)
@@ -46,13 +46,12 @@ def fit_groups(
     )
     by_index: dict[int, GroupFit] = {}
     for stack, part, result in zip(stacks, parts, results, strict=True):
-        by_index.update(
-            zip(stack, _failed(part, result) if isinstance(result, Failure) else result, strict=True)
-        )
+        own = _failed(part, result) if isinstance(result, Failure) else result
+        by_index.update(zip(stack, own, strict=True))
     fits = [by_index[index] for index in range(len(groups))]
     if fits[0].failure and all(fit.problem == fits[0].problem for fit in fits):
         raise fits[0].failure.error
-    return Batch(groups.by, fits, [variable.name for variable in example.observed], settings)
+    return GroupFits(groups.by, fits, [variable.name for variable in example.observed], settings)
 
 
 def _example(groups: Groups) -> tuple[Groups, Model]:
@@ -68,7 +67,7 @@ def _example(groups: Groups) -> tuple[Groups, Model]:
 
 
 def _model(groups: Groups) -> Model:
-    """Without the formulas for single rows, unless the rows have labels to list them by."""
+    """The groups' model, without the formulas for single rows unless the rows have labels."""
     model = groups.spec.build()
     unlabelled = [dim for dim in groups.sizes_by_table if dim not in groups.spec.tables[dim].columns]
     derived = {
@@ -80,12 +79,8 @@ def _model(groups: Groups) -> Model:
 def _plan(first: Groups, example: Model, groups: Groups, plan: _Plan) -> _Plan:
     """Stack only posteriors that have a name: a mixture's terms would multiply from group to group."""
     is_classroom = plan.settings.points is not None or plan.settings.jump is not None
-    if (
-        plan.engine not in ("auto", "exact")
-        or is_classroom
-        or len(groups) < 2
-        or not groups.are_interchangeable
-    ):
+    can_stack = len(groups) > 1 and groups.are_interchangeable
+    if plan.engine not in ("auto", "exact") or is_classroom or not can_stack:
         return plan
     try:
         refuse_entangled(example, groups.dim)
@@ -104,9 +99,7 @@ def _simulated(fit: GroupFit) -> int:
 
 def _stacks(groups: Groups, example: Model, plan: _Plan) -> list[list[int]]:
     cells = sum(cell_count(variable.dims) for variable in example.reported.values()) + len(example.questions)
-    room = min(
-        _CELLS_IN_A_STACK, _DRAWS_IN_A_STACK // plan.settings.ess if plan.simulated else _CELLS_IN_A_STACK
-    )
+    room = min(_CELLS_IN_A_STACK, _DRAWS_IN_A_STACK // (plan.settings.ess if plan.simulated else 1))
     most = 1 if plan.simulated is None else max(1, room // max(1, cells))
     return [run[start : start + most] for run in groups.alike() for start in range(0, len(run), most)]
 
@@ -157,7 +150,7 @@ def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
             for key, (_, figures) in zip(keys, cells, strict=False):
                 own.extend(cell_entries(key, figures))
     for text in dict.fromkeys(question.text for question in model.questions):
-        for own, entry in zip(entries, _answer_entries(fit, text, len(groups)), strict=True):
+        for own, entry in zip(entries, answers_by_group(fit, text, len(groups)), strict=True):
             own.append(entry)
     problems = " ".join(fit.posterior.problems) or None
     return [
@@ -165,16 +158,6 @@ def _gather(fit: Fit, model: Model, groups: Groups) -> list[GroupFit]:
         for label, rows, missing, own in zip(
             labels, _rows(groups), _missing(model, groups), entries, strict=True
         )
-    ]
-
-
-def _answer_entries(fit: Fit, text: str, group_count: int) -> list[Entry]:
-    """In a stack, a probability is the mean of a derived variable with one cell for each group."""
-    if text not in fit.model.derived:
-        return [answer_entry(text, answer) for answer in answers_by_group(fit, text, group_count)]
-    return [
-        {"variable": text} | {key: cell[key] for key in ("mean", "exact", "mcse", "reason") if key in cell}
-        for _, cell in fit.figures[text].entries()
     ]
 
 

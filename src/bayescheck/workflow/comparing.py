@@ -33,9 +33,9 @@ class Evidence:
     title: str
     engine: str
     log: float
-    """Minus infinity if the model rules the data out."""
+    """The log evidence, which is minus infinity if the model rules the data out."""
     error: float | None
-    """Of `log`; None if it is exact."""
+    """The error of `log`, or None if it is exact."""
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """The `require` lines that the model implies, which change its evidence."""
@@ -71,7 +71,7 @@ class ModelComparison:
         return dict(zip(self.evidence, softmax(logs).tolist(), strict=True))
 
     def log_bayes_factor(self, name: str, against: str) -> tuple[float, float]:
-        """With its error."""
+        """The log of the Bayes factor of `name` over `against`, and its error."""
         for key in (name, against):
             if key not in self.evidence:
                 hint = did_you_mean(key, self.evidence, f"They are {listing(self.evidence)}.")
@@ -86,7 +86,7 @@ class ModelComparison:
             return float(np.exp(self.log_bayes_factor(name, against)[0]))
 
     def records(self) -> Iterator[dict[str, Any]]:
-        """One for each model. Its Bayes factor is against the best."""
+        """A record for each model. Its Bayes factor is against the best."""
         chances, best = np.array(list(self.probabilities.values())), self.best
         errors = np.array([evidence.error or 0 for evidence in self.evidence.values()])
         # The delta method, through the derivative of the softmax.
@@ -153,7 +153,7 @@ def run_comparison(
     if len(models) < 2:
         raise BadInput("a comparison needs two models or more.")
     check_engine(engine)
-    shares = _prior_shares(list(models), prior)
+    probabilities = _prior_probabilities(list(models), prior)
     for name, model in models.items():
         refuse_improper(prune(model, ()), f"{name} has no evidence")
         if reason := model.why_no_evidence:
@@ -165,10 +165,10 @@ def run_comparison(
     evidence = {name: _evidence(name, model, engine, settings) for name, model in models.items()}
     if all(each.log == -math.inf for each in evidence.values()):
         raise ImpossibleData("every model gives the observations probability zero.")
-    return ModelComparison(evidence, shares, settings.seed)
+    return ModelComparison(evidence, probabilities, settings.seed)
 
 
-def _prior_shares(names: list[str], prior: Any) -> dict[str, float]:
+def _prior_probabilities(names: list[str], prior: Any) -> dict[str, float]:
     if isinstance(prior, Mapping):
         prior = [prior.get(name) for name in names] if len(prior) == len(names) else []
     weights = np.ones(len(names)) if prior is None else np.array(prior, dtype=object)
@@ -206,20 +206,16 @@ def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evide
 
 def _refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
     (name, model), (other_name, other) = first, second
-    ours, theirs = _observations(model), _observations(other)
+    ours, theirs = ({v.name: v for v in each.observed if v.has_data} for each in (model, other))
     hint = "Evidence compares models only on the same observations."
     if ours.keys() != theirs.keys():
-        seen, other_seen = (quoted(key for key in each) or "nothing" for each in (ours, theirs))
+        seen, other_seen = (quoted(each) or "nothing" for each in (ours, theirs))
         raise BadInput(f"{name} observes {seen}, but {other_name} observes {other_seen}.", hint=hint)
     if not ours:
         raise BadInput(f"{name} and {other_name} observe nothing, so there is no evidence to compare.")
     for key, variable in ours.items():
         if difference := _difference(variable, model, theirs[key], other):
             raise BadInput(f"`{key}` {difference} in {name} and in {other_name}.", theirs[key].place, hint)
-
-
-def _observations(model: Model) -> dict[str, Random]:
-    return {v.name: v for v in model.observed if v.has_data}
 
 
 def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str:

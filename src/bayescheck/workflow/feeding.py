@@ -27,9 +27,9 @@ _DEFAULT_STEPS = 10
 @dataclass(frozen=True)
 class Feed:
     model: Model
-    """In it, all that is ever fed counts as observed."""
+    """The model in which all that is ever fed counts as observed."""
     labels: tuple[str, ...]
-    """One for each batch."""
+    """A label for each batch."""
     after: Callable[[int], Model]
     """The model once it has seen this many batches."""
     notes: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ def feed_in_order(model: Model, arrivals: Mapping[str, Array | int], labels: Seq
             }
         )
 
-    known = quoted(v.name for v in model.observed if v.name not in arrivals and v.has_data)
+    known = quoted(v for v in model.observed if v.name not in arrivals and v.has_data)
     return Feed(model, tuple(labels), after, (f"Known from the start: {known}.",) if known else ())
 
 

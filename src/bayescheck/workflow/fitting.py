@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bayescheck.checks.mirror import mirror_finding
+from bayescheck.checks.findings.mirror import mirror_finding
 from bayescheck.engines import solve
 from bayescheck.model import Model
 from bayescheck.results.fit import Fit

@@ -18,9 +18,10 @@ from bayescheck.graph import Dim, Expression, Variable, fold, shape_of, variable
 from bayescheck.model import Derived, Model, Random
 from bayescheck.workflow.feeding import Feed, feed_in_order
 from bayescheck.workflow.plain_data import spec_of
+from bayescheck.workflow.series import located
 
 MOST_BATCHES = 100
-"""Each adds statements to every later fit, where a table's rows add only cells."""
+"""Each batch adds statements to every later fit, where a table's rows add only cells."""
 
 type Batch = Mapping[str, Any]
 
@@ -43,7 +44,7 @@ def feed_batches(model: Model, batches: Sequence[Batch]) -> Feed:
     else:
         _refuse_unshared(model, spec, fed, set(names))
         feed = _repeated(model, models, fed, labels)
-    replaced = quoted(v.name for v in model.observed if any(v.name in own for own in fed))
+    replaced = quoted(v for v in model.observed if any(v.name in own for own in fed))
     note = f"The batches take the place of the spec's own {replaced}."
     return replace(feed, notes=(note, *feed.notes)) if replaced else feed
 
@@ -64,10 +65,8 @@ def _label(batch: Batch, number: int) -> str:
 
 
 def _with_batch(model: Model, batch: Batch, number: int) -> Model:
-    try:
+    with located(f"in batch {number}"):
         return model.with_data(**batch)
-    except BadInput as error:
-        raise type(error)(f"in batch {number}, {error.problem}", error.place, error.hint) from None
 
 
 def _fed(model: Model, batch: Batch, label: str) -> list[str]:
@@ -158,8 +157,8 @@ class _Copier:
     def copy(self, names: list[str]) -> list[Random]:
         copies, memo = [], dict[Expression, Expression]()
         for variable in (self._own.random[name] for name in names):
-            old = variable.node
-            node = Variable(f"{old.name} (batch {self._number})", self._all(old.dims), old.span, old.integer)
+            old, dims = variable.node, tuple(map(self._dim, variable.dims))
+            node = Variable(f"{old.name} (batch {self._number})", dims, old.span, old.integer)
             distribution = variable.distribution.mapped(lambda x: fold(x, self._moved, memo), self._dim)
             self._nodes[old.name] = node
             copies.append(replace(variable, node=node, distribution=distribution))
@@ -171,9 +170,6 @@ class _Copier:
             is_same = known is not None and np.array_equal(known.labels, dim.labels)
             self._dims[dim] = known if known and is_same else Dim(f"{dim.name}_{self._number}", dim.labels)
         return self._dims[dim]
-
-    def _all(self, dims: tuple[Dim, ...]) -> tuple[Dim, ...]:
-        return tuple(map(self._dim, dims))
 
     def _moved(self, node: Expression, children: list[Expression]) -> Expression:
         if isinstance(node, Variable):

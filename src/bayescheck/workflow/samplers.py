@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,47 +22,35 @@ from bayescheck.workflow.plain_data import plain_data
 type SamplingFunction = Callable[[dict[str, Any], np.random.Generator], Any]
 
 
-@dataclass(frozen=True)
-class EngineSampler:
-    name: str
-
-    def __call__(self, model: Model, settings: Settings, prepared: Model) -> Fit:
-        try:
-            return solve(model, self.name, settings, prepared)
-        except (ArithmeticError, RuntimeError, np.linalg.LinAlgError) as error:
-            # A vague prior makes data past any engine. One such data set must not cost the whole run.
-            raise BayescheckError(f"The engine raised {type(error).__name__}: {error}") from error
-
-
-@dataclass(frozen=True)
-class FunctionSampler:
-    function: SamplingFunction
-
-    @property
-    def name(self) -> str:
-        return getattr(self.function, "__name__", "your sampler")
-
-    def __call__(self, model: Model, settings: Settings, prepared: Model) -> Fit:
-        from bayescheck.checks.foreign import foreign_fit
-
-        try:
-            draws = self.function(plain_data(model), settings.rng("sampler"))
-        except Exception as error:
-            problem = f"`{self.name}(data, rng)` raised {type(error).__name__}: {error}"
-            raise SamplerError(problem) from error
-        try:
-            fit = foreign_fit(model, prepared, draws, {}, settings)
-        except BadInput as error:
-            problem = f"what `{self.name}` returned cannot be used: {error.problem}"
-            raise SamplerError(problem, hint="Return arrays of draws, by the model's names.") from None
-        return replace(fit, posterior=replace(fit.posterior, engine=self.name))
-
-
 def as_sampler(sampler: str | SamplingFunction) -> Sampler:
     if callable(sampler):
-        return FunctionSampler(sampler)
+        return partial(_run_function, sampler)
     check_engine(sampler)
-    return EngineSampler(sampler)
+    return partial(_run_engine, sampler)
+
+
+def _run_engine(engine: str, model: Model, settings: Settings, prepared: Model) -> Fit:
+    try:
+        return solve(model, engine, settings, prepared)
+    except (ArithmeticError, RuntimeError, np.linalg.LinAlgError) as error:
+        # A vague prior makes data past any engine. One such data set must not cost the whole run.
+        raise BayescheckError(f"The engine raised {type(error).__name__}: {error}") from error
+
+
+def _run_function(function: SamplingFunction, model: Model, settings: Settings, prepared: Model) -> Fit:
+    from bayescheck.checks.foreign import foreign_fit
+
+    name = getattr(function, "__name__", "your sampler")
+    try:
+        draws = function(plain_data(model), settings.rng("sampler"))
+    except Exception as error:
+        raise SamplerError(f"`{name}(data, rng)` raised {type(error).__name__}: {error}") from error
+    try:
+        fit = foreign_fit(model, prepared, draws, {}, settings)
+    except BadInput as error:
+        problem = f"what `{name}` returned cannot be used: {error.problem}"
+        raise SamplerError(problem, hint="Return arrays of draws, by the model's names.") from None
+    return replace(fit, posterior=replace(fit.posterior, engine=name))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One model solved several times over, with chosen variables followed from each fit to the next."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings, no_progress
-from bayescheck.workflow.tidy import cell_entries
+from bayescheck.workflow.tidy import Entry, cell_entries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +23,6 @@ MOST_STAGES = 1_000
 MOST_CELLS_FOLLOWED = 100
 FIGURES = ("mean", "sd", "median", "lower", "upper", "mcse", "exact", "form")
 
-type Entry = dict[str, Any]
-
 
 @dataclass(frozen=True)
 class Stage:
@@ -31,9 +30,9 @@ class Stage:
 
     label: str
     fit: Fit
-    """With the draws of the followed variables, as far as memory allows."""
+    """It keeps the draws of the followed variables only, and of those as far as memory allows."""
     summary: dict[str, Any]
-    """As `fit --json` gives it, for the followed variables."""
+    """What `fit --json` gives for the followed variables."""
 
     @cached_property
     def variables(self) -> dict[str, Entry]:
@@ -80,7 +79,7 @@ class Series:
             yield from ((key, entry["reason"]) for key, entry in entries.items() if "reason" in entry)
 
     def records(self) -> Iterator[Entry]:
-        """One for each stage and quantity."""
+        """A record for each stage and quantity."""
         is_withheld = any(self.reasons())
         for position, stage in zip(self.positions(), self.stages, strict=True):
             origin = {"engine": stage.fit.engine, "reliable": stage.fit.posterior.reliable}
@@ -127,14 +126,21 @@ def refuse_long_series(count: int, hint: str) -> None:
         raise BadInput(f"that makes {count:,} fits, and the limit is {MOST_STAGES:,}.", hint=hint)
 
 
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Begin the message of any bad input with `where`, such as "in batch 2"."""
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(f"{where}, {error.problem}", error.place, error.hint) from None
+
+
 def solve_stage(
     label: str, model: Model, engine: str, settings: Settings, followed: Sequence[str], among: int
 ) -> Stage:
     """Solve one of `among` models. All share a seed, so that a change between them is seldom mere noise."""
-    try:
+    with located(f"at {label}"):
         fit = solve(model, engine, replace(settings, progress=no_progress), prune(prepare(model), followed))
-    except BadInput as error:
-        raise type(error)(f"at {label}, {error.problem}", error.place, error.hint) from None
     fit = _with_only(fit, followed, followed)
     draws = fit.posterior.draws.values
     affordable = [name for name in draws if draws[name].size * among <= MOST_CELLS_DRAWN]

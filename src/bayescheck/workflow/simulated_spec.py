@@ -26,10 +26,8 @@ def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
             moved_to_tables += [name] if name in spec.document.data else []
         else:
             values[name] = np.asarray(simulated)
-    data = {
-        _key(name, spec.data[name].dims if name in spec.data else None): x.tolist()
-        for name, x in values.items()
-    }
+    keys = {name: f"{name}[{', '.join(datum.dims)}]" for name, datum in spec.data.items() if datum.dims}
+    data = {keys.get(name, name): x.tolist() for name, x in values.items()}
     tables: dict[str, Any] = {}
     for dim, file in files.items():
         # Data that moves into a table is named, or its column might be refused as a parameter's.
@@ -53,7 +51,3 @@ def _yaml() -> YAML:
     yaml.default_flow_style, yaml.width = None, 110
     yaml.representer.sort_base_mapping_type_on_output = False
     return yaml
-
-
-def _key(name: str, dims: tuple[str, ...] | None) -> str:
-    return f"{name}[{', '.join(dims)}]" if dims else name

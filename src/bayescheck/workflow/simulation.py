@@ -34,7 +34,7 @@ class Simulation:
     model: Model
     observations: Mapping[str, Array]
     unobserved: Mapping[str, Array]
-    """Both are encoded, with an axis for the data sets and then one for each dim."""
+    """These and the observations are encoded, with an axis for the data sets and then one for each dim."""
     fixed: tuple[str, ...]
     count: int | None
     seed: int

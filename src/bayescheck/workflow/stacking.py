@@ -25,8 +25,10 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.model import Derived, Model, Question, Random
-from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Answer
+from bayescheck.results.fit import Fit, answer_json
+from bayescheck.workflow.tidy import Entry
+
+_ANSWER_KEYS: tuple[str, ...] = ("mean", "exact", "mcse", "reason")
 
 
 def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
@@ -85,12 +87,16 @@ def _varies(question: Question, model: Model) -> bool:
     return not model.reported.keys().isdisjoint(variables_in(question.expression))
 
 
-def answers_by_group(fit: Fit, text: str, group_count: int) -> list[Answer]:
+def answers_by_group(fit: Fit, text: str, group_count: int) -> list[Entry]:
     """Each group's answer to a question of the model that was stacked, or of a single group's own model."""
-    answers = fit.posterior.answers
-    if text in answers:
-        return [answers[text]]
-    return [answers[f"{text} {position}"] for position in range(group_count)]
+    if text in fit.model.derived:
+        cells = [cell for _, cell in fit.figures[text].entries()]
+        entries = [{key: cell[key] for key in _ANSWER_KEYS if key in cell} for cell in cells]
+    else:
+        answers = fit.posterior.answers
+        keys = [text] if text in answers else [f"{text} {position}" for position in range(group_count)]
+        entries = [{"mean": entry.pop("value"), **entry} for entry in (answer_json(answers[k]) for k in keys)]
+    return [{"variable": text} | entry for entry in entries]
 
 
 def is_along(expression: Expression, dim: str) -> bool:

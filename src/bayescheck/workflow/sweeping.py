@@ -20,7 +20,8 @@ from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
 from bayescheck.tables.cells import parse_number
 from bayescheck.workflow.plain_data import spec_of
-from bayescheck.workflow.series import Entry, Series, choose_variables, refuse_long_series, solve_stage
+from bayescheck.workflow.series import Series, choose_variables, located, refuse_long_series, solve_stage
+from bayescheck.workflow.tidy import Entry
 
 type Value = float | str
 
@@ -29,7 +30,7 @@ type Value = float | str
 class Sweep(Series):
     name: str
     values: tuple[Value, ...]
-    """One for each stage: all numbers, or all labels."""
+    """The value at each stage: all numbers, or all labels."""
     log: bool
     """Whether the values are best shown on a log scale."""
 
@@ -41,12 +42,12 @@ class Sweep(Series):
 
 
 @dataclass(frozen=True)
-class Knob:
+class SweptInput:
     """Something in a spec that can be given another value."""
 
     current: float
-    """NaN if it is not a plain number."""
-    turn: Callable[[Value], Model]
+    """Its value in the spec, or NaN if that is not a plain number."""
+    set_to: Callable[[Value], Model]
 
 
 def run_sweep(
@@ -61,15 +62,15 @@ def run_sweep(
     if not len(values):
         raise BadInput(f"there are no values for `{name}`.")
     refuse_long_series(len(values), "Give fewer values.")
-    knob = find_knob(model, name)
-    texts = [value if isinstance(value, str) else f"{value:.6g}" for value in values]
+    swept = _find_input(model, name)
     for value in values:  # A bad value is refused before any fit; the models are too large to keep.
-        first = _turned(knob, name, value)
+        first = _model_at(swept, name, value)
     followed, notes = choose_variables(first, show)
     stages = []
-    for done, (value, text) in enumerate(zip(values, texts, strict=True)):
+    for done, value in enumerate(values):
         settings.progress("sweeping", done / len(values))
-        varied = _turned(knob, name, value)
+        text = value if isinstance(value, str) else f"{value:.6g}"
+        varied = _model_at(swept, name, value)
         stages.append(solve_stage(f"{name}={text}", varied, engine, settings, followed, len(values)))
     notes = [*model.notes, *notes]
     return Sweep(model, tuple(stages), settings, tuple(notes), name, tuple(values), _is_geometric(values))
@@ -77,7 +78,7 @@ def run_sweep(
 
 def values_of(model: Model, name: str, given: Iterable[Any] | str, steps: int, log: bool) -> list[Value]:
     if isinstance(given, str):
-        return _read_values(given, find_knob(model, name).current, steps, log)
+        return _read_values(given, _find_input(model, name).current, steps, log)
     if not isinstance(given, Iterable):
         raise BadInput(f'the values of `{name}` must be a list, or a range such as "0.01..0.5".')
     return _as_values(list(given))
@@ -120,7 +121,7 @@ def _as_values(items: Sequence[Any]) -> list[Value]:
     return [*numbers] if all(map(math.isfinite, numbers)) else [str(item) for item in items]
 
 
-def find_knob(model: Model, name: str) -> Knob:
+def _find_input(model: Model, name: str) -> SweptInput:
     """A data value, one cell of an array of data, a constant of the model, or `variable.parameter`."""
     spec = spec_of(model)
     stem = re.split(r"[\[.]", name)[0].strip()
@@ -132,13 +133,13 @@ def find_knob(model: Model, name: str) -> Knob:
         if expression.varies:
             raise BadInput(f"`{name}` depends on random variables, so it cannot be set.", statement.place)
         current = math.nan if expression.dims else float(constant_value(expression))
-        return Knob(current, lambda value: _rewritten(spec, statement, ast.Constant(value)))
+        return SweptInput(current, lambda value: _rewritten(spec, statement, ast.Constant(value)))
     if stem in model.random and model.random[stem].observed is None:
         parameters = quoted(f"{stem}.{key}" for key in model.random[stem].distribution.base.arguments)
         hint = f"Vary a data value, or a parameter of its prior: {parameters}."
         raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", hint=hint)
     if name in spec.data and spec.data[name].codes.ndim == 0:
-        return Knob(float(spec.data[name].parsed[0]), lambda value: model.with_data(**{name: value}))
+        return SweptInput(float(spec.data[name].parsed[0]), lambda value: model.with_data(**{name: value}))
     if stem in model.data or stem in model.random:
         return _cell(model, name, stem)
     known = [*spec.data, *model.data, *(n for n in model.derived if n not in model.reported)]
@@ -146,7 +147,7 @@ def find_knob(model: Model, name: str) -> Knob:
     raise BadInput(f"there is nothing called `{name}` to vary.", hint=did_you_mean(name, known, choices))
 
 
-def _cell(model: Model, name: str, stem: str) -> Knob:
+def _cell(model: Model, name: str, stem: str) -> SweptInput:
     array: Any = model.data[stem] if stem in model.data else model.random[stem].value
     keys = cell_keys(stem, array.dims)
     key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
@@ -154,17 +155,17 @@ def _cell(model: Model, name: str, stem: str) -> Knob:
         raise BadInput(f"`{name}` is not a single number.", hint=f"Name one cell, such as `{keys[0]}`.")
     cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in array.dims)}]"
 
-    def turn(value: Value) -> Model:
+    def set_to(value: Value) -> Model:
         if isinstance(value, str):
             raise BadInput(f"`{name}` takes numbers only.")
         changed = array.value.copy()
         changed.flat[cell] = value
         return model.with_data(**{target: changed})
 
-    return Knob(float(array.value.flat[cell]), turn)
+    return SweptInput(float(array.value.flat[cell]), set_to)
 
 
-def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Knob:
+def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> SweptInput:
     """The spec is rewritten and built again, so that beliefs, ranges and checks all see the new value."""
     distribution = model.random[statement.name].distribution.base
     outer = statement.body
@@ -188,7 +189,7 @@ def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Knob
         return ast.Call(node.func, [with_value(argument, value) for argument in node.args], keywords)
 
     current = parse_number(ast.unparse(written[key]))
-    return Knob(current, lambda value: _rewritten(spec, statement, with_value(outer, value)))
+    return SweptInput(current, lambda value: _rewritten(spec, statement, with_value(outer, value)))
 
 
 def _arguments(call: ast.Call, positional: list[str]) -> dict[str, ast.expr]:
@@ -204,12 +205,9 @@ def _rewritten(spec: Spec, statement: Statement, body: ast.expr) -> Model:
     return replace(spec, document=document, data=data).build()
 
 
-def _turned(knob: Knob, name: str, value: Value) -> Model:
-    try:
-        return knob.turn(value)
-    except BadInput as error:
-        text = value if isinstance(value, str) else format_number(value)
-        raise type(error)(f"at {name}={text}, {error.problem}", error.place, error.hint) from None
+def _model_at(swept: SweptInput, name: str, value: Value) -> Model:
+    with located(f"at {name}={value if isinstance(value, str) else format_number(value)}"):
+        return swept.set_to(value)
 
 
 def _is_geometric(values: Sequence[Value]) -> bool:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayescheck.results.figures import label_event
-from bayescheck.results.fit import answer_json
-from bayescheck.results.posterior import Answer, Settings
+from bayescheck.results.posterior import Settings
 from bayescheck.runner import Failure
 
 type Entry = dict[str, Any]
@@ -31,7 +30,7 @@ class GroupFit:
 
 
 @dataclass(frozen=True)
-class Batch:
+class GroupFits:
     by: str
     groups: list[GroupFit]
     observed: list[str]
@@ -77,15 +76,9 @@ class Batch:
 def cell_entries(key: str, figures: Entry) -> Iterator[Entry]:
     """A variable with text labels has no mean, so each label's probability gets a row."""
     if "mean" in figures:
-        yield {name: value for name, value in figures.items() if not name.startswith("probs")} | {
-            "variable": key
-        }
+        kept = {name: value for name, value in figures.items() if not name.startswith("probs")}
+        yield kept | {"variable": key}
         return
     for label, chance in figures["probs"].items():
         shared = {"exact": figures["exact"], "mcse": figures.get("probs_mcse", {}).get(label)}
         yield {"variable": label_event(key, label), "mean": chance, **shared}
-
-
-def answer_entry(text: str, answer: Answer) -> Entry:
-    entry = answer_json(answer)
-    return {"variable": text, "mean": entry.pop("value"), **entry}

@@ -14,7 +14,8 @@ from bayescheck.model import Model
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow.feeding import Feed, feed_own_data
 from bayescheck.workflow.repeating import Batch, feed_batches
-from bayescheck.workflow.series import Entry, Series, choose_variables, solve_stage
+from bayescheck.workflow.series import Series, choose_variables, solve_stage
+from bayescheck.workflow.tidy import Entry
 
 
 @dataclass(frozen=True, repr=False)

@@ -28,7 +28,7 @@ class Calibration:
     """The engines that ran, or the name of the user's function."""
     quantities: tuple[str, ...]
     ranks: Array
-    """(quantities, data sets), as fractions: exactly uniform on (0, 1) if the sampler is right."""
+    """Fractional ranks, (quantities, data sets): exactly uniform on (0, 1) if the sampler is right."""
     draws: Array
     """For each data set, the number of nearly independent draws that the truth was ranked among."""
     left_out: Mapping[int, str]
@@ -51,7 +51,7 @@ class Calibration:
 
     @property
     def ecdf(self) -> Array:
-        """(quantities, points)."""
+        """The ECDF of each quantity's ranks, (quantities, points)."""
         return self._counts / max(self.size, 1)
 
     @property
@@ -69,7 +69,7 @@ class Calibration:
 
     @cached_property
     def p_values(self) -> Array:
-        """Of each quantity, multiplied by their number (Bonferroni), so that each compares with `alpha`."""
+        """Each quantity's p-value times their number (Bonferroni), so that it compares with `alpha`."""
         each = [uniformity.p_value(counts, self.size) for counts in self._counts]
         return np.minimum(1, np.array(each) * len(each))
 
@@ -84,19 +84,19 @@ class Calibration:
 
     @property
     def verdict(self) -> str:
-        if self.is_off.any() and not self._is_sticky:
+        if self.is_off.any() and not self._mixes_poorly:
             return "disagree"
         return "inconclusive" if self.doubts else "agree"
 
     @property
-    def _is_sticky(self) -> bool:
+    def _mixes_poorly(self) -> bool:
         return bool(self.size and np.median(self.draws) < FEWEST_DRAWS)
 
     @property
     def doubts(self) -> list[str]:
         """Why the ranks do not settle the matter, each with what to do."""
         doubts, asked = [], self.size + len(self.left_out)
-        if self._is_sticky:
+        if self._mixes_poorly:
             doubts.append(
                 f"A typical fit gave about {np.median(self.draws):.0f} effective draws, and ranks need "
                 f"{FEWEST_DRAWS}. Run the sampler for longer."
@@ -110,7 +110,7 @@ class Calibration:
             )
         if self.size and LOG_LIKELIHOOD not in self.quantities:
             tested = {key.partition("[")[0] for key in self.quantities}
-            absent = quoted(v.name for v in self.model.unknowns if v.name not in tested)
+            absent = quoted(v for v in self.model.unknowns if v.name not in tested)
             doubts.append(
                 "The log likelihood could not be ranked, so a sampler that ignores the data would pass. "
                 f"Return draws of {absent or 'every unknown'} too."

@@ -26,12 +26,12 @@ DEFAULT_ESS = 1_000
 MOST_DATASETS = 100_000
 MOST_DRAWS_RANKED = 100
 MOST_CELLS_RANKED = 1_000
-"""Of one unknown. A longer plate is represented by evenly spaced cells."""
+"""An unknown with more cells than this is represented by evenly spaced ones."""
 MOST_DERIVED_CELLS = 20
 _DATASETS_PER_TASK = 5
 
 type Sampler = Callable[[Model, Settings, Model], Fit]
-"""Given the model with simulated data, the settings, and that model prepared."""
+"""Solves one data set, given the model with its data, the settings, and that model prepared."""
 
 
 class SamplerError(BadInput):
@@ -40,7 +40,7 @@ class SamplerError(BadInput):
 
 @dataclass(frozen=True)
 class Ranks:
-    """Of one data set, by variable."""
+    """The ranks of the true values in one data set, by variable."""
 
     engine: str
     ranks: Mapping[str, Array]

@@ -21,7 +21,7 @@ _FEWEST_WEIGHTED = 100
 
 
 def as_draws(values: Mapping[str, Array], source: Source, rng: np.random.Generator) -> Draws:
-    """From (chain, draw, *dims) arrays. What was done to them is added to the source's notes."""
+    """Lay (chain, draw, *dims) arrays end to end. What was done to them is added to the source's notes."""
     chains, length = _common_shape(values, source)
     layout = np.arange(chains * length).reshape(chains, length)
     flat = {name: array.reshape(layout.size, *array.shape[2:]) for name, array in values.items()}

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -22,18 +21,13 @@ _CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-@dataclass(frozen=True)
-class Matched:
-    values: dict[str, Array]
-    """Floats, (chain, draw, *dims), under the model's names."""
-    numbering: Numbering
-    """Where `values` are still by the positions that were given."""
-    spare: list[str]
-    """The names in the draws that stand for nothing in the model."""
+def match_to_model(
+    source: Source, names: Mapping[str, str | None], prepared: Model
+) -> tuple[dict[str, Array], Numbering, list[str]]:
+    """The draws under the model's names, where they go by position, and the names that matched nothing.
 
-
-def match_to_model(source: Source, names: Mapping[str, str | None], prepared: Model) -> Matched:
-    """`names` maps names in the draws to the model's, or to nothing."""
+    The draws are floats, (chain, draw, *dims). `names` maps names in the draws to the model's, or to nothing.
+    """
     found = _gathered(source, _checked_names(names, source, prepared), prepared)
     if not (shared := [variable for name, variable in prepared.reported.items() if name in found]):
         raise BadInput(
@@ -51,7 +45,7 @@ def match_to_model(source: Source, names: Mapping[str, str | None], prepared: Mo
     data = {*prepared.data, *(variable.name for variable in prepared.observed), *prepared.derived}
     if ignored := [name for name in found if name not in values]:
         source.notes.append(f"Not in the model, so not compared: {listing(ignored)}.")
-    return Matched(values, numbering, [name for name in ignored if name not in data])
+    return values, numbering, [name for name in ignored if name not in data]
 
 
 def _stem(name: str) -> str:
@@ -114,7 +108,7 @@ def _joined(name: str, columns: Mapping[tuple[str, ...], Drawn], source: Source)
 
 
 def _arranged(variable: Random | Derived, drawn: Drawn, source: Source, numbering: Numbering) -> Array:
-    """As (chain, draw, *dims), with the model's order of dims, and of labels wherever they are given."""
+    """The draws as (chain, draw, *dims), in the model's order of dims, and of labels if they are given."""
     shape, values = shape_of(variable.dims), drawn.values
     if drawn.axes is None and values.ndim == len(shape) + 1:
         values = values[None]
@@ -161,7 +155,7 @@ def _text(label: object) -> str:
 
 
 def _positions(labels: Array, dim: Dim) -> Array:
-    """Of each of their labels along our dim, or -1."""
+    """The position of each of their labels along our dim, or -1."""
     if dim.is_text:
         return positions_among([_text(label) for label in labels], dim.labels)
     positions, is_found = dim.positions(np.array([parse_number(_text(label)) for label in labels]))
@@ -234,9 +228,7 @@ def _floats(name: str, values: Array, source: Source) -> Array:
     if values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
     texts = [_text(cell).strip() for cell in values.flat]
-    numbers = np.array([_TRUTHS.get(text.casefold(), parse_number(text)) for text in texts]).reshape(
-        values.shape
-    )
+    numbers = np.array([_TRUTHS.get(text.casefold(), parse_number(text)) for text in texts])
     for index in np.flatnonzero(np.isnan(numbers)):
         if texts[index] != "nan":
             place = source.place
@@ -246,4 +238,4 @@ def _floats(name: str, values: Array, source: Source) -> Array:
             raise BadInput(
                 f"the draws of `{name}` hold {problem}.", place, "Delete rows that are not whole draws."
             )
-    return numbers
+    return numbers.reshape(values.shape)

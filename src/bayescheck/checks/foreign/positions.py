@@ -23,7 +23,7 @@ class Order:
 
     name: str
     positions: Array
-    """Ours, for each of theirs."""
+    """The model's position for each of theirs."""
     is_documented: bool
     """Whether users are told that their draws are read so. Any other order is a guess."""
 
@@ -54,7 +54,7 @@ class Numbering:
     indices: dict[Dim, list[str]] = field(default_factory=dict)
     """What the draws call the positions along each dim, if they call them anything."""
     bases: dict[str, list[Base]] = field(default_factory=dict)
-    """For each variable whose values stand for labels; the documented base comes first."""
+    """The possible bases of each variable whose values stand for labels, with the documented one first."""
 
     def add_axis(self, name: str, axis: int, dim: Dim, indices: Sequence[object] | None) -> None:
         self.axes.setdefault(name, {})[axis] = dim
@@ -62,7 +62,7 @@ class Numbering:
             self.indices.setdefault(dim, list(map(as_text, indices)))
 
     def readings(self) -> list[Reading]:
-        """The first is the one to take if nothing speaks for another."""
+        """The ways to read the positions. The first is the one to take if nothing speaks for another."""
         dims = [dim for axes in self.axes.values() for dim in axes.values()]
         dims += [base.dim for bases in self.bases.values() for base in bases if base.first is not None]
         orders = {dim: _orders(dim, self.indices.get(dim), self.first_seen(dim)) for dim in dims}
@@ -103,7 +103,7 @@ class Numbering:
                     yield f"the values of `{name}` as {pairs}"
 
     def departures(self, reading: Reading) -> Iterator[str]:
-        """In what a reading is not the documented one."""
+        """The ways in which a reading differs from the documented one."""
         for dim, order in reading.orders.items():
             if not order.is_documented:
                 yield f"the labels of `{dim.name}` {order.name} ({listing(_texts(dim)[order.positions], 6)})"

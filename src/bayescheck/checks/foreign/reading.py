@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescheck.checks.foreign.chains import as_draws
-from bayescheck.checks.foreign.matching import Matched, match_to_model
-from bayescheck.checks.foreign.positions import Reading
+from bayescheck.checks.foreign.matching import match_to_model
+from bayescheck.checks.foreign.positions import Numbering, Reading
 from bayescheck.checks.foreign.sources import ForeignDraws, Source, read_source
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding
-from bayescheck.errors import listing
+from bayescheck.errors import quoted
 from bayescheck.graph import Array, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.results.completion import complete
@@ -30,9 +30,11 @@ class TheirDraws:
     prepared: Model
     settings: Settings
     source: Source
-    matched: Matched
+    numbering: Numbering
+    spare: list[str]
+    """The names in the draws that stand for nothing in the model."""
     draws: Draws
-    """Positions are still as they were given."""
+    """The draws end to end, with positions still as they were given."""
 
     @classmethod
     def read(
@@ -45,21 +47,22 @@ class TheirDraws:
     ) -> "TheirDraws":
         """`names` maps names in the draws to the model's, or to nothing."""
         source = read_source(draws, {*prepared.reported, *names, *filter(None, names.values())})
-        matched = match_to_model(source, names, prepared)
-        laid_out = as_draws(matched.values, source, settings.rng("resampling"))
-        return cls(model, prepared, settings, source, replace(matched, values={}), laid_out)
+        values, numbering, spare = match_to_model(source, names, prepared)
+        laid_out = as_draws(values, source, settings.rng("resampling"))
+        return cls(model, prepared, settings, source, numbering, spare, laid_out)
 
     def fit(self, reading: Reading) -> Fit:
-        numbering, prepared = self.matched.numbering, self.prepared
+        numbering, prepared = self.numbering, self.prepared
         draws = replace(self.draws, values=numbering.read(self.draws.values, reading))
         notes = [*(f"Read {mapping}." for mapping in numbering.mappings(reading)), *self.source.notes]
         asked = [q for q in prepared.questions if draws.values.keys() >= set(variables_in(*q.expressions))]
         for name in variables_in(*(part for question in asked for part in question.expressions)):
-            if (share := _share_at_an_edge(prepared.random[name], draws.values[name])) > _MOST_AT_AN_EDGE:
+            fraction = _fraction_at_an_edge(prepared.random[name], draws.values[name])
+            if fraction > _MOST_AT_AN_EDGE:
                 asked = [question for question in asked if name not in variables_in(*question.expressions)]
                 notes.append(
-                    f"{share:.1%} of the draws of `{name}` have underflowed or been rounded to the edge of "
-                    "its range, so no question about it is answered from them."
+                    f"{fraction:.1%} of the draws of `{name}` have underflowed or been rounded to the edge "
+                    "of its range, so no question about it is answered from them."
                 )
         diagnostics = {} if self.source.method is None else {METHOD: self.source.method}
         posterior = Posterior(THEIRS, draws, notes=tuple(notes), diagnostics=diagnostics)
@@ -76,8 +79,8 @@ class TheirDraws:
         return _without_absent_figures(fit, reference.posterior), [*doubts, *self._unmatched_names()]
 
     def _best_read(self, reference: Fit, differs: Callable[[Fit], bool]) -> tuple[Fit, list[Finding]]:
-        """In a documented way, unless the draws then differ from the reference and a guess fits."""
-        numbering = self.matched.numbering
+        """Read the draws as documented, unless they then differ from the reference and a guess fits."""
+        numbering = self.numbering
         if len(readings := numbering.readings()) == 1:
             return self.fit(readings[0]), []
         distances = self._distances(readings, reference)
@@ -91,8 +94,8 @@ class TheirDraws:
         return fit, []
 
     def _distances(self, readings: list[Reading], reference: Fit) -> list[float]:
-        """From the reference under each reading: the sum of squared gaps between the CDFs, on a few draws."""
-        numbering, known = self.matched.numbering, reference.posterior.draws.values
+        """Each reading's distance from the reference: the sum of squared gaps in CDFs, on a few draws."""
+        numbering, known = self.numbering, reference.posterior.draws.values
         names = [name for name in self.draws.values if name in numbering.axes or name in numbering.bases]
         cells = sum(self.draws.values[name][..., 0].size for name in names)
         most = int(np.clip(_NUMBERS_TO_RANK // cells, _FEWEST_DRAWS_TO_RANK, _MOST_DRAWS_TO_RANK))
@@ -117,7 +120,7 @@ class TheirDraws:
         ]
 
     def _other_order(self, usual: Reading, fitting: Reading) -> Finding:
-        numbering = self.matched.numbering
+        numbering = self.numbering
         changed = [
             mapping for mapping in numbering.mappings(usual) if mapping not in {*numbering.mappings(fitting)}
         ]
@@ -137,12 +140,12 @@ class TheirDraws:
         """Draws of a few variables may agree, but not while the others may be there under other names."""
         wanted = self.prepared.unknowns or self.prepared.predicted
         absent = [variable.name for variable in wanted if variable.name not in self.draws.values]
-        if absent and (spare := self.matched.spare):
+        if absent and (spare := self.spare):
             yield Finding(
                 "inconclusive",
                 "unmatched names",
-                f"The draws have {listing(f'`{name}`' for name in spare)}, which the model lacks, and lack "
-                f"the model's {listing(f'`{name}`' for name in absent)}.",
+                f"The draws have {quoted(spare)}, which the model lacks, and lack "
+                f"the model's {quoted(absent)}.",
                 f"Map names with `--name THEIRS=OURS`, or leave one out with `--name {spare[0]}=`. "
                 f'In Python, that is `names={{"THEIRS": "OURS", "{spare[0]}": None}}`.',
             )
@@ -153,19 +156,19 @@ def foreign_fit(
 ) -> Fit:
     """Someone's draws, read as documented, where there is no reference to hold them against."""
     theirs = TheirDraws.read(model, prepared, draws, names, settings)
-    return theirs.fit(theirs.matched.numbering.readings()[0])
+    return theirs.fit(theirs.numbering.readings()[0])
 
 
-def _share_at_an_edge(variable: Random, values: Array) -> float:
-    """Such draws tie with one another, and their logs are infinite, though the sampler may be right."""
+def _fraction_at_an_edge(variable: Random, values: Array) -> float:
+    """Draws at an edge of the support tie, and have infinite logs, though the sampler may be right."""
     if variable.discrete:
         return 0.0
-    share = np.zeros(values.shape[:-1])
+    fraction = np.zeros(values.shape[:-1])
     for edge, extreme in zip(variable.node.span, (values.min(axis=-1), values.max(axis=-1)), strict=True):
         # Some samplers clip their draws to the last float before the edge.
         is_at_edge = np.isclose(extreme, edge, rtol=2 * _FLOAT32.eps, atol=2 * _FLOAT32.tiny)
-        share += is_at_edge * np.mean(values == extreme[..., None], axis=-1)
-    return float(share.max())
+        fraction += is_at_edge * np.mean(values == extreme[..., None], axis=-1)
+    return float(fraction.max())
 
 
 def _without_absent_figures(fit: Fit, reference: Posterior) -> Fit:

@@ -53,7 +53,7 @@ class Source:
     """Stan counts positions from 1."""
     notes: list[str] = field(default_factory=list)
     lines: Array | None = None
-    """Of each (chain, draw) in its file."""
+    """The line of the file that holds each (chain, draw)."""
     log_weights: Array | None = None
     method: str | None = None
     """What made the draws, if they are not plain chains: an approximation by name, or `WEIGHTED`."""
@@ -121,11 +121,8 @@ def _read(draws: ForeignDraws, expected: Collection[str]) -> Source:
 
 def _from_array(name: str, values: Any) -> Drawn:
     if isinstance(values, xr.DataArray) and "draw" in values.dims:
-        values = (
-            values
-            if "chain" in values.dims
-            else values.drop_vars("chain", errors="ignore").expand_dims("chain")
-        )
+        if "chain" not in values.dims:
+            values = values.drop_vars("chain", errors="ignore").expand_dims("chain")
         values = values.transpose("chain", "draw", ...)
         axes = [(str(dim), values[dim].values if dim in values.coords else None) for dim in values.dims[2:]]
         return Drawn(values.values, tuple(axes))
@@ -187,16 +184,15 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
     if any(set(chain.columns) != set(columns) for chain in chains):
         raise BadInput("these files do not have the same columns.", place)
     lengths = [len(chain) for chain in chains] or [0]
-    notes = [f"The chains differ in length, so the last {min(lengths):,} draws of each were used."]
+    note = f"The chains differ in length, so the last {min(lengths):,} draws of each were used."
+    notes = [note] if len(set(lengths)) > 1 else []
     chains = [chain.iloc[len(chain) - min(lengths) :] for chain in chains]
-    stacked = {
-        name: np.stack([chain[name].to_numpy() for chain in chains])
+    variables = {
+        name: Drawn(np.stack([chain[name].to_numpy() for chain in chains]), ())
         for name in columns
         if name.casefold() not in (*_CHAIN_COLUMNS, *_DRAW_COLUMNS)
     }
-    variables = {name: Drawn(values, ()) for name, values in stacked.items()}
     lines = None if place is None else np.array([chain.index for chain in chains])
-    notes *= len(set(lengths)) > 1
     if method := approximation_in(chains[0], place) if chains else None:
         notes.append(f"These are draws from Stan's {method} approximation, and not chains.")
     is_stan = bool(method or frames[0].attrs.get(STAN_METHOD))

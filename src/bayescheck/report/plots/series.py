@@ -23,8 +23,9 @@ from bayescheck.report.plots.canvas import (
 )
 from bayescheck.report.plots.cells import MOST_PANELS, Cell, cells_of
 from bayescheck.report.plots.scales import bulk, scale_for
-from bayescheck.workflow.series import Entry, Series
+from bayescheck.workflow.series import Series
 from bayescheck.workflow.sweeping import Sweep
+from bayescheck.workflow.tidy import Entry
 from bayescheck.workflow.updating import Update
 
 _MOST_CURVES = 5

@@ -36,16 +36,12 @@ def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | N
         gaps.append(float(gap.max()))
         if not np.all(gap <= allowed):
             worst = gap.argmax()
-            findings.append(
-                Finding(
-                    "disagree",
-                    "different densities",
-                    f"NumPy and PyMC give `{statement.text}` different log densities at the same point: "
-                    f"{ours[worst]:.9g} and {other[worst]:.9g}.",
-                    "One of the two translates this line wrongly, or loses digits in it.",
-                    variable=statement.name,
-                )
+            text = (
+                f"NumPy and PyMC give `{statement.text}` different log densities at the same point: "
+                f"{ours[worst]:.9g} and {other[worst]:.9g}."
             )
+            advice = "One of the two translates this line wrongly, or loses digits in it."
+            findings.append(Finding("disagree", "different densities", text, advice, variable=statement.name))
     return max(gaps), findings
 
 
@@ -66,9 +62,8 @@ def _is_inner(variable: Random, values: Array) -> Array:
     """Next to the edge of its support, a value has too few digits left to fix its density."""
     if variable.discrete:
         return np.ones(values.shape[-1], dtype=bool)
-    edges = [edge for edge in variable.node.span if np.isfinite(edge)]
     is_inner = np.isfinite(values)
-    for edge in edges:
+    for edge in filter(np.isfinite, variable.node.span):
         is_inner &= np.abs(values - edge) > _NEAR_AN_EDGE * abs(edge) + 1e-100
     return is_inner.reshape(-1, values.shape[-1]).all(axis=0)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescheck.checks.comparison.proportions import CERTAIN, Proportions, correlated_proportions
+from bayescheck.checks.comparison.rounding import rounding_unit
 from bayescheck.checks.outcome import THEIRS, Kind
-from bayescheck.checks.rounding import rounding_unit
-from bayescheck.checks.shares import CERTAIN, Shares, correlated_shares
 from bayescheck.graph import Array, slices, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import cell_keys
@@ -24,7 +24,7 @@ _QUADRATURE_SLACK = 0.001
 
 
 @dataclass(frozen=True)
-class Series:
+class Sample:
     """One solution's draws of a quantity, (cells, draws), and its distribution if that is known."""
 
     values: Array
@@ -34,11 +34,10 @@ class Series:
     may_be_rounded: bool = False
 
     @classmethod
-    def of(cls, fit: Fit, values: Array, marginal: Marginal | None = None) -> "Series":
+    def of(cls, fit: Fit, values: Array, marginal: Marginal | None = None) -> "Sample":
         posterior = fit.posterior
-        errors = [known.error for known in posterior.marginals.values() if known.error is not None]
-        if marginal is not None:
-            errors = [] if marginal.error is None else [marginal.error]
+        marginals = posterior.marginals.values() if marginal is None else [marginal]
+        errors = [known.error for known in marginals if known.error is not None]
         return cls(
             values.reshape(-1, values.shape[-1]),
             posterior.draws.layout == "independent",
@@ -47,22 +46,24 @@ class Series:
             fit.engine == THEIRS,
         )
 
-    def sample(self, most: int) -> Array:
-        """At most about so many draws, evenly spaced."""
+    def thinned(self, most: int) -> Array:
+        """About `most` evenly spaced draws, or all if there are fewer."""
         return self.values[:, :: max(1, self.values.shape[1] // most)]
 
-    def shares_of(self, events: Array, pacers: Array) -> Shares:
+    def proportions_of(self, events: Array, reference_events: Array) -> Proportions:
         if self.is_independent:
             counts = np.bitwise_count(np.packbits(events, axis=-1)).sum(axis=-1)
-            return Shares.independent(counts / events.shape[-1], events.shape[-1], self.slack)
-        return correlated_shares(events, pacers)
+            return Proportions.independent(counts / events.shape[-1], events.shape[-1], self.slack)
+        return correlated_proportions(events, reference_events)
 
-    def shares_between(self, low: Array | None, high: Array) -> Shares:
-        """Of the events `low < value <= high`, (cells, points)."""
+    def proportions_between(self, low: Array | None, high: Array) -> Proportions:
+        """The probabilities of the events `low < value <= high`, (cells, points)."""
         if self.marginal is not None:
             below = 0 if low is None else self.marginal.cdf(low)
-            return Shares.independent(np.clip(self.marginal.cdf(high) - below, 0, 1), CERTAIN, self.slack)
-        medians = np.sort(self.sample(255), axis=1)
+            return Proportions.independent(
+                np.clip(self.marginal.cdf(high) - below, 0, 1), CERTAIN, self.slack
+            )
+        medians = np.sort(self.thinned(255), axis=1)
         medians = medians[:, medians.shape[1] // 2, None]
         parts = []
         for cells in slices(len(high), high.shape[1] * self.values.shape[1] // 8):  # An event takes one byte.
@@ -70,10 +71,9 @@ class Series:
             events = values[:, None] <= high[cells, :, None]
             if low is not None:
                 events &= values[:, None] > low[cells, :, None]
-            parts.append(
-                self.shares_of(events, np.stack([values < medians[cells], values > medians[cells]], 1))
-            )
-        return Shares.joined(parts)
+            halves = np.stack([values < medians[cells], values > medians[cells]], 1)
+            parts.append(self.proportions_of(events, halves))
+        return Proportions.joined(parts)
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,10 @@ class Quantity:
 
     name: str
     keys: list[str]
-    expected: Series
-    found: Series
+    expected: Sample
+    found: Sample
     quantiles: Array
-    """Of the reference, at `LEVELS`; (cells, levels)."""
+    """The reference's quantiles at `LEVELS`; (cells, levels)."""
     is_integer: bool = False
     is_discrete: bool = False
     noise: Array | float = 0.0
@@ -95,7 +95,7 @@ class Quantity:
     def of(cls, variable: Random | Derived, reference: Fit, candidate: Fit) -> "Quantity":
         name = variable.name
         expected, found = (
-            Series.of(fit, fit.posterior.draws.values[name], fit.posterior.marginals.get(name))
+            Sample.of(fit, fit.posterior.draws.values[name], fit.posterior.marginals.get(name))
             for fit in (reference, candidate)
         )
         quantiles = quantiles_of(expected)
@@ -116,20 +116,16 @@ class Quantity:
         cuts = points + side * (1e-12 * np.abs(points) + self.noise)
         if not self.found.may_be_rounded:
             return cuts
-        unit = rounding_unit(self.found.sample(200), cuts)
+        unit = rounding_unit(self.found.thinned(200), cuts)
         is_fine = (unit > 0) & (50 * unit <= self.quantiles[:, -1:] - self.quantiles[:, :1])
         unit = np.where(is_fine, unit, 1)
         return np.where(is_fine, (np.round(cuts / unit) + side / 2) * unit, cuts)
 
-    @property
-    def cuts(self) -> Array:
-        return self.beside(self.quantiles, _SIDES)
-
     def events(self) -> Iterator[tuple[Kind, Array, Array | None, Array]]:
         """Each kind of event, its points, and the ends of its intervals."""
-        values = np.unique(self.expected.sample(_DRAWS_FOR_QUANTILES)) if self.is_discrete else None
+        values = np.unique(self.expected.thinned(_DRAWS_FOR_QUANTILES)) if self.is_discrete else None
         if values is None or len(values) > 3 or not np.isfinite(values).all():
-            cuts = self.cuts
+            cuts = self.beside(self.quantiles, _SIDES)
             yield "cdf", cuts, None, cuts
             # A wrong spread moves both tails, and the two together show it twice as well.
             masses = np.tile(1 - 2 * LEVELS[1:3], (len(cuts), 1))
@@ -150,8 +146,8 @@ def _scale_of_inputs(variable: Derived, fit: Fit) -> float:
     return min(float(max(sizes, default=1)), 1.0) or 1.0
 
 
-def quantiles_of(series: Series) -> Array:
+def quantiles_of(sample: Sample) -> Array:
     """Finite stand-ins for the quantiles at `LEVELS`. NaN counts as greater than every number."""
-    ordered = np.sort(series.sample(_DRAWS_FOR_QUANTILES), axis=1)
+    ordered = np.sort(sample.thinned(_DRAWS_FOR_QUANTILES), axis=1)
     quantiles = ordered[:, (LEVELS * ordered.shape[1]).astype(int)].astype(float)
     return np.nan_to_num(quantiles, nan=1e300, posinf=1e300, neginf=-1e300)

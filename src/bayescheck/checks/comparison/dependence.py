@@ -1,13 +1,13 @@
 """Events that involve several variables, so that right marginals with a wrong joint do not pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.checks.quantities import LEVELS, Quantity, Series, quantiles_of
-from bayescheck.checks.rounding import rounding_unit
-from bayescheck.checks.shares import Shares
+from bayescheck.checks.comparison.proportions import Proportions
+from bayescheck.checks.comparison.quantities import LEVELS, Quantity, Sample, quantiles_of
+from bayescheck.checks.comparison.rounding import rounding_unit
 from bayescheck.graph import Array, slices, variables_in, widest
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint
@@ -22,20 +22,21 @@ _MOST_EVALUATIONS = 100_000_000
 _MEDIAN, _LOW, _HIGH = (LEVELS.tolist().index(level) for level in (0.5, 0.2, 0.8))
 
 
-def paired_shares(quantities: Sequence[Quantity]) -> tuple[list[str], Shares, Shares] | None:
+def paired_proportions(quantities: Sequence[Quantity]) -> tuple[list[str], Proportions, Proportions] | None:
     """How often two cells are on the same side of their medians, or both in their tails or both not.
 
     Where there are too many pairs, a part of the draws picks those that look most dependent and those that
     look most unlike, and only the other draws test them.
     """
-    features = _features(quantities)
-    cells = np.array([cell for cell, *_ in features])
-    first, second = np.triu_indices(len(features), 1)
+    indicators = list(_indicators(quantities))
+    cells = np.array([cell for cell, *_ in indicators])
+    first, second = np.triu_indices(len(cells), 1)
     first, second = (side[cells[first] != cells[second]] for side in (first, second))
     if not len(first):
         return None
     sources = quantities[0].expected, quantities[0].found
-    occurred = [np.array([feature[3][side] for feature in features]) for side in (0, 1)]
+    _, texts, *sides = zip(*indicators, strict=True)
+    occurred = [np.array(side) for side in sides]
     if len(first) > _MOST_PAIRS:
         pilots = [max(1, min(events.shape[1] // 8, _MOST_PILOT_DRAWS)) for events in occurred]
         expected, found = (
@@ -48,18 +49,19 @@ def paired_shares(quantities: Sequence[Quantity]) -> tuple[list[str], Shares, Sh
         )
         first, second = first[chosen], second[chosen]
         occurred = [events[:, pilot:] for events, pilot in zip(occurred, pilots, strict=True)]
-    keys = [f"`{features[i][1]}` is {features[i][2]} and `{features[j][1]}` is {features[j][2]}, or neither"
-            for i, j in zip(first, second, strict=True)]  # fmt: skip
-    expected_shares, found_shares = (
-        source.shares_of((events[first] == events[second])[:, None], events[np.column_stack([first, second])])
+    keys = [f"{texts[i]} and {texts[j]}, or neither" for i, j in zip(first, second, strict=True)]
+    expected_proportions, found_proportions = (
+        source.proportions_of(
+            (events[first] == events[second])[:, None], events[np.column_stack([first, second])]
+        )
         for source, events in zip(sources, occurred, strict=True)
     )
-    return keys, expected_shares, found_shares
+    return keys, expected_proportions, found_proportions
 
 
-def _features(quantities: Sequence[Quantity]) -> list[tuple[int, str, str, tuple[Array, Array]]]:
-    """A number for the cell, its key, a description, and when that holds in each of the two solutions."""
-    features, room, number = [], _MOST_CELLS, 0
+def _indicators(quantities: Sequence[Quantity]) -> Iterator[tuple[int, str, Array, Array]]:
+    """Events of single cells: a number for the cell, the event in words, and when each solution has it."""
+    room, number = _MOST_CELLS, 0
     for done, quantity in enumerate(sorted(quantities, key=lambda quantity: len(quantity.keys))):
         size = len(quantity.keys)
         taken = min(size, max(room // (len(quantities) - done), min(room, 1)))
@@ -70,13 +72,12 @@ def _features(quantities: Sequence[Quantity]) -> list[tuple[int, str, str, tuple
             rows = quantity.expected.values[cell], quantity.found.values[cell]
             is_top = quantiles[_MEDIAN] == quantiles[-1]
             middle = (below if is_top else above)[cell, _MEDIAN]
-            features.append((number, key, "high", (rows[0] > middle, rows[1] > middle)))
+            yield number, f"`{key}` is high", rows[0] > middle, rows[1] > middle
             if quantiles[_LOW] < quantiles[_MEDIAN] < quantiles[_HIGH]:
                 low, high = above[cell, _LOW], below[cell, _HIGH]
                 expected, found = ((row <= low) | (row > high) for row in rows)
-                features.append((number, key, "in its tails", (expected, found)))
+                yield number, f"`{key}` is in its tails", expected, found
             number += 1
-    return features
 
 
 def _covariances(events: Array) -> Array:
@@ -95,31 +96,31 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
     requirements = [r for r in model.requirements if names >= set(variables_in(r.condition))]
     if sum(len(quantity.keys) for quantity in quantities) < 2 or not statements:
         return None
-    if any(_is_blunt(quantity, model.random[quantity.name]) for quantity in quantities):
+    if any(_is_too_coarse(quantity, model.random[quantity.name]) for quantity in quantities):
         return None
     width = widest(part for variable in statements for part in variable.inputs)
     if width * (reference.posterior.draws.count + candidate.posterior.draws.count) > _MOST_EVALUATIONS:
         return None
     log_joint = LogJoint([*statements, *requirements])
 
-    def series_of(fit: Fit) -> Series:
+    def sample_of(fit: Fit) -> Sample:
         draws = fit.posterior.draws
         densities = np.empty(draws.count)
         for part in slices(draws.count, width):
             densities[part] = log_joint(
-                {n: _clean(model.random[n], draws.values[n][..., part]) for n in names}
+                {n: _renormalised(model.random[n], draws.values[n][..., part]) for n in names}
             )
-        return replace(Series.of(fit, densities), may_be_rounded=False)
+        return replace(Sample.of(fit, densities), may_be_rounded=False)
 
-    expected = series_of(reference)
+    expected = sample_of(reference)
     if not np.isfinite(expected.values).all():
         return None
     quantiles = quantiles_of(expected)
     noise = 1e-4 + 1e-12 * np.abs(quantiles).max()
-    return Quantity(LOG_DENSITY, [LOG_DENSITY], expected, series_of(candidate), quantiles, noise=noise)
+    return Quantity(LOG_DENSITY, [LOG_DENSITY], expected, sample_of(candidate), quantiles, noise=noise)
 
 
-def _clean(variable: Random, values: Array) -> Array:
+def _renormalised(variable: Random, values: Array) -> Array:
     """Floats, with a simplex that was stored to a few digits summing to 1 again."""
     values = np.asarray(values, dtype=float)
     if variable.event_dims and not variable.discrete:
@@ -128,16 +129,16 @@ def _clean(variable: Random, values: Array) -> Array:
     return values
 
 
-def _is_blunt(quantity: Quantity, variable: Random) -> bool:
+def _is_too_coarse(quantity: Quantity, variable: Random) -> bool:
     """Whether draws are stored too coarsely, or lie too near an edge, for their density to mean anything."""
     if quantity.is_integer:
         return False
     quantiles = quantity.quantiles
     unit = 1e-15 * np.abs(quantiles) + 1e-290
     if quantity.found.may_be_rounded:
-        unit = np.maximum(unit, rounding_unit(quantity.found.sample(200), quantiles))
+        unit = np.maximum(unit, rounding_unit(quantity.found.thinned(200), quantiles))
     if quantity.is_discrete:
-        return bool(np.any(~np.isin(quantity.found.sample(200), quantity.expected.values)))
+        return bool(np.any(~np.isin(quantity.found.thinned(200), quantity.expected.values)))
     to_edge = np.min([np.abs(quantiles - edge) for edge in variable.node.span], axis=0)
     spread = quantiles[:, [_HIGH]] - quantiles[:, [_LOW]]
     return bool(np.any(to_edge < 10 * unit) or np.any(spread < 1000 * unit[:, [_MEDIAN]]))

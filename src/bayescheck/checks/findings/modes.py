@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc
 
+from bayescheck.checks.comparison.quantities import Sample
 from bayescheck.checks.outcome import THEIRS, Finding
-from bayescheck.checks.quantities import Series
 from bayescheck.graph import Array
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -19,7 +19,7 @@ from bayescheck.results.posterior import Mode
 SMALLEST_MODE = 0.005
 
 _FALSE_ALARMS = 0.001
-_CELLS_FOR_PACE = 8
+_REFERENCE_EVENTS = 8
 _SHORTFALL = 20
 """A mode is missed if it has this many times too few draws. A search gives only a rough share."""
 
@@ -59,15 +59,15 @@ def is_missed(fit: Fit, mode: Mode, false_alarms: float = _FALSE_ALARMS) -> bool
     is_near = _is_near(fit, bounds)
     if is_near.mean() >= mode.share / _SHORTFALL:
         return False
-    above_median = np.array([bound.draws > np.median(bound.draws) for bound in bounds[:_CELLS_FOR_PACE]])
-    shares = Series.of(fit, is_near).shares_of(is_near[None, None], above_median[None])
-    effective, visits = shares.effective.item(), (shares.value * shares.effective).item()
+    above_median = np.array([bound.draws > np.median(bound.draws) for bound in bounds[:_REFERENCE_EVENTS]])
+    proportions = Sample.of(fit, is_near).proportions_of(is_near[None, None], above_median[None])
+    effective, visits = proportions.effective.item(), (proportions.value * proportions.effective).item()
     # The binomial chance of so few visits, if the box holds only half of the mode's share.
     return bool(betainc(effective - visits, visits + 1, 1 - mode.share / 2) < false_alarms)
 
 
 def _bounds(fit: Fit, mode: Mode) -> Iterator[_Bound]:
-    """For the cells that the mode concerns and the draws have."""
+    """The mode's bounds on each cell that it restricts and the draws have."""
     draws = fit.posterior.draws
     for name in (name for name in mode.box if name in draws.values):
         lower, upper = map(np.ravel, mode.box[name])
@@ -84,7 +84,7 @@ def _is_near(fit: Fit, bounds: Sequence[_Bound]) -> Array:
 
 
 def _finding(fit: Fit, found: FoundMode) -> Finding:
-    """It names the two cells whose draws are most seldom within the mode's bounds."""
+    """Report a missed mode by the two cells whose draws are most seldom within the mode's bounds."""
     mode = found.mode
     bounds = sorted(_bounds(fit, mode), key=lambda bound: bound.is_met.mean())
     where = " and ".join(_in_words(bound, fit) for bound in bounds[:2])

@@ -1,4 +1,4 @@
-"""The share of draws in which an event occurs, and how many independent draws that share is worth.
+"""The proportion of draws in which an event occurs, and its effective sample size.
 
 Errors come from batch means. The draws are cut into 256 batches, and neighbours are merged for as long as
 the batches are short beside the autocorrelation time, or longer ones vary significantly more. This is the
@@ -28,7 +28,7 @@ _UNSEEN_EXCURSION = 200
 
 
 @dataclass(frozen=True)
-class Shares:
+class Proportions:
     """The probabilities of some events. Every field has the same shape."""
 
     value: Array
@@ -39,56 +39,61 @@ class Shares:
     freedom: Array
     """The degrees of freedom of `cautious`."""
     slack: Array
-    """The error that is not from simulation."""
+    """An allowance for the error of quadrature, which more draws would not reduce."""
 
     @classmethod
-    def independent(cls, value: Array, count: float, slack: float = 0.0) -> "Shares":
+    def independent(cls, value: Array, count: float, slack: float = 0.0) -> "Proportions":
         counts = np.full(value.shape, float(count))
         return cls(value, counts, counts, np.full(value.shape, CERTAIN), np.full(value.shape, slack))
 
     @classmethod
-    def joined(cls, parts: Sequence["Shares"]) -> "Shares":
+    def joined(cls, parts: Sequence["Proportions"]) -> "Proportions":
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
     def variance(self, draws: Array) -> Array:
-        """With two more draws on each side (Agresti and Coull), so that it is never zero."""
-        share = (self.value * draws + 2) / (draws + 4)
-        return share * (1 - share) / draws
+        """The binomial variance, with two more draws on each side (Agresti and Coull) to keep it above 0."""
+        proportion = (self.value * draws + 2) / (draws + 4)
+        return proportion * (1 - proportion) / draws
 
 
-def correlated_shares(events: Array, pacers: Array) -> Shares:
-    """From booleans along chains laid end to end, (keys, points, draws).
+def correlated_proportions(events: Array, reference_events: Array) -> Proportions:
+    """Estimate proportions from booleans along chains laid end to end, (keys, points, draws).
 
-    `pacers`, (keys, any, draws), are common events of the same quantity. They show how slowly it moves,
-    which a rare event cannot.
+    `reference_events`, (keys, any, draws), are common events of the same quantity. Their autocorrelation time
+    is a floor for that of a rare event, which cannot itself show how slowly the quantity moves.
     """
     count = events.shape[-1]
     sums, sizes = _batch_sums(events)
     value = sums.sum(axis=-1) / count
     times = _autocorrelation_times(sums, sizes)
-    # Among thousands of events, some batches will vary by chance. That may stay blame, but not agreement.
-    time, _ = _settled(times, sizes, significance=1e-3 / value.size)
-    slow, freedom = _settled(times, sizes, significance=1e-3)
-    pace, pace_freedom = _settled(_autocorrelation_times(*_batch_sums(pacers)), sizes, significance=1e-3)
-    pace, pace_freedom = pace.max(axis=1, keepdims=True), pace_freedom.min(axis=1, keepdims=True)
+    # Among thousands of events, some batches vary by chance. That may prevent "disagree", but not "agree".
+    time, _ = _plateau(times, sizes, significance=1e-3 / value.size)
+    slow, freedom = _plateau(times, sizes, significance=1e-3)
+    reference_times = _autocorrelation_times(*_batch_sums(reference_events))
+    floor, floor_freedom = _plateau(reference_times, sizes, significance=1e-3)
+    floor, floor_freedom = floor.max(axis=1, keepdims=True), floor_freedom.min(axis=1, keepdims=True)
     visits = np.minimum((sums > 0).sum(axis=-1), (sums < sizes).sum(axis=-1))
-    slow = np.maximum(slow, pace) * (1 + _UNSEEN_EXCURSION / (1 + visits) ** 2)
-    time = np.where(visits > 0, time, pace)
-    return Shares(value, count / time, count / slow, np.minimum(freedom, pace_freedom), np.zeros(value.shape))
+    slow = np.maximum(slow, floor) * (1 + _UNSEEN_EXCURSION / (1 + visits) ** 2)
+    time = np.where(visits > 0, time, floor)
+    return Proportions(
+        value, count / time, count / slow, np.minimum(freedom, floor_freedom), np.zeros(value.shape)
+    )
 
 
-def surprise(found: Array, found_draws: Array, expected: Array, expected_draws: Array) -> Array:
-    """How many standard errors lie between two shares: the root of the likelihood-ratio statistic.
+def likelihood_ratio_statistic(
+    found: Array, found_draws: Array, expected: Array, expected_draws: Array
+) -> Array:
+    """The statistic G² for the hypothesis that two binomial proportions are equal.
 
-    Unlike the gap over its standard error, this stays close to normal for rare events.
+    Unlike the gap over its standard error, its root stays close to normal for rare events.
     """
     pooled = (found * found_draws + expected * expected_draws) / (found_draws + expected_draws)
     pooled = np.clip(pooled, 1e-300, 1 - 1e-16)
     deviance = sum(
-        2 * draws * (kl_div(share, pooled) + kl_div(1 - share, 1 - pooled))
-        for share, draws in ((found, found_draws), (expected, expected_draws))
+        2 * draws * (kl_div(proportion, pooled) + kl_div(1 - proportion, 1 - pooled))
+        for proportion, draws in ((found, found_draws), (expected, expected_draws))
     )
-    return np.sqrt(np.maximum(deviance, 0))
+    return np.maximum(deviance, 0)
 
 
 def _batch_sums(events: Array) -> tuple[Array, Array]:
@@ -103,9 +108,9 @@ def _batch_sums(events: Array) -> tuple[Array, Array]:
 
 def _autocorrelation_times(sums: Array, sizes: Array) -> list[Array]:
     """The draws that one independent draw costs, as estimated from all batches, from pairs, and so on."""
-    share = sums.sum(axis=-1) / sizes.sum()
-    deviations = sums - share[..., None] * sizes
-    variance = np.maximum(share * (1 - share), 1e-300)
+    proportion = sums.sum(axis=-1) / sizes.sum()
+    deviations = sums - proportion[..., None] * sizes
+    variance = np.maximum(proportion * (1 - proportion), 1e-300)
     times: list[Array] = []
     while not times or len(sizes) >= _FEWEST_BATCHES:
         times.append(deviations**2 @ (1 / sizes) / (max(len(sizes) - 1, 1) * variance))
@@ -113,7 +118,7 @@ def _autocorrelation_times(sums: Array, sizes: Array) -> list[Array]:
     return times
 
 
-def _settled(times: list[Array], sizes: Array, significance: float) -> tuple[Array, Array]:
+def _plateau(times: list[Array], sizes: Array, significance: float) -> tuple[Array, Array]:
     """The estimate from the shortest batches that are long enough, and its degrees of freedom."""
     strict, lenient = (
         _largest_ratios(len(sizes), len(times), chance) for chance in (significance, _ONCE_SLOW)

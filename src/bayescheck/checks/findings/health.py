@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
-from bayescheck.checks.dependence import LOG_DENSITY
+from bayescheck.checks.comparison.dependence import LOG_DENSITY
+from bayescheck.checks.comparison.quantities import Quantity
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding, named
-from bayescheck.checks.quantities import Quantity
 from bayescheck.graph import Array
 from bayescheck.model import Random
 from bayescheck.results.figures import cell_keys
@@ -38,21 +39,17 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
             "Raise the target acceptance rate, or reparameterise the model.",
             engine,
         )
-    for variable in fit.prepared.unobserved:
-        if variable.name in draws.values:
-            values = draws.values[variable.name].reshape(-1, draws.count)
-            if (is_impossible := _outside_support(variable, values)).any():
-                cell = int(is_impossible.any(axis=1).argmax())
-                key, wrong = cell_keys(variable.name, variable.dims)[cell], values[cell, is_impossible[cell]]
-                yield Finding(
-                    "disagree",
-                    "impossible draws",
-                    f"In {named(engine)}, `{key}` takes values that the model does not allow, such as "
-                    f"{wrong[0]:.6g} ({len(wrong):,} of {draws.count:,} draws).",
-                    "Look for a NaN ratio that was accepted, or for draws left on a transformed scale.",
-                    engine,
-                    variable.name,
-                )
+    for variable in (v for v in fit.prepared.unobserved if v.name in draws.values):
+        values = draws.values[variable.name].reshape(-1, draws.count)
+        if (is_impossible := _outside_support(variable, values)).any():
+            cell = int(is_impossible.any(axis=1).argmax())
+            key, wrong = cell_keys(variable.name, variable.dims)[cell], values[cell, is_impossible[cell]]
+            text = (
+                f"In {named(engine)}, `{key}` takes values that the model does not allow, such as "
+                f"{wrong[0]:.6g} ({len(wrong):,} of {draws.count:,} draws)."
+            )
+            advice = "Look for a NaN ratio that was accepted, or for draws left on a transformed scale."
+            yield Finding("disagree", "impossible draws", text, advice, engine, variable.name)
 
 
 def _outside_support(variable: Random, values: Array) -> Array:
@@ -64,7 +61,7 @@ def _outside_support(variable: Random, values: Array) -> Array:
 
 
 def faults_beside(reference: Fit, fit: Fit, quantities: Sequence[Quantity]) -> Iterator[Finding]:
-    """Faults that it takes the reference to see. The first of each kind is enough."""
+    """Faults of `fit` that show only beside the reference. The first of each kind is enough."""
     random = [quantity for quantity in quantities if quantity.name in reference.prepared.random]
     densities = [quantity for quantity in quantities if quantity.name == LOG_DENSITY]
     for density in densities:
@@ -81,12 +78,10 @@ def faults_beside(reference: Fit, fit: Fit, quantities: Sequence[Quantity]) -> I
             )
     if fit.engine == THEIRS and METHOD not in fit.posterior.diagnostics:
         chains, checked = fit.posterior.draws.runs, [*random, *densities]
-        yield from _first(_stuck_chain(quantity, chains) for quantity in random if not quantity.is_discrete)
-        yield from _first(_kept_warm_up(q, chains, _WARM_UP_FALSE_ALARMS / len(checked)) for q in checked)
-
-
-def _first(findings: Iterator[Finding | None]) -> list[Finding]:
-    return next(([finding] for finding in findings if finding is not None), [])
+        stuck = (_stuck_chain(quantity, chains) for quantity in random if not quantity.is_discrete)
+        unsettled = (_kept_warm_up(q, chains, _WARM_UP_FALSE_ALARMS / len(checked)) for q in checked)
+        for findings in (stuck, unsettled):
+            yield from islice(filter(None, findings), 1)
 
 
 def _stuck_chain(quantity: Quantity, chains: int) -> Finding | None:
@@ -96,15 +91,12 @@ def _stuck_chain(quantity: Quantity, chains: int) -> Finding | None:
     if by_chain.shape[-1] < _SHORTEST_CHAIN or not is_stuck.any():
         return None
     cell, chain = np.argwhere(is_stuck)[0]
-    return Finding(
-        "inconclusive",
-        "stuck chain",
+    text = (
         f"`{quantity.keys[cell]}` never moves in {is_stuck[cell].sum()} of your {chains} chains: one "
-        f"stays at {by_chain[cell, chain, 0]:.6g}.",
-        "Check the starting point and the step size.",
-        THEIRS,
-        quantity.name,
+        f"stays at {by_chain[cell, chain, 0]:.6g}."
     )
+    advice = "Check the starting point and the step size."
+    return Finding("inconclusive", "stuck chain", text, advice, THEIRS, quantity.name)
 
 
 def _kept_warm_up(quantity: Quantity, chains: int, false_alarms: float) -> Finding | None:
@@ -130,11 +122,5 @@ def _kept_warm_up(quantity: Quantity, chains: int, false_alarms: float) -> Findi
     cell = int(chances.argmin())
     if chances[cell] > false_alarms / len(chances):
         return None
-    return Finding(
-        "inconclusive",
-        "kept warm-up",
-        f"Your chains begin where the posterior of `{quantity.keys[cell]}` has almost no mass.",
-        "Drop the warm-up draws.",
-        THEIRS,
-        quantity.name,
-    )
+    text = f"Your chains begin where the posterior of `{quantity.keys[cell]}` has almost no mass."
+    return Finding("inconclusive", "kept warm-up", text, "Drop the warm-up draws.", THEIRS, quantity.name)

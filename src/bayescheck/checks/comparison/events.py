@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from bayescheck.checks.dependence import DEPENDENCE, log_density_quantity, paired_shares
+from bayescheck.checks.comparison.dependence import DEPENDENCE, log_density_quantity, paired_proportions
+from bayescheck.checks.comparison.proportions import CERTAIN, Proportions, likelihood_ratio_statistic
+from bayescheck.checks.comparison.quantities import Quantity, Sample
 from bayescheck.checks.outcome import Gaps, Kind
-from bayescheck.checks.quantities import Quantity, Series
-from bayescheck.checks.shares import CERTAIN, Shares, surprise
 from bayescheck.graph import Array, range_of, variables_in
 from bayescheck.model import Question
 from bayescheck.results.evaluation import evaluate_on_draws
@@ -27,7 +27,7 @@ def margin_for(count: int) -> float:
     return float(np.interp(np.log(count), np.log([20, 1000]), [_WIDEST_MARGIN, _NARROWEST_MARGIN]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """Some events' probabilities under the reference and under one engine, (keys, points)."""
 
@@ -36,8 +36,8 @@ class Comparison:
     kind: Kind
     keys: list[str]
     points: Array
-    expected: Shares
-    found: Shares
+    expected: Proportions
+    found: Proportions
     quantity: Quantity | None = None
 
     @cached_property
@@ -47,7 +47,7 @@ class Comparison:
     def gaps(self, false_alarms: float, margin: float) -> Gaps:
         """`false_alarms` is the chance, for each gap, that Monte Carlo error takes it outside its band."""
         expected, found = self.expected, self.found
-        if self.kind == "dependence":  # Every pair has the largest error that a share can have.
+        if self.kind == "dependence":  # Every pair has the largest error that a proportion can have.
             margin = _NARROWEST_MARGIN
         width = np.abs(found.value - expected.value)
         error = np.sqrt(expected.variance(expected.effective) + found.variance(found.effective))
@@ -58,11 +58,9 @@ class Comparison:
         )
         distinct, which = np.unique(np.floor(np.minimum(freedom, 1000) + 1e-9), return_inverse=True)
         critical = -stdtrit(distinct, false_alarms / 2)[which]
-        excess, observed = (
-            np.maximum(width - self.slack, 0),
-            self._surprise(found.cautious, expected.cautious),
-        )
-        per_error = np.where(observed > 0.1, excess / np.maximum(observed, 0.1), np.sqrt(sum(variances)))
+        excess = np.maximum(width - self.slack, 0)
+        z = self._z_score(found.cautious, expected.cautious)
+        per_error = np.where(z > 0.1, excess / np.maximum(z, 0.1), np.sqrt(sum(variances)))
         band, bound = self.slack + critical * per_error, width + self.slack + margin * error
         return Gaps(
             self.engine,
@@ -78,19 +76,20 @@ class Comparison:
         )
 
     def unvisited(self, false_alarms: float) -> Array:
-        """Events that one side never or always shows, though at its usual pace it should have done both."""
+        """Events that one side never or always shows, though it mixes well enough to have done both."""
         is_constant = [(s.value % 1 == 0) & (s.effective < CERTAIN) for s in (self.found, self.expected)]
-        observed = self._surprise(self.found.effective / 4, self.expected.effective / 4)
-        return (is_constant[0] | is_constant[1]) & (observed > -ndtri(false_alarms / 2))
+        z = self._z_score(self.found.effective / 4, self.expected.effective / 4)
+        return (is_constant[0] | is_constant[1]) & (z > -ndtri(false_alarms / 2))
 
-    def _surprise(self, found_draws: Array, expected_draws: Array) -> Array:
+    def _z_score(self, found_draws: Array, expected_draws: Array) -> Array:
+        """The root of the likelihood-ratio statistic, for the part of each gap that exceeds the slack."""
         found, expected = self.found.value, self.expected.value
         nearest = np.clip(found, expected - self.slack, expected + self.slack)
-        return surprise(found, found_draws, nearest, expected_draws)
+        return np.sqrt(likelihood_ratio_statistic(found, found_draws, nearest, expected_draws))
 
 
 def compare(reference: Fit, candidate: Fit) -> list[Comparison]:
-    """Every variable that both have, the dependence between the random ones, and the probabilities asked."""
+    """Compare the shared variables, the dependence between the random ones, and the probabilities asked."""
     model, engine = reference.prepared, candidate.engine
     shared = reference.posterior.draws.values.keys() & candidate.posterior.draws.values.keys()
     quantities = [
@@ -105,21 +104,21 @@ def compare(reference: Fit, candidate: Fit) -> list[Comparison]:
             kind,
             quantity.keys,
             points,
-            quantity.expected.shares_between(low, high),
-            quantity.found.shares_between(low, high),
+            quantity.expected.proportions_between(low, high),
+            quantity.found.proportions_between(low, high),
             quantity,
         )
         for quantity in [*quantities, *filter(None, [log_density])]
         for kind, points, low, high in quantity.events()
     ]
-    if pairs := paired_shares(random):
+    if pairs := paired_proportions(random):
         keys, expected, found = pairs
         points = np.full((len(keys), 1), np.nan)
         comparisons.append(Comparison(engine, DEPENDENCE, "dependence", keys, points, expected, found))
     for question in model.questions:
         is_answered = all(_has_answer(fit, question) for fit in (reference, candidate))
         if is_answered and _is_probability(question) and shared >= set(variables_in(question.expression)):
-            expected, found = (_answer_shares(fit, question) for fit in (reference, candidate))
+            expected, found = (_answer_proportions(fit, question) for fit in (reference, candidate))
             text, point = question.text, np.full((1, 1), np.nan)
             comparisons.append(Comparison(engine, text, "answer", [text], point, expected, found))
     return comparisons
@@ -136,13 +135,13 @@ def _is_probability(question: Question) -> bool:
     return is_plain and tuple(range_of(question.expression)) == (0, 1, True)
 
 
-def _answer_shares(fit: Fit, question: Question) -> Shares:
-    answer = fit.posterior.answers.get(question.text)
-    if answer is not None and answer.mcse is None:
-        slack = Series.of(fit, np.zeros(1)).slack + (answer.error or 0)
-        return Shares.independent(np.clip([[answer.value]], 0, 1), CERTAIN, slack)
+def _answer_proportions(fit: Fit, question: Question) -> Proportions:
+    answer = fit.posterior.answers[question.text]
+    if answer.mcse is None:
+        slack = Sample.of(fit, np.zeros(1)).slack + (answer.error or 0)
+        return Proportions.independent(np.clip([[answer.value]], 0, 1), CERTAIN, slack)
     (holds,) = evaluate_on_draws(
         fit.prepared, [question.expression], fit.posterior.draws, fit.settings.rng("ask")
     )
     events = (holds != 0)[None, None]
-    return Series.of(fit, holds).shares_of(events, events)
+    return Sample.of(fit, holds).proportions_of(events, events)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.checks.comparison import Comparison
-from bayescheck.checks.dependence import LOG_DENSITY
-from bayescheck.checks.health import divergences
-from bayescheck.checks.modes import SMALLEST_MODE
+from bayescheck.checks.comparison.dependence import LOG_DENSITY
+from bayescheck.checks.comparison.events import Comparison
+from bayescheck.checks.findings.health import divergences
+from bayescheck.checks.findings.modes import SMALLEST_MODE
 from bayescheck.checks.outcome import approximation_of, named
 from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
@@ -22,11 +22,11 @@ class Cause:
     name: str
     text: str
     culprit: str | None = None
-    """Set where the draws themselves show which side is wrong."""
+    """The engine at fault, where the draws themselves show it."""
 
 
 def figures_in_words(comparison: Comparison, at: Position, reference: Fit) -> str:
-    """Such as "P(theta <= 0.5) is 0.213 in pymc and 0.113 in exact"."""
+    """Both probabilities of one event, such as "P(theta <= 0.5) is 0.213 in pymc and 0.113 in exact"."""
     key, point = comparison.keys[at[0]], comparison.points[at]
     if comparison.kind == "dependence":
         event = f"the chance that {key},"
@@ -53,9 +53,9 @@ def likely_cause(comparison: Comparison, at: Position, reference: Fit, candidate
     quantity = comparison.quantity
     if quantity is not None and quantity.name != LOG_DENSITY:
         sides = [(candidate, quantity.found), (reference, quantity.expected)]
-        for (fit, series), (_, other) in (sides, sides[::-1]):
-            if not series.is_independent and (
-                cause := _poor_coverage(fit, series.values[at[0]], other.values[at[0]], quantity.is_discrete)
+        for (fit, sample), (_, other) in (sides, sides[::-1]):
+            if not sample.is_independent and (
+                cause := _poor_coverage(fit, sample.values[at[0]], other.values[at[0]], quantity.is_discrete)
             ):
                 return cause
     for fit in (candidate, reference):

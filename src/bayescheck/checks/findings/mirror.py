@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayescheck.checks.outcome import Finding
-from bayescheck.graph import Array, cell_count, walk
+from bayescheck.graph import Array, widest
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.fit import Fit
@@ -28,9 +28,9 @@ _LEAST_WEIGHT = 0.001
 def mirror_finding(fit: Fit) -> Finding | None:
     """A remark that suggests a `require` line, if the posterior gives weight to a mirror solution."""
     model, draws = fit.prepared, fit.posterior.draws
-    shares = [v for v in model.unknowns if tuple(v.node.span) == (0, 1) and not v.event_dims]
-    classes = [v for v in shares if v.discrete]
-    probabilities = [v for v in shares if not v.discrete]
+    in_unit_range = [v for v in model.unknowns if tuple(v.node.span) == (0, 1) and not v.event_dims]
+    classes = [v for v in in_unit_range if v.discrete]
+    probabilities = [v for v in in_unit_range if not v.discrete]
     if not 3 <= len(probabilities) <= _MOST_PROBABILITIES:
         return None
     mirrors = [
@@ -38,8 +38,8 @@ def mirror_finding(fit: Fit) -> Finding | None:
         for mirror in _mirrors(probabilities)
         if len({name == source for name, (source, _) in mirror.items()}) == 2
     ]
-    parts = walk(part for v in model.random.values() for part in (v.value, *v.distribution.expressions))
-    if not mirrors or max(len(mirrors), _DRAWS) * max(cell_count(node.dims) for node in parts) > _MOST_CELLS:
+    width = widest(part for variable in model.random.values() for part in variable.inputs)
+    if not mirrors or max(len(mirrors), _DRAWS) * width > _MOST_CELLS:
         return None
     step = max(1, draws.count // _DRAWS)
     sample = {v.name: np.asarray(draws.values[v.name][..., ::step], float) for v in model.unknowns}
@@ -79,7 +79,7 @@ def _image(values: dict[str, Array], mirror: Mirror) -> dict[str, Array]:
 
 
 def _symmetries(likelihood: LogJoint, mirrors: list[Mirror], sample: dict[str, Array]) -> list[Mirror]:
-    """Those that leave the likelihood as it is, screened at one draw and confirmed at the others."""
+    """The maps that leave the likelihood as it is, screened at one draw and confirmed at the others."""
     point = {name: values[..., :1] for name, values in sample.items()}
     images = [_image(point, mirror) for mirror in mirrors]
     screened = likelihood({name: np.concatenate([image[name] for image in images], -1) for name in point})

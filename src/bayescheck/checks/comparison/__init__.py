@@ -1,0 +1,1 @@
+"""The statistics of a check: the probabilities of events under two solutions, and their errors."""
