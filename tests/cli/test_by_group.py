@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.spec.writing import spec_text
+from tests.frontends.spec.writing import spec_text
 
 
 @pytest.fixture

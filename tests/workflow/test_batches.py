@@ -9,7 +9,7 @@ from bayescheck.results.posterior import Settings
 from bayescheck.workflow import batches
 from bayescheck.workflow.tidy import cell_entries
 from tests.cluster import loopback_cluster
-from tests.spec.writing import model_of
+from tests.frontends.spec.writing import model_of
 
 HEAD = "tables: {row: unused.csv}"
 RATE = ["rate ~ Beta(1, 1)", "k[row] ~ Binomial(n, rate)"]

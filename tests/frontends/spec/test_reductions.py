@@ -5,7 +5,7 @@ import pytest
 import bayescheck as bc
 from bayescheck.graph import cell_count, walk
 from tests import specs
-from tests.spec.writing import model_of, refusal, value_of
+from tests.frontends.spec.writing import model_of, refusal, value_of
 
 TABLE = "tables: {row: t.csv}"
 TANKS = pd.DataFrame({"group": list("abaab"), "n": 10, "k": [9, 4, 10, 8, 6]})

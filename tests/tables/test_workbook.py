@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 import bayescheck as bc
-from tests.spec.writing import labels_of, model_of, observed, value_of
+from tests.frontends.spec.writing import labels_of, model_of, observed, value_of
 
 MODEL = ["p[site] ~ Beta(1, 1)", "d[row] = dose", "ill[row] ~ Bernoulli(p[site])"]
 HEADER = ["Site", "Dose", "Ill"]

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import bayescheck as bc
-from tests.spec.writing import COIN, COIN_DATA, labels_of, model_of, observed, value_of
+from tests.frontends.spec.writing import COIN, COIN_DATA, labels_of, model_of, observed, value_of
 
 GRID = """
 dims:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bayescheck as bc
-from tests.spec.writing import model_of, observed
+from tests.frontends.spec.writing import model_of, observed
 
 BINOMIAL = ["p ~ Beta(1, 1)", "x[row] ~ Binomial(n, p)"]
 MARGINS = {

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import bayescheck as bc
-from tests.spec.writing import COIN, COIN_DATA, labels_of, model_of, observed
+from tests.frontends.spec.writing import COIN, COIN_DATA, labels_of, model_of, observed
 
 ARMS = ("dims: {arm: [A, B]}\ndata:\n  wins[arm]: [1, 2]", "wins[arm] ~ Poisson(3)")
 FLIPS = ("data:\n  y[i]: [1]", "y[i] ~ Bernoulli(0.5)")

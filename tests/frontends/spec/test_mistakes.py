@@ -1,7 +1,7 @@
 import pytest
 
 import bayescheck as bc
-from tests.spec.writing import COIN, COIN_DATA, model_of, refusal
+from tests.frontends.spec.writing import COIN, COIN_DATA, model_of, refusal
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.cli.session import assigned, load_model
-from tests.spec.writing import model_of, observed, refusal, value_of
+from tests.frontends.spec.writing import model_of, observed, refusal, value_of
 
 TABLE = "tables: {variant: t.csv}"
 EXPORT = pd.DataFrame(

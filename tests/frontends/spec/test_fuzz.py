@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bayescheck as bc
 from bayescheck.distributions import FAMILIES
-from tests.spec.writing import model_of
+from tests.frontends.spec.writing import model_of
 
 FUZZ = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 

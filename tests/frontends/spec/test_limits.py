@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from bayescheck import limits
-from tests.spec.writing import spec_text
+from tests.frontends.spec.writing import spec_text
 
 pytest.importorskip("resource")
 

@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from tests.spec.writing import model_of, refusal
+from tests.frontends.spec.writing import model_of, refusal
 
 
 def prior(belief, head="", left="p"):

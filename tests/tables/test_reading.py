@@ -3,7 +3,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.tables import delimited
-from tests.spec.writing import labels_of, model_of, observed, value_of
+from tests.frontends.spec.writing import labels_of, model_of, observed, value_of
 
 SURVEY = [
     "p[region] ~ Beta(1, 1)",
