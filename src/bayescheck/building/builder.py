@@ -1,7 +1,8 @@
 """Collect a model's statements, parents first, and check them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,6 @@ from bayescheck.graph import (
     Variable,
     cell_count,
     expand,
-    merged_dims,
     range_of,
     shape_of,
     substitute,
@@ -85,10 +85,7 @@ class ModelBuilder:
         for layer in distribution.layers:
             if layer.family.form_for(layer.arguments) is None:
                 raise BadInput(f"`{name}` gives {layer.family.name} {listing(layer.arguments)}.", place)
-            own = (*dims, *layer.keywords.values())
-            self._refuse_stray_dims(
-                name, merged_dims(*(x.dims for x in layer.arguments.values())), own, place
-            )
+            _refuse_stray_dims(name, layer.arguments.values(), (*dims, *layer.keywords.values()), place)
         self._claim(name, dims, place)
         lower, upper, integer = distribution.range(self._ranges)
         text = text or f"{_left_side(name, dims)} ~ {written_distribution(distribution, self._names)}"
@@ -110,21 +107,18 @@ class ModelBuilder:
     ) -> Derived:
         """`name[dims] = expression`. Its values are positions along `over`, if that is given."""
         dims = expression.dims if dims is None else dims
-        self._refuse_stray_dims(name, expression.dims, dims, place)
+        _refuse_stray_dims(name, [expression], dims, place)
         self._claim(name, dims, place)
-        text, whole = (
-            text or f"{_left_side(name, dims)} = {written(expression, self._names)}",
-            expand(expression, dims),
-        )
+        text = text or f"{_left_side(name, dims)} = {written(expression, self._names)}"
+        whole = expand(expression, dims)
         self._derived[name] = Derived(name, whole, text, place, over, range_of(whole, self._ranges).integer)
         return self._derived[name]
 
     def require(self, condition: Expression, *, text: str = "", place: Place = _NOWHERE) -> None:
         """Restrict the joint prior to where `condition` holds in every cell."""
         text = text or f"require {written(condition, self._names)}"
-        self._refuse_unless_condition(
-            condition, text, place, "Write a comparison, such as `require theta > 0.5`."
-        )
+        hint = "Write a comparison, such as `require theta > 0.5`."
+        self._refuse_unless_condition(condition, text, place, hint)
         self._requirements.append(Requirement(condition, text, place))
 
     def ask(self, question: Question, *, is_probability: bool = False) -> None:
@@ -143,16 +137,9 @@ class ModelBuilder:
 
     def draft(self, origin: Origin | None = None) -> Model:
         """The statements so far, not yet checked against one another or the data."""
-        statements: dict[str, Any] = {
-            "requirements": tuple(self._requirements),
-            "questions": tuple(self._questions),
-        }
-        facts: dict[str, Any] = {
-            "data": dict(self.constants),
-            "origin": origin or _Replay(self),
-            **self._about,
-        }
-        return Model(dict(self._random), dict(self._derived), **statements | facts)
+        random, derived, data = dict(self._random), dict(self._derived), dict(self.constants)
+        requirements, questions = tuple(self._requirements), tuple(self._questions)
+        return Model(random, derived, requirements, questions, data, origin or _Replay(self), **self._about)
 
     def build(self, origin: Origin | None = None) -> Model:
         """The checked model. With no `origin`, `with_data` replays these statements on the new values."""
@@ -173,12 +160,6 @@ class ModelBuilder:
         if not (integer and lower >= 0 and upper <= 1):
             raise BadInput(f"`{text}` needs a condition, which is true or false.", place, hint)
 
-    def _refuse_stray_dims(self, name: str, found: Dims, allowed: Dims, place: Place) -> None:
-        for dim in (dim for dim in found if dim not in allowed):
-            raise BadInput(
-                f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", place
-            )
-
     @property
     def _names(self) -> dict[Expression, str]:
         return {variable.expression: name for name, variable in self._derived.items()}
@@ -198,18 +179,13 @@ class _Replay:
     def with_data(self, data: Mapping[str, Any]) -> Model:
         old = self.builder.draft()
         for name in data.keys() - old.data.keys() - old.random.keys():
-            raise BadInput(
-                f"nothing in the model uses the data `{name}`.",
-                hint=did_you_mean(name, [*old.data, *old.random]),
-            )
+            hint = did_you_mean(name, [*old.data, *old.random])
+            raise BadInput(f"nothing in the model uses the data `{name}`.", hint=hint)
         builder = ModelBuilder(title=old.title, description=old.description, source=old.source)
         new: dict[Expression, Expression] = {
             x: builder.data(name, data.get(name, x.value), x.dims) for name, x in old.data.items()
         }
-
-        def moved(expression: Expression) -> Expression:
-            return substitute(expression, {}, new)
-
+        moved = partial(substitute, by_name={}, memo=new)
         for name, v in old.random.items():
             observed = data.get(name, v.observed)
             new[v.node] = builder.random(
@@ -224,6 +200,11 @@ class _Replay:
         for question in old.questions:
             builder.ask(question.mapped(moved))
         return builder.build()
+
+
+def _refuse_stray_dims(name: str, right: Iterable[Expression], left: Dims, place: Place) -> None:
+    for dim in (dim for expression in right for dim in expression.dims if dim not in left):
+        raise BadInput(f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", place)
 
 
 def _left_side(name: str, dims: Dims) -> str:

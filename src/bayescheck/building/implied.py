@@ -10,7 +10,7 @@ import numpy as np
 
 from bayescheck.building.notation import written
 from bayescheck.building.rare_states import rare_share
-from bayescheck.building.validity import Constraint, Ranges, open_constraints
+from bayescheck.building.validity import Precondition, Ranges, unproven_preconditions
 from bayescheck.graph import (
     Array,
     Constant,
@@ -18,6 +18,7 @@ from bayescheck.graph import (
     Expression,
     aligner,
     cell_count,
+    flattened,
     shape_of,
     substitute,
     variables_in,
@@ -32,7 +33,7 @@ _DRAWS, _DRAWS_FOR_A_SHARE, _FEWEST_DRAWS = 4_000, 100_000, 4
 _MOST_VALUES = 1_000_000
 _MOST_CELLS_TRIED = 200
 _ENOUGH = 50
-"""Draws, to estimate a share from."""
+"""The fewest draws from which a share is estimated."""
 
 
 def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Model:
@@ -50,12 +51,12 @@ def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Mod
     ranges: Ranges = {}
     for variable in (v for v in model.random.values() if v.name in informed and v.parents):
         is_sample = variable.distribution.base.family.without_replacement and not to_simulate
-        for constraint in open_constraints(variable, ranges, joint=not is_sample):
-            condition = constraint.condition
+        for needed in unproven_preconditions(variable, ranges, joint=not is_sample):
+            condition = needed.condition
             if not to_simulate and variable.name not in inner:
                 condition = _where_observed(condition, variable)
             if prior.is_cut_by(condition) and (to_simulate or prior.is_cut_by(_given_data(condition, model))):
-                text, share = f"require {written(constraint.condition, names)}", prior.share_cut_by(condition)
+                text, share = f"require {written(needed.condition, names)}", prior.share_cut_by(condition)
                 prior.requirements.append(Requirement(condition, text, variable.place, variable.name, share))
     return replace(model, requirements=tuple(prior.requirements))
 
@@ -101,22 +102,20 @@ class _Prior:
         names |= model.ancestors(variables_in(*(line.condition for line in lines)))
         variables = [replace(v, observed=None) for v in model.random.values() if v.name in names]
         lines = [replace(line, condition=self._tightest(line.condition, variables)) for line in lines]
-        constraint = Constraint(self._tightest(condition, variables))
-        draws = self._drawn(variables, [constraint.condition, *(line.condition for line in lines)], most)
+        needed = Precondition(self._tightest(condition, variables))
+        draws = self._drawn(variables, [needed.condition, *(line.condition for line in lines)], most)
         allowed = np.ones(draws[variables[0].name].shape[-1], dtype=bool)
         for line in lines:
-            allowed &= (
-                (evaluate(line.condition, draws) != 0).reshape(cell_count(line.condition.dims), -1).all(0)
-            )
+            allowed &= flattened(evaluate(line.condition, draws) != 0, line.condition.dims).all(axis=0)
         # Where the other lines leave too few draws, a needless line is the lesser harm.
         is_restricted = allowed.sum() >= min(_ENOUGH, len(allowed))
         if is_restricted and not allowed.all():
             draws = {name: values[..., allowed] for name, values in draws.items()}
         is_known = is_restricted and all(variable.is_proper for variable in variables)
-        margin, is_broken = constraint.measure(draws)
+        margin, is_broken = needed.measure(draws)
         if is_broken.sum() >= enough or not is_known or len(margin) < _ENOUGH:
             return float(is_broken.mean()), is_known and len(margin) >= _ENOUGH
-        return rare_share(constraint, [*variables, *lines], draws, self._rng), True
+        return rare_share(needed, [*variables, *lines], draws, self._rng), True
 
     def _drawn(self, variables: list[Random], read: Sequence[Expression], most: int) -> dict[str, Array]:
         """As many draws as are cheap, up to `most`. They are kept, as many conditions share ancestors."""
@@ -138,17 +137,17 @@ class _Prior:
         return sizes * self._rng.standard_normal((*shape_of(variable.dims), count))
 
     def _tightest(self, condition: Expression, variables: list[Random]) -> Expression:
-        """Of many rows, those at the extremes of the data and of the margin, and a sample."""
+        """`condition` cut down to its cells at the extremes of the data and of the margin, and a sample."""
         dims, size = condition.dims, cell_count(condition.dims)
         if size <= _MOST_CELLS_TRIED or any(set(v.dims) >= set(dims) for v in variables):
             return condition
-        margin = Constraint(condition).margin
+        margin = Precondition(condition).margin
         tables = [evaluate(margin, self._drawn(variables, [margin], _ENOUGH), dims)]
         for node in walk([condition]):
             if isinstance(node, Constant) and node.dims and set(node.dims) <= set(dims):
                 tables.append(aligner(node.dims, dims)(node.value[..., None]))
         cells = [np.linspace(0, size - 1, _MOST_CELLS_TRIED // 4).astype(int)]
         for table in tables:
-            columns = np.broadcast_to(table, (*shape_of(dims), table.shape[-1])).reshape(size, -1)
+            columns = flattened(table, dims)
             cells += [columns.argmin(axis=0), columns.argmax(axis=0)]
         return flat_cells(condition, dims, Dim("cell", np.unique(np.concatenate(cells))))

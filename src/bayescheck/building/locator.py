@@ -7,7 +7,7 @@ from bayescheck.graph import Array, Dim, Dims
 
 
 class Locator:
-    """Knows labels alone. A frontend that reads files overrides it, to name lines and rows."""
+    """Names a cell by its labels. A frontend that reads files subclasses it, to name lines and rows."""
 
     def label(self, dim: Dim, position: int) -> str:
         """A place along a dim, as the user would look for it."""

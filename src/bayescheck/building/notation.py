@@ -28,12 +28,11 @@ _OPERATORS = {
 }
 
 type _Text = tuple[str, int]
-"""With the precedence of its outermost operator."""
+"""An expression's text, with the precedence of its outermost operator."""
 
 
 def written(expression: Expression, names: Mapping[Expression, str]) -> str:
     """The expression as text, with the nodes in `names` (derived variables) called by their names."""
-
     names = {node.children[-1] if isinstance(node, Snapped) else node: name for node, name in names.items()}
 
     def visit(node: Expression, parts: list[_Text]) -> _Text:

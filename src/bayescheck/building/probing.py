@@ -61,7 +61,7 @@ def _probes(expression: Expression, model: Model, most: int) -> dict[str, Array]
 
 
 def _continuous_probes(expression: Expression, model: Model) -> dict[str, Array] | None:
-    """A few draws, where some of what `expression` reads is continuous."""
+    """A few prior draws of what `expression` reads; None if all of that is discrete."""
     if all(model.random[name].discrete for name in model.ancestors(variables_in(expression))):
         return None
     values = _probes(expression, model, _FEW)
@@ -95,28 +95,21 @@ def _probe_entries(
     invalid = entries.value[~np.all([np.isfinite(entries.value), *domain.conditions(entries.value)], axis=0)]
     if invalid.size and (values := _reachable_probes(argument, model)):
         for value in np.intersect1d(invalid, evaluate(argument, values)):
-            raise BadInput(
-                f"in the {variable.family_name} for `{variable.name}`, "
-                f"`{name}` must be {domain.description}, but it can be {format_number(value)}.",
-                variable.place,
-            )
-    if (
-        name != "p"
-        or dim is None
-        or dim not in entries.dims
-        or constant_value(sums_to_one(entries, dim)).all()
-    ):
-        return
-    if (values := _reachable_probes(argument, model)) and not evaluate(
-        sums_to_one(argument, dim), values
-    ).all():
-        raise _bad_sum(variable, dim)
+            demand = f"`{name}` must be {domain.description}, but it can be {format_number(value)}"
+            raise parameter_error(variable, demand)
+    if name == "p" and dim and dim in entries.dims and not constant_value(sums_to_one(entries, dim)).all():
+        values = _reachable_probes(argument, model)
+        if values and not evaluate(sums_to_one(argument, dim), values).all():
+            raise _bad_sum(variable, dim)
+
+
+def parameter_error(variable: Random, demand: str, hint: str = "") -> BadInput:
+    return BadInput(f"in the {variable.family_name} for `{variable.name}`, {demand}.", variable.place, hint)
 
 
 def _bad_sum(variable: Random, dim: Dim) -> BadInput:
-    problem = f"in the {variable.family_name} for `{variable.name}`, `p` must sum to 1 along `{dim.name}`."
     hint = "Check each row of its table, or write `weights=`." if "weights" in variable.family.domains else ""
-    return BadInput(problem, variable.place, hint)
+    return parameter_error(variable, f"`p` must sum to 1 along `{dim.name}`", hint)
 
 
 def _probe_keys(variable: Random, argument: Expression, model: Model, fixed: Fixed) -> None:
@@ -147,10 +140,8 @@ def refuse_exact_hit(condition: Expression, statement: Requirement | Question, m
             refuse_exact_hit(part, statement, model)
     if condition.op != "equal" or not _is_smooth(condition.children, model):
         return
-    left, right = condition.children
-    if (values := _continuous_probes(left - right, model)) and not np.isclose(
-        evaluate(left - right, values), 0
-    ).any():
+    gap = condition.children[0] - condition.children[1]
+    if (values := _continuous_probes(gap, model)) and not np.isclose(evaluate(gap, values), 0).any():
         raise BadInput(
             f"`{statement.text}` asks a continuous quantity to hit one value, which has probability zero.",
             statement.place,
@@ -182,9 +173,6 @@ def _probe_counts(variable: Random, model: Model) -> None:
         if not moving or any(other.has_data for other in moving):
             continue
         if (values := _continuous_probes(argument, model)) and (evaluate(argument, values) % 1).all():
-            raise BadInput(
-                f"in the {variable.family_name} for `{variable.name}`, `{name}` must be a whole number, "
-                f"but `{moving[0].name}` is continuous.",
-                variable.place,
-                "Give it a discrete prior, such as DiscreteUniform or Poisson, or round down with `// 1`.",
-            )
+            demand = f"`{name}` must be a whole number, but `{moving[0].name}` is continuous"
+            hint = "Give it a discrete prior, such as DiscreteUniform or Poisson, or round down with `// 1`."
+            raise parameter_error(variable, demand, hint)

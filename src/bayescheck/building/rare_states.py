@@ -1,4 +1,4 @@
-"""The prior probability of breaking a constraint, where plain draws seldom do: subset simulation.
+"""The prior probability of breaking a condition, where plain draws seldom do: subset simulation.
 
 Au and Beck (2001). Each level keeps the tenth of the draws that come nearest to breaking it, and moves
 them by Metropolis steps under the prior, held to that nearness.
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayescheck.building.validity import Constraint
+from bayescheck.building.validity import Precondition
 from bayescheck.graph import Array
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.densities import LogJoint
@@ -21,12 +21,12 @@ _KEPT = 0.1
 
 
 def rare_share(
-    constraint: Constraint, prior: Sequence[Random | Requirement], draws: Values, rng: np.random.Generator
+    condition: Precondition, prior: Sequence[Random | Requirement], draws: Values, rng: np.random.Generator
 ) -> float:
-    """The share of `prior` that breaks `constraint`, from `draws` of it. Rough: below 1e-9, often 0."""
+    """The share of `prior` that breaks `condition`, from `draws` of it. Rough: below 1e-9, often 0."""
     variables = [statement for statement in prior if isinstance(statement, Random)]
     state = {variable.name: draws[variable.name] for variable in variables}
-    margin, is_broken = constraint.measure(state)
+    margin, is_broken = condition.measure(state)
     log_prior, share = None, 1.0
     for _ in range(_LEVELS):
         known = margin[np.isfinite(margin)]
@@ -43,7 +43,7 @@ def rare_share(
         margin, is_broken, density = margin[picks], is_broken[picks], log_prior(state)
         for _ in range(_STEPS):
             proposal = _proposal(variables, state, rng)
-            new_density, (new_margin, breaks) = log_prior(proposal), constraint.measure(proposal)
+            new_density, (new_margin, breaks) = log_prior(proposal), condition.measure(proposal)
             moves = (new_margin <= level) & (new_density + rng.exponential(size=len(picks)) > density)
             moves &= np.isfinite(new_density)
             state = {name: np.where(moves, proposal[name], state[name]) for name in state}

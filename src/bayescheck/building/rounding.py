@@ -61,7 +61,7 @@ def forgive_rounding(model: Model) -> Model:
 
 
 class Tolerant:
-    """Call it on an expression, for the same one with its tolerances."""
+    """Rewrites an expression so that each of its jumps has a tolerance for rounding."""
 
     def __init__(self, continuous: set[str]) -> None:
         self._error = ErrorAnalysis(continuous)
@@ -145,7 +145,7 @@ def _rounded(x: Expression) -> Expression:
 
 
 def _compared(node: Expression, error: Roundoff) -> Expression:
-    """The tolerance goes on the simpler side, so that a threshold stays a threshold."""
+    """A comparison with a tolerance, put on the simpler side so that a threshold stays a threshold."""
     near = simplest(node.children)
     tolerance = error.tolerance(near)
 

@@ -76,7 +76,7 @@ class ErrorAnalysis:
         if not node.children or node.declaration.gives_label:
             return Roundoff(1)
         if node.carried:
-            return _chosen(node, parts, node.carried)
+            return _chosen(node, parts)
         known = [part for part in parts if part]
         if known and node.op in ("minimum", "maximum"):
             return Roundoff(max(p.roundings for p in known), _total([p.absolute for p in known]))
@@ -134,7 +134,7 @@ class ErrorAnalysis:
 
 
 def simplest(expressions: Sequence[Expression]) -> Expression:
-    """The one that reads the fewest variables; of equals, the last."""
+    """The expression that reads the fewest variables; of equals, the last."""
     return min(reversed(expressions), key=lambda expression: len(variables_in(expression)))
 
 
@@ -143,9 +143,9 @@ def _total(terms: Sequence[Expression | None]) -> Expression | None:
     return reduce(operator.add, present) if present else None
 
 
-def _chosen(node: Expression, parts: list[Roundoff | None], choices: Sequence[int]) -> Roundoff | None:
-    """For a node whose value is that of one of its children at `choices`."""
-    known = {position: part for position in choices if (part := parts[position])}
+def _chosen(node: Expression, parts: list[Roundoff | None]) -> Roundoff | None:
+    """The roundoff of a node whose value is that of one of its carried children."""
+    known = {position: part for position in node.carried if (part := parts[position])}
     if not known:
         return None
     roundings = max(part.roundings for part in known.values())
@@ -153,7 +153,7 @@ def _chosen(node: Expression, parts: list[Roundoff | None], choices: Sequence[in
     if not absolutes:
         return Roundoff(roundings)
     children = [
-        absolutes.get(position, Constant(0)) if position in choices else child
+        absolutes.get(position, Constant(0)) if position in node.carried else child
         for position, child in enumerate(node.children)
     ]
     return Roundoff(roundings, node.with_children(children))

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayescheck import limits
 from bayescheck.building.locator import Locator
-from bayescheck.building.probing import probe_parameters, refuse_exact_hit
+from bayescheck.building.probing import parameter_error, probe_parameters, refuse_exact_hit
 from bayescheck.distributions.constraints import PROBABILITY, Domain
 from bayescheck.errors import BadInput, ImpossibleData, format_number
 from bayescheck.graph import INEQUALITIES, Array, Constant, Expression, as_expression, range_of, substitute
@@ -18,9 +18,7 @@ class _Constants:
     """Works out the expressions that depend on no unknown."""
 
     def __init__(self, model: Model) -> None:
-        self._known = {
-            variable.name: variable.value for variable in model.observed if not variable.missing_count
-        }
+        self._known = {v.name: v.value for v in model.observed if not v.missing_count}
         self._filled: dict[Expression, Expression] = {}
 
     def __call__(self, expression: Expression) -> Constant | None:
@@ -47,9 +45,7 @@ def validate(model: Model, locate: Locator) -> None:
             if (fixed := constant(rule)) is not None and not fixed.value.all():
                 raise _bad_parameter(variable, demand, locate.cell(fixed.dims, fixed.value == 0))
         if variable.observed is not None:
-            rules = variable.distribution.support.conditions(variable.value)
-            fixed_rules = [(constant(rule), fault) for rule, fault in rules]
-            _check_data(variable, fixed_rules, locate)
+            _check_data(variable, constant, locate)
             _check_open_bounds(variable, constant, locate)
         probe_parameters(variable, model, constant)
     for requirement in model.requirements:
@@ -67,14 +63,14 @@ def validate(model: Model, locate: Locator) -> None:
 
 def _bad_parameter(variable: Random, demand: str, detail: str) -> BadInput:
     family, given = variable.distribution.base.family, variable.distribution.base.arguments.keys()
-    problem, hint = f"in the {family.name} for `{variable.name}`, {demand}{detail}.", ""
     if "weights" in given and "`p`" in demand:
-        problem = f"in the {family.name} for `{variable.name}`, some of the `weights` must be above zero."
-    elif "sum to 1" in demand and "weights" in family.domains:
+        return parameter_error(variable, "some of the `weights` must be above zero")
+    hint = ""
+    if "sum to 1" in demand and "weights" in family.domains:
         hint = "For numbers that are only in proportion, write `weights=`."
     elif "sigma" in given and family.domains.get("mu") is PROBABILITY:
         hint = "`sigma` must be below sqrt(mu * (1 - mu))."
-    return BadInput(problem, variable.place, hint)
+    return parameter_error(variable, demand + detail, hint)
 
 
 def _check_argument(variable: Random, name: str, domain: Domain, argument: Constant, locate: Locator) -> None:
@@ -82,22 +78,17 @@ def _check_argument(variable: Random, name: str, domain: Domain, argument: Const
     is_bad = ~np.all([abs(values) <= most, *domain.conditions(values)], axis=0)
     if not is_bad.any():
         return
-    value = values[is_bad][0]
-    demand = f"`{name}` must be {domain.description}"
-    if most < abs(value) < np.inf:
+    value, demand = format_number(values[is_bad][0]), f"`{name}` must be {domain.description}"
+    if most < abs(values[is_bad][0]) < np.inf:
         demand += f" (up to {most:,})"
     row = locate.row(argument.name, argument.dims, int(np.argmax(is_bad))) if argument.name else None
     if row is None:
-        raise _bad_parameter(
-            variable, demand, f", but it is {format_number(value)}{locate.cell(argument.dims, is_bad)}"
-        )
-    problem = (
-        f"the column `{argument.name}` holds {format_number(value)}, but in `{variable.text}`, {demand}."
-    )
+        raise _bad_parameter(variable, demand, f", but it is {value}{locate.cell(argument.dims, is_bad)}")
+    problem = f"the column `{argument.name}` holds {value}, but in `{variable.text}`, {demand}."
     raise BadInput(problem, row, "Check the data against the model.")
 
 
-def _check_data(variable: Random, rules: list[tuple[Constant | None, str]], locate: Locator) -> None:
+def _check_data(variable: Random, constant: _Constants, locate: Locator) -> None:
     data = variable.observed
     assert data is not None
     is_missing = np.isnan(data)
@@ -106,6 +97,7 @@ def _check_data(variable: Random, rules: list[tuple[Constant | None, str]], loca
         place = locate.entry(variable.name, variable.dims)
         raise BadInput(f"`{variable.name}` has a vector that is only partly observed.", place, hint)
     lower, upper = variable.node.span
+    rules = [(constant(x), fault) for x, fault in variable.support.conditions(variable.value)]
     faults = [(constant_value(rule, variable.dims) == 0, fault) for rule, fault in rules if rule is not None]
     faults += [
         (data < lower, "is below the least possible value"),

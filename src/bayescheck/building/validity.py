@@ -33,8 +33,8 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Constraint:
-    """A condition on the unknowns that must hold in every cell. It tells a true breach from rounding."""
+class Precondition:
+    """What must hold in every cell for some parameters to be valid. It tells a breach from rounding."""
 
     condition: Expression
 
@@ -105,10 +105,10 @@ def _has_atoms(node: Expression, parts: list[bool]) -> bool:
     return any(parts) or (node.varies and node.declaration.smoothness is not Smoothness.SMOOTH)
 
 
-def open_constraints(variable: Random, ranges: Ranges, *, joint: bool) -> list[Constraint]:
-    """What the parameters of `variable` must meet, and may not. The plainest come first."""
-    constraints = map(Constraint, _conditions(variable, ranges, joint))
-    return [constraint for constraint in constraints if not constraint.is_proven(ranges)]
+def unproven_preconditions(variable: Random, ranges: Ranges, *, joint: bool) -> list[Precondition]:
+    """What the parameters of `variable` must meet, where their ranges do not prove it; plainest first."""
+    preconditions = map(Precondition, _conditions(variable, ranges, joint))
+    return [each for each in preconditions if not each.is_proven(ranges)]
 
 
 def _conditions(variable: Random, ranges: Ranges, joint: bool) -> Iterator[Expression]:
@@ -118,7 +118,7 @@ def _conditions(variable: Random, ranges: Ranges, joint: bool) -> Iterator[Expre
         yield from fold(argument, lambda node, parts: _defined_if(node, parts, ranges), memo)
     for argument in distribution.base.arguments.values():
         has_poles = any(node.op == "divide" or node.declaration.domain for node in walk([argument]))
-        if has_poles and (finite := Constraint(apply(np.abs, argument) < math.inf)).has_atoms:
+        if has_poles and (finite := Precondition(apply(np.abs, argument) < math.inf)).has_atoms:
             yield finite.condition
     for rule, _ in distribution.conditions(joint=joint):
         yield from rule.children if rule.op == "logical_and" else [rule]
@@ -144,16 +144,15 @@ def _defined_if(node: Expression, parts: list[list[Expression]], ranges: Ranges)
         lower, upper, _ = node.declaration.domain(*(range_of(child, ranges) for child in node.children))
         own = [first >= lower] * (lower > -math.inf) + [first <= upper] * (upper < math.inf)
     inherited = dict.fromkeys(condition for part in parts for condition in part)
-    return [*inherited, *(condition for condition in own if not Constraint(condition).is_proven(ranges))]
+    return [*inherited, *(c for c in own if not Precondition(c).is_proven(ranges))]
 
 
 def _carried(node: Expression, position: int, condition: Expression) -> Expression:
     """A child's condition, for just those of its cells that `node` reads."""
     match node:
         case Stack():
-            return Stack(
-                node.dim, [condition if n == position else Constant(1) for n in range(len(node.dim))]
-            )
+            items = [condition if n == position else Constant(1) for n in range(len(node.dim))]
+            return Stack(node.dim, items)
         case Select() if position == 0 and set(node.along) & set(condition.dims):
             if condition.op in INEQUALITIES and not condition.children[1].dims:
                 left, bound = condition.children

@@ -8,6 +8,7 @@ import numpy as np
 from bayescheck.errors import BadInput
 from bayescheck.graph import (
     COMPARISONS,
+    TRUTH_VALUES,
     Array,
     Constant,
     Dim,
@@ -50,7 +51,7 @@ class Estimator:
         self._shares: dict[Expression, Array] = {}
 
     def answer(self, question: Question, series: Array, given: Array | None) -> Answer:
-        """`series` and `given` are the question's two parts at each draw."""
+        """Answer a question from the values of its expression, `series`, and of its `given` at each draw."""
         if not variables_in(*question.expressions):
             if given is not None and not given[0]:
                 raise BadInput(f"the condition given in `{question.text}` is false.", question.place)
@@ -76,7 +77,7 @@ class Estimator:
         unseen = self._unseen(question.expression, sums) if share else 0
         result = average(series[None], self._draws, width, weights, unseen)
         answer = Answer(result.mean.item(), mcse=result.mcse.item(), reason=result.reasons[0])
-        is_probability = range_of(question.expression) == (0, 1, True)
+        is_probability = range_of(question.expression) == TRUTH_VALUES
         if math.isnan(answer.value) and is_probability and given is None and np.isfinite(series).all():
             bound = upper_bound(series.mean(), self._draws.count * self._draws.efficiency)
             return replace(answer, at_most=bound)
@@ -91,7 +92,7 @@ class Estimator:
             return Estimate(average(drawn, draws, width, unseen=unseen)) if np.any(unseen) else None
         series = found[1].reshape(drawn.shape)
         mean = average(series, draws, width if found[0].varies else math.inf, unseen=unseen)
-        if range_of(expression) == (0, 1, True):
+        if range_of(expression) == TRUTH_VALUES:
             shares = series.mean(axis=1)
             errors = np.column_stack([self._error_or_one_draw(mean.mcse)] * 2)
             table = np.array([0.0, 1.0]), np.column_stack([1 - shares, shares]), errors
@@ -146,7 +147,7 @@ class Estimator:
 
         `sums` is what is left of the expression once predictions are summed out.
         """
-        if range_of(expression) == (0, 1, True):
+        if range_of(expression) == TRUTH_VALUES:
             return 0
         error, left = np.zeros(1), self._conditions(sums or [expression])
         for condition in [c for c in self._conditions([expression]) if c in left][:_MOST_CONDITIONS]:
@@ -174,8 +175,7 @@ class Estimator:
         def is_condition(node: Expression) -> bool:
             if isinstance(node, Variable):
                 return node.integer and node.span == (0, 1) and (node.name in predictions or not node.dims)
-            is_comparison = node.op in COMPARISONS
-            return is_comparison and not node.dims and node.varies
+            return node.op in COMPARISONS and not node.dims and node.varies
 
         return dict.fromkeys(filter(is_condition, nodes))
 
@@ -190,10 +190,9 @@ class Estimator:
         picks = np.linspace(0, self._draws.count - 1, _FEW_DRAWS).astype(int)
         names = self._model.ancestors(variables_in(expression)) - predictions.keys()
         few = self._draws.taken(picks, names)
+        changed = substitute(expression, {}, memo)
         try:
-            return evaluate_on_draws(
-                model, [substitute(expression, {}, memo)], few, np.random.default_rng(0)
-            )[0]
+            return evaluate_on_draws(model, [changed], few, np.random.default_rng(0))[0]
         except BadInput:  # The condition guards a parameter that is not valid without it.
             return np.full(1, np.nan)
 

@@ -1,6 +1,6 @@
 """Evaluate expressions at each draw, drawing the predictions that they read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import cast
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, Expression, shape_of, slices, variables_in, widest
-from bayescheck.model import Model
+from bayescheck.model import Model, Random
 from bayescheck.numeric.careful.extended import Extended, Numbers, finite_floats, floats
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
@@ -41,6 +41,15 @@ def evaluate_on_draws(
             output[..., part] = floats(result)
     _refuse_undefined_choices(model, dict(zip(expressions, outputs, strict=True)))
     return outputs
+
+
+def descendants_of(variable: Random, among: Iterable[Random]) -> list[Random]:
+    """The variables in `among`, where parents come first, that depend on `variable`."""
+    found = {variable.name: variable}
+    for other in among:
+        if not found.keys().isdisjoint(other.parents):
+            found[other.name] = other
+    return list(found.values())[1:]
 
 
 def _numbers(draws: Draws, name: str, part: slice, is_delicate: bool) -> Numbers:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,7 @@ class Figures:
     forms: list[str] | None = None
     labels: list[str] | None = None
     probabilities: Array | None = None
-    """Of each of `labels`, (cells, labels)."""
+    """The probability of each of `labels`, (cells, labels)."""
     probability_errors: Array | None = None
     """The Monte Carlo error of each probability."""
     reasons: Array | None = None
@@ -117,21 +117,14 @@ def _is_discrete(variable: Random | Derived) -> bool:
     return variable.integer or node.declaration.gives_label or is_lookup
 
 
-def _levels(settings: Settings) -> Array:
-    return np.array([0.5, (1 - settings.interval) / 2, (1 + settings.interval) / 2])
+def _quantiles(quantile: Callable[[Array], Array], settings: Settings) -> dict[str, Array]:
+    levels = np.array([0.5, (1 - settings.interval) / 2, (1 + settings.interval) / 2])
+    return dict(zip(("median", "lower", "upper"), quantile(levels).T, strict=True))
 
 
 def _from_marginal(marginal: Marginal, settings: Settings) -> dict[str, Array]:
     mean, sd = marginal.moments()
-    median, lower, upper = marginal.quantile(_levels(settings)).T
-    columns = {
-        "mean": mean,
-        "sd": sd,
-        "median": median,
-        "lower": lower,
-        "upper": upper,
-        "mode": marginal.mode(),
-    }
+    columns = {"mean": mean, "sd": sd, **_quantiles(marginal.quantile, settings), "mode": marginal.mode()}
     if settings.shortest:
         columns["shortest_lower"], columns["shortest_upper"] = marginal.shortest(settings.interval).T
     if marginal.error is not None:
@@ -177,13 +170,8 @@ def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> A
 
 def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:
     ordered, count = np.sort(series, axis=1), draws.count
-    median, lower, upper = ordered[:, np.ceil(_levels(settings) * count - 1e-9).astype(int) - 1].T
-    columns = {
-        "sd": series.std(axis=1),
-        "median": median,
-        "lower": lower,
-        "upper": upper,
-    }
+    quantiles = _quantiles(lambda q: ordered[:, np.ceil(q * count - 1e-9).astype(int) - 1], settings)
+    columns = {"sd": series.std(axis=1), **quantiles}
     if settings.shortest:
         inside = math.ceil(settings.interval * count)
         first = np.argmin(ordered[:, inside - 1 :] - ordered[:, : count - inside + 1], axis=1)

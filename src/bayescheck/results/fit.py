@@ -12,9 +12,9 @@ from bayescheck.results.posterior import Answer, Posterior, Settings, Step
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    """As the user wrote it."""
+    """The model as the user wrote it."""
     prepared: Model
-    """As the engine saw it; its `reported` variables are those of the posterior."""
+    """The model as the engine saw it; its `reported` variables are those of the posterior."""
     posterior: Posterior
     settings: Settings
 

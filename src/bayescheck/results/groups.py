@@ -1,6 +1,6 @@
 """The optional groups of InferenceData, made from any engine's draws."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +25,7 @@ GROUPS = ("prior", "posterior_predictive", "log_likelihood")
 MOST_CELLS_IN_GROUP = 125_000_000
 _FEWEST_PRIOR_DRAWS = 100
 
-type Group = tuple[list[Random | Derived], dict[str, Array], int, int]
+type _Samples = tuple[Sequence[Random | Derived], dict[str, Array], int, int]
 """Variables, their draws, the number of chains and the number of draws."""
 
 
@@ -49,7 +49,7 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
 
     wanted = list(names)
     check_groups(fit.model, wanted)
-    groups: dict[str, Group] = {}
+    groups: dict[str, _Samples] = {}
     if "posterior_predictive" in wanted:
         groups["posterior_predictive"] = _posterior_predictive(fit)
     if "log_likelihood" in wanted:
@@ -59,7 +59,7 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
     if "log_likelihood" in wanted:
         # ArviZ pairs the cells of these groups by position, and a missing cell has no likelihood.
         data = {v.name: np.asarray(v.observed)[..., None] for v in fit.model.observed}
-        groups["observed_data"] = list(fit.model.observed), data, 1, 1
+        groups["observed_data"] = fit.model.observed, data, 1, 1
         for name in groups.keys() - {"prior", "log_likelihood"}:
             groups[name] = _without_missing_cells(fit.model, groups[name])
     datasets = {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
@@ -112,7 +112,7 @@ def replicate(fit: Fit, count: int) -> dict[str, Array]:
     return dict(zip(names, replicates, strict=True))
 
 
-def _prior(fit: Fit) -> tuple[Group, Group]:
+def _prior(fit: Fit) -> tuple[_Samples, _Samples]:
     model, draws = fit.model, fit.posterior.draws
     reported = [fit.prepared.reported[name] for name in draws.values]
     cells = sum(cell_count(variable.dims) for variable in [*model.observed, *reported, *model.predicted])
@@ -120,33 +120,30 @@ def _prior(fit: Fit) -> tuple[Group, Group]:
     count = max(_FEWEST_PRIOR_DRAWS, min(fit.settings.ess, MOST_CELLS_DRAWN // max(cells, 1)))
     _refuse_huge("prior", cells, count, "Use fewer rows, or counts in place of identical rows.")
     values, data = draw_jointly(model, reported, fit.settings.rng("prior"), count)
-    return (reported, values, 1, count), (list(model.observed), data, 1, count)
+    return (reported, values, 1, count), (model.observed, data, 1, count)
 
 
-def _posterior_predictive(fit: Fit) -> Group:
+def _posterior_predictive(fit: Fit) -> _Samples:
     model, draws = fit.model, fit.posterior.draws
     _refuse_huge("posterior_predictive", sum(cell_count(v.dims) for v in model.observed), draws.count)
-    return list(model.observed), replicate(fit, draws.count), draws.chains, draws.count
+    return model.observed, replicate(fit, draws.count), draws.chains, draws.count
 
 
-def _log_likelihood(fit: Fit) -> Group:
+def _log_likelihood(fit: Fit) -> _Samples:
     """One log density for each observation. A missing cell is none, and has no place in the result."""
     split, draws = split_missing(fit.model), fit.posterior.draws
     _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
     present = [variable for variable in fit.model.observed if not _missing_cells(variable).all()]
-    variables: list[Random | Derived] = [
-        Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present
-    ]
+    variables = [Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present]
     densities = pointwise_log_likelihood(split, draws, fit.settings.rng("log likelihood")).values()
     values = {v.name: x for v, x in zip(present, densities, strict=True)}
     return variables, values, draws.chains, draws.count
 
 
-def _without_missing_cells(model: Model, group: Group) -> Group:
+def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
     """A group of the observed variables, cut to the cells that have data."""
     _, values, chains, count = group
-    variables: list[Random | Derived] = []
-    kept = {}
+    variables, kept = [], {}
     for v in (v for v in model.observed if not _missing_cells(v).all()):
         node = Variable(v.name, (*_present_dims(v), *v.event_dims))
         variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))

@@ -55,22 +55,20 @@ class _Clusters:
 
 
 def pointwise_log_likelihood(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
-    """For each observed variable of a model without missing cells, (plate, draws)."""
+    """The log density of each observation, (plate, draws), for a model without missing cells."""
     terms = [Term.of(statement) for statement in model.factors]
     terms = [replace(term, expression=expand(term.expression, term.dims)) for term in terms]
     densities = _marginal_densities(model, terms, draws, rng)
     rest = [term for term in terms if term.name in {v.name for v in model.observed} - densities.keys()]
-    for term, density in zip(
-        rest, evaluate_on_draws(model, [term.expression for term in rest], draws, rng), strict=True
-    ):
-        densities[term.name] = impossible_as_minus_infinity(density)
+    plain = evaluate_on_draws(model, [term.expression for term in rest], draws, rng)
+    densities |= {term.name: impossible_as_minus_infinity(x) for term, x in zip(rest, plain, strict=True)}
     return {variable.name: densities[variable.name] for variable in model.observed}
 
 
 def _marginal_densities(
     model: Model, terms: Sequence[Term], draws: Draws, rng: np.random.Generator
 ) -> dict[str, Array]:
-    """Those of the observed variables that read hidden cells. A large plate may be all that can be summed."""
+    """The densities of the observations that read hidden cells, summing out as many plates as can be."""
     _refuse_hidden_thresholds(model)
     hidden = sorted((v for v in model.unknowns if v.discrete and v.plate), key=lambda v: -cell_count(v.dims))
     reach = 2.0
@@ -79,10 +77,7 @@ def _marginal_densities(
         tied = [term for term in terms if names.intersection(variables_in(term.expression))]
         clusters = _clusters(hidden, tied)
         ends = {variable.name: _ends(variable, draws, reach) for variable in hidden}
-        slots = {
-            name: ranks_within(cluster.ravel()).reshape(cluster.shape)
-            for name, cluster in clusters.of_hidden.items()
-        }
+        slots = {name: ranks_within(x.ravel()).reshape(x.shape) for name, x in clusters.of_hidden.items()}
         log_states = sum((slots[n].max() + 1) * math.log(high - low + 1) for n, (low, high) in ends.items())
         cells = sum(cell_count(term.dims) for term in tied)
         if log_states > math.log(min(_MOST_EVALUATIONS / draws.count, _MOST_CELLS_IN_TABLE) / cells):

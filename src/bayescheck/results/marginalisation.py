@@ -36,7 +36,7 @@ from bayescheck.graph import (
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import log_density
 from bayescheck.results.draws import Draws
-from bayescheck.results.evaluation import evaluate_on_draws
+from bayescheck.results.evaluation import descendants_of, evaluate_on_draws
 
 MOST_VALUES = 64
 _MOST_COMBINATIONS = 1024
@@ -56,7 +56,6 @@ class Marginaliser:
 
     def __init__(self, model: Model, draws: Draws, rng: np.random.Generator) -> None:
         self._model, self._draws, self._rng = model, draws, rng
-        self._predicted = model.predicted
         self._work = {False: _WORK, True: _WORK_IF_RARE}
         self._met_rare = False
         self._rare: dict[Expression, bool] = {}
@@ -64,7 +63,7 @@ class Marginaliser:
     def summed(self, expression: Expression) -> tuple[Expression, Array] | None:
         """The conditional mean of `expression` and its value at each draw; None if nothing can be summed."""
         needed = self._model.ancestors(variables_in(expression))
-        predictions = [variable for variable in self._predicted if variable.name in needed]
+        predictions = [variable for variable in self._model.predicted if variable.name in needed]
         parameters = [part for variable in predictions for part in variable.distribution.expressions]
         has_threshold = any(n.op in COMPARISONS for n in walk([expression, *parameters]))
         if not any(variable.discrete or has_threshold for variable in predictions):
@@ -109,14 +108,10 @@ class Marginaliser:
         if variable.event_dims:
             raise _NotSummable
         needed = self._model.ancestors(variables_in(root))
-        descendants: dict[str, Random] = {}
-        for other in self._model.unobserved:
-            if other.name in needed and not {variable.name, *descendants}.isdisjoint(other.parents):
-                descendants[other.name] = other
-        if descendants:
+        if descendants := descendants_of(variable, (v for v in self._model.unobserved if v.name in needed)):
             if not (variable.discrete and self._is_rare(variable.node)):
                 raise _NotSummable
-            return self._enumerated(root, variable, list(descendants.values()))
+            return self._enumerated(root, variable, descendants)
         reads = dependence_on([variable.name])
 
         def is_linear(node: Expression) -> bool:
@@ -128,7 +123,7 @@ class Marginaliser:
             if is_linear(node):
                 return node.with_children(means)
             comparisons = _thresholds(node, variable)
-            if comparisons and not _is_short(variable) and any(map(self._is_rare, comparisons)):
+            if comparisons and listed_values(variable) is None and any(map(self._is_rare, comparisons)):
                 return expand(_over_intervals(node, variable, comparisons), node.dims)
             for comparison in comparisons:
                 self._is_rare(comparison)
@@ -137,7 +132,7 @@ class Marginaliser:
         return fold(root, mean_of, descend=is_linear)
 
     def _values(self, variable: Random) -> Array:
-        """Every value of a discrete prediction, or of a seldom positive count all that have any mass."""
+        """The values of a discrete prediction; for a count that is seldom positive, those with any mass."""
         if not variable.discrete:
             raise _NotSummable
         is_rare = self._is_rare(variable.node)
@@ -172,9 +167,8 @@ class Marginaliser:
         for other in descendants:
             name = f"{other.name} {len(self._model.random)}"
             distribution = other.distribution.mapped(lambda part: substitute(part, replacements))
-            replacements[other.name] = copy = Variable(
-                name, (dim, *other.dims), other.node.span, other.integer
-            )
+            copy = Variable(name, (dim, *other.dims), other.node.span, other.integer)
+            replacements[other.name] = copy
             random = {**self._model.random, name: replace(other, node=copy, distribution=distribution)}
             self._model = replace(self._model, random=random)
         return Along("sum", _weighted(substitute(node, replacements), weight), dim)
@@ -189,10 +183,6 @@ def listed_values(variable: Random) -> Array | None:
     return np.arange(lowest, highest + 1, dtype=float) if is_short else None
 
 
-def _is_short(variable: Random) -> bool:
-    return listed_values(variable) is not None
-
-
 def _is_node_of(node: Expression, variable: Random) -> bool:
     return isinstance(node, Variable) and node.name == variable.name
 
@@ -203,40 +193,31 @@ def _mass(variable: Random, value: Expression) -> Expression:
 
 
 def _weighted(value: Expression, weight: Expression) -> Expression:
-    """An impossible value adds nothing, even if the expression is undefined there."""
+    """The product, in which a weight of zero gives zero even if the value is undefined."""
     return where(weight > 0, weight * value, 0)
 
 
 def _is_cellwise(roots: Sequence[Expression], variable: Random) -> bool:
     """Whether each cell of the roots reads only the cell of `variable` that has the same labels."""
-    for node in walk(roots):
-        if (
-            node.op != "stack"
-            and set(node.along) & set(variable.dims)
-            and variable.name in variables_in(node.children[0])
-        ):
-            return False
-    return set(variable.dims) <= set(roots[0].dims)
+    own = set(variable.dims)
+    mixing = (node.children[0] for node in walk(roots) if node.op != "stack" and own & set(node.along))
+    return own <= set(roots[0].dims) and variable.name not in variables_in(*mixing)
 
 
 def _thresholds(root: Expression, variable: Random) -> list[Expression]:
     """The comparisons of `variable` with other things, if `root` reads it in no other way."""
     readers = [node for node in walk([root]) if any(_is_node_of(child, variable) for child in node.children)]
-    comparisons = [
-        node
-        for node in readers
-        if node.op in COMPARISONS
-        and sum(variable.name in variables_in(child) for child in node.children) == 1
-    ]
-    return comparisons if len(comparisons) == len(readers) <= _MOST_THRESHOLDS else []
+    for node in readers:
+        if node.op not in COMPARISONS or all(variable.name in variables_in(side) for side in node.children):
+            return []
+    return readers if len(readers) <= _MOST_THRESHOLDS else []
 
 
 def _over_intervals(node: Expression, variable: Random, comparisons: list[Expression]) -> Expression:
     """Sum over the intervals between the thresholds, in each of which `node` is constant."""
     distribution = variable.distribution
     cuts = [child for each in comparisons for child in each.children if not _is_node_of(child, variable)]
-    is_aligned = all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise([node], variable)
-    if not is_aligned:
+    if not (all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise([node], variable)):
         raise _NotSummable
     if variable.discrete:
         cuts = [edge for cut in cuts for edge in (apply(np.floor, cut), apply(np.ceil, cut) - 1)]
@@ -249,10 +230,8 @@ def _over_intervals(node: Expression, variable: Random, comparisons: list[Expres
     between = [high if variable.discrete else (low + high) / 2 for low, high in itertools.pairwise(cuts)]
     inside = Stack(dim, [Constant(-np.inf), *between, Constant(np.inf)])
     lowest, highest = distribution.bounds
-    lower, upper = (
-        apply(np.maximum, starts + int(variable.discrete), lowest),
-        apply(np.minimum, ends, highest),
-    )
+    lower = apply(np.maximum, starts + int(variable.discrete), lowest)
+    upper = apply(np.minimum, ends, highest)
     if (log_mass := distribution.log_mass(lower, upper)) is None:
         raise _NotSummable
     weight = where(lower <= upper, apply(np.exp, log_mass), 0)

@@ -14,7 +14,7 @@ class Marginal(ABC):
     """The distribution of each cell of one variable. Cells are flattened in C order, along the first axis."""
 
     error: float | None = None
-    """None if the figures are exact. From quadrature, its own error estimate, in posterior sds."""
+    """The estimated error of quadrature, in posterior sds; None if the figures are exact."""
 
     @abstractmethod
     def moments(self) -> tuple[Array, Array]:
@@ -50,9 +50,8 @@ class Marginal(ABC):
         low, high = np.zeros((cells, 1)), np.full((cells, 1), 1 - mass)
         for _ in range(8):
             starts = low + (high - low) * np.linspace(0, 1, 13)
-            ends = self.quantile(np.concatenate([starts, np.minimum(starts + mass, 1)], axis=1)).reshape(
-                cells, 2, -1
-            )
+            levels = np.concatenate([starts, np.minimum(starts + mass, 1)], axis=1)
+            ends = self.quantile(levels).reshape(cells, 2, -1)
             best = np.argmin(ends[:, 1] - ends[:, 0], axis=1)[:, None]
             low, high = (np.take_along_axis(starts, np.clip(best + side, 0, 12), 1) for side in (-1, 1))
         return np.take_along_axis(ends, best[:, None], 2)[..., 0]

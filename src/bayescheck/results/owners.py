@@ -13,15 +13,14 @@ class Owners:
     """Traces the `moved` cells of a variable through expressions and through its predicted `descendants`."""
 
     def __init__(self, variable: Random, moved: Array, descendants: Sequence[Random]) -> None:
-        self.moved, self.met_several = moved, False
+        self.moved, self.descendants, self.met_several = moved, descendants, False
         numbers = np.where(moved[..., 0], numbered(variable.dims), NONE)
         self._dependence = Dependence({variable.name: numbers}, least_and_greatest)
         for other in descendants:
             read = self._dependence.read_by(other.inputs[1:], other.plate)
             read = read.reshape(*shape_of(other.plate), *[1] * len(other.event_dims), -1)
-            self._dependence.slots[other.name] = np.broadcast_to(
-                read, (*shape_of(other.dims), read.shape[-1])
-            )
+            shape = (*shape_of(other.dims), read.shape[-1])
+            self._dependence.slots[other.name] = np.broadcast_to(read, shape)
 
     def of(self, expression: Expression) -> tuple[Array, bool]:
         """The position that each cell reads, `NONE` if none or several; and whether any reads several."""

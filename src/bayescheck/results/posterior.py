@@ -15,7 +15,7 @@ from bayescheck.results.precision import Average
 MOST_CELLS_DRAWN = 20_000_000
 
 type Progress = Callable[[str, float], None]
-"""Told what is under way, and what share of it is done."""
+"""A callback that is told the task under way, and what share of it is done."""
 
 
 def no_progress(task: str, share: float) -> None:
@@ -34,10 +34,10 @@ class Settings:
     interval: float = 0.95
     shortest: bool = False
     points: int | None = None
-    """grid: the classroom grid of this many points."""
+    """For the grid engine: use the classroom grid, with this many points."""
     jump: float | None = None
     start: float | None = None
-    """metropolis: the plain random walk's step and first point."""
+    """For the Metropolis engine: the step size and first point of a plain random walk."""
     progress: Progress = field(default=no_progress, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class Answer:
     value: float
     mcse: float | None = None
     error: float | None = None
-    """From quadrature, its own error estimate."""
+    """The estimated error of a value that comes from quadrature."""
     reason: str = ""
     """Why there is no value."""
     at_most: float | None = None
@@ -131,13 +131,13 @@ class Posterior:
     marginals: Mapping[str, Marginal] = field(default_factory=dict)
     answers: Mapping[str, Answer] = field(default_factory=dict)
     finite_moments: Mapping[str, int | Array] = field(default_factory=dict)
-    """For variables known to lack a mean (0) or only an sd (1): one number, or one for each cell."""
+    """How many moments a heavy-tailed variable has, as one number or by cell: 0 (no mean) or 1 (no sd)."""
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
     log_evidence: float | None = None
     evidence_error: float | None = None
-    """Of `log_evidence`; None if it is exact."""
+    """The estimated error of `log_evidence`; None if it is exact."""
     modes: tuple[Mode, ...] = ()
-    """Where a search found several. `check` does not agree while one of them has no draws."""
+    """The modes, if a search found several. `check` does not agree while one of them has no draws."""
     problems: tuple[str, ...] = ()
     """Why the result is unreliable, if it is. Each is a sentence."""
     notes: tuple[str, ...] = ()

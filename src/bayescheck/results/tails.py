@@ -20,7 +20,8 @@ from bayescheck.graph import (
     apply,
     cell_count,
     expand,
-    shape_of,
+    flattened,
+    numbered,
     variables_in,
     walk,
     widest,
@@ -31,6 +32,7 @@ from bayescheck.numeric.evaluate import Program, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.results.draws import Draws
+from bayescheck.results.evaluation import descendants_of
 from bayescheck.results.owners import Owners
 
 type States = dict[str, Array]
@@ -91,8 +93,8 @@ class _TailSearch:
             self.states = self._predicted(states, self.predictions)
 
     def run(self) -> None:
-        sources = [v for v in self.model.unobserved if v.name in self.needed and not v.event_dims]
-        sources = [variable for variable in sources if not variable.discrete]
+        needed = (variable for variable in self.model.unobserved if variable.name in self.needed)
+        sources = [variable for variable in needed if not (variable.discrete or variable.event_dims)]
         for variable in sources:
             self._move(variable, self.states)
         for variable in self.predictions:
@@ -104,18 +106,11 @@ class _TailSearch:
                 self._cross_zero(node.children[1])
 
     def _predicted(self, states: States, variables: Sequence[Random]) -> States:
-        """Each call uses the same random numbers, so that a prediction moves only with its parents."""
+        """`states` with `variables` redrawn from fixed seeds, so that each moves only with its parents."""
         states = dict(states)
         for seed, variable in enumerate(variables):
             states[variable.name] = draw_variable(variable, states, np.random.default_rng(seed), self.count)
         return states
-
-    def _descendants(self, variable: Random) -> list[Random]:
-        found = {variable.name: variable}
-        for other in self.predictions:
-            if not found.keys().isdisjoint(other.parents):
-                found[other.name] = other
-        return list(found.values())[1:]
 
     def _densities(self, variable: Random) -> list[Expression]:
         """The log densities that involve `variable`, its own first. Those of its predictions sum to one."""
@@ -129,13 +124,11 @@ class _TailSearch:
         return [self.terms[statement] for statement in statements]
 
     def _evaluate(self, expressions: Sequence[Expression], path: Sequence[States]) -> list[Array]:
-        """Each expression along a path, (points, cells, states)."""
+        """The values of each expression along a path of states, (points, cells, states)."""
         program = Program(expressions)
         self.work += len(path) * self.count * sum(1000 + cell_count(each.dims) for each in expressions)
         return [
-            np.stack([np.broadcast_to(x, (*shape_of(each.dims), self.count)) for x in points]).reshape(
-                len(path), -1, self.count
-            )
+            np.stack([flattened(x * np.ones(self.count), each.dims) for x in points])
             for each, points in zip(expressions, zip(*map(program, path), strict=True), strict=True)
         ]
 
@@ -144,33 +137,33 @@ class _TailSearch:
         for parent in sources:
             if parent.name in variable.parents and math.isfinite(lowest := parent.node.span[0]):
                 small = lowest + (self.states[parent.name] - lowest) / 1000
-                states = self._predicted(self.states | {parent.name: small}, self._descendants(parent))
+                redrawn = descendants_of(parent, self.predictions)
+                states = self._predicted(self.states | {parent.name: small}, redrawn)
                 if all(np.isfinite(x).all() for x in self._evaluate(self._densities(parent), [states])):
                     yield states
 
     def _move(self, variable: Random, states: States) -> None:
         """Move all cells at once, which tells of whatever reads just one of them, then a few cells alone."""
         cells = cell_count(variable.dims)
-        positions = np.arange(cells, dtype=float).reshape(*shape_of(variable.dims), 1)
+        positions = numbered(variable.dims)[..., None]
         for cell in (None, *range(min(cells, _CELLS_MOVED_ALONE))):
             if self.work > _WORK:
                 return
             moved = positions >= 0 if cell is None else positions == cell
-            owners = Owners(variable, moved, self._descendants(variable))
+            owners = Owners(variable, moved, descendants_of(variable, self.predictions))
             for edge in _edges(variable, states):
                 self._approach(variable, states, edge, owners)
             if cell is None and not owners.met_several:
                 return
 
     def _approach(self, variable: Random, states: States, edge: "_Edge", owners: Owners) -> None:
-        descendants = self._descendants(variable)
-        changed = {variable.name, *(other.name for other in descendants)}
+        changed = {variable.name, *(other.name for other in owners.descendants)}
         targets = [index for index, reads in enumerate(self.reads) if reads & changed]
         outputs = [self.targets[index] for index in targets]
 
         def along(distances: Array) -> list[States]:
             points = (np.where(owners.moved, edge.at(d), states[variable.name]) for d in distances)
-            return [self._predicted(states | {variable.name: x}, descendants) for x in points]
+            return [self._predicted(states | {variable.name: x}, owners.descendants) for x in points]
 
         path = along(_DISTANCES)
         sizes = self._evaluate(outputs, path)
@@ -208,22 +201,17 @@ class _TailSearch:
         masses = self._log_masses(variable, path, edge, owners)
         if masses is None:
             return np.full((cell_count(variable.dims), self.count), np.inf)
-        first, second = -np.diff(masses, axis=0) / np.abs(
-            np.diff(self._log_distances(variable, path, edge), axis=0)
-        )
+        distances = self._log_distances(variable, path, edge)
+        first, second = -np.diff(masses, axis=0) / np.abs(np.diff(distances, axis=0))
         counts = np.abs(first - second) < _TOLERANCE * np.maximum(1, 10 * second)
-        if (
-            start is not None
-            and (drop := self._log_masses(variable, [start, path[0]], edge, owners)) is not None
-        ):
+        if start and (drop := self._log_masses(variable, [start, path[0]], edge, owners)) is not None:
             counts &= drop[1] > _LOG_SMALLEST_FLOAT
         return np.where(counts, second, np.inf)
 
     def _log_distances(self, variable: Random, path: list[States], edge: Array) -> Array:
         values = np.stack([states[variable.name] for states in path])
-        return np.log(np.abs(np.where(np.isinf(edge), values, values - edge))).reshape(
-            len(path), -1, self.count
-        )
+        distances = np.abs(np.where(np.isinf(edge), values, values - edge))
+        return np.log(distances).reshape(len(path), -1, self.count)
 
     def _log_masses(self, variable: Random, path: list[States], edge: Array, owners: Owners) -> Array | None:
         """The log density of each cell's log distance from the edge, less that at the path's first point.
@@ -265,7 +253,7 @@ class _TailSearch:
                 middle = (low + high) / 2
                 is_below = program(between(middle))[0].flat[cell] < 0
                 low, high = (middle, high) if is_below else (low, middle)
-            changed = {o for name in names for o in self._descendants(self.model.random[name])}
+            changed = {o for name in names for o in descendants_of(self.model.random[name], self.predictions)}
             redrawn = [v for v in self.predictions if v in changed and v.name not in names]
             path = [self._predicted(self.states | between(low - d), redrawn) for d in _DISTANCES * 256]
             for target, size in enumerate(self._evaluate(self.targets, path)):

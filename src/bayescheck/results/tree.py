@@ -103,8 +103,7 @@ def _dataset(arrays: Iterable[tuple[str, Dims, Array, Dim | None]], always: Dims
 
 
 def _coordinate(dim: Dim) -> Any:
-    is_count = dim.name in ("chain", "draw")
-    return pd.RangeIndex(len(dim)) if is_count else dim.labels
+    return pd.RangeIndex(len(dim)) if dim.name in ("chain", "draw") else dim.labels
 
 
 def _figures(fit: Fit) -> xr.Dataset:

@@ -91,7 +91,7 @@ def by_first_appearance(values: Array) -> tuple[Array, Array]:
 
 
 def coded(texts: Iterable[str]) -> tuple[Array, Array]:
-    """`by_first_appearance` for text."""
+    """Codes into the distinct texts, and those texts in the order that they first appear."""
     seen: dict[str, int] = {}
     codes = np.array([seen.setdefault(text, len(seen)) for text in texts], dtype=np.intp)
     return codes, np.array(list(seen), dtype=object)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -71,7 +71,7 @@ class Datum:
 
     @cached_property
     def is_blank(self) -> Array:
-        """For each distinct cell."""
+        """Whether each distinct cell is empty, or a word for that such as NA."""
         is_blank = np.isnan(self.parsed)
         if self.distinct.dtype == object:
             is_blank[is_blank] = [text.casefold() in BLANKS for text in self.distinct[is_blank]]
@@ -91,7 +91,8 @@ class Datum:
         words = np.flatnonzero(np.isnan(parsed) & ~self.is_blank)
         if outcomes:
             parsed[words] = [OUTCOMES.get(self.distinct[code].casefold(), math.nan) for code in words]
-        self._refuse(~np.isfinite(parsed) & ~self.is_blank, lambda text: self._no_number(text, outcomes))
+        for code, text in self._cells(~np.isfinite(parsed) & ~self.is_blank):
+            raise self._bad_cell(code, *self._no_number(text, outcomes))
         if not may_be_blank:
             self._refuse_blanks(self.is_blank)
         return without_rounding_error(parsed)[self.codes]
@@ -127,12 +128,9 @@ class Datum:
             values = np.where(positions < 0, math.nan, positions)
         else:
             values = np.where(dim.positions(self.parsed)[1], self.parsed, math.nan)
-
-        def explain(text: str) -> tuple[str, str]:
+        for code, text in self._cells(np.isnan(values) & ~self.is_blank):
             hint = did_you_mean(text, map(str, dim.labels[:1000]), f"Its labels are {listing(dim.labels)}.")
-            return f"is not a label of `{dim.name}`", hint
-
-        self._refuse(np.isnan(values) & ~self.is_blank, explain)
+            raise self._bad_cell(code, f"is not a label of `{dim.name}`", hint)
         if not may_be_blank:
             self._refuse_blanks(np.isnan(values))
         return values[self.codes]
@@ -155,27 +153,23 @@ class Datum:
             if first.setdefault(key, text) != text and may_differ(key):
                 problem = f"may or may not be the same label as `{first[key]}`"
                 hint = "Spell them alike, or list both under `dims`."
-                self._refuse(self.texts == text, lambda _, found=(problem, hint): found)  # type: ignore[misc]
+                raise self._bad_cell(int(np.argmax(self.texts == text)), problem, hint)
 
     def _refuse_blanks(self, is_blank: Array) -> None:
-        def explain(text: str) -> tuple[str, str]:
-            as_label = f" If {text} is a label, list the labels under `dims`." if text and is_text else ""
-            return "only an observation may be", f"Fill it in, or leave the row out.{as_label}"
+        for code, text in self._cells(is_blank):
+            as_label = f" If {text} is a label, list the labels under `dims`."
+            hint = "Fill it in, or leave the row out." + (as_label if text and not self.is_numeric else "")
+            raise self._bad_cell(code, "only an observation may be", hint)
 
-        is_text = not self.is_numeric
-        self._refuse(is_blank, explain)
+    def _cells(self, chosen: Array) -> Iterator[tuple[int, str]]:
+        """The code and the text of each chosen distinct cell, in order of first appearance."""
+        return ((code, self.texts[code][:80]) for code in np.flatnonzero(chosen).tolist())
 
-    def _refuse(self, is_bad: Array, explain: Callable[[str], tuple[str, str]]) -> None:
-        """Point at the first cell whose distinct value is bad; `explain` gives the fault and a hint."""
-        if is_bad.any():
-            index = int(np.argmax(is_bad[self.codes]))
-            code = self.codes.flat[index]
-            text = as_text(self.distinct[code])[:80]
-            problem, hint = explain(text)
-            found = (
-                f"is missing (`{text}`)".removesuffix(" (``)") if self.is_blank[code] else f"holds `{text}`"
-            )
-            what = f"`{self.name}`" if self.rows is None else f"the column `{self.name}`"
-            # A label in quotes is a datum too, named as it was written.
-            start = f"`{text}`" if self.name.startswith('"') else f"{what} {found}, which"
-            raise BadInput(f"{start} {problem}.", self.locate(index), hint)
+    def _bad_cell(self, code: int, problem: str, hint: str) -> BadInput:
+        """An error that points at the first cell with this code."""
+        text = self.texts[code][:80]
+        found = f"is missing (`{text}`)".removesuffix(" (``)") if self.is_blank[code] else f"holds `{text}`"
+        what = f"`{self.name}`" if self.rows is None else f"the column `{self.name}`"
+        # A label in quotes is a datum too, named as it was written.
+        start = f"`{text}`" if self.name.startswith('"') else f"{what} {found}, which"
+        return BadInput(f"{start} {problem}.", self.locate(int(np.argmax(self.codes == code))), hint)

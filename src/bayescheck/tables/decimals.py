@@ -36,9 +36,8 @@ def read_numbers(columns: Mapping[str, Array], separator: str, decimal: str | No
         numbers[name] = _read(texts, plain[name], mark or ".")
         if mark is None:
             doubtful = ",." if marks or _may_hide_thousands(texts, separator) else ","
-            numbers[name][
-                [text[-4:-3] in doubtful and bool(TWO_READINGS.fullmatch(text)) for text in texts]
-            ] = math.nan
+            is_unclear = [text[-4:-3] in doubtful and bool(TWO_READINGS.fullmatch(text)) for text in texts]
+            numbers[name][is_unclear] = math.nan
     return numbers
 
 

@@ -41,7 +41,7 @@ def read_delimited(text: str, file: str, request: Request) -> Sheet:
     if len(body) >= PANDAS_FROM:
         columns = _with_pandas(body, separator, head[at + 1 : -1], len(headers), set(positions.values()))
     if columns is None:
-        columns = columns_of(_checked_rows(body, separator, len(headers), Place(file, at + 2)), len(headers))
+        columns = columns_of(_checked_rows(body, separator, len(headers), file, at + 2), len(headers))
     return Sheet(file, headers, positions, columns, at + 2 + np.arange(len(columns[0].codes)), separator)
 
 
@@ -63,7 +63,7 @@ def _layouts(start: str, request: Request) -> Iterator[tuple[tuple[int, int], st
         yield (found, len(head[at]) if head else 0), separator, head, at
 
 
-def _checked_rows(body: str, separator: str, width: int, first: Place) -> Rows:
+def _checked_rows(body: str, separator: str, width: int, file: str, first: int) -> Rows:
     rows: list[list[str]] = []
     # An open quote swallows the end mark, with all that lies between.
     for row in _records(StringIO(f"{body}\n{_END}", newline=""), separator):
@@ -74,20 +74,18 @@ def _checked_rows(body: str, separator: str, width: int, first: Place) -> Rows:
         if any(row[width:]):
             raise BadInput(
                 f"this row has {len(row)} cells, but the header has {width}.",
-                Place(first.file, (first.line or 0) + len(rows)),
+                Place(file, first + len(rows)),
                 f"Put quotes around a cell that holds `{separator}`, or give each column a header.",
             )
         rows.append(row[:width])
-    place = Place(first.file, (first.line or 0) + len(rows))
-    raise BadInput(
-        'a quote (") here is never closed, or a cell is far too long.', place, "Close or remove it."
-    )
+    problem = 'a quote (") here is never closed, or a cell is far too long.'
+    raise BadInput(problem, Place(file, first + len(rows)), "Close or remove it.")
 
 
 def _with_pandas(
     body: str, separator: str, sample: Rows, width: int, wanted: Set[int]
 ) -> list[Column] | None:
-    """The same columns, several times faster; None if a row is faulty, for `_checked_rows` to say which."""
+    """The columns of a long text, read fast. None if a row is faulty: `_checked_rows` then says which."""
     import pandas as pd
 
     samples = columns_of(sample, width + 1)
@@ -138,6 +136,6 @@ def _looks_numeric(column: Column) -> bool:
 
 
 def _is_measured(column: Column) -> bool:
-    """Varied numbers with an unmistakable decimal point, which lose nothing by being read as floats."""
+    """Whether it holds varied numbers with a clear decimal point, which lose nothing as floats."""
     has_point = any("." in text and not TWO_READINGS.fullmatch(text) for text in column.distinct)
     return has_point and len(column.distinct) > len(column.codes) / 2 and _looks_numeric(column)

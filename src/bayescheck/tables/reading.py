@@ -34,11 +34,11 @@ class Table:
     file: str
     length: int
     columns: Mapping[str, Datum]
-    """Those that the model names, under the model's names."""
+    """The columns that the model names, under the model's names."""
     file_headers: Mapping[str, str]
     """What the file calls each of them."""
     unused: tuple[str, ...]
-    """The headers of the others."""
+    """The headers of the columns that the model does not name."""
     request: Request
     reread: Callable[[Request], "Table"] | None
     withheld: frozenset[str] = frozenset()
@@ -49,12 +49,12 @@ class Table:
         return [*self.columns, *self.unused]
 
     def column(self, name: str) -> Datum | None:
-        """Any column, also one that the model does not use."""
+        """The column of this name. One that the model does not use is read from the source again."""
         if name in self.columns:
             return self.columns[name]
-        for header in self.headers:
-            if header_key(header) == header_key(name) and (header in self.columns or self.reread is None):
-                return self.columns.get(header)
+        for own, column in self.columns.items():
+            if header_key(own) == header_key(name):
+                return column
         if self.reread is None or header_key(name) not in map(header_key, self.unused):
             return None
         table = self.reread(replace(self.request, names=self.request.names | {name}))
@@ -157,15 +157,14 @@ def _labels_in(series: "pd.Series") -> Column:
                 return Column(codes, np.array([as_text(cell) for cell in uniques.tolist()], dtype=object))
     except TypeError:  # Cells that are lists or the like.
         pass
-    return Column(np.broadcast_to(np.intp(0), len(series)), np.array([""], dtype=object))
+    return Column.blank(len(series))
 
 
 def cells_of(series: "pd.Series | pd.DataFrame") -> Array:
     """The values, with pandas' several kinds of missing as NaN or None."""
     cells = series.to_numpy()
-    if cells.dtype.kind == "f" or (
-        cells.dtype.kind in "biu" and np.all(abs(cells * 1.0) < limits.WHOLE_NUMBER)
-    ):
+    is_exact = cells.dtype.kind in "biu" and np.all(abs(cells * 1.0) < limits.WHOLE_NUMBER)
+    if cells.dtype.kind == "f" or is_exact:
         return cells
     if cells.dtype.kind == "M":
         series = series.astype(str)

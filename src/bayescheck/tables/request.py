@@ -36,6 +36,8 @@ class TableSource:
 
 @dataclass(frozen=True)
 class Request:
+    """The columns that a model may want from the table along one dim."""
+
     dim: str
     source: TableSource
     names: frozenset[str]

@@ -51,6 +51,5 @@ def refuse_swallowed_rows(sheet: Sheet, name: str, column: Column) -> None:
     if mark and mark in column.all_text:
         for code, text in enumerate(column.distinct):
             if mark in text and len(text) > 1 and ("\n" in text or mark in (text[0], text[-1])):
-                place = Place(sheet.file, int(sheet.rows[np.argmax(column.codes == code)]))
                 problem = f'a quote (") in the column `{name}` runs on into the next rows.'
-                raise BadInput(problem, place, "Close or remove it.")
+                raise BadInput(problem, sheet.locate(np.argmax(column.codes == code)), "Close or remove it.")

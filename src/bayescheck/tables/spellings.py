@@ -63,5 +63,5 @@ def _spellings(columns: list[Datum]) -> dict[str, list[str]]:
 
 
 def _beyond_ascii(text: str) -> list[str]:
-    """Each such character with the next, which in Shift-JIS is its second byte."""
+    """Each character outside ASCII with the next, which in Shift-JIS is its second byte."""
     return re.findall(r"[^\x00-\x7f\s]+\S?", text)

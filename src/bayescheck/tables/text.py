@@ -6,7 +6,6 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from bayescheck import limits
 from bayescheck.errors import BadInput, Place
 
 GUESSED_CODE_PAGE = "cp1252"
@@ -38,10 +37,6 @@ def _suggest_file(path: Path) -> str:
     names = {other.stem.casefold(): other.name for other in neighbours}
     close = get_close_matches(path.stem.casefold(), names, n=1, cutoff=0.65)
     return f"Did you mean `{names[close[0]]}`?" if close else ""
-
-
-def read_text(path: Path, most: int = limits.TABLE_BYTES) -> str:
-    return decode(read_bytes(path, most), str(path))
 
 
 def decode(content: bytes, file: str) -> str:

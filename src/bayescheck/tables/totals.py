@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.errors import BadInput, Place
+from bayescheck.errors import BadInput
 from bayescheck.graph import Array
 from bayescheck.tables.cells import label_key
 from bayescheck.tables.data import Datum
@@ -21,19 +21,7 @@ _TOTAL_OF = re.compile(rf"(?:{_TOTALS})\W+(?:for |of )?(.+?)\)?|(.+?)\W+(?:{_TOT
 _WHOLE = re.compile(rf"(?:{_SUMS}|{_WHOLES})(?: \w+)?\W*|.+\W(?:{_TOTALS})\W*")
 _AVERAGE = re.compile(r"(?:average|mean|all|combined|pooled):?")
 _MENTIONS_SUMMARY = re.compile(rf"(?<!at )\b(?:{_SUMS}|{_WHOLES}|average|mean)\b")
-_STEMS = (
-    "tot",
-    "sum",
-    "somme",
-    "gesamt",
-    "итого",
-    "всего",
-    "合",
-    "总",
-    "average",
-    "mean",
-    *_WHOLES.split("|"),
-)
+_STEMS = f"tot|sum|somme|gesamt|итого|всего|合|总|average|mean|{_WHOLES}".split("|")
 _ROUNDING = 0.02
 """How far a published total may be from its parts, once they are rounded or the smallest withheld."""
 _MOST_WORDS = 100
@@ -42,29 +30,24 @@ _MOST_LABEL_COLUMNS = 12
 
 def refuse_marked_totals(sheet: Sheet, data: Mapping[str, Datum], listed: Collection[str]) -> None:
     """Refuse rows that a word such as Total, or a blank label, marks as margins of the table."""
-    figures = _Figures(sheet, data)
+    search = _SumSearch(sheet, data)
     for header, column in zip(sheet.headers, sheet.columns, strict=True):
         for text, rows in _summary_words(column):
-            if label_key(text) not in listed and _is_summary(label_key(text), rows, column, figures):
-                raise BadInput(
-                    f"`{text}` in the column `{header}` marks a summary of other rows, "
-                    "which would count twice.",
-                    Place(sheet.file, int(sheet.rows[rows[0]])),
-                    "Delete such rows. If they are data, list the column's labels under `dims`.",
-                )
-    for header, column in figures.label_columns:
+            if label_key(text) not in listed and _is_summary(label_key(text), rows, column, search):
+                fault = f"`{text}` in the column `{header}` marks a summary of other rows"
+                hint = "Delete such rows. If they are data, list the column's labels under `dims`."
+                raise BadInput(f"{fault}, which would count twice.", sheet.locate(rows[0]), hint)
+    for header, column in search.label_columns:
         rows = np.flatnonzero(~column.is_filled)
-        if len(rows) > 1 and figures.count_sums(rows, column, 0) >= max(len(rows), 3):
-            raise BadInput(
-                f"the rows with a blank `{header}` are totals of other rows, which would count twice.",
-                Place(sheet.file, int(sheet.rows[rows[0]])),
-                "Delete them. If they are data, fill the blanks in.",
-            )
+        if len(rows) > 1 and search.count_sums(rows, column, 0) >= max(len(rows), 3):
+            problem = f"the rows with a blank `{header}` are totals of other rows, which would count twice."
+            hint = "Delete them. If they are data, fill the blanks in."
+            raise BadInput(problem, sheet.locate(rows[0]), hint)
 
 
 def refuse_unmarked_total(sheet: Sheet, data: Mapping[str, Datum]) -> None:
     """Refuse a first or last row that is the sum of all the others, whatever it is called."""
-    numbers = _Figures(sheet, data).numbers
+    numbers = _SumSearch(sheet, data).numbers
     positions = {sheet.positions[name] for name, datum in data.items() if datum.is_numeric}
     others = [column for position, column in enumerate(sheet.columns) if position not in positions]
     for which, row in (("last", -1), ("first", 0)):
@@ -74,14 +57,11 @@ def refuse_unmarked_total(sheet: Sheet, data: Mapping[str, Datum]) -> None:
         lacks_a_label = any(not c.cell(row) and np.count_nonzero(~c.is_filled) == 1 for c in others)
         is_no_accident = sums > 1 and len(sheet.rows) > 3 and max(x[row] for x in numbers) > 30
         if lacks_a_label or is_no_accident:
-            raise BadInput(
-                f"the {which} row is the total of the others, which would count twice.",
-                Place(sheet.file, int(sheet.rows[row])),
-                "Delete it. If it is data, move it among the others.",
-            )
+            problem = f"the {which} row is the total of the others, which would count twice."
+            raise BadInput(problem, sheet.locate(row), "Delete it. If it is data, move it among the others.")
 
 
-class _Figures:
+class _SumSearch:
     """The numeric columns that the model reads, to be asked whether some rows are sums of others."""
 
     def __init__(self, sheet: Sheet, data: Mapping[str, Datum]) -> None:
@@ -99,7 +79,7 @@ class _Figures:
 
     @cached_property
     def label_columns(self) -> list[tuple[str, Column]]:
-        """Those whose cells repeat, and so may say which rows a total covers."""
+        """The text columns whose cells repeat, and so may say which rows a total covers."""
         columns = zip(self.sheet.headers, self.sheet.columns, strict=True)
         repeating = [
             (header, c) for header, c in columns if c.is_text and 1 < len(c.distinct) < len(c.codes) - 1
@@ -116,14 +96,14 @@ class _Figures:
     @cached_property
     def _strata(self) -> list[tuple[Column, Array, list[Array]]]:
         """For the whole table and for each column of labels: the rows of each label, and their sums."""
-        whole = Column(np.zeros(len(self.sheet.rows), np.intp), np.array([""], dtype=object))
+        columns = [Column.blank(len(self.sheet.rows)), *(column for _, column in self.label_columns)]
         return [
             (column, np.bincount(column.codes), [np.bincount(column.codes, x) for x, _ in self._amounts])
-            for column in (whole, *(column for _, column in self.label_columns))
+            for column in columns
         ]
 
     def count_sums(self, rows: Array, marked: Column, tolerance: float) -> int:
-        """How many figures in `rows` are sums of other rows, under the layout that explains the most."""
+        """How many numbers in `rows` are sums of other rows, under the layout that explains the most."""
         if 3 * len(rows) > 2 * len(self.sheet.rows):
             return 0
         adjacent = [sum(self._adjacent(rows, step, *amount) for amount in self._amounts) for step in (-1, 1)]
@@ -131,7 +111,7 @@ class _Figures:
 
     @staticmethod
     def _adjacent(rows: Array, step: int, values: Array, running: Array) -> int:
-        """Of two or more rows just above, or just below."""
+        """How many of `rows` are the sum of two or more rows just above (`step` -1) or just below (1)."""
         own, edge = values[rows], running[rows + (step > 0)]
         reached = running.take(np.searchsorted(running, edge + step * own - 1e-9 * own), mode="clip")
         is_sum = np.isclose(abs(reached - edge), own, rtol=1e-9) & (own > 1)
@@ -141,7 +121,7 @@ class _Figures:
         return int(count) if is_enough else 0
 
     def _within_strata(self, rows: Array, marked: Column, tolerance: float) -> Iterator[int]:
-        """Of the other rows with the same label in some other column, wherever they stand."""
+        """For each column of labels, how many numbers in `rows` sum the other rows with their label."""
         for column, sizes, sums in self._strata:
             if column is marked:
                 continue
@@ -170,7 +150,7 @@ def _summary_words(column: Column) -> Iterator[tuple[str, Array]]:
             yield column.distinct[code], np.flatnonzero(column.codes == code)
 
 
-def _is_summary(word: str, rows: Array, column: Column, figures: _Figures) -> bool:
+def _is_summary(word: str, rows: Array, column: Column, search: _SumSearch) -> bool:
     """Knees are replaced in total and grades are average, so most words need the table to bear them out."""
     if _NEVER_A_LABEL.fullmatch(word) and (len(rows) == 1 or "grand" in word or _is_spaced(rows, column)):
         return True
@@ -178,17 +158,17 @@ def _is_summary(word: str, rows: Array, column: Column, figures: _Figures) -> bo
         is_at_an_end = rows[0] in (0, len(column.codes) - 1)
         if _TOTAL.fullmatch(word) and (is_at_an_end or "total" in word):
             return True
-        if (of := _TOTAL_OF.fullmatch(word)) and (of[1] or of[2]) in figures.labels:
+        if (of := _TOTAL_OF.fullmatch(word)) and (of[1] or of[2]) in search.labels:
             return True
         may_be_mean = _AVERAGE.fullmatch(word) and (is_at_an_end or word.startswith(("average", "mean")))
-        if may_be_mean and any(_is_mean(values, rows[0]) for values in figures.numbers):
+        if may_be_mean and any(_is_mean(values, rows[0]) for values in search.numbers):
             return True
     elif re.fullmatch(rf"{_TOTALS}|overall", word) and _is_spaced(rows, column):
         # Rates do not add up, and nor do counts whose parts are not all shown.
-        for values in figures.numbers:
+        for values in search.numbers:
             if np.any(values % 1) or values[rows].mean() > max(2, 1.5 * np.delete(values, rows).mean()):
                 return True
-    return figures.count_sums(rows, column, _ROUNDING if _WHOLE.fullmatch(word) else 0) > 0
+    return search.count_sums(rows, column, _ROUNDING if _WHOLE.fullmatch(word) else 0) > 0
 
 
 def _is_spaced(rows: Array, column: Column) -> bool:
@@ -199,6 +179,6 @@ def _is_spaced(rows: Array, column: Column) -> bool:
 
 
 def _is_mean(values: Array, row: int) -> bool:
-    """To the rounding that a report would show."""
+    """Whether one row is the mean of the others, to the rounding that a report would show."""
     others = np.delete(values, row)
     return len(others) > 1 and np.ptp(others) > 0 and abs(values[row] - others.mean()) <= np.ptp(others) / 50

@@ -37,15 +37,16 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
     for ask in document.asks:
         binder = binder_at(ask.place)
         given = None if ask.given is None else binder.number(ask.given)
-        builder.ask(
-            Question(ask.text, binder.number(ask.body), given, ask.place), is_probability=ask.is_probability
-        )
+        question = Question(ask.text, binder.number(ask.body), given, ask.place)
+        builder.ask(question, is_probability=ask.is_probability)
     refuse_lost_observations(builder.draft(), document, scope)
     return builder.build(origin)
 
 
 @dataclass(frozen=True)
 class _InSpec(Locator):
+    """Points at the lines of a spec and the rows of its tables."""
+
     scope: Scope
 
     def label(self, dim: Dim, position: int) -> str:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.frontends.spec.binding.scope import Scope, all_labels, list_shape, over_dims
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.frontends.spec.syntax.document import Document
+from bayescheck.frontends.spec.syntax.statements import items_of
 from bayescheck.graph import Array, Dim
 from bayescheck.tables.data import Datum
 from bayescheck.tables.spellings import report_merged
@@ -29,7 +31,7 @@ class Groups:
 
     @property
     def dim(self) -> str:
-        """Of the first table that is split. Only where it is the one table can groups be stacked."""
+        """The dim of the first table that is split. Groups can be stacked only if no other is."""
         return next(iter(self.sizes_by_table))
 
     @property
@@ -74,10 +76,8 @@ class Groups:
         """The groups that hold the same labels in the same order, and so have models of the same shape."""
         columns = [column.codes.tolist() for name, column in self._free_dims.items() if name != self.by]
         found: dict[tuple, list[int]] = {}
-        for index, (end, size) in enumerate(
-            zip(self._ends[self.dim].tolist(), self.sizes.tolist(), strict=True)
-        ):
-            shape = tuple(tuple(dict.fromkeys(codes[end - size : end])) for codes in columns)
+        for index, (start, end) in enumerate(pairwise([0, *self._ends[self.dim].tolist()])):
+            shape = tuple(tuple(dict.fromkeys(codes[start:end])) for codes in columns)
             found.setdefault(shape, []).append(index)
         return list(found.values())
 
@@ -152,7 +152,7 @@ def _fixed_names(document: Document) -> Iterator[str]:
         lists = [list_shape(node) for node in nodes if isinstance(node, ast.List) and node not in intervals]
         if depth := max(map(len, lists), default=0):
             yield from statement.dims[-depth:]
-    for node in (node for body in document.bodies for node in ast.walk(body)):
+    for node in document.nodes:
         if isinstance(node, ast.Compare):
             sides = [node.left, *node.comparators]
             if any(isinstance(side, ast.Constant) and isinstance(side.value, str) for side in sides):
@@ -161,27 +161,18 @@ def _fixed_names(document: Document) -> Iterator[str]:
 
 def _only_selects(document: Document, name: str) -> bool:
     """Whether the spec uses a dim in brackets alone, never for its labels' values or to reduce along it."""
-    nodes = [node for body in document.bodies for node in ast.walk(body)]
-    indices = [node.slice for node in nodes if isinstance(node, ast.Subscript)]
-    in_brackets = {
-        *indices,
-        *(item for index in indices if isinstance(index, ast.Tuple) for item in index.elts),
-    }
-    return all(node in in_brackets for node in nodes if isinstance(node, ast.Name) and node.id == name)
+    indices = {x for node in document.nodes if isinstance(node, ast.Subscript) for x in items_of(node.slice)}
+    return all(node in indices for node in document.nodes if isinstance(node, ast.Name) and node.id == name)
 
 
 def _selects_itself(document: Document, name: str) -> bool:
     """Whether the column `name` selects along its own dim only, and nothing else selects along that."""
     dims = {statement.name: statement.dims for statement in document.statements}
-    for node in (node for body in document.bodies for node in ast.walk(body)):
+    for node in document.nodes:
         if isinstance(node, ast.Subscript):
             if not isinstance(node.value, ast.Name):
                 return False
-            indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            along = [*dims.get(node.value.id, ()), *[""] * len(indices)]
-            if any(
-                (ast.unparse(index) == name) != (dim == name)
-                for index, dim in zip(indices, along, strict=False)
-            ):
-                return False
+            for index, dim in zip_longest(items_of(node.slice), dims.get(node.value.id, ())):
+                if index is not None and (ast.unparse(index) == name) != (dim == name):
+                    return False
     return True

@@ -23,7 +23,7 @@ from bayescheck.tables import Request, Table, read_table, table_from_frame
 from bayescheck.tables.cells import label_key
 from bayescheck.tables.data import Datum
 from bayescheck.tables.spellings import report_merged
-from bayescheck.tables.text import read_text
+from bayescheck.tables.text import decode, read_bytes
 
 
 def load(path: str | PathLike[str], /, **data: Any) -> Model:
@@ -42,7 +42,7 @@ def parse(text: str, /, **data: Any) -> Model:
 
 def open_spec(path: Path, data: Mapping[str, Any]) -> "Spec":
     """A spec file with its tables, not yet checked against each other."""
-    text = read_text(path, limits.SPEC_BYTES)
+    text = decode(read_bytes(path, limits.SPEC_BYTES), str(path))
     return _gather(read_document(text, str(path)), path.parent, data)
 
 

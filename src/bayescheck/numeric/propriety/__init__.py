@@ -26,12 +26,9 @@ def refuse_improper_posterior(model: Model) -> None:
         return
     with np.errstate(all="ignore"):
         for state in possible_states(model, np.random.default_rng(0)):
-            if escape := endless_flow(model, cells, state) or endless_direction(model, cells, state):
-                owners = list(dict.fromkeys(map(cells.owner, escape.cells)))
-                names = quoted(variable.name for variable in owners)
-                raise BadInput(
-                    f"the posterior is improper: {escape.reason}.",
-                    owners[0].place,
-                    f"Give {names} a proper prior in place of Flat, such as a Normal of a plausible width.",
-                )
+            if found := endless_flow(model, cells, state) or endless_direction(model, cells, state):
+                owners = list(dict.fromkeys(map(cells.owner, found.cells)))
+                names = quoted(owners)
+                hint = f"Give {names} a proper prior in place of Flat, such as a Normal of a plausible width."
+                raise BadInput(f"the posterior is improper: {found.reason}.", owners[0].place, hint)
     _passed.add(model)

@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayescheck.graph import Array, aligner, cell_count, shape_of, variables_in
+from bayescheck.graph import Array, aligner, cell_count, shape_of, slices, variables_in
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
-from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, MOST_WORK, CellDensities, Escape, FlatCells
+from bayescheck.numeric.propriety.states import (
+    MOST_WORK,
+    CellDensities,
+    FlatCells,
+    InfiniteMass,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -24,28 +29,25 @@ _MOST_CELLS = 2_000
 _ROWS_A_ROUND, _MOST_ROUNDS = 200, 30
 
 
-def endless_direction(model: Model, cells: FlatCells, state: Values) -> Escape | None:
+def endless_direction(model: Model, cells: FlatCells, state: Values) -> InfiniteMass | None:
     if not 1 < cells.count <= _MOST_CELLS:
         return None
     predictors = _Predictors(model, cells, state)
     if not predictors.parts.inputs or cells.count * predictors.parts.widest > 4 * MOST_WORK:
         return None
     design = predictors.design()
-    if len(moved := _moved_cells(_null_direction(design))):
-        return Escape(moved, f"{cells.named(moved)} can change together and leave the likelihood as it is")
+    if (direction := _null_direction(design)) is not None:
+        return _along(direction, cells, "{} can change together and leave the likelihood as it is")
     direction = _separating_direction(design, predictors.levels_off(1), predictors.levels_off(-1))
     if direction is None or not predictors.levels_off_along(_change(design, direction)):
         return None
-    moved = _moved_cells(direction)
-    return Escape(moved, f"the likelihood levels off as {cells.named(moved)} run off together (separation)")
+    return _along(direction, cells, "the likelihood levels off as {} run off together (separation)")
 
 
-def _moved_cells(direction: Array | None) -> list[int]:
-    return (
-        []
-        if direction is None
-        else np.flatnonzero(np.abs(direction) > 1e-6 * np.abs(direction).max()).tolist()
-    )
+def _along(direction: Array, cells: FlatCells, reason: str) -> InfiniteMass:
+    """The cells that `direction` moves, with their names put into `reason`."""
+    moved = np.flatnonzero(np.abs(direction) > 1e-6 * np.abs(direction).max()).tolist()
+    return InfiniteMass(moved, reason.format(cells.named(moved)))
 
 
 def _change(design: "csr_array", direction: Array) -> Array:
@@ -93,10 +95,9 @@ class _Predictors:
         """The change in each predictor for a change in each Flat cell, with columns of unit size."""
         from scipy.sparse import csr_array, hstack
 
-        count, step = self._cells.count, max(1, CELLS_AT_ONCE // self.parts.widest)
-        blocks = []
-        for start in range(0, count, step):
-            units = self._cells.values(np.eye(count, min(step, count - start), -start))
+        count, blocks = self._cells.count, []
+        for part in slices(count, self.parts.widest):
+            units = self._cells.values(np.eye(count, part.stop - part.start, -part.start))
             block = np.nan_to_num(self.parts.changes({**self._state, **units}))
             blocks.append(csr_array(block / np.where(block.any(axis=0), np.abs(block).max(axis=0), 1)))
         return hstack(blocks, format="csr")

@@ -14,14 +14,20 @@ from bayescheck.graph import Array, Expression, apply, fold, walk
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.propriety.motions import Compensated, Motion, motions
-from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, MOST_WORK, Escape, FlatCells, expressions_of
+from bayescheck.numeric.propriety.states import (
+    CELLS_AT_ONCE,
+    MOST_WORK,
+    FlatCells,
+    InfiniteMass,
+    expressions_of,
+)
 
 _STEP = 60.0
 _LOG_FACTORS = 100 + _STEP * np.arange(3)
 """Far beyond any data, yet with squares that floating point can hold."""
 _TOLERANCE = 1e-7
 _POWERS = (1.0, 0.5)
-"""Of L, for the cells that follow: a mean roams as far as an sd, or as the root of a variance."""
+"""The powers of L by which other cells follow: a mean roams as far as an sd, or the root of a variance."""
 _MOST_LEADERS = 8
 
 
@@ -33,19 +39,19 @@ class _Flows:
     sign: Array
     rate: Array
     """0 if the cell is scaled. Otherwise it is shifted, and moves an exponent at this rate."""
-    followers: Array | None = None
-    """The power of L that scales each other cell: (cells, flows)."""
+    followers: Array
+    """The power of L that scales each other cell: (cells, flows), or one row of zeros."""
 
     def __getitem__(self, picks: Array | slice) -> "_Flows":
-        followers = None if self.followers is None else self.followers[:, picks]
-        return _Flows(self.cell[picks], self.sign[picks], self.rate[picks], followers)
+        return _Flows(self.cell[picks], self.sign[picks], self.rate[picks], self.followers[:, picks])
 
 
-def endless_flow(model: Model, cells: FlatCells, state: Values) -> Escape | None:
+def endless_flow(model: Model, cells: FlatCells, state: Values) -> InfiniteMass | None:
     for motion in motions(model, cells, state):
         if (flow := _FlowSearch(motion).endless()) is not None:
             cell, way = int(flow.cell[0]), "grows" if flow.sign[0] > 0 else "falls"
-            return Escape([cell], f"its density does not die away fast enough as {cells.named([cell])} {way}")
+            reason = f"its density does not die away fast enough as {cells.named([cell])} {way}"
+            return InfiniteMass([cell], reason)
     return None
 
 
@@ -61,12 +67,11 @@ class _FlowSearch:
         tried = np.unique(np.linspace(0, count - 1, min(count, most)).astype(int))
         tried = tried[[self._motion.may_move(self._cells.owner(cell)) for cell in tried]]
         leaders = np.array([cell for cell in tried if self._motion.may_lead(self._cells.owner(cell))], int)
-        flows = _Flows(np.repeat(leaders, 2), np.tile([1.0, -1.0], len(leaders)), np.zeros(2 * len(leaders)))
+        signs = np.tile([1.0, -1.0], len(leaders))
+        flows = _Flows(np.repeat(leaders, 2), signs, np.zeros(len(signs)), np.zeros((1, len(signs))))
         slopes = self._slopes(flows)
         if len(unsettled := np.flatnonzero(np.isnan(slopes))) and self._exponents:
-            flows.rate[unsettled] = np.concatenate(
-                [self._rates(part) for part in self._parts(flows[unsettled])]
-            )
+            flows.rate[unsettled] = np.concatenate([*map(self._rates, self._parts(flows[unsettled]))])
             shifted = np.flatnonzero(flows.rate)
             slopes[shifted] = self._slopes(flows[shifted])
         for leader in np.argsort(-slopes)[:_MOST_LEADERS]:
@@ -96,20 +101,18 @@ class _FlowSearch:
         return [flows[start : start + self._batch] for start in range(0, len(flows.cell), self._batch)]
 
     def _slopes(self, flows: _Flows) -> Array:
-        """Of the log of density times volume, against log L. NaN where that is not a straight line."""
+        """The slope of log(density * volume) against log L for each flow; NaN where it is not constant."""
         slopes = [np.empty(0)]
         for part in self._parts(flows):
-            before, slope = (
-                rise / _STEP for rise in self._motion.rises(self._moved(part, at) for at in _LOG_FACTORS)
-            )
-            volume = (part.rate == 0) + (0 if part.followers is None else part.followers.sum(axis=0))
+            rises = self._motion.rises(self._moved(part, at) for at in _LOG_FACTORS)
+            before, slope = (rise / _STEP for rise in rises)
+            volume = (part.rate == 0) + part.followers.sum(axis=0)
             is_straight = np.abs(slope - before) <= _TOLERANCE * (1 + np.abs(before))
             slopes.append(np.where(is_straight & np.isfinite(slope - before), slope + volume, np.nan))
         return np.concatenate(slopes)
 
     def _moved(self, flows: _Flows, log_factor: float) -> Array:
-        powers = np.zeros((1, len(flows.cell))) if flows.followers is None else flows.followers
-        vector, start = self._start * np.exp(powers * log_factor), self._start[flows.cell, 0]
+        vector, start = self._start * np.exp(flows.followers * log_factor), self._start[flows.cell, 0]
         scaled = flows.sign * np.abs(start) * np.exp(log_factor)
         shifted = start + flows.sign * log_factor / flows.rate
         vector[flows.cell, np.arange(len(flows.cell))] = np.where(flows.rate > 0, shifted, scaled)
@@ -127,12 +130,9 @@ class _FlowSearch:
         program, still = Program(self._exponents), np.repeat(self._start, len(flows.cell), axis=1)
         nudged = still + (np.arange(len(still))[:, None] == flows.cell)
         rates = np.zeros(len(flows.cell))
-        for before, after in zip(
-            program(self._motion.values(still)), program(self._motion.values(nudged)), strict=True
-        ):
-            rates = np.fmax(
-                rates, np.fmax.reduce(np.abs(after - before).reshape(-1, after.shape[-1]), axis=0)
-            )
+        for before, after in zip(*(program(self._motion.values(x)) for x in (still, nudged)), strict=True):
+            changes = np.abs(after - before).reshape(-1, after.shape[-1])
+            rates = np.fmax(rates, np.fmax.reduce(changes, axis=0))
         return np.where(np.isfinite(rates), rates, 0)
 
     def _meets_no_wall(self, flow: _Flows) -> bool:

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from bayescheck.graph import Array, Expression, Variable, cell_count, fold, variables_in, walk
+from bayescheck.graph import Array, Expression, Variable, fold, substitute, variables_in, walk, widest
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.propriety.states import expressions_of
@@ -28,7 +28,7 @@ class LinearParts:
         outer = walk(roots, descend=lambda node: degrees[node] == _OTHER)
         self.nodes = [node for node in outer if degrees[node] == _LINEAR]
         self.inputs = [Variable(f"part {number}", node.dims) for number, node in enumerate(self.nodes)]
-        self.widest = max((cell_count(node.dims) for node in degrees), default=1)
+        self.widest = widest(roots)
         self._statements, self._degrees = statements, degrees
 
     @cached_property
@@ -47,10 +47,7 @@ class LinearParts:
     def lifted(self) -> list[Random | Requirement]:
         """The statements, with each part replaced by its variable in `inputs`."""
         memo: dict[Expression, Expression] = dict(zip(self.nodes, self.inputs, strict=True))
-
-        def lift(root: Expression) -> Expression:
-            return fold(root, lambda node, children: node.with_children(children), memo)
-
+        lift = partial(substitute, by_name={}, memo=memo)
         return [
             replace(each, distribution=each.distribution.mapped(lift))
             if isinstance(each, Random)

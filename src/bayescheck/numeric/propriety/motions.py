@@ -80,9 +80,8 @@ class Compensated(Motion):
     def _solved(self, values: dict[str, Array], held: Values) -> tuple[Array, Array]:
         """The effects that give the predictors `held`, and the log Jacobian, which is NaN if none do."""
         name, shape = self.effects.name, shape_of(self.effects.dims)
-        design = self.parts.changes(
-            values | {name: np.eye(cell_count(self.effects.dims)).reshape(*shape, -1)}
-        )
+        basis = np.eye(cell_count(self.effects.dims)).reshape(*shape, -1)
+        design = self.parts.changes(values | {name: basis})
         offsets = self.parts.values(values | {name: np.zeros((*shape, 1))})
         wanted = np.concatenate([(held[key] - offset).ravel() for key, offset in offsets.items()])
         if not (np.isfinite(design).all() and np.isfinite(wanted).all()):

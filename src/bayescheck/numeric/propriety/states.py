@@ -15,7 +15,7 @@ from bayescheck.numeric.simulate import draw_variable
 
 CELLS_AT_ONCE = 2_000_000
 MOST_WORK = 50_000_000
-"""Flat cells times the widest array. Past it, only some of the cells are tried."""
+"""A limit on Flat cells times the widest array. Past it, only some of the cells are tried."""
 
 _CANDIDATES = 256
 _MODERATE = 1e12
@@ -23,7 +23,7 @@ _MOST_LABELS = 3
 
 
 @dataclass(frozen=True)
-class Escape:
+class InfiniteMass:
     """Flat cells along which the posterior has infinite mass, and the reason in words."""
 
     cells: Sequence[int]
@@ -113,9 +113,8 @@ def _candidates(
     if not variable.discrete:
         is_extreme = (np.abs(draws) > _MODERATE) | (np.abs(draws) < 1 / _MODERATE)
         lower, upper = variable.node.span
-        inside = (lower if np.isfinite(lower) else min(upper - 1, 0)) + rng.random(shape) * min(
-            upper - lower, 1
-        )
+        start = lower if np.isfinite(lower) else min(upper - 1, 0)
+        inside = start + rng.random(shape) * min(upper - lower, 1)
         return np.where(is_extreme | (draws == lower) | (draws == upper), inside, draws)
     if label is None:
         return draws

@@ -40,13 +40,12 @@ def beta_from_belief(
         )
         raise binder.refuse(f"no Beta prior meets the belief about `{name}`.", hint)
     note = ", ".join(f"Beta({a:.4g}, {b:.4g})" for a, b in zip(alpha.flat[:6], beta.flat[:6], strict=True))
-    return {"alpha": Constant(alpha, dims), "beta": Constant(beta, dims)}, note + (
-        ", ..." if alpha.size > 6 else ""
-    )
+    note += ", ..." if alpha.size > 6 else ""
+    return {"alpha": Constant(alpha, dims), "beta": Constant(beta, dims)}, note
 
 
 def _central(lower: float, upper: float, mass: float) -> tuple[float, float]:
-    """Equal tails on each side of the interval."""
+    """The shapes that put `mass` in the interval, with equal tails on each side."""
     if not (0 < lower < upper < 1 and 0 < mass < 1):
         return np.nan, np.nan
     tail = (1 - mass) / 2

@@ -32,11 +32,8 @@ def bind_distribution(name: str, node: ast.expr, binder: Binder) -> tuple[Distri
         hint = did_you_mean(called, known, f"The distributions are {listing(known, 40)}.")
         raise binder.refuse(f"`{called}` is not a distribution.", hint)
     family = FAMILIES[called]
-    extra = (
-        BELIEF_KEYWORDS
-        if family is Beta
-        else ("over",) * bool(family.vector_parameters and not family.event_rank)
-    )
+    has_outcomes = family.vector_parameters and not family.event_rank
+    extra = BELIEF_KEYWORDS if family is Beta else ("over",) if has_outcomes else ()
     given = _arguments(name, node, [*family.domains, *extra], family.positional, binder)
     if given.keys() & set(BELIEF_KEYWORDS):
         shapes, note = beta_from_belief(name, given, binder)

@@ -15,7 +15,7 @@ from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
 from bayescheck.frontends.spec.binding.reductions import REDUCTIONS, reduce_by
 from bayescheck.frontends.spec.binding.scope import Scope, list_shape, refuse_huge
-from bayescheck.frontends.spec.syntax.statements import names_in
+from bayescheck.frontends.spec.syntax.statements import items_of, names_in
 from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
 from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE
 from bayescheck.numeric.evaluate import constant_value
@@ -55,7 +55,7 @@ _FUNCTIONS = {
     op.spelling: op for op in ELEMENTWISE.values() if op.spelling and op.spelling not in ALONG_A_DIM
 }
 _PAIRWISE = {op.spelling: op for op in ELEMENTWISE.values() if op.spelling in ALONG_A_DIM}
-"""Named as an op along a dim is, for when the second argument is no dim."""
+"""The functions, such as `max(a, b)`, that share their name with an op along a dim."""
 _CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 
 
@@ -122,7 +122,7 @@ class Binder:
                 branches, over = common_labels([self.value(then), self.value(otherwise)], self.place)
                 return Value(where(self.number(test), *branches), over)
             case ast.Subscript(source, index):
-                return self._subscript(source, index.elts if isinstance(index, ast.Tuple) else [index])
+                return self._subscript(source, items_of(index))
             case ast.Call(ast.Name(name), arguments, keywords):
                 return self._call(name, arguments, keywords)
             case ast.Call(ast.Constant() | ast.BinOp()):
@@ -164,13 +164,9 @@ class Binder:
         """The data of this name, unless the name is better read here as the dim that it also is."""
         names = [dim.name for dim in self.along]
         datum = self.scope.datum(name, names, self.place)
-        if (
-            datum is not None
-            and name in names
-            and (datum.dims == (name,) or not set(datum.dims or ()) <= set(names))
-        ):
-            return None
-        return datum
+        if datum is None or name not in names:
+            return datum
+        return datum if datum.dims != (name,) and set(datum.dims or ()) <= set(names) else None
 
     def _name(self, name: str) -> Value:
         if name in self.defined and not any(dim.name == name for dim in self.along):
@@ -233,8 +229,8 @@ class Binder:
         return Value(Select(source.expression, along, keys), source.over)
 
     def _own_dim(self, index: ast.expr, dims: Dims) -> Dim | None:
-        named = (dim for dim in dims if isinstance(index, ast.Name) and dim.name == index.id)
-        dim = next(named, None)
+        """The dim that `index` merely names, as `arm` does in `rate[arm]` where it is no column."""
+        dim = next((dim for dim in dims if isinstance(index, ast.Name) and dim.name == index.id), None)
         return dim if dim is not None and self._column(dim.name) is None else None
 
     def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:

@@ -20,9 +20,9 @@ class Value:
     over: Dim | None = None
     """The dim of text labels whose positions it holds."""
     datum: Datum | None = None
-    """The data that it is, as typed."""
+    """The data as typed, if the expression is just that data."""
     text: str | None = None
-    """The label that it is, if it was written in quotes."""
+    """The label, if the expression is one written in quotes."""
 
 
 def _relabelled(value: Value, target: Dim) -> Expression:
@@ -115,10 +115,6 @@ def common_labels(values: list[Value], place: Place) -> tuple[list[Expression], 
     if len(dims) < len(values):
         return _as_numbers(values, place), None
     labels = list(dict.fromkeys(label for dim in sorted(dims, key=len, reverse=True) for label in dim.labels))
-    widest = max((value.over for value in values if value.over and value.text is None), key=len, default=None)
-    over = (
-        widest
-        if widest is not None and len(widest) == len(labels)
-        else Dim("", np.array(labels, dtype=object))
-    )
+    named = (value.over for value in values if value.over and value.text is None)
+    over = next((dim for dim in named if len(dim) == len(labels)), Dim("", np.array(labels, dtype=object)))
     return [_relabelled(value, over) for value in values], over

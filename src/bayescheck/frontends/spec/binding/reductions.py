@@ -5,18 +5,7 @@ from typing import cast
 import numpy as np
 
 from bayescheck.errors import BadInput, Place
-from bayescheck.graph import (
-    Along,
-    Array,
-    Constant,
-    Dim,
-    Dims,
-    Expression,
-    Select,
-    cell_count,
-    shape_of,
-    where,
-)
+from bayescheck.graph import Along, Array, Constant, Dim, Expression, Select, cell_count, shape_of, where
 from bayescheck.graph.nodes import ALONG_A_DIM
 
 REDUCTIONS = tuple(name for name, op in ALONG_A_DIM.items() if not op.keeps_dim)
@@ -27,7 +16,7 @@ _MOST_PADDING = 4
 def reduce_by(
     op: str, operand: Expression, dim: Dim, memberships: dict[Dim, Array], place: Place
 ) -> Expression:
-    """Along along `dim` within each group. `memberships` holds each row's position along each dim of groups.
+    """Reduce along `dim` within each group. `memberships` holds each row's place along each dim of groups.
 
     The rows are gathered into a padded array with a line for each group. Where sizes differ widely, groups of
     like size share an array, so that the cost grows with the rows and not with rows times groups.
@@ -36,7 +25,10 @@ def reduce_by(
     cells = np.ravel_multi_index(tuple(memberships.values()), shape_of(groups))
     sizes = np.bincount(cells, minlength=cell_count(groups))
     if op not in _IDENTITIES and not sizes.all():
-        raise _empty_group(op, dim, groups, int(np.argmin(sizes)), place)
+        empty = np.unravel_index(np.argmin(sizes), shape_of(groups))
+        labels = " and ".join(f"`{g.name}` {g.labels[at]}" for g, at in zip(groups, empty, strict=True))
+        problem = f"no `{dim.name}` has {labels}, so that group has no {op}."
+        raise BadInput(problem, place, "Leave the label out, or give it a row.")
     order, starts = np.argsort(cells, kind="stable"), np.cumsum(sizes) - sizes
     is_even = sizes.max() * len(sizes) <= _MOST_PADDING * len(dim)
     size_classes = np.zeros(len(sizes)) if is_even else np.log(np.maximum(sizes, 1)) // np.log(_MOST_PADDING)
@@ -71,10 +63,3 @@ def _reduce_lines(op: str, members: Expression, is_member: Constant, labels: Con
     if op == "mean":
         return _reduce_lines("sum", members, is_member, labels) / Constant(is_member.value.sum(1), (line,))
     return Along(op, where(is_member, members, _IDENTITIES[op]), slot)
-
-
-def _empty_group(op: str, dim: Dim, groups: Dims, cell: int, place: Place) -> BadInput:
-    positions = np.unravel_index(cell, shape_of(groups))
-    labels = " and ".join(f"`{g.name}` {g.labels[at]}" for g, at in zip(groups, positions, strict=True))
-    problem = f"no `{dim.name}` has {labels}, so that group has no {op}."
-    return BadInput(problem, place, "Leave the label out, or give it a row.")

@@ -18,15 +18,16 @@ from bayescheck.tables.data import Datum
 
 
 class Scope:
+    """What the names of one spec stand for: statements, data, columns and dims."""
+
     def __init__(self, document: Document, inline: Mapping[str, Datum], tables: Mapping[str, Table]) -> None:
         self.statements = _by_name(document.statements)
         self.tables, self.used = tables, set[str]()
         self.inline = {name: self._with_dims(datum) for name, datum in inline.items()}
         self._dims = dict(document.dims)
         self._dim_names = {*document.dims, *tables}
-        self._dim_names.update(dim for statement in document.statements for dim in statement.dims)
+        self._dim_names.update(dim for line in document.statements for dim in (*line.dims, *over_dims(line)))
         self._dim_names.update(dim for datum in self.inline.values() for dim in datum.dims or ())
-        self._dim_names.update(dim for statement in document.statements for dim in over_dims(statement))
         self._listed, self._unlabelled = set(document.dims), set[str]()
         self._aligned: dict[Datum, Datum] = {}
         for datum in self.inline.values():
@@ -147,11 +148,7 @@ class Scope:
             if not len(labels := all_labels(columns)):
                 raise BadInput(f"`{name}` is blank throughout, so it gives no labels.", columns[0].place)
             return labels
-        along = [
-            (datum, datum.dims.index(name))
-            for datum in self.inline.values()
-            if datum.dims and name in datum.dims
-        ]
+        along = [(x, x.dims.index(name)) for x in self.inline.values() if x.dims and name in x.dims]
         for datum, axis in along:
             key = datum.keys[axis] if datum.keys[axis:] else None
             if key is not None and len(labels := key.labels()) == key.codes.size:
@@ -187,11 +184,8 @@ class Scope:
         if len(dims) != datum.codes.ndim:
             shape = f"a list of shape {datum.codes.shape}" if datum.codes.ndim else "a single value"
             hint = f"Name one dim for each level of lists, as in `{datum.name}[row]: [1, 2]`."
-            raise BadInput(
-                f"`{datum.name}` is {shape}, but has {len(dims)} dim{'s' * (len(dims) != 1)}.",
-                datum.place,
-                hint,
-            )
+            problem = f"`{datum.name}` is {shape}, but has {len(dims)} dim{'s' * (len(dims) != 1)}."
+            raise BadInput(problem, datum.place, hint)
         return replace(datum, dims=dims)
 
     def _refuse_second_meaning(self, datum: Datum) -> None:

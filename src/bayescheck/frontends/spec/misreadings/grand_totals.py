@@ -9,7 +9,7 @@ from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
 from bayescheck.frontends.spec.binding.reductions import REDUCTIONS
 from bayescheck.frontends.spec.binding.scope import Scope
-from bayescheck.frontends.spec.syntax.statements import Statement
+from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Dim, Expression, variables_in
 from bayescheck.model import Model
 
@@ -22,13 +22,7 @@ def refuse_ungrouped_reductions(model: Model, scope: Scope) -> None:
         if not calls or not statement.dims:
             continue
         binder = Binder(scope, defined, {}, statement.place, defined[name].expression.dims)
-        grouped = {
-            n.id
-            for call in calls
-            for word in call.keywords
-            for n in ast.walk(word)
-            if isinstance(n, ast.Name)
-        }
+        grouped = names_in(*(word.value for call in calls for word in call.keywords))
         for group in binder.along:
             # Whoever writes `by=` on one reduction means its absence from another.
             if group.name not in grouped:

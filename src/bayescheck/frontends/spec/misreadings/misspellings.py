@@ -70,10 +70,8 @@ def _words(name: str) -> set[str]:
 
 
 def _refuse_sidelined_data(model: Model, scope: Scope) -> None:
-    """Data that only formulas and questions use, named almost as a variable that nothing depends on."""
-    parameters = walk(
-        part for variable in model.random.values() for part in variable.distribution.expressions
-    )
+    """Refuse data that only formulas and questions use, if it is named almost as a childless variable."""
+    parameters = walk(part for v in model.random.values() for part in v.distribution.expressions)
     in_priors = {node.name for node in parameters if isinstance(node, Constant)}
     parents = {parent for variable in model.random.values() for parent in variable.parents}
     leaves = [name for name in model.random if name not in parents]

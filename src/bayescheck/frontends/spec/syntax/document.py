@@ -4,7 +4,7 @@ import ast
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -36,10 +36,19 @@ KEYS = ("title", "description", "source", "dims", "data", "tables", "model", "as
 _RANGE = re.compile(r"(-?\d{1,15})\s*\.\.\s*(-?\d{1,15})")
 _CURLY = re.compile(r"[\u201c\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\u2018([^\u2018]*)\u2019")
 _ODD_INDENT = re.compile(r"^ *([\u2000-\u200b\u202f\u3000])", re.MULTILINE)
+_YAML_HINTS = {
+    r"^```": "Remove the ``` lines around the spec.",
+    r"\t": "Use spaces, not tabs.",
+    r"[{,]\s*\w+\[[\w, ]*\]:": "Inside { }, a name with dims needs quotes; or give each name its own line.",
+    r"^\s*(title|description|source):": "Put text that holds a colon in quotes.",
+    r"": "Check indentation, brackets and quotes.",
+}
 
 
 @dataclass(frozen=True)
 class Document:
+    """A spec as it was written, before its names are resolved or its tables read."""
+
     text: str
     file: str
     about: Mapping[str, str]
@@ -56,6 +65,10 @@ class Document:
         return [*(statement.body for statement in self.statements), *asked]
 
     @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return [node for body in self.bodies for node in ast.walk(body)]
+
+    @cached_property
     def mentioned(self) -> frozenset[str]:
         return frozenset(names_in(*self.bodies))
 
@@ -70,11 +83,8 @@ class Document:
 
 def read_document(text: str, file: str) -> Document:
     if len(text) > limits.SPEC_BYTES:
-        raise BadInput(
-            f"the spec is longer than {limits.SPEC_BYTES:,} characters.",
-            Place(file),
-            "Move its data to a table.",
-        )
+        problem = f"the spec is longer than {limits.SPEC_BYTES:,} characters."
+        raise BadInput(problem, Place(file), "Move its data to a table.")
     if odd := _ODD_INDENT.search(text):
         problem = f"this line is indented with a {unicodedata.name(odd[1])} (U+{ord(odd[1]):04X})."
         raise BadInput(problem, Place(file, text.count("\n", 0, odd.start()) + 1), "Use plain spaces.")
@@ -88,8 +98,12 @@ def read_document(text: str, file: str) -> Document:
         raise BadInput(
             "the spec has no `model`.", Place(file), "Add `model: |` and, under it, a statement a line."
         )
+
+    def section(key: str) -> Iterable[tuple[str, Node]]:
+        return reader.entries(sections.get(key), f"`{key}`").items()
+
     data: dict[str, Datum] = {}
-    for key, node in reader.entries(sections.get("data"), "`data`").items():
+    for key, node in section("data"):
         datum = reader.datum(key, node)
         if data.setdefault(datum.name, datum) is not datum:
             raise BadInput(f"`{datum.name}` is given twice under `data`.", datum.place, "Keep one.")
@@ -97,15 +111,9 @@ def read_document(text: str, file: str) -> Document:
         text=text,
         file=file,
         about={key: reader.text(sections[key], f"`{key}`").strip() for key in KEYS[:3] if key in sections},
-        dims={
-            name: reader.dim(name, node)
-            for name, node in reader.entries(sections.get("dims"), "`dims`").items()
-        },
+        dims={name: reader.dim(name, node) for name, node in section("dims")},
         data=data,
-        tables={
-            dim: reader.table(dim, node)
-            for dim, node in reader.entries(sections.get("tables"), "`tables`").items()
-        },
+        tables={dim: reader.table(dim, node) for dim, node in section("tables")},
         statements=reader.statements(sections["model"]),
         asks=reader.asks(sections.get("ask")),
     )
@@ -130,21 +138,8 @@ def _compose(text: str, file: str) -> Any:
         line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         written = "".join(text.split("\n")[line - 1 : line])
-        raise BadInput(
-            f"this is not valid YAML: {problem}.", Place(file, line), _yaml_mend(written)
-        ) from None
-
-
-def _yaml_mend(line: str) -> str:
-    if line.startswith("```"):
-        return "Remove the ``` lines around the spec."
-    if "\t" in line:
-        return "Use spaces, not tabs."
-    if re.search(r"[{,]\s*\w+\[[\w, ]*\]:", line):
-        return "Inside { }, a name with dims needs quotes; or give each name its own line."
-    if re.match(r"\s*(title|description|source):", line):
-        return "Put text that holds a colon in quotes."
-    return "Check indentation, brackets and quotes."
+        hint = next(hint for sign, hint in _YAML_HINTS.items() if re.search(sign, written))
+        raise BadInput(f"this is not valid YAML: {problem}.", Place(file, line), hint) from None
 
 
 class _Reader:
@@ -204,9 +199,8 @@ class _Reader:
                 if isinstance(item, SequenceNode) and item.flow_style:
                     refuse_split_numbers(map(_as_item, item.value), self.place(item))
             level = [child for item in level for child in item.value]
-        return np.array([self.text(item, f"a value of `{name}`") for item in level], dtype=object).reshape(
-            shape
-        )
+        texts = [self.text(item, f"a value of `{name}`") for item in level]
+        return np.array(texts, dtype=object).reshape(shape)
 
     def datum(self, key: str, node: Node) -> Datum:
         name, dims = split_target(key, self.place(node))
@@ -262,15 +256,7 @@ class _Reader:
         renamed = {
             n: self.text(header, "a header").strip() for n, header in headers.items() if n not in ignored
         }
-        return TableSource(
-            given["file"],
-            place,
-            given.get("sheet"),
-            renamed,
-            given.get("decimal"),
-            given.get("encoding"),
-            ignored,
-        )
+        return TableSource(place=place, headers=renamed, ignored=ignored, **given)
 
     def statements(self, node: Node) -> tuple[Statement, ...]:
         hint = "Write `model: |` and, indented under it, a statement a line."

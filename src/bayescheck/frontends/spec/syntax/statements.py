@@ -40,7 +40,7 @@ _LOOKALIKES = str.maketrans(
 _CURLY_STRING = re.compile(
     rf"{_STRING}|[\u201c-\u201e]([^\"\n\u201c-\u201e]*)[\u201c\u201d]|[\u2018\u2019]([^\"\n\u2018\u2019]*)\u2019"
 )
-_SYNTAX_MENDS = {
+_SYNTAX_HINTS = {
     r"^\s*$": "Write an expression here.",
     r"\d,0\d": "Write a number with no commas, as 1234.5.",
     r";": "Give each statement its own line.",
@@ -73,13 +73,18 @@ class Ask:
     place: Place
 
 
-def names_in(*bodies: ast.expr | None) -> list[str]:
+def names_in(*bodies: ast.expr) -> list[str]:
     """The variables and dims that expressions mention; a function's name is neither."""
-    nodes = [node for body in bodies if body is not None for node in ast.walk(body)]
+    nodes = [node for body in bodies for node in ast.walk(body)]
     functions = {node.func for node in nodes if isinstance(node, ast.Call)}
     return list(
         dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)
     )
+
+
+def items_of(node: ast.expr) -> list[ast.expr]:
+    """What stands between the commas of `x[a, b]`, or the one index of `x[a]`."""
+    return node.elts if isinstance(node, ast.Tuple) else [node]
 
 
 def split_target(text: str, place: Place) -> tuple[str, tuple[str, ...]]:
@@ -117,25 +122,17 @@ def parse_asks(text: str, start: Place) -> Iterator[Ask]:
                 raise BadInput(f"`{line[:200]}` is not a question.", place, hint + equality)
 
 
-def _outside_strings(text: str) -> Iterator[tuple[bool, str]]:
-    return ((index % 2 == 0, part) for index, part in enumerate(re.split(f"({_STRING})", text)))
-
-
-def _plain(text: str) -> str:
-    """Undo what a word processor does to quotes and operators."""
-    straight = _CURLY_STRING.sub(
-        lambda match: f'"{match[match.lastindex]}"' if match.lastindex else match[0], text
-    )
-    return "".join(
-        part.translate(_LOOKALIKES) if is_code else part for is_code, part in _outside_strings(straight)
-    )
+def _plain(line: str) -> str:
+    """Drop a comment, and undo what a word processor does to quotes and operators."""
+    line = _CURLY_STRING.sub(lambda m: f'"{m[m.lastindex]}"' if m.lastindex else m[0], line)
+    return re.sub(rf"({_STRING})|#.*|([^ -~])", lambda m: m[1] or (m[2] or "").translate(_LOOKALIKES), line)
 
 
 def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
     pieces: list[str] = []
     depth, place = 0, start
     for offset, raw in enumerate(text.split("\n")):
-        line = re.sub(rf"({_STRING})|#.*", lambda match: match[1] or "", _plain(raw)).strip()
+        line = _plain(raw).strip()
         if not pieces:
             place = replace(start, line=(start.line or 1) + offset)
         code = re.sub(_STRING, "", line)
@@ -150,9 +147,8 @@ def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
 
 def _parse_statement(text: str, place: Place) -> Statement:
     if re.match(r"require\b(?!\s*[~=\[])", text):
-        return Statement(
-            "require", "", (), _parse_expression(text.removeprefix("require"), place), text, place
-        )
+        body = _parse_expression(text.removeprefix("require"), place)
+        return Statement("require", "", (), body, text, place)
     match = _DEFINITION.fullmatch(text)
     if not match:
         hint = "Write `name ~ Distribution(...)`, `name = expression` or `require condition`."
@@ -166,17 +162,14 @@ def _parse_statement(text: str, place: Place) -> Statement:
 
 def _parse_expression(text: str, place: Place) -> ast.expr:
     hidden = _RESERVED.sub(lambda match: match[0] + (_HIDDEN if match[1] else ""), text.strip())
-    too_deep = BadInput(
-        f"an expression nests more than {limits.EXPRESSION_DEPTH} deep.",
-        place,
-        "Split it over several statements.",
-    )
+    problem = f"an expression nests more than {limits.EXPRESSION_DEPTH} deep."
+    too_deep = BadInput(problem, place, "Split it over several statements.")
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(hidden, mode="eval").body
     except (SyntaxError, ValueError) as error:
         reason = getattr(error, "msg", str(error)).partition(". Perhaps")[0]
-        hint = next((hint for sign, hint in _SYNTAX_MENDS.items() if re.search(sign, text)), "")
+        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if re.search(sign, text)), "")
         raise BadInput(f"cannot read `{text.strip()[:200]}`: {reason}.", place, hint) from None
     except (RecursionError, MemoryError):
         raise too_deep from None
