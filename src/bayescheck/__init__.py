@@ -1,4 +1,7 @@
-"""Write a Bayesian model once. Independent engines solve it, and `check` says whether they agree."""
+"""Write a Bayesian model once. Independent engines solve it, and `check` says whether they agree.
+
+The examples assume `import bayescheck as bc`, and read specs from the repository's folder `models`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,31 +12,24 @@ from bayescheck.version import VERSION as __version__
 if TYPE_CHECKING:
     from bayescheck import plots, testing
     from bayescheck.api.analysis import compare, sweep, update
-    from bayescheck.api.batches import fit_by
     from bayescheck.api.calibration import calibrate, simulate
     from bayescheck.api.checking import CheckResult, check
-    from bayescheck.api.fitting import fit
+    from bayescheck.api.fitting import fit, fit_by
     from bayescheck.api.translation import to_pymc
     from bayescheck.frontends.spec import load, parse
     from bayescheck.model import Model
     from bayescheck.results.tree import summary
 
 # Imported on first use, so that the command starts at once.
-_HOMES = {
-    "Model": "model",
-    "load": "frontends.spec",
-    "parse": "frontends.spec",
-    "fit": "api.fitting",
-    "summary": "results.tree",
-    "fit_by": "api.batches",
-    "check": "api.checking",
-    "CheckResult": "api.checking",
-    "calibrate": "api.calibration",
-    "simulate": "api.calibration",
-    "update": "api.analysis",
-    "compare": "api.analysis",
-    "sweep": "api.analysis",
-    "to_pymc": "api.translation",
+_EXPORTS = {
+    "api.analysis": ["compare", "sweep", "update"],
+    "api.calibration": ["calibrate", "simulate"],
+    "api.checking": ["CheckResult", "check"],
+    "api.fitting": ["fit", "fit_by"],
+    "api.translation": ["to_pymc"],
+    "frontends.spec": ["load", "parse"],
+    "model": ["Model"],
+    "results.tree": ["summary"],
 }
 
 __all__ = [
@@ -65,9 +61,10 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in ("plots", "testing"):
         return import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,4 @@
-"""Plots. Each returns a matplotlib figure, which a notebook shows once and `figure.savefig` saves.
-
-A plot of a posterior takes any of
-- a model or the path of a spec, which it solves as `fit(model, seed=0)` would;
-- the InferenceData from `fit`, followed by the model that was fitted;
-- the result of `check`, of which it shows the reference, or every engine where it can.
-
-`names` chooses what to show: variables such as "rate", or single cells such as "rate[A]".
-"""
+"""Plots. Each returns a matplotlib figure, which a notebook shows once and `figure.savefig` saves."""
 
 from os import PathLike
 
@@ -19,19 +11,21 @@ from bayescheck.checks.outcome import Outcome
 from bayescheck.engines import solve
 from bayescheck.errors import BadInput
 from bayescheck.model import Model
-from bayescheck.report.plots import plot_calibration, plot_check, plot_fit, plot_sweep, plot_update
 from bayescheck.report.plots.bayes_rule import bayes_panels
+from bayescheck.report.plots.calibration import plot_calibration
 from bayescheck.report.plots.canvas import figure_of, titled, with_verdict
 from bayescheck.report.plots.cells import choose_cells, named_cells
 from bayescheck.report.plots.chains import rank_panels, sampled_cells, trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
 from bayescheck.report.plots.forest import forest_panel, plates
+from bayescheck.report.plots.overview import plot_check, plot_fit
 from bayescheck.report.plots.pairs import paired_cells, plot_pairs
 from bayescheck.report.plots.people import people_panel
 from bayescheck.report.plots.predictive import predictive_panels
-from bayescheck.report.plots.restoring import restored
+from bayescheck.report.plots.series import plot_sweep, plot_update
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Settings
+from bayescheck.workflow.restoring import restored
 from bayescheck.workflow.sweeping import Sweep
 from bayescheck.workflow.updating import Update
 
@@ -55,44 +49,118 @@ type Result = ModelOrPath | xr.DataTree | Outcome
 
 
 def overview(result: Result, model: ModelOrPath | None = None) -> Figure:
-    """The figure that `fit --plot` saves, or for the result of a check, the one that `check --plot` saves."""
+    """The figure that `fit --plot` saves, or for the result of a check, the one that `check --plot` saves.
+
+    Parameters
+    ----------
+    result, model
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.overview("models/coin.yaml")
+    """
     return plot_check(result) if isinstance(result, Outcome) else plot_fit(_fits(result, model)[0])
 
 
 def posterior(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """Prior, likelihood and posterior together: curves, or stems for a discrete variable."""
+    """Prior, likelihood and posterior together: curves, or stems for a discrete variable.
+
+    Parameters
+    ----------
+    result, model
+        A model or the path of a spec, which is solved as by `fit(model, seed=0)`; the InferenceData from
+        `fit`, followed by the model that was fitted; or the result of `check`, of which a plot shows the
+        reference, or every engine where it can.
+    names
+        What to show: variables such as "rate", or single cells such as "rate[A]".
+
+    Examples
+    --------
+    >>> figure = bc.plots.posterior("models/coin.yaml", names="theta")
+    """
     fit = _fits(result, model)[0]
     return figure_of(bayes_panels(choose_cells(fit, _listed(names))), _title(fit))
 
 
 def engines(result: Outcome, *, names: Names = None) -> Figure:
-    """Every engine of a check, overlaid on the reference."""
+    """Every engine of a check, overlaid on the reference.
+
+    Parameters
+    ----------
+    result, names
+        The result of `check`, and what to show of it, as in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.engines(bc.check("models/coin.yaml", engines=["exact", "grid"], seed=1))
+    """
     cells = compared_cells(_expect(result, Outcome, "check"), _listed(names))
     return figure_of(overlay_panels(result, cells), with_verdict(cells[0].fit.model, result.verdict))
 
 
 def gaps(result: Outcome, *, names: Names = None) -> Figure:
-    """Each engine's CDF less the reference's, with the band that Monte Carlo error explains."""
+    """Each engine's CDF less the reference's, with the band that Monte Carlo error explains.
+
+    Parameters
+    ----------
+    result, names
+        The result of `check`, and what to show of it, as in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.gaps(bc.check("models/coin.yaml", engines=["exact", "grid"], seed=1))
+    """
     cells = compared_cells(_expect(result, Outcome, "check"), _listed(names))
     return figure_of(gap_panels(result, cells), with_verdict(cells[0].fit.model, result.verdict))
 
 
 def traces(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """The draws of each chain in order. A model is solved with Metropolis."""
+    """The draws of each chain in order. A model is solved with Metropolis.
+
+    Parameters
+    ----------
+    result, model, names
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.traces("models/coin.yaml", names="theta")
+    """
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
     return figure_of(trace_panels(cells), _title(fits[0]), columns)
 
 
 def ranks(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """Ranks among all chains, which stay in the band if they mix. A model is solved with Metropolis."""
+    """Ranks among all chains, which stay in the band if they mix. A model is solved with Metropolis.
+
+    Parameters
+    ----------
+    result, model, names
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.ranks("models/coin.yaml", names="theta")
+    """
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
     return figure_of(rank_panels(cells), _title(fits[0]), columns)
 
 
 def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """An interval for each cell of a plate, by default of the first one."""
+    """An interval for each cell of a plate, by default of the first one.
+
+    Parameters
+    ----------
+    result, model, names
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.forest("models/ab_test.yaml")
+    """
     fits = _fits(result, model)
     chosen = [named_cells(fits[0], name)[0].name for name in _listed(names) or plates(fits[0])[:1]]
     if not chosen:
@@ -101,35 +169,95 @@ def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = N
 
 
 def pairs(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """The joint draws of from two to five numbers, two at a time."""
+    """The joint draws of from two to five numbers, two at a time.
+
+    Parameters
+    ----------
+    result, model, names
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.pairs("models/ab_test.yaml", names="rate")
+    """
     fit = _fits(result, model)[0]
     return plot_pairs(paired_cells(fit) if names is None else choose_cells(fit, _listed(names)), _title(fit))
 
 
 def predictive(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
-    """The observations against replicates drawn from the posterior. `names` are observed variables."""
+    """The observations against replicates drawn from the posterior. `names` are observed variables.
+
+    Parameters
+    ----------
+    result, model, names
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.predictive("models/ab_test.yaml")
+    """
     fit = _fits(result, model)[0]
     return figure_of(predictive_panels(fit, _listed(names)), _title(fit))
 
 
 def people(result: Result, model: ModelOrPath | None = None) -> Figure:
-    """For a yes-or-no test, what happens to 1,000 people."""
+    """For a yes-or-no test, what happens to 1,000 people.
+
+    Parameters
+    ----------
+    result, model
+        As in `posterior`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.people("models/positive_test.yaml")
+    """
     fitted = result if isinstance(result, Model) else _fits(result, model)[0].model
     return figure_of([people_panel(fitted)], fitted.title)
 
 
 def update(result: Update) -> Figure:
-    """Belief after each batch."""
+    """Belief after each batch.
+
+    Parameters
+    ----------
+    result
+        From `bayescheck.update`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.update(bc.update("models/coin.yaml", [{"flips": 10, "heads": 7}], seed=1))
+    """
     return plot_update(_expect(result, Update, "update"))
 
 
 def sweep(result: Sweep) -> Figure:
-    """The answers and the posterior against the value that was varied."""
+    """The answers and the posterior against the value that was varied.
+
+    Parameters
+    ----------
+    result
+        From `bayescheck.sweep`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.sweep(bc.sweep("models/coin.yaml", "heads", [2, 5, 7], seed=1))
+    """
     return plot_sweep(_expect(result, Sweep, "sweep"))
 
 
 def calibration(result: Calibration) -> Figure:
-    """The ECDF of the ranks, less a uniform one, within the band of the verdict."""
+    """The ECDF of the ranks, less a uniform one, within the band of the verdict.
+
+    Parameters
+    ----------
+    result
+        From `bayescheck.calibrate`.
+
+    Examples
+    --------
+    >>> figure = bc.plots.calibration(bc.calibrate("models/coin.yaml", datasets=20, seed=1))
+    """
     return plot_calibration(_expect(result, Calibration, "calibrate"))
 
 

@@ -6,7 +6,7 @@ from bayescheck.api.arguments import ModelOrPath
 from bayescheck.api.checking import CheckResult, check
 from bayescheck.checks.foreign import ForeignDraws
 from bayescheck.checks.running import TOLERANCE
-from bayescheck.report.verdict import headline
+from bayescheck.report.verdict import reasons
 
 
 def assert_agrees(
@@ -20,12 +20,22 @@ def assert_agrees(
 ) -> CheckResult:
     """Raise an AssertionError that explains itself, unless the verdict is "agree".
 
-    "inconclusive" fails too, since a test that passes for lack of draws tests nothing. `model` may be the
-    path of a spec. Without `draws`, our own engines are compared. The seed is fixed, so that the test
-    repeats. The other arguments are those of `bayescheck.check`.
+    "inconclusive" fails too, since a test that passes for lack of draws tests nothing.
+
+    Parameters
+    ----------
+    draws
+        What `check` takes as `against`. Without them, our own engines are compared.
+    model, names, tolerance, ess, seed
+        As in `check`. The seed is fixed, so that the test repeats.
+
+    Examples
+    --------
+    >>> draws = bc.fit("models/coin.yaml", "metropolis", seed=1)
+    >>> result = bc.testing.assert_agrees("models/coin.yaml", draws)
     """
     __tracebackhide__ = True
     result = check(model, draws, names=names, tolerance=tolerance, ess=ess, seed=seed)
     if result.verdict != "agree":
-        raise AssertionError(f"{headline(result)}\n\n{result!r}")
+        raise AssertionError(f"{result.verdict}: {reasons(result)[0]}\n\n{result!r}")
     return result

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from bayescheck.report.terminal import table
+from bayescheck.report.tables import TextTable
 
 HEADER = ["variable", "mean", "sd", "95% interval", "from"]
 ROWS = [["rate[old]", "0.04576", "0.006025", "-0.001501 to 0.03528", "Beta(55, 1147)"], ["(3 more)"]]
@@ -11,7 +11,7 @@ ROWS = [["rate[old]", "0.04576", "0.006025", "-0.001501 to 0.03528", "Beta(55, 1
 
 def shown(width, rows=ROWS):
     text = io.StringIO()
-    Console(file=text, width=width).print(table(HEADER, rows, (0, 4)))
+    Console(file=text, width=width).print(TextTable(HEADER, rows, (0, 4)))
     return text.getvalue()
 
 

@@ -2,49 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text, as_whole
-from bayescheck.api.display import Displayed
+from bayescheck.api.results import CompareResult, SweepResult, UpdateResult
 from bayescheck.errors import BadInput, UnreliableWarning
-from bayescheck.report.analysis import Display, show_comparison, show_sweep, show_update
-from bayescheck.workflow.comparing import ModelComparison, named_apart, run_comparison
-from bayescheck.workflow.sweeping import Sweep, run_sweep, values_of
-from bayescheck.workflow.updating import Update, make_feed, run_update
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-class UpdateResult(Displayed, Update):
-    """Belief after each batch: `to_frame()`, `plot()`, and each of the `stages` with its figures."""
-
-    def display(self) -> Display:
-        return show_update(self)
-
-    def plot(self) -> "Figure":
-        from bayescheck.report.plots import plot_update
-
-        return plot_update(self)
-
-
-class SweepResult(Displayed, Sweep):
-    """The answers at each of `values`: `to_frame()`, `plot()`, and each of the `stages` with its figures."""
-
-    def display(self) -> Display:
-        return show_sweep(self)
-
-    def plot(self) -> "Figure":
-        from bayescheck.report.plots import plot_sweep
-
-        return plot_sweep(self)
-
-
-class CompareResult(Displayed, ModelComparison):
-    """Models weighed by their evidence: `best`, `probabilities`, `bayes_factor(a, b)` and `to_frame()`."""
-
-    def display(self) -> Display:
-        return show_comparison(self)
+from bayescheck.workflow.comparing import named_apart, run_comparison
+from bayescheck.workflow.sweeping import run_sweep, values_of
+from bayescheck.workflow.updating import make_feed, run_update
 
 
 def update(
@@ -72,8 +37,14 @@ def update(
         How many labels or values make a batch.
     show
         The variables to follow. By default, all of up to 100 cells.
-    engine, ess, seed, interval
+    model, engine, ess, seed, interval
         As in `fit`.
+
+    Examples
+    --------
+    >>> result = bc.update("models/coin.yaml", [{"flips": 10, "heads": 7}, {"flips": 20, "heads": 9}])
+    >>> [stage.variables["theta"]["form"] for stage in result.stages]
+    ['Beta(1, 1)', 'Beta(8, 4)', 'Beta(17, 15)']
     """
     settings = as_settings(seed, ess=ess, interval=interval)
     feed = make_feed(as_model(model), batches, by, None if every is None else as_whole("every", every))
@@ -105,8 +76,13 @@ def sweep(
         Numbers or labels, or a range such as "0.001..0.2".
     steps, log
         For a range: how many values, and whether they are evenly spaced on the log scale.
-    show, engine, ess, seed, interval
+    model, show, engine, ess, seed, interval
         As in `update`.
+
+    Examples
+    --------
+    >>> [stage.variables["theta"]["form"] for stage in bc.sweep("models/coin.yaml", "heads", [2, 7]).stages]
+    ['Beta(3, 9)', 'Beta(8, 4)']
     """
     settings = as_settings(seed, ess=ess, interval=interval)
     model, name = as_model(model), as_text("name", name)
@@ -133,6 +109,11 @@ def compare(
         The prior weight of each model, in order or by name; equal by default.
     engine, ess, seed
         As in `fit`. The pymc engine gives no evidence.
+
+    Examples
+    --------
+    >>> bc.compare({"flat": "models/coin.yaml", "U-shaped": "models/coin_u_shaped.yaml"}).best
+    'flat'
     """
     if isinstance(models, Mapping):
         named = {name: as_model(model) for name, model in models.items()}

@@ -35,7 +35,7 @@ def as_number(name: str, given: float) -> float:
 
 
 def as_whole(name: str, given: float) -> int:
-    """1e4 will do for 10,000."""
+    """An integer, for which a whole float such as 1e4 will do."""
     if as_number(name, given) % 1:
         raise BadInput(f"`{name}` is {given}, but it must be a whole number.")
     return int(given)
@@ -52,7 +52,7 @@ def as_mapping(name: str, given: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def as_settings(seed: int | None, **given: Any) -> Settings:
-    """Whatever is None keeps its default."""
+    """Settings from a caller's arguments, of which those that are None keep their defaults."""
     values = {name: value for name, value in given.items() if value is not None}
     for name in values.keys() & {"ess", "points"}:
         values[name] = as_whole(name, values[name])

@@ -1,40 +1,13 @@
 """Simulate data from a model, and calibrate a sampler on such data."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayescheck.api.arguments import ModelOrPath, as_mapping, as_model, as_number, as_settings, as_whole
-from bayescheck.api.display import Displayed
-from bayescheck.checks.calibration.outcome import Calibration
+from bayescheck.api.results import CalibrationResult, SimulationResult
 from bayescheck.checks.calibration.ranking import DEFAULT_DATASETS, DEFAULT_ESS, run_calibration
-from bayescheck.report.analysis import Display, show_calibration, show_simulation
 from bayescheck.workflow.samplers import SamplingFunction, as_sampler
-from bayescheck.workflow.simulation import Simulation, run_simulation
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-class CalibrationResult(Displayed, Calibration):
-    """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`."""
-
-    def __bool__(self) -> bool:
-        return self.verdict == "agree"
-
-    def display(self) -> Display:
-        return show_calibration(self)
-
-    def plot(self) -> "Figure":
-        from bayescheck.report.plots import plot_calibration
-
-        return plot_calibration(self)
-
-
-class SimulationResult(Displayed, Simulation):
-    """The simulated `data` and the `truth` behind it; `to_model()` is the model with that data."""
-
-    def display(self) -> Display:
-        return show_simulation(self)
+from bayescheck.workflow.simulation import run_simulation
 
 
 def calibrate(
@@ -52,6 +25,8 @@ def calibrate(
 
     Parameters
     ----------
+    model, seed
+        As in `fit`. The same seed gives the same ranks, however the work is split.
     sampler
         An engine's name, or a function `(data, rng)` that returns posterior draws in any form that
         `check(against=)` takes. `data` is a dict of the model's data, with simulated observations.
@@ -61,20 +36,17 @@ def calibrate(
         The chance that a right sampler gets "disagree".
     ess
         The effective draws asked of an engine for each data set.
-    seed
-        The same seed gives the same ranks, however the work is split.
     jobs, scheduler
         Processes to share the work, or the address of a Dask scheduler.
+
+    Examples
+    --------
+    >>> bc.calibrate("models/coin.yaml", datasets=100, seed=1).verdict
+    'agree'
     """
-    result = run_calibration(
-        as_model(model),
-        as_sampler(sampler),
-        as_whole("datasets", datasets),
-        as_number("alpha", alpha),
-        as_settings(seed, ess=ess),
-        as_whole("jobs", jobs),
-        scheduler,
-    )
+    settings = as_settings(seed, ess=ess)
+    datasets, alpha, jobs = as_whole("datasets", datasets), as_number("alpha", alpha), as_whole("jobs", jobs)
+    result = run_calibration(as_model(model), as_sampler(sampler), datasets, alpha, settings, jobs, scheduler)
     return CalibrationResult(**vars(result))
 
 
@@ -89,12 +61,17 @@ def simulate(
 
     Parameters
     ----------
+    model, seed
+        As in `fit`.
     fixed
         Values for unobserved variables, such as `{"theta": 0.7}`. The others are drawn from their priors.
     count
         How many data sets. If it is given, every array has a first axis for them.
-    seed
-        The same seed gives the same data.
+
+    Examples
+    --------
+    >>> int(bc.simulate("models/coin.yaml", {"theta": 1}).data["heads"])
+    10
     """
     count = None if count is None else as_whole("count", count)
     result = run_simulation(as_model(model), as_mapping("fixed", fixed), count, as_settings(seed))

@@ -77,8 +77,8 @@ def check(
 
     Parameters
     ----------
-    model
-        From `load` or `parse`, or the path of a spec.
+    model, seed, interval
+        As in `fit`.
     against
         Draws to compare with our best reference: (chain, draw, ...) arrays by name, a DataTree, a Dataset, a
         DataFrame, the path of a netCDF or CSV file, or the paths of CmdStan's files. PyMC is not started.
@@ -88,19 +88,15 @@ def check(
         The engines to compare or, with `against`, to take the reference from.
     ess
         The effective draws first asked of each sampler. More are drawn if that could settle the verdict.
-    seed
-        The same seed gives the same result.
     tolerance
         For "agree", every gap between two probabilities must be shown to be below this.
-    interval
-        The mass of the intervals that are shown.
+
+    Examples
+    --------
+    >>> bc.check("models/coin.yaml", engines=["exact", "grid"], seed=1).verdict
+    'agree'
     """
-    outcome = run_check(
-        as_model(model),
-        as_settings(seed, ess=ess, interval=interval),
-        against,
-        as_mapping("names", names),
-        as_names("engines", engines),
-        as_number("tolerance", tolerance),
-    )
+    model, settings = as_model(model), as_settings(seed, ess=ess, interval=interval)
+    renamed, engines = as_mapping("names", names), as_names("engines", engines)
+    outcome = run_check(model, settings, against, renamed, engines, as_number("tolerance", tolerance))
     return CheckResult(**vars(outcome))

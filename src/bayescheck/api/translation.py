@@ -19,10 +19,20 @@ def to_pymc(model: ModelOrPath) -> "pm.Model":
 
     The model has none of the safeguards of `fit(model, "pymc")`: no search for modes, and nothing summed out.
 
+    Parameters
+    ----------
+    model
+        As in `fit`.
+
     Raises
     ------
     ImpossibleData
         If no starting point can be found.
+
+    Examples
+    --------
+    >>> bc.to_pymc("models/coin.yaml").observed_RVs
+    [heads]
     """
     with isolated():
         from bayescheck.engines.pymc.translation.building import build

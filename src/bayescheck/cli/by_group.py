@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayescheck.cli.outputs import TABLES, check_outputs, check_type, write_table
-from bayescheck.cli.session import Status, assigned, progress_bar, say, show_json
+from bayescheck.cli.session import STATUSES, Status, assigned, progress_bar, say, show_json
 from bayescheck.errors import BadInput, NotApplicable, listing
 from bayescheck.frontends.spec.loading import open_spec
 from bayescheck.results.posterior import Settings
@@ -21,28 +21,24 @@ def fit_groups(
     column: str,
     engine: str,
     settings: Settings,
-    *,
-    out: Path | None,
-    as_json: bool,
     jobs: int,
     scheduler: str | None,
+    out: Path | None,
+    as_json: bool,
 ) -> Status:
     """Write the table of all groups to `out`, or else to standard output, and give the worst status."""
     check_type(out, "the table of --by", TABLES)
     opened = open_spec(spec, assigned(assignments, "--set"))
     check_outputs([out], opened.files)
     with progress_bar() as progress:
-        batch = batches.fit_groups(
-            opened, column, engine, replace(settings, progress=progress), jobs, scheduler
-        )
+        settings = replace(settings, progress=progress)
+        batch = batches.fit_groups(opened, column, engine, settings, jobs, scheduler)
     if out is not None or not as_json:
         write_table(out, batch.header, batch.rows())
     if as_json:
         show_json(batch.to_json())
     _summarise(batch)
-    statuses = set(map(_status, batch.groups))
-    worst_first = (Status.BAD_INPUT, Status.NOT_APPLICABLE, Status.UNRELIABLE)
-    return next((status for status in worst_first if status in statuses), Status.FINE)
+    return min(map(_status, batch.groups), key=list(STATUSES.values()).index)
 
 
 def _status(group: GroupFit) -> Status:

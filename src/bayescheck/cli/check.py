@@ -9,27 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from bayescheck.cli import options, parallel
-from bayescheck.cli.outputs import (
-    PICTURES,
-    TABLES,
-    check_outputs,
-    check_type,
-    replacing,
-    write_figure,
-    write_tree,
-)
-from bayescheck.cli.session import (
-    STATUSES,
-    Status,
-    load_model,
-    make_settings,
-    progress_bar,
-    say,
-    separated,
-    show,
-    show_json,
-)
+from bayescheck.cli import options, outputs, session
+from bayescheck.cli.session import STATUSES, Status
 from bayescheck.errors import BadInput, NotApplicable, Place
 
 if TYPE_CHECKING:
@@ -64,19 +45,21 @@ def check(
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
     interval: options.Interval = 0.95,
-    jobs: parallel.Jobs = 1,
-    scheduler: parallel.Scheduler = None,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Run every engine that applies, and say whether they agree."""
-    settings = make_settings(seed, ess=ess, interval=interval)
+    from bayescheck.checks.running import run_check
+
+    settings = session.make_settings(seed, ess=ess, interval=interval)
     if against:
         # The shell turns `--against out_*.csv` into one file for the option, and arguments.
-        against = [*against, *(path for path in specs[1:] if path.suffix.lower() in TABLES)]
+        against = [*against, *(path for path in specs[1:] if path.suffix.lower() in outputs.TABLES)]
         specs = [specs[0], *(path for path in specs[1:] if path not in against)]
-    job = _Job(
-        settings, assignments, against or [], _name_map(names or []), separated(engines), tolerance, out
-    )
+    renamed, engines = dict(map(_name_pair, names or ())), session.separated(engines)
+    checker = partial(run_check, against=against or None, names=renamed, engines=engines, tolerance=tolerance)
+    job = _Job(checker, settings, assignments, against or [], out)
     if len(specs) == 1 and scheduler is None:
         raise Exit(_check_one(specs[0], job, report, plot, as_json))
     for option, given in (("--against", against), ("--report", report), ("--plot", plot)):
@@ -87,32 +70,21 @@ def check(
 
 @dataclass(frozen=True)
 class _Job:
+    """What is done with each spec, here or on a worker."""
+
+    checker: partial["Outcome"]
     settings: "Settings"
     assignments: list[str] | None
     against: list[Path]
-    names: dict[str, str]
-    engines: list[str]
-    tolerance: float
     out: Path | None
 
-    def run(
-        self, spec: Path, other_outputs: tuple[Path | None, ...] = (), *, is_only_check: bool = False
-    ) -> "Outcome":
-        from bayescheck.checks.running import run_check
+    def run(self, spec: Path, *other_outputs: Path | None, is_only_check: bool = False) -> "Outcome":
         from bayescheck.engines import ENGINES
 
-        model = load_model(spec, self.assignments)
+        model = session.load_model(spec, self.assignments)
         saved = [] if self.out is None else [_made(self.out) / f"{engine}.nc" for engine in ENGINES]
-        check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
-        return run_check(
-            model,
-            self.settings,
-            self.against or None,
-            self.names,
-            self.engines,
-            self.tolerance,
-            is_only_check=is_only_check,
-        )
+        outputs.check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
+        return self.checker(model, self.settings, is_only_check=is_only_check)
 
     def save(self, outcome: "Outcome") -> None:
         if self.out is None:
@@ -123,9 +95,9 @@ class _Job:
         for engine in ENGINES:
             path = self.out / f"{engine}.nc"
             if engine in outcome.fits:
-                write_tree(path, to_tree(outcome.fits[engine]))
+                outputs.write_tree(path, to_tree(outcome.fits[engine]))
             elif path.exists():
-                say(f"{path} is left from an earlier run; {engine} gave no result in this one.")
+                session.say(f"{path} is left from an earlier run; {engine} gave no result in this one.")
 
 
 def _made(folder: Path) -> Path:
@@ -136,37 +108,34 @@ def _made(folder: Path) -> Path:
     return folder
 
 
-def _name_map(pairs: list[str]) -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise BadInput(
-                f"`{pair}` is not a pair of names.", Place("--name"), "Write `--name THEIRS=OURS`."
-            )
-    return {theirs.strip(): ours.strip() for theirs, ours in (pair.split("=", 1) for pair in pairs)}
+def _name_pair(text: str) -> tuple[str, str]:
+    theirs, equals, ours = text.partition("=")
+    if not equals:
+        raise BadInput(f"`{text}` is not a pair of names.", Place("--name"), "Write `--name THEIRS=OURS`.")
+    return theirs.strip(), ours.strip()
 
 
 def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as_json: bool) -> Status:
     from bayescheck.report.verdict import show_outcome
 
-    check_type(report, "the report", (".html", ".htm"))
-    check_type(plot, "a plot", PICTURES)
-    with progress_bar() as progress:
-        outcome = replace(job, settings=replace(job.settings, progress=progress)).run(
-            spec, (report, plot), is_only_check=True
-        )
+    outputs.check_type(report, "the report", (".html", ".htm"))
+    outputs.check_type(plot, "a plot", outputs.PICTURES)
+    with session.progress_bar() as progress:
+        job = replace(job, settings=replace(job.settings, progress=progress))
+        outcome = job.run(spec, report, plot, is_only_check=True)
     if as_json:
-        show_json(outcome.to_json())
+        session.show_json(outcome.to_json())
     else:
-        show(show_outcome(outcome))
+        session.show(show_outcome(outcome))
     job.save(outcome)
     if plot:
-        from bayescheck.report.plots import plot_check
+        from bayescheck.report.plots.overview import plot_check
 
-        write_figure(plot, plot_check(outcome))
+        outputs.write_figure(plot, plot_check(outcome))
     if report:
         from bayescheck.report.page import check_page
 
-        with replacing(report) as scratch:
+        with outputs.replacing(report) as scratch:
             scratch.write_text(check_page(outcome, ["bayescheck", *sys.argv[1:]]), encoding="utf-8")
     return STATUSES[outcome.verdict]
 
@@ -183,7 +152,7 @@ def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, 
         )
     # A worker may have started in another folder.
     job = replace(job, out=job.out and job.out.absolute())
-    with progress_bar() as progress:
+    with session.progress_bar() as progress:
         results = run_tasks(
             partial(_summary, job, as_json),
             [spec.absolute() for spec in specs],
@@ -197,14 +166,14 @@ def _check_many(specs: list[Path], job: _Job, jobs: int, scheduler: str | None, 
         if isinstance(result, Failure):
             message = str(result).replace(str(spec.absolute()), str(spec))
             verdict = "does not apply" if isinstance(result.error, NotApplicable) else "error"
-            say(f"{verdict}: {message if message.startswith(str(spec)) else f'{spec}: {message}'}")
+            session.say(f"{verdict}: {message if message.startswith(str(spec)) else f'{spec}: {message}'}")
             result = {"verdict": verdict, "error": message}
         summaries[str(spec)] = result
     worst = next(verdict for verdict in STATUSES if any(s["verdict"] == verdict for s in summaries.values()))
     if as_json:
-        show_json({"verdict": worst, "seed": job.settings.seed, "specs": summaries})
+        session.show_json({"verdict": worst, "seed": job.settings.seed, "specs": summaries})
     else:
-        show(show_summaries(summaries, job.settings.seed))
+        session.show(show_summaries(summaries, job.settings.seed))
     return STATUSES[worst]
 
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bayescheck.cli import analysis, options
-from bayescheck.cli.session import exit_on, load_model, make_settings, progress_bar
+from bayescheck.cli import options
+from bayescheck.cli.outputs import check_files, finish
+from bayescheck.cli.session import load_model, make_settings, progress_bar
 
 
 def compare(
@@ -24,17 +25,14 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Weigh models by their evidence, with Bayes factors."""
-    from bayescheck.api.analysis import CompareResult
+    from bayescheck.api.results import CompareResult
     from bayescheck.tables.cells import parse_number
     from bayescheck.workflow.comparing import named_apart, run_comparison
 
     models = [load_model(spec, assignments) for spec in specs]
-    analysis.check_files([file for model in models for file in model.origin.files], [out])
+    check_files([file for model in models for file in model.origin.files], out)
     weights = None if prior is None else [parse_number(item.strip()) for item in prior.strip("[]").split(",")]
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, progress=progress)
         result = run_comparison(named_apart(models), weights, engine, settings)
-    analysis.present(CompareResult(**vars(result)), as_json)
-    if out:
-        analysis.write_records(out, result.records())
-    exit_on(result.problems)
+    finish(CompareResult(**vars(result)), as_json, out)

@@ -48,13 +48,13 @@ def _read(spec: Path) -> "Document":
 
 
 def _list(examples: Mapping[str, Path], as_json: bool) -> None:
-    from bayescheck.report.terminal import table
+    from bayescheck.report.tables import TextTable
 
     titles = {name: _read(spec).about.get("title", "") for name, spec in examples.items()}
     if as_json:
         show_json({"examples": titles})
     else:
-        show(table(["example", "title"], titles.items(), left=(0, 1)))
+        show(TextTable(["example", "title"], list(titles.items()), left=(0, 1)))
         say("Copy one here with `bayescheck new NAME`.")
 
 

@@ -21,3 +21,10 @@ Interval = Annotated[float, Option(metavar="MASS", help="The probability inside 
 Shortest = Annotated[bool, Option("--shortest", help="Add the shortest interval to the central one.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Show = Annotated[list[str] | None, Option("--show", metavar="NAME", help="A variable to follow. Repeatable.")]
+Table = Annotated[Path | None, Option(metavar="FILE.csv", help="Save a row for each step and quantity.")]
+Jobs = Annotated[int, Option(metavar="N", help="Processes to share the work; -1 for one on each core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler instead.")
+]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Fit each group of rows apart, into one table.")]

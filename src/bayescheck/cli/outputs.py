@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-from bayescheck.cli.session import printing
+from bayescheck.cli.session import exit_on, present, printing
 from bayescheck.errors import BadInput, Place
 
 if TYPE_CHECKING:
@@ -30,11 +30,17 @@ _FORMULA = re.compile(
 
 
 def check_type(path: Path | None, what: str, suffixes: Sequence[str]) -> None:
-    """Besides keeping names honest, this saves the spec in `check --report a.yaml b.yaml`."""
+    """Refuse a name of the wrong type, which also saves the spec in `check --report a.yaml b.yaml`."""
     if path is not None and path.suffix.lower() not in suffixes:
         *others, last = suffixes
         choice = f"{', '.join(others)} or {last}" if others else last
         raise BadInput(f"{what} cannot be saved under this name.", Place(str(path)), f"End it with {choice}.")
+
+
+def check_files(inputs: Iterable[str | Path], table: Path | None, plot: Path | None = None) -> None:
+    check_type(table, "a table", TABLES)
+    check_type(plot, "a plot", PICTURES)
+    check_outputs([table, plot], inputs)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -42,14 +48,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
     sources, seen = [Path(source) for source in inputs if os.path.exists(source)], set()  # noqa: PTH110
     for path in filter(None, outputs):
         with _scratch_beside(path):
+            place, hint = Place(str(path)), "Choose another name."
             if _exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
-                raise BadInput(
-                    "this is not a file that can be written.", Place(str(path)), "Choose another name."
-                )
+                raise BadInput("this is not a file that can be written.", place, hint)
             if path.resolve() in seen or (path.exists() and any(path.samefile(source) for source in sources)):
-                raise BadInput(
-                    "this run already reads or writes that file.", Place(str(path)), "Choose another name."
-                )
+                raise BadInput("this run already reads or writes that file.", place, hint)
         seen.add(path.resolve())
 
 
@@ -75,6 +78,17 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path.resolve())
 
 
+def finish(result: Any, as_json: bool, table: Path | None, plot: Path | None = None) -> None:
+    """Print the result of an update, a sweep or a comparison, save its files, and exit with its status."""
+    present(result, as_json)
+    if table:
+        rows = list(result.records())
+        write_table(table, list(rows[0]) if rows else [], [list(row.values()) for row in rows])
+    if plot:
+        write_figure(plot, result.plot())
+    exit_on(result.problems)
+
+
 def write_figure(path: Path, figure: "Figure") -> None:
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=150)
@@ -93,9 +107,9 @@ def write_table(path: Path | None, header: Sequence[str], rows: Iterable[Sequenc
     """
     if path is None:
         if sys.stdout.isatty():
-            from bayescheck.report.terminal import plain
+            from bayescheck.report.text import escaped
 
-            rows = ([plain(cell).plain if isinstance(cell, str) else cell for cell in row] for row in rows)
+            rows = ([escaped(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
         with printing(sys.stdout):
             _write_rows(sys.stdout, header, rows, ",")
         return

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from typer import Exit
 
-from bayescheck.errors import BadInput, Place
+from bayescheck.errors import BadInput, ImpossibleData, Place
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -40,13 +40,35 @@ STATUSES = {
     "inconclusive": Status.UNRELIABLE,
     "agree": Status.FINE,
 }
-"""Of each verdict, from the worst to the best."""
+"""The exit status for each verdict, from the worst to the best."""
 
 
 def load_model(spec: Path, assignments: list[str] | None) -> "Model":
     from bayescheck.frontends.spec import load
 
     return load(spec, **assigned(assignments, "--set"))
+
+
+def load_design(spec: Path, assignments: list[str] | None) -> "Model":
+    """A model whose observations will be simulated, so that `--set flips=5` need not fit the old ones."""
+    import numpy as np
+
+    from bayescheck.frontends.spec.loading import open_spec
+
+    opened = open_spec(spec, changes := assigned(assignments, "--set"))
+    document = opened.document
+    random = {statement.name for statement in document.statements if statement.kind == "random"}
+    for name in changes.keys() & random & document.mentioned - document.data.keys():
+        hint = f"To hold it at a value, write `simulate --fix {name}=...`."
+        raise BadInput(f"`--set` would make `{name}` an observation, which is simulated anew.", hint=hint)
+    try:
+        return opened.build()
+    except ImpossibleData:
+        data = {n: column for table in opened.tables.values() for n, column in table.columns.items()}
+        data |= opened.data
+        return opened.with_data(
+            {name: np.full(data[name].codes.shape, np.nan) for name in random & data.keys()}
+        )
 
 
 def assigned(assignments: list[str] | None, option: str) -> dict[str, Any]:
@@ -92,11 +114,18 @@ def show_json(content: Any) -> None:
         print(json.dumps(content, indent=2, allow_nan=False))
 
 
+def present(result: Any, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_json())
+    else:
+        show(result.display())
+
+
 def say(message: str) -> None:
-    from bayescheck.report.terminal import plain
+    from bayescheck.report.text import escaped
 
     with printing(sys.stderr):
-        print(plain(message).plain, file=sys.stderr)
+        print(escaped(message), file=sys.stderr)
 
 
 @contextmanager

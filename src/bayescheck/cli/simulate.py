@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from bayescheck.cli import analysis, options
+from bayescheck.cli import options
 from bayescheck.cli.outputs import TABLES, check_outputs, check_type, replacing, write_table
-from bayescheck.cli.session import assigned, make_settings, say
+from bayescheck.cli.session import assigned, load_design, make_settings, present, say
 from bayescheck.errors import BadInput, Place
 
 if TYPE_CHECKING:
@@ -34,11 +34,11 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Draw data from the prior, or from fixed values."""
-    from bayescheck.api.calibration import SimulationResult
+    from bayescheck.api.results import SimulationResult
     from bayescheck.workflow.plain_data import spec_of
     from bayescheck.workflow.simulation import run_simulation
 
-    model = analysis.load_design(spec, assignments)
+    model = load_design(spec, assignments)
     is_spec = out is not None and out.suffix.lower() in _SPECS
     if is_spec and count not in (None, 1):
         raise BadInput("a spec holds one data set.", Place(str(out)), "Save many as a table, in FILE.csv.")
@@ -46,9 +46,8 @@ def simulate(
     check_type(truth, "a table", TABLES)
     beside = {dim: out.with_name(f"{out.stem}_{dim}.csv") for dim in spec_of(model).tables if out and is_spec}
     check_outputs([out, truth, *beside.values()], model.origin.files)
-    result = SimulationResult(
-        **vars(run_simulation(model, assigned(fix, "--fix"), count, make_settings(seed)))
-    )
+    simulation = run_simulation(model, assigned(fix, "--fix"), count, make_settings(seed))
+    result = SimulationResult(**vars(simulation))
     if out and is_spec:
         _write_spec(out, beside, result[0])
     elif out:
@@ -59,7 +58,7 @@ def simulate(
         _write_columns(None, result.table())
         say(" ".join([f"Seed {result.seed}.", *result.model.notes]))
     else:
-        analysis.present(result, as_json)
+        present(result, as_json)
 
 
 def _write_columns(path: Path | None, columns: "Columns") -> None:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bayescheck.cli import analysis, options
+from bayescheck.cli import options
+from bayescheck.cli.outputs import check_files, finish
 from bayescheck.cli.session import load_model, make_settings, progress_bar, separated
 from bayescheck.errors import BadInput
 
@@ -21,9 +22,9 @@ def sweep(
     ],
     steps: Annotated[int, Option(metavar="N", help="How many values a range gives.")] = 11,
     log: Annotated[bool, Option("--log", help="Space them evenly on the log scale.")] = False,
-    show: analysis.Show = None,
+    show: options.Show = None,
     engine: options.Engine = "auto",
-    out: analysis.Table = None,
+    out: options.Table = None,
     plot: options.Plot = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
@@ -32,16 +33,16 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Show the answers as a data value or a prior varies."""
-    from bayescheck.api.analysis import SweepResult
+    from bayescheck.api.results import SweepResult
     from bayescheck.workflow.sweeping import run_sweep, values_of
 
     name, equals, text = (part.strip() for part in vary.partition("="))
     if not equals:
         raise BadInput(f"`{vary}` has no values.", hint=f"Write `{name}=0.1..0.9`, or `{name}=1,2,5`.")
     model = load_model(spec, assignments)
-    analysis.check_files(model.origin.files, [out], plot)
+    check_files(model.origin.files, out, plot)
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
         values = values_of(model, name, text, steps, log)
         result = run_sweep(model, name, values, engine, settings, separated(show))
-    analysis.finish(SweepResult(**vars(result)), as_json, out, plot)
+    finish(SweepResult(**vars(result)), as_json, out, plot)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from bayescheck.cli import analysis, options
+from bayescheck.cli import options
+from bayescheck.cli.outputs import check_files, finish
 from bayescheck.cli.session import assigned, load_model, make_settings, progress_bar, separated
 
 
@@ -20,9 +21,9 @@ def update(
         ),
     ] = None,
     every: Annotated[int | None, Option(metavar="N", help="Rows, or values of --by, in each batch.")] = None,
-    show: analysis.Show = None,
+    show: options.Show = None,
     engine: options.Engine = "auto",
-    out: analysis.Table = None,
+    out: options.Table = None,
     plot: options.Plot = None,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
@@ -31,15 +32,15 @@ def update(
     as_json: options.Json = False,
 ) -> None:
     """Feed the observations in batches, and show belief moving."""
-    from bayescheck.api.analysis import UpdateResult
+    from bayescheck.api.results import UpdateResult
     from bayescheck.workflow.plain_data import spec_of
     from bayescheck.workflow.updating import make_feed, run_update
 
     model = load_model(spec, assignments)
     batches = [assigned([text], "--batch") for text in batch or ()]
     tables = [str(data[dim]) for data in batches for dim in data.keys() & spec_of(model).tables.keys()]
-    analysis.check_files([*model.origin.files, *tables], [out], plot)
+    check_files([*model.origin.files, *tables], out, plot)
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, interval=interval, progress=progress)
         result = run_update(make_feed(model, batches or None, by, every), engine, settings, separated(show))
-    analysis.finish(UpdateResult(**vars(result)), as_json, out, plot)
+    finish(UpdateResult(**vars(result)), as_json, out, plot)

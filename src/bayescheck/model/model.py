@@ -40,9 +40,18 @@ class Model:
     source: str = ""
 
     def with_data(self, /, **data: Any) -> "Model":
-        """A copy with other data: numbers, labels, arrays, or a DataFrame or path for a table's dim.
+        """A copy with other data.
 
-        `None` removes a value, so that an observed variable is predicted instead.
+        Parameters
+        ----------
+        **data
+            Numbers, labels, arrays, or a DataFrame or path for a table's dim. `None` removes a value, so
+            that an observed variable is predicted instead.
+
+        Examples
+        --------
+        >>> bc.load("models/coin.yaml").with_data(heads=None).observed
+        ()
         """
         return self.origin.with_data(data)
 

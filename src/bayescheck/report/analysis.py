@@ -12,18 +12,9 @@ from rich.console import Group
 
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.errors import listing
-from bayescheck.report.terminal import (
-    ROWS_PER_VARIABLE,
-    Sheet,
-    answer_text,
-    as_text,
-    number,
-    paragraphs,
-    plain,
-    reason_lines,
-    source_of,
-    with_error,
-)
+from bayescheck.report.tables import TextTable
+from bayescheck.report.terminal import ROWS_PER_VARIABLE, as_text, paragraphs, reason_lines
+from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of, with_error
 from bayescheck.workflow.comparing import ModelComparison
 from bayescheck.workflow.series import Entry, Series, Stage
 from bayescheck.workflow.simulation import Simulation
@@ -40,34 +31,31 @@ class Display:
     """A title, then paragraphs and tables of plain text."""
 
     title: str
-    parts: Sequence[str | Sheet]
+    parts: Sequence[str | TextTable]
 
     def __rich__(self) -> Group:
-        parts = [plain(p) if isinstance(p, str) else p for p in self.parts if p]
-        return paragraphs([plain(self.title, "bold") if self.title else None, *parts])
+        return paragraphs(plain(self.title, "bold"), *self.parts)
 
     def __str__(self) -> str:
         return as_text(self)
 
     def html(self) -> str:
-        def row(tag: str, cells: Sequence[str], left: Sequence[int]) -> str:
-            sides = ("left" if index in left else "right" for index in range(len(cells)))
-            return "<tr>{}</tr>".format(
-                "".join(
-                    f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>'
-                    for side, cell in zip(sides, cells, strict=True)
-                )
-            )
-
-        def block(part: str | Sheet) -> str:
-            if isinstance(part, str):
-                return f"<p>{'<br>'.join(map(escape, part.splitlines()))}</p>"
-            body = "".join(row("td", cells, part.left) for cells in part.rows)
-            return f"<table><thead>{row('th', part.header, part.left)}</thead><tbody>{body}</tbody></table>"
-
-        body = "".join(block(part) for part in self.parts if part)
+        body = "".join(_html(part) for part in self.parts if part)
         # The classes stop Jupyter from reading dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><strong>{escape(self.title)}</strong>{body}</div>'
+
+
+def _html(part: str | TextTable) -> str:
+    if isinstance(part, str):
+        return f"<p>{'<br>'.join(map(escape, part.splitlines()))}</p>"
+
+    def row(tag: str, cells: Sequence[object]) -> str:
+        sides = ((cell, "left" if index in part.left else "right") for index, cell in enumerate(cells))
+        tags = (f'<{tag} style="text-align: {side}">{escape(str(cell))}</{tag}>' for cell, side in sides)
+        return f"<tr>{''.join(tags)}</tr>"
+
+    body = "".join(row("td", cells) for cells in part.rows)
+    return f"<table><thead>{row('th', part.header)}</thead><tbody>{body}</tbody></table>"
 
 
 def show_update(update: Update) -> Display:
@@ -83,27 +71,24 @@ def show_sweep(sweep: Sweep) -> Display:
 def _show_series(series: Series, lead: list[str], leads: list[list[str]], left: tuple[int, ...]) -> Display:
     stages, mass = series.stages, f"{series.settings.interval * 100:g}% interval"
 
-    def across(
-        header: list[str], cells: Callable[[Stage], list[str]], more_left: Sequence[int] = ()
-    ) -> Sheet:
+    def across(header: list[str], cells: Callable[[Stage], list[str]], *more_left: int) -> TextTable:
         rows = [[*at, *cells(stage)] for at, stage in zip(leads, stages, strict=True)]
-        return Sheet([*lead, *header], rows, (*left, *(len(lead) + index for index in more_left)))
+        return TextTable([*lead, *header], rows, (*left, *(len(lead) + index for index in more_left)))
 
-    def in_detail(key: str) -> Sheet:
-        return across([f"mean of {key}", "sd", mass, "from"], lambda s: _figures(s.variables.get(key)), [3])
+    def in_detail(key: str) -> TextTable:
+        return across([f"mean of {key}", "sd", mass, "from"], lambda s: _figures(s.variables.get(key)), 3)
 
-    def in_brief(keys: Sequence[str]) -> Sheet:
+    def in_brief(keys: Sequence[str]) -> TextTable:
         header = [f"{key}: mean (sd)" for key in keys]
         return across(header, lambda stage: [_brief(stage.variables.get(key)) for key in keys])
 
-    def answered(keys: Sequence[str]) -> Sheet:
+    def answered(keys: Sequence[str]) -> TextTable:
         header = [key if key in answers else f"P({key})" for key in keys]
         return across(header, lambda s: [_answer(s.answers.get(key) or s.variables.get(key)) for key in keys])
 
     answers = list(dict.fromkeys(key for stage in stages for key in stage.answers))
     cells = list(dict.fromkeys(key for stage in stages for key in stage.variables))
-    # The mean of a yes or no is its probability, and says all there is to say.
-    binary = [key for key in cells if all(_is_binary(stage.variables.get(key)) for stage in stages)]
+    binary = [key for key in cells if is_binary(series, key)]
     chances = answers + [key for key in binary if not {f"P({key})", f"P({key} == 1)"} & set(answers)]
     cells = [key for key in cells if key not in binary]
     is_few = len(cells) <= _MOST_IN_DETAIL
@@ -128,15 +113,17 @@ def _brief(entry: Entry | None) -> str:
     return f"{number(entry['mean'], entry['sd'])} ({'none' if entry['sd'] is None else f'{entry["sd"]:.2g}'})"
 
 
-def _is_binary(entry: Entry | None) -> bool:
-    return entry is not None and "probs" in entry and entry["probs"].keys() <= {"0", "1"}
+def is_binary(series: Series, key: str) -> bool:
+    """Whether a cell is 0 or 1 at every stage, so that its mean is a probability and says all there is."""
+    entries = (stage.variables.get(key, {}) for stage in series.stages)
+    return all("probs" in entry and entry["probs"].keys() <= {"0", "1"} for entry in entries)
 
 
 def _figures(entry: Entry | None) -> list[str]:
     if entry is None:
         return [""] * 4
-    mean, sd, lower, upper = (number(entry[name], entry["sd"]) for name in ("mean", "sd", "lower", "upper"))
-    return [mean, sd, f"{lower} to {upper}", source_of(entry)]
+    mean, sd, _, interval = figure_texts(entry, entry["sd"])
+    return [mean, sd, interval, source_of(entry)]
 
 
 def _answer(entry: Entry | None) -> str:
@@ -174,7 +161,7 @@ def show_comparison(comparison: ModelComparison) -> Display:
         )
     is_simulated = any(record["engine"] not in ("exact", "grid") for record in records)
     sentence += f" Seed {comparison.seed}." * is_simulated
-    return Display("", [Sheet(header, rows, (0, 5)), "\n".join([sentence, *comparison.notes])])
+    return Display("", [TextTable(header, rows, (0, 5)), "\n".join([sentence, *comparison.notes])])
 
 
 def _factor(log: float) -> str:
@@ -188,13 +175,9 @@ def show_simulation(simulation: Simulation) -> Display:
     rows = [[name, "fixed" if name in first.fixed else "drawn", _cells(x)] for name, x in first.truth.items()]
     rows += [[name, "data", _cells(values)] for name, values in first.data.items()]
     which = f"The first of {len(simulation):,} data sets; seed" if len(simulation) > 1 else "Seed"
-    return Display(
-        simulation.model.title,
-        [
-            Sheet(["variable", "role", "value"], rows, (0, 1, 2)),
-            "\n".join([f"{which} {simulation.seed}.", *simulation.model.notes]),
-        ],
-    )
+    table = TextTable(["variable", "role", "value"], rows, (0, 1, 2))
+    closing = "\n".join([f"{which} {simulation.seed}.", *simulation.model.notes])
+    return Display(simulation.model.title, [table, closing])
 
 
 def _cells(values: object) -> str:
@@ -207,19 +190,15 @@ def show_calibration(calibration: Calibration) -> Display:
     records = list(calibration.records())
     is_long = len(records) > ROWS_PER_VARIABLE
     shown = [records[index] for index in calibration.worst_first[:ROWS_PER_VARIABLE]] if is_long else records
-    rows = [[r["quantity"], f"{r['largest_gap']:.3f}", _chance(r["p_value"]), r["fault"]] for r in shown]
+    rows = [[r["quantity"], f"{r['largest_gap']:.3f}", _p_value(r["p_value"]), r["fault"]] for r in shown]
     rows += [[f"({len(records) - len(shown):,} more)", "", "", ""]] * is_long
-    return Display(
-        calibration.model.title,
-        [
-            Sheet(["quantity", "largest gap", "p-value", "posterior"], rows, (0, 3)) if rows else "",
-            "\n".join([*_calibration_facts(calibration), *calibration.model.notes]),
-            "\n".join([calibration_headline(calibration), *calibration.doubts]),
-        ],
-    )
+    table = TextTable(["quantity", "largest gap", "p-value", "posterior"], rows, (0, 3))
+    facts = "\n".join([*_calibration_facts(calibration), *calibration.model.notes])
+    verdict = "\n".join([_calibration_verdict(calibration), *calibration.doubts])
+    return Display(calibration.model.title, [table, facts, verdict])
 
 
-def _chance(p: float) -> str:
+def _p_value(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-9 else "< 1e-09"
 
 
@@ -235,7 +214,7 @@ def _calibration_facts(calibration: Calibration) -> Iterator[str]:
             yield f"  {reason}" + f" ({times} times)" * (times > 1)
 
 
-def calibration_headline(calibration: Calibration) -> str:
+def _calibration_verdict(calibration: Calibration) -> str:
     rate = f"{calibration.alpha * 100:g}%"
     if calibration.verdict == "disagree":
         off = listing(calibration.quantities[i] for i in calibration.worst_first if calibration.is_off[i])

@@ -1,81 +1,37 @@
-"""Results as terminal text. The user's words pass through `plain`, never as markup or control codes."""
+"""A fit as terminal text."""
 
-import math
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from io import StringIO
-from itertools import zip_longest
-from typing import Any
+from itertools import islice
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from bayescheck.errors import listing
-from bayescheck.report.tables import Column, FittingTable
-from bayescheck.results.figures import Figures, json_number
-from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Answer, Step
+from bayescheck.report.tables import TextTable, more_rows
+from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of
+from bayescheck.results.figures import Figures
+from bayescheck.results.fit import Fit, answer_json
+from bayescheck.results.posterior import Step
 
 ROWS_PER_VARIABLE = 12
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table as text. The columns in `left` hold words, and the others numbers."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    left: Sequence[int] = (0,)
-
-    def __rich__(self) -> FittingTable:
-        return table(self.header, self.rows, self.left)
-
-
-def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text)), style)
-
-
-def number(value: float | None, scale: float | None = None) -> str:
-    """Four significant digits, or as many more as it takes to resolve `scale`."""
-    if value is None or not math.isfinite(value):
-        return "none"
-    digits = 4
-    if scale and value and math.isfinite(scale):
-        digits = min(15, max(4, math.floor(math.log10(abs(value))) - math.floor(math.log10(scale)) + 2))
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
-
-
-def with_error(text: str, error: float | None, least: float = 0) -> str:
-    return f"{text} ± {error:.1g}" if error and least <= error < math.inf else text
 
 
 def as_text(renderable: RenderableType) -> str:
-    """For the Python prompt."""
+    """What the terminal would show, as a string for the Python prompt."""
     file = StringIO()
     Console(file=file, width=110, force_jupyter=False, color_system=None).print(renderable)
     return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
 
 
-def table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], left: Collection[int] = (0,)
-) -> FittingTable:
-    """A table whose columns are right-aligned, except those in `left`. A short row ends in blanks."""
-    texts = ([cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in (header, *rows))
-    columns = zip_longest(*texts, fillvalue=Text())
-    return FittingTable(
-        [Column(title, cells, index in left) for index, (title, *cells) in enumerate(columns)]
-    )
+def paragraphs(*parts: RenderableType | None) -> Group:
+    """The parts that are not empty, with a blank line between each two. A string is never read as markup."""
+    shown = (plain(part) if isinstance(part, str) else part for part in parts if part)
+    return Group(*[piece for part in shown for piece in (part, Text())][:-1])
 
 
-def paragraphs(parts: Iterable[RenderableType | None]) -> Group:
-    spaced = [piece for part in parts if part is not None for piece in (part, Text())]
-    return Group(*spaced[:-1])
-
-
-def lines(texts: Iterable[Text]) -> Text | None:
-    return Text("\n").join(texts) or None
+def lines(*texts: str | Text) -> Text:
+    return Text("\n").join(map(plain, texts))
 
 
 def roles_of(fit: Fit) -> dict[str, str]:
@@ -89,28 +45,22 @@ def roles_of(fit: Fit) -> dict[str, str]:
     return {role: listing(names, 12) for role, names in roles.items() if names}
 
 
-def heading(fit: Fit) -> Text | None:
+def heading(fit: Fit) -> Text:
     title = [plain(fit.model.title, "bold")] if fit.model.title else []
-    return lines([*title, *(plain(f"{role:<10} {names}") for role, names in roles_of(fit).items())])
+    return lines(*title, *(f"{role:<10} {names}" for role, names in roles_of(fit).items()))
 
 
-def fit_tables(fit: Fit) -> list[Sheet]:
+def fit_tables(fit: Fit) -> list[TextTable]:
     intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
     numeric = [row for f in fit.figures.values() if "mean" in f.columns for row in _numeric_rows(f)]
     chances = [row for f in fit.figures.values() if "mean" not in f.columns for row in _label_rows(f)]
-    answers = [
-        [text, answer_text(a.value, a.at_most), answer_source(a)] for text, a in fit.posterior.answers.items()
+    asked = fit.posterior.answers.items()
+    answers = [[text, answer_text(a.value, a.at_most), source_of(answer_json(a))] for text, a in asked]
+    return [
+        TextTable(["variable", "mean", "sd", "median", *intervals, "from"], numeric, (0, 4 + len(intervals))),
+        TextTable(["variable", "label", "probability", "from"], chances, (0, 1, 3)),
+        TextTable(["question", "answer", "from"], answers, (0, 2)),
     ]
-    tables = [
-        (["variable", "mean", "sd", "median", *intervals, "from"], numeric, (0, 4 + len(intervals))),
-        (["variable", "label", "probability", "from"], chances, (0, 1, 3)),
-        (["question", "answer", "from"], answers, (0, 2)),
-    ]
-    return [Sheet(header, rows, left) for header, rows, left in tables if rows]
-
-
-def answer_text(value: float | None, at_most: float | None) -> str:
-    return number(value) if at_most is None else f"< {at_most:.2g}"
 
 
 def reason_lines(reasons: Iterable[tuple[str, str]]) -> list[str]:
@@ -122,26 +72,22 @@ def reason_lines(reasons: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def withheld(fit: Fit) -> list[str]:
-    reasons = [(text, answer.reason) for text, answer in fit.posterior.answers.items()]
-    cells = [
-        pair
-        for figures in fit.figures.values()
-        if figures.reasons is not None
-        for pair in zip(figures.keys, figures.reasons, strict=True)
-    ]
-    return reason_lines((name, reason) for name, reason in cells + reasons if reason)
+    """The reasons why some of a fit's figures and answers are absent."""
+    reasons: list[tuple[str, str]] = []
+    for figures in fit.figures.values():
+        if figures.reasons is not None:
+            reasons += zip(figures.keys, figures.reasons, strict=True)
+    reasons += [(text, answer.reason) for text, answer in fit.posterior.answers.items()]
+    return reason_lines((name, reason) for name, reason in reasons if reason)
 
 
 def show_fit(fit: Fit) -> Group:
-    footer = lines(map(plain, [engine_line(fit), *fit.posterior.notes]))
-    return paragraphs([heading(fit), *fit_tables(fit), lines(map(plain, withheld(fit))), footer])
+    footer = lines(engine_line(fit), *fit.posterior.notes)
+    return paragraphs(heading(fit), *fit_tables(fit), lines(*withheld(fit)), footer)
 
 
-def show_steps(steps: Iterable[Step]) -> Group:
-    return paragraphs(
-        Group(plain(step.text), table(step.table[0], step.table[1:])) if step.table else plain(step.text)
-        for step in steps
-    )
+def show_step(step: Step) -> Group:
+    return Group(plain(step.text), *([TextTable(step.table[0], step.table[1:])] if step.table else []))
 
 
 def engine_line(fit: Fit) -> str:
@@ -153,54 +99,30 @@ def engine_line(fit: Fit) -> str:
     return "; ".join(facts) + ("." if posterior.reliable else ". UNRELIABLE.")
 
 
-def answer_source(answer: Answer) -> str:
-    return source_of(
-        {"mcse": json_number(answer.mcse)} if answer.mcse is not None else {"exact": answer.exact}
-    )
-
-
-def shown_entries(figures: Figures) -> Iterator[tuple[str, dict[str, Any]]]:
-    return (entry for _, entry in zip(range(ROWS_PER_VARIABLE), figures.entries(), strict=False))
-
-
-def source_of(entry: dict[str, Any]) -> str:
-    """How a figure was found."""
-    if "mcse" in entry:
-        return f"draws ± {entry['mcse']:.1g}" if entry["mcse"] else "draws"
-    return str(entry.get("form") or "exact") if entry["exact"] else "quadrature"
-
-
-def _more(figures: Figures) -> list[list[str]]:
-    hidden = len(figures.keys) - ROWS_PER_VARIABLE
-    return [[f"({hidden:,} more)"]] if hidden > 0 else []
+def likeliest(chances: dict[str, float], most: int) -> list[str]:
+    """The `most` labels of highest probability, in their own order."""
+    chosen = set(sorted(chances, key=chances.__getitem__, reverse=True)[:most])
+    return [label for label in chances if label in chosen]
 
 
 def _numeric_rows(figures: Figures) -> Iterator[list[str]]:
-    for key, entry in shown_entries(figures):
-        shown = {name: number(entry[name], entry["sd"]) for name in figures.columns}
-        intervals = [
-            f"{shown[f'{kind}lower']} to {shown[f'{kind}upper']}"
-            for kind in ("", "shortest_")
-            if f"{kind}lower" in shown
-        ]
-        yield [key, shown["mean"], shown["sd"], shown["median"], *intervals, source_of(entry)]
-    yield from _more(figures)
+    for key, entry in islice(figures.entries(), ROWS_PER_VARIABLE):
+        ends = [number(entry[x], entry["sd"]) for x in ("shortest_lower", "shortest_upper") if x in entry]
+        shortest = [" to ".join(ends)] if ends else []
+        yield [key, *figure_texts(entry, entry["sd"]), *shortest, source_of(entry)]
+    yield from more_rows(len(figures.keys) - ROWS_PER_VARIABLE)
 
 
 def _label_rows(figures: Figures) -> Iterator[list[str]]:
-    for key, entry in shown_entries(figures):
+    for key, entry in islice(figures.entries(), ROWS_PER_VARIABLE):
         chances = entry["probs"]
-        likeliest = set(sorted(chances, key=chances.get, reverse=True)[:ROWS_PER_VARIABLE])
-        for index, label in enumerate(label for label in chances if label in likeliest):
+        shown = likeliest(chances, ROWS_PER_VARIABLE)
+        for index, label in enumerate(shown):
             if "probs_mcse" in entry:
                 source = source_of({"mcse": entry["probs_mcse"][label]})
             else:
                 source = "" if index else source_of(entry)
             yield ["" if index else key, label, number(chances[label]), source]
-        if len(chances) > len(likeliest):
-            yield [
-                "",
-                f"({len(chances) - len(likeliest):,} more)",
-                number(sum(chances[x] for x in chances.keys() - likeliest)),
-            ]
-    yield from _more(figures)
+        if rest := [chance for label, chance in chances.items() if label not in shown]:
+            yield ["", f"({len(rest):,} more)", number(sum(rest))]
+    yield from more_rows(len(figures.keys) - ROWS_PER_VARIABLE)

@@ -10,18 +10,10 @@ from rich.text import Text
 
 from bayescheck.checks.outcome import THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
-from bayescheck.report.terminal import (
-    Sheet,
-    answer_text,
-    heading,
-    lines,
-    number,
-    paragraphs,
-    plain,
-    table,
-    with_error,
-    withheld,
-)
+from bayescheck.report.tables import TextTable, more_rows
+from bayescheck.report.terminal import heading, likeliest, lines, paragraphs, withheld
+from bayescheck.report.text import answer_text, figure_texts, number, plain, with_error
+from bayescheck.results.figures import label_event
 from bayescheck.results.posterior import Answer
 
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
@@ -39,19 +31,8 @@ _STRENGTHS = {
 
 def show_outcome(outcome: Outcome) -> Group:
     verdict = Text.assemble("Verdict: ", plain(outcome.verdict, VERDICT_STYLES[outcome.verdict]))
-    return paragraphs(
-        [
-            heading(outcome.fits[outcome.reference]),
-            *sheets(outcome),
-            lines(map(plain, remarks(outcome))),
-            lines([verdict, *map(plain, reasons(outcome))]),
-        ]
-    )
-
-
-def headline(outcome: Outcome) -> str:
-    """The verdict and its first reason."""
-    return f"{outcome.verdict}: {reasons(outcome)[0]}"
+    top, closing = heading(outcome.fits[outcome.reference]), lines(verdict, *reasons(outcome))
+    return paragraphs(top, *answer_tables(outcome), engine_table(outcome), lines(*remarks(outcome)), closing)
 
 
 def reasons(outcome: Outcome) -> list[str]:
@@ -69,13 +50,9 @@ def reasons(outcome: Outcome) -> list[str]:
     ]
 
 
-def reference_line(outcome: Outcome) -> str:
-    return f"The reference is {outcome.reference}: {_STRENGTHS[outcome.strength]}."
-
-
 def remarks(outcome: Outcome) -> list[str]:
     """What a reader should know beside the verdict."""
-    said = [reference_line(outcome)]
+    said = [f"The reference is {outcome.reference}: {_STRENGTHS[outcome.strength]}."]
     said += [f"{engine} does not apply: {reason}" for engine, reason in outcome.declined.items()]
     if THEIRS in outcome.fits or outcome.unchecked:
         said.append(f"Checked: {listing(outcome.checked, 12) or 'nothing'}.")
@@ -96,40 +73,30 @@ def remarks(outcome: Outcome) -> list[str]:
     return said + [str(finding) for finding in outcome.findings if finding.verdict is None]
 
 
-def sheets(outcome: Outcome) -> list[Sheet]:
-    """The variables, the probabilities and answers, and the engines."""
-    engines, fits = list(outcome.fits), outcome.fits.values()
-    mass = f"{outcome.fits[outcome.reference].settings.interval * 100:g}% interval"
+def answer_tables(outcome: Outcome) -> list[TextTable]:
+    """Each engine's figures for the numeric variables, and then for labels and questions."""
+    engines, reference = list(outcome.fits), outcome.fits[outcome.reference]
+    mass = f"{reference.settings.interval * 100:g}% interval"
     numeric: list[list[str]] = []
     chances: list[list[str]] = []
-    reference = outcome.fits[outcome.reference]
     names = [name for name in outcome.checked or outcome.unchecked if name in reference.figures]
     off = {gaps.variable for gaps in outcome.gaps if gaps.is_off.any()}
-    shown = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))[
-        :VARIABLES_SHOWN
-    ]
-    for name in (name for name in names if name in shown):
+    ranked = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))
+    for name in (name for name in names if name in ranked[:VARIABLES_SHOWN]):
         cells, hidden = _shown_cells(outcome, name)
         is_labelled = reference.prepared.reported[name].over is not None
         rows, make_rows = (chances, _label_rows) if is_labelled else (numeric, _numeric_rows)
         for key, entries in cells.items():
             rows += make_rows(key, entries, engines)
-        rows += [[f"({hidden:,} more)"]] if hidden else []
-    if len(names) > len(shown):
-        (numeric or chances).append([f"({len(names) - len(shown):,} more variables)"])
+        rows += more_rows(hidden)
+    (numeric or chances).extend(more_rows(len(names) - VARIABLES_SHOWN, "more variables"))
     listed = {row[0] for row in chances}
     for text in reference.posterior.answers:
-        answers = [fit.posterior.answers.get(text) for fit in fits]
+        answers = [fit.posterior.answers.get(text) for fit in outcome.fits.values()]
         if text not in listed:
             chances.append([text, *map(_answer_cell, answers)])
-    all_sheets = [
-        Sheet(["variable", "engine", "mean", "sd", "median", mass], numeric, (0, 1)),
-        Sheet(["question", *engines], chances),
-        Sheet(
-            ["engine", "draws", "log evidence", "widest gap", "result"], list(_engine_rows(outcome)), (0, 4)
-        ),
-    ]
-    return [sheet for sheet in all_sheets if sheet.rows]
+    header = ["variable", "engine", "mean", "sd", "median", mass]
+    return [TextTable(header, numeric, (0, 1)), TextTable(["question", *engines], chances)]
 
 
 def _answer_cell(answer: Answer | None) -> str:
@@ -159,27 +126,20 @@ def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[
 def _numeric_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:
     scale = entries[engines[0]]["sd"]
     for engine, entry in entries.items():
-        mean, sd, median, lower, upper = (
-            number(entry[x], scale) for x in ("mean", "sd", "median", "lower", "upper")
-        )
         source = f"{engine}: {entry['form']}" if "form" in entry else engine
-        yield [key if engine == engines[0] else "", source, mean, sd, median, f"{lower} to {upper}"]
+        yield [key if engine == engines[0] else "", source, *figure_texts(entry, scale)]
 
 
 def _label_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:
     chances = entries[engines[0]]["probs"]
-    likeliest = set(sorted(chances, key=chances.get, reverse=True)[:_LABELS_SHOWN])
-    for label in (label for label in chances if label in likeliest):
+    for label in likeliest(chances, _LABELS_SHOWN):
         figures = (number(entries[engine]["probs"][label]) if engine in entries else "" for engine in engines)
-        yield [f'P({key} == "{label}")', *figures]
-    if len(chances) > len(likeliest):
-        yield [f"({len(chances) - len(likeliest):,} more labels)"]
+        yield [label_event(key, label), *figures]
+    yield from more_rows(len(chances) - _LABELS_SHOWN, "more labels")
 
 
 def _result(outcome: Outcome, engine: str) -> str:
-    if causes := [
-        finding.cause for finding in outcome.findings if finding.engine == engine and finding.verdict
-    ]:
+    if causes := [f.cause for f in outcome.findings if f.engine == engine and f.verdict]:
         return ", ".join(dict.fromkeys(causes))
     if engine == outcome.reference:
         return "reference"
@@ -189,35 +149,27 @@ def _result(outcome: Outcome, engine: str) -> str:
     return "matches" if is_close and (engine != THEIRS or outcome.verdict == "agree") else "not settled"
 
 
-def _engine_rows(outcome: Outcome) -> Iterator[list[str]]:
+def engine_table(outcome: Outcome) -> TextTable:
+    rows = []
     for engine, fit in outcome.fits.items():
-        posterior, gap = fit.posterior, outcome.largest("gap", engine)
-        evidence = posterior.log_evidence
-        yield [
-            engine,
-            f"{posterior.draws.count:,}",
-            "" if evidence is None else f"{evidence:.4f}",
-            "" if gap is None else f"{gap:.4f}",
-            _result(outcome, engine),
-        ]
-    yield from ([engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.fits)
+        figures = fit.posterior.log_evidence, outcome.largest("gap", engine)
+        texts = ("" if figure is None else f"{figure:.4f}" for figure in figures)
+        rows.append([engine, f"{fit.posterior.draws.count:,}", *texts, _result(outcome, engine)])
+    rows += [[engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.fits]
+    return TextTable(["engine", "draws", "log evidence", "widest gap", "result"], rows, (0, 4))
 
 
 def show_summaries(summaries: Mapping[str, Mapping[str, Any]], seed: int) -> Group:
     """Many checks, each as in its JSON, or with an `error` in place of its results."""
-    rows, details = [], []
+    rows: list[list[str | Text]] = []
+    details = []
     for spec, summary in summaries.items():
         gaps = [each["gap"] for each in summary.get("gaps", {}).values() if each["gap"] is not None]
         verdict = plain(summary["verdict"], VERDICT_STYLES.get(summary["verdict"], "bold red"))
-        rows.append(
-            [spec, verdict, ", ".join(summary.get("engines", ())), f"{max(gaps):.4f}" if gaps else ""]
-        )
+        engines = ", ".join(summary.get("engines", ()))
+        rows.append([spec, verdict, engines, f"{max(gaps):.4f}" if gaps else ""])
         details += [f"{spec}: {Finding(**finding)}" for finding in summary.get("findings", ())]
     tally = Counter(summary["verdict"] for summary in summaries.values())
-    return paragraphs(
-        [
-            table(["spec", "verdict", "engines", "widest gap"], rows, left=(0, 1, 2)),
-            lines(map(plain, details)),
-            plain(f"{', '.join(f'{count} {verdict}' for verdict, count in tally.items())}; seed {seed}."),
-        ]
-    )
+    table = TextTable(["spec", "verdict", "engines", "widest gap"], rows, (0, 1, 2))
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
+    return paragraphs(table, lines(*details), f"{counts}; seed {seed}.")

@@ -69,7 +69,15 @@ def sample_dataset(
 def summary(idata: xr.DataTree) -> pd.DataFrame:
     """One row for each cell of each variable, for each label's probability, and for each question.
 
-    The figures are those of the fit: exact where `exact` says so, and with the fit's `interval`.
+    Parameters
+    ----------
+    idata
+        The result of `fit`, whose figures these are: exact where `exact` says so, and with its `interval`.
+
+    Examples
+    --------
+    >>> bc.summary(bc.fit("models/coin.yaml")).loc["theta", "form"]
+    'Beta(8, 4)'
     """
     if "figures" not in getattr(idata, "children", ()):
         raise BadInput(

@@ -6,7 +6,7 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck.engines import solve
-from bayescheck.report.plots import plot_fit
+from bayescheck.report.plots.overview import plot_fit
 from bayescheck.report.plots.people import expected_people
 from bayescheck.results.posterior import Settings
 from tests.report.plots.looking import curve, layout_faults, words

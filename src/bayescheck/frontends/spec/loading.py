@@ -27,14 +27,36 @@ from bayescheck.tables.text import read_text
 
 
 def load(path: str | PathLike[str], /, **data: Any) -> Model:
-    """Read a spec file. Keywords replace its data, as in `Model.with_data`."""
+    """Read a model from a spec file.
+
+    Parameters
+    ----------
+    path, **data
+        The spec, whose tables are relative to its folder, and other data for it, as in `Model.with_data`.
+
+    Examples
+    --------
+    >>> bc.load("models/coin.yaml", flips=20, heads=9).title
+    'Is this coin fair?'
+    """
     if not isinstance(path, str | PathLike) or "\n" in str(path):
         raise BadInput("`load` takes the path of a spec file.", hint="For a spec's text, use `parse`.")
     return open_spec(Path(path), data).build()
 
 
 def parse(text: str, /, **data: Any) -> Model:
-    """Read a spec from text; its tables are relative to the working directory."""
+    """Read a model from the text of a spec.
+
+    Parameters
+    ----------
+    text, **data
+        The spec, whose tables are relative to the working directory, and data as in `Model.with_data`.
+
+    Examples
+    --------
+    >>> list(bc.parse("model: x ~ Normal(centre, 1)", centre=3).random)
+    ['x']
+    """
     if not isinstance(text, str) or re.fullmatch(r"\S+\.ya?ml", text):
         raise BadInput("`parse` takes the text of a spec.", hint="For a file, use `load`.")
     return _gather(read_document(text, "<spec>"), Path(), data).build()

@@ -13,8 +13,10 @@ from markupsafe import Markup, escape
 from bayescheck.checks.outcome import Outcome
 from bayescheck.graph import Array, Dim, Dims
 from bayescheck.model import Model
-from bayescheck.report.terminal import Sheet, number, plain, roles_of
-from bayescheck.report.verdict import CELLS_SHOWN, VARIABLES_SHOWN, reasons, remarks, sheets
+from bayescheck.report import verdict
+from bayescheck.report.tables import TextTable
+from bayescheck.report.terminal import roles_of
+from bayescheck.report.text import escaped, number
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
 
@@ -29,45 +31,43 @@ _MEANINGS = {
 
 def check_fragment(outcome: Outcome) -> str:
     """The verdict and the tables, which take no time to make."""
-    return _environment().get_template("fragment.html").render(_facts(outcome))
+    return _render("fragment.html", outcome)
 
 
 def check_page(outcome: Outcome, command: Sequence[str] = ()) -> str:
     """The whole report, with its plots inside it. `command` is the one that ran the check, if one did."""
     from bayescheck.report.page.pictures import diagnostic_pictures, result_pictures
 
-    model = outcome.fits[outcome.reference].model
+    reference = outcome.fits[outcome.reference]
     has_seed = any(word.partition("=")[0] == "--seed" for word in command)
     seeded = command if has_seed or not command else [*command, "--seed", str(outcome.seed)]
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            _facts(outcome),
-            meaning=_MEANINGS[outcome.verdict],
-            data=Sheet(["data", "role", "values"], list(_data_rows(model)), (0, 1, 2)),
-            diagnostics=Sheet(["engine", "diagnostic", "value"], list(_diagnostic_rows(outcome)), (0, 1, 2)),
-            plates=dict(_plate_sheets(outcome.fits[outcome.reference])),
-            result_pictures=result_pictures(outcome),
-            diagnostic_pictures=diagnostic_pictures(outcome),
-            command=shlex.join(seeded),
-            versions={"Python": platform.python_version(), **library_versions()},
-        )
+    return _render(
+        "page.html",
+        outcome,
+        meaning=_MEANINGS[outcome.verdict],
+        data=_data_table(reference.model),
+        diagnostics=_diagnostic_table(outcome),
+        plates=dict(_plate_tables(reference)),
+        result_pictures=result_pictures(outcome),
+        diagnostic_pictures=diagnostic_pictures(outcome),
+        command=shlex.join(seeded),
+        versions={"Python": platform.python_version(), **library_versions()},
     )
 
 
-def _facts(outcome: Outcome) -> dict[str, Any]:
+def _render(name: str, outcome: Outcome, **more: Any) -> str:
     reference = outcome.fits[outcome.reference]
-    *answers, engines = sheets(outcome)
-    return {
-        "outcome": outcome,
-        "model": reference.model,
-        "roles": roles_of(reference),
-        "reasons": reasons(outcome),
-        "remarks": remarks(outcome),
-        "answers": answers,
-        "engines": engines,
-    }
+    template = _environment().get_template(name)
+    return template.render(
+        outcome=outcome,
+        model=reference.model,
+        roles=roles_of(reference),
+        reasons=verdict.reasons(outcome),
+        remarks=verdict.remarks(outcome),
+        answers=verdict.answer_tables(outcome),
+        engines=verdict.engine_table(outcome),
+        **more,
+    )
 
 
 @cache
@@ -79,33 +79,27 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"plain": _plain, "sentence": _sentence}
+    environment.filters |= {"plain": escaped, "sentence": _sentence}
     return environment
-
-
-def _plain(text: object) -> str:
-    return plain(text).plain
 
 
 def _sentence(text: str) -> Markup:
     """One of our own messages, in which backticks mark code."""
-    parts = _plain(text).split("`")
+    parts = escaped(text).split("`")
     if len(parts) % 2 == 0:
-        return escape(_plain(text))
+        return escape(escaped(text))
     return Markup().join(Markup("<code>{}</code>").format(x) if i % 2 else x for i, x in enumerate(parts))
 
 
-def _data_rows(model: Model) -> Iterator[list[str]]:
+def _data_table(model: Model) -> TextTable:
     """The data in force, which may have replaced that of the spec."""
-    for variable in model.observed:
-        assert variable.observed is not None
-        yield [
-            _with_dims(variable.name, variable.dims),
-            "observed",
-            _values(variable.observed, variable.over),
-        ]
-    for name, constant in model.data.items():
-        yield [_with_dims(name, constant.dims), "given", _values(constant.value)]
+    rows = [
+        [_with_dims(variable.name, variable.dims), "observed", _values(variable.observed, variable.over)]
+        for variable in model.random.values()
+        if variable.observed is not None
+    ]
+    rows += [[_with_dims(name, x.dims), "given", _values(x.value)] for name, x in model.data.items()]
+    return TextTable(["data", "role", "values"], rows, (0, 1, 2))
 
 
 def _with_dims(name: str, dims: Dims) -> str:
@@ -127,24 +121,21 @@ def _values(values: Array, over: Dim | None = None) -> str:
     return f"{present.size:,} values{extent}{missing}"
 
 
-def _plate_sheets(fit: Fit) -> Iterator[tuple[str, Sheet]]:
+def _plate_tables(fit: Fit) -> Iterator[tuple[str, TextTable]]:
     """Every cell of the variables that the table of answers may cut short or leave out."""
-    fewest = 1 if len(fit.figures) > VARIABLES_SHOWN else CELLS_SHOWN + 2
+    fewest = 1 if len(fit.figures) > verdict.VARIABLES_SHOWN else verdict.CELLS_SHOWN + 2
     for name, figures in fit.figures.items():
         if "mean" in figures.columns and fewest <= len(figures.keys) <= _MOST_CELLS_LISTED:
             columns = ["mean", "sd", "median", "lower", "upper"]
-            rows = [
-                [key, *(number(entry[x], entry["sd"]) for x in columns)] for key, entry in figures.entries()
-            ]
+            rows = [[key, *(number(cell[x], cell["sd"]) for x in columns)] for key, cell in figures.entries()]
             tail = (1 - fit.settings.interval) * 50
-            yield name, Sheet(["cell", *columns[:3], f"{tail:.4g}%", f"{100 - tail:.6g}%"], rows)
+            yield name, TextTable(["cell", *columns[:3], f"{tail:.4g}%", f"{100 - tail:.6g}%"], rows)
 
 
-def _diagnostic_rows(outcome: Outcome) -> Iterator[list[str]]:
-    for engine, fit in outcome.fits.items():
-        for place, (name, value) in enumerate(fit.posterior.diagnostics.items()):
-            yield [
-                "" if place else engine,
-                name.replace("_", " "),
-                value if isinstance(value, str) else number(value),
-            ]
+def _diagnostic_table(outcome: Outcome) -> TextTable:
+    rows = [
+        ["" if place else engine, name.replace("_", " "), value if isinstance(value, str) else number(value)]
+        for engine, fit in outcome.fits.items()
+        for place, (name, value) in enumerate(fit.posterior.diagnostics.items())
+    ]
+    return TextTable(["engine", "diagnostic", "value"], rows, (0, 1, 2))

@@ -18,7 +18,7 @@ from bayescheck.numeric.simulate import frozen_given
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of
 from bayescheck.report.plots.cells import Cell
 from bayescheck.report.plots.scales import Scale, Span, bulk, scale_for
-from bayescheck.report.terminal import number
+from bayescheck.report.text import number
 from bayescheck.results.groups import draw_jointly
 
 _PRIOR_DRAWS = 50_000

@@ -1,4 +1,4 @@
-"""Colours, the user's words, the layout of panels, and files."""
+"""Colours, the user's words, and the layout of panels."""
 
 import io
 import itertools
@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from bayescheck.graph import Array, Dim
 from bayescheck.model import Model
-from bayescheck.report.terminal import plain
+from bayescheck.report.text import escaped
 
 # From Okabe and Ito's palette, which stays distinct with the common kinds of colour blindness.
 _ENGINE_COLOURS = {"exact": "#0072b2", "grid": "#009e73", "metropolis": "#e69f00", "pymc": "#cc79a7"}
@@ -31,9 +32,15 @@ def colour_of(engine: str) -> str:
     return _ENGINE_COLOURS.get(engine, _FOREIGN_COLOUR)
 
 
+def shade_of(engine: str, step: float) -> str:
+    """The engine's colour, from black at a `step` of -1 to white at 1."""
+    base = np.array(to_rgb(colour_of(engine)))
+    return to_hex(base + step * (1 - base if step > 0 else base))
+
+
 def literal(text: object, width: int = 40, lines: int = 1) -> str:
     """The user's words as matplotlib must be given them, in at most `lines` lines of `width` letters."""
-    rows = textwrap.wrap(plain(text).plain.strip(), width, drop_whitespace=False)
+    rows = textwrap.wrap(escaped(text).strip(), width, drop_whitespace=False)
     if len(rows) > lines:
         # Labels that are too long tend to differ at their ends.
         rest = "".join(rows[lines - 1 :])
@@ -86,7 +93,7 @@ def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = No
 
 
 def _depth_of_turned_labels(axes: Axes) -> float:
-    """In inches."""
+    """How many inches the rotated labels of the x axis reach down."""
     depths = (len(x.get_text()) * math.sin(math.radians(x.get_rotation())) for x in axes.get_xticklabels())
     return 0.8 * max(depths, default=0) / _LETTERS_PER_INCH
 

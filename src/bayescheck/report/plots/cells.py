@@ -1,7 +1,7 @@
 """One number of a posterior, such as `theta` or `rate[A]`, and the choice of which to show."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Cell:
     @property
     def size(self) -> int:
         """How many cells the variable has."""
-        return cell_count(self.variable.dims)
+        return size_of(self.fit, self.name)
 
     @cached_property
     def draws(self) -> Array:
@@ -55,13 +55,15 @@ class Cell:
         """This cell's part of an array shaped by the variable's dims and a batch axis."""
         return np.asarray(values.reshape(-1, values.shape[-1])[self.index], dtype=float)
 
-    def in_fit(self, fit: Fit) -> "Cell | None":
-        """The same cell of another fit of the model, if that has it."""
-        if self.name not in fit.posterior.draws.values:
-            return None
-        if cell_count(fit.prepared.reported[self.name].dims) != self.size:
-            return None
-        return Cell(fit, self.name, self.index, self.key)
+
+def in_fits(cells: Iterable[Cell], fits: Sequence[Fit]) -> list[Cell]:
+    """The same cells in other fits of the model, as far as those have them."""
+    return [
+        replace(cell, fit=fit)
+        for cell in cells
+        for fit in fits
+        if cell.name in fit.posterior.draws.values and size_of(fit, cell.name) == cell.size
+    ]
 
 
 def cells_of(fit: Fit, name: str) -> list[Cell]:
@@ -123,7 +125,6 @@ def named_cells(fit: Fit, name: str) -> list[Cell]:
     chosen = [cell for cell in cells if name in (variable, cell.key)]
     if not chosen:
         keys = [cell.key for cell in cells]
-        raise BadInput(
-            f"the posterior has no `{name}`.", hint=did_you_mean(name, keys, f"It has {listing(keys)}.")
-        )
+        hint = did_you_mean(name, keys, f"It has {listing(keys)}.")
+        raise BadInput(f"the posterior has no `{name}`.", hint=hint)
     return chosen

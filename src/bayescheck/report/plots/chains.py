@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
 
 from bayescheck.checks.calibration import uniformity
 from bayescheck.graph import Array
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
-from bayescheck.report.plots.canvas import PALE, Panel, caption, colour_of, name_labels, say_instead
-from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells
+from bayescheck.report.plots.canvas import PALE, Panel, caption, name_labels, say_instead, shade_of
+from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells, in_fits
 from bayescheck.results.fit import Fit
 
 _WITHOUT_CHAINS = ("exact", "grid")
@@ -28,14 +27,11 @@ def samplers_of(fits: Sequence[Fit]) -> list[Fit]:
     return [fit for fit in fits if fit.engine not in _WITHOUT_CHAINS]
 
 
-def sampled_cells(
-    fits: Sequence[Fit], names: Sequence[str] | None = None, most: int = MOST_PANELS
-) -> tuple[list[Cell], int | None]:
+def sampled_cells(fits: Sequence[Fit], names: Sequence[str] | None) -> tuple[list[Cell], int | None]:
     """The chosen cells in each fit that has chains, and the columns that put each engine in its own."""
     samplers = samplers_of(fits) or fits[:1]
-    chosen = choose_cells(samplers[-1], names, most if len(samplers) == 1 else min(most, 3))
-    cells = [same for cell in chosen for fit in samplers if (same := cell.in_fit(fit))]
-    return cells, len(samplers) if len(samplers) > 1 else None
+    chosen = choose_cells(samplers[-1], names, MOST_PANELS if len(samplers) == 1 else 3)
+    return in_fits(chosen, samplers), len(samplers) if len(samplers) > 1 else None
 
 
 def trace_panels(cells: Sequence[Cell]) -> list[Panel]:
@@ -57,10 +53,8 @@ def _chains(cell: Cell) -> Array:
 
 
 def _shades(engine: str, count: int) -> list[str]:
-    """One for each chain, from a darker to a lighter form of the engine's colour."""
-    base = np.array(to_rgb(colour_of(engine)))
-    steps = np.linspace(-0.55, 0.45, count) if count > 1 else [0]
-    return [to_hex(base + step * (1 - base if step > 0 else base)) for step in steps]
+    """A colour for each chain, from a darker to a lighter form of the engine's."""
+    return [shade_of(engine, step) for step in (np.linspace(-0.55, 0.45, count) if count > 1 else [0])]
 
 
 def _draw_first_steps(cell: Cell, axes: Axes) -> None:

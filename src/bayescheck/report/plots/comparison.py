@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from bayescheck.checks.outcome import Gaps, Outcome
 from bayescheck.graph import Array
 from bayescheck.report.plots.canvas import GREY, INK, Panel, caption, colour_of, label_positions, say_instead
-from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells, named_cells
+from bayescheck.report.plots.cells import MOST_PANELS, Cell, choose_cells, in_fits, named_cells
 from bayescheck.report.plots.scales import scale_for
 
 _KINDS_DRAWN = ("cdf", "probability")
@@ -63,16 +63,15 @@ def gap_panels(outcome: Outcome, cells: Sequence[Cell]) -> list[Panel]:
 
 
 def _draw_overlay(outcome: Outcome, cell: Cell, axes: Axes) -> None:
-    cells = [same for fit in outcome.fits.values() if (same := cell.in_fit(fit))]
+    cells = in_fits([cell], list(outcome.fits.values()))
     scale, series = scale_for(cells, room=2), []
     for place, same in enumerate(cells):
         style: dict[str, Any] = {"color": colour_of(same.fit.engine), "label": same.fit.engine}
         if scale.kind == "stems" or same.marginal is not None:
             series.append(scale.of_cell(same))
-            line = {"linewidth": 1.5, "linestyle": "--"} if place else {"linewidth": 2.5}
-            scale.draw(
-                axes, series[-1], (place, len(cells)), **style, **({} if scale.kind == "stems" else line)
-            )
+            if scale.kind != "stems":
+                style |= {"linewidth": 1.5, "linestyle": "--"} if place else {"linewidth": 2.5}
+            scale.draw(axes, series[-1], (place, len(cells)), **style)
         else:
             heights = scale.histogram(same.draws)
             axes.stairs(heights, scale.edges, linewidth=1.3, zorder=3, **style)
@@ -82,7 +81,7 @@ def _draw_overlay(outcome: Outcome, cell: Cell, axes: Axes) -> None:
 
 
 def _draw_gaps(outcome: Outcome, cell: Cell, axes: Axes) -> None:
-    """For each engine, the kind of comparison that covers this cell: the CDF, unless a probability is off."""
+    """Draw each engine's gaps in this cell: those of the CDF, unless only a probability is off."""
     found = [
         (gaps, gaps.keys.index(cell.key))
         for gaps in outcome.gaps

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from bayescheck.errors import BadInput
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
 from bayescheck.report.plots.canvas import Panel, caption, colour_of, literal
-from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, cells_of, leading_names, size_of
+from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, cells_of, in_fits, leading_names, size_of
 from bayescheck.results.fit import Fit
 
 _MOST_NAMED_ROWS = 40
@@ -23,7 +23,7 @@ def plates(fit: Fit) -> list[str]:
 
 
 def large_plates(fit: Fit) -> list[str]:
-    """Of the plates too large for a panel a cell, the first two that lie along the dims of an unknown."""
+    """The first two plates that lie along an unknown's dims and have too many cells for a panel each."""
     large = [name for name in plates(fit) if size_of(fit, name) > LARGEST_PLATE_IN_PANELS]
     shapes = {variable.dims for variable in fit.prepared.unknowns or fit.prepared.predicted}
     return [name for name in large if fit.prepared.reported[name].dims in shapes][:2]
@@ -34,7 +34,7 @@ def forest_panel(fits: Sequence[Fit], name: str) -> Panel:
     first = cells_of(fits[0], name)[0]
     if first.variable.over is not None:
         raise BadInput(f"`{name}` holds labels, which have no intervals.", hint="Plot its posterior instead.")
-    fits = [fit for fit in fits if first.in_fit(fit)]
+    fits = [cell.fit for cell in in_fits([first], fits)]
     if first.size > _MOST_NAMED_ROWS:
         return Panel(partial(_draw_ranked, fits, name), 3.2, wide=True)
     return Panel(partial(_draw_forest, fits, name), 0.9 + first.size * (0.15 + 0.06 * len(fits)), wide=True)
@@ -65,18 +65,17 @@ def _draw_forest(fits: Sequence[Fit], name: str, axes: Axes) -> None:
             },
         )
         _name_engine(axes, fits, fit)
-    axes.set_yticks(
-        rows, [literal(cell.key.removeprefix(f"{name}[").removesuffix("]"), 30) for cell in cells]
-    )
+    labels = [cell.key.removeprefix(f"{name}[").removesuffix("]") for cell in cells]
+    axes.set_yticks(rows, [literal(label, 30) for label in labels])
     axes.set_ylim(len(cells) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.3)
     caption(axes, x=f"{name}: median, {inner * 100:g}% and {mass * 100:g}% intervals")
 
 
 def _draw_ranked(fits: Sequence[Fit], name: str, axes: Axes) -> None:
-    reference = fits[0].figures[name].columns
+    reference, mass = fits[0].figures[name], fits[0].settings.interval
     by = "mean" if fits[0].prepared.reported[name].integer else "median"
-    order = np.argsort(reference[by])
+    order = np.argsort(reference.columns[by])
     ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_RANKED_CELLS).round().astype(int))
     shown, x = order[ranks], ranks + 1
     for place, fit in enumerate(fits):
@@ -86,18 +85,14 @@ def _draw_ranked(fits: Sequence[Fit], name: str, axes: Axes) -> None:
             width = min(2.5, 350 / len(x))
             axes.vlines(x, lower, upper, color=colour, alpha=0.35, linewidth=width, rasterized=True)
         else:
-            axes.plot(
-                np.tile(x, 2), np.append(lower, upper), ".", markersize=1.5, color=colour, rasterized=True
-            )
+            ends = np.append(lower, upper)
+            axes.plot(np.tile(x, 2), ends, ".", markersize=1.5, color=colour, rasterized=True)
         axes.plot(x, columns[by][shown], ".", markersize=2 if place else 4, color=colour, rasterized=True)
         _name_engine(axes, fits, fit)
-    keys, mass = fits[0].figures[name].keys, fits[0].settings.interval
     axes.margins(x=0.01)
-    caption(
-        axes,
-        f"{name}: {by} and {mass * 100:g}% interval of {len(order):,} cells",
-        f"in order of the {by}, from {keys[order[0]]} to {keys[order[-1]]}",
-    )
+    first, last = reference.keys[order[0]], reference.keys[order[-1]]
+    title = f"{name}: {by} and {mass * 100:g}% interval of {len(order):,} cells"
+    caption(axes, title, f"in order of the {by}, from {first} to {last}")
 
 
 def _name_engine(axes: Axes, fits: Sequence[Fit], fit: Fit) -> None:

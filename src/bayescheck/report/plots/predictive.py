@@ -34,21 +34,17 @@ def predictive_panels(fit: Fit, names: Sequence[str] | None = None) -> list[Pane
             raise BadInput(f"`{name}` is not observed.", hint=hint)
     if not observed:
         raise BadInput("nothing is observed, so there is no data to compare predictions with.")
-    replicates = _replicates(fit)
+    cells = sum(cell_count(variable.dims) for variable in fit.model.observed)
+    count = min(fit.posterior.draws.count, _MOST_REPLICATES, max(_ECDFS, _MOST_REPLICATED_CELLS // cells))
+    replicates = replicate(fit, count)
     return [_panel(fit, fit.model.random[name], replicates[name]) for name in names or observed[:MOST_PANELS]]
-
-
-def _replicates(fit: Fit) -> dict[str, Array]:
-    """Each observed variable as (replicates, cells), from as many of the draws as are worth the memory."""
-    draws, cells = fit.posterior.draws, sum(cell_count(variable.dims) for variable in fit.model.observed)
-    count = min(draws.count, _MOST_REPLICATES, max(_ECDFS, _MOST_REPLICATED_CELLS // cells))
-    return {name: x.reshape(-1, x.shape[-1]).T for name, x in replicate(fit, count).items()}
 
 
 def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
     assert variable.observed is not None
     is_present = ~np.isnan(variable.observed.ravel())
-    data, replicates = variable.observed.ravel()[is_present], replicates[:, is_present]
+    data = variable.observed.ravel()[is_present]
+    replicates = replicates.reshape(len(is_present), -1)[is_present].T  # (replicates, cells)
     if len(data) == 1:
         return Panel(partial(_draw_single, fit, variable, data[0], replicates[:, 0]))
     is_choice = variable.family.binary or variable.labels is not None

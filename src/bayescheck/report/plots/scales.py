@@ -14,7 +14,7 @@ from bayescheck.report.plots.cells import Cell
 
 _MOST_STEMS = 120
 _MOST_LABELS = 16
-FEW_STEMS = 24
+_FEW_STEMS = 24
 _CURVE_POINTS = 300
 _BINS = 50
 _ROOM = 4
@@ -25,12 +25,12 @@ type Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Scale:
-    """Stems stand at single values. Curves are densities. So are counts, whole numbers too many for stems."""
+    """An x axis, for "stems" at single values, a density "curve", or "counts" that are too many for stems."""
 
     kind: Literal["stems", "curve", "counts"]
     points: Array
     edges: Array
-    """Of the histogram bins that suit it."""
+    """The edges of the histogram bins that suit it."""
     labels: Sequence[str] | None = None
 
     @property
@@ -48,20 +48,20 @@ class Scale:
     def of_cell(self, cell: Cell) -> Array:
         """The posterior's heights, from its marginal if it has one."""
         marginal = cell.marginal
-        if marginal is None or (self.kind == "stems" and marginal.table() is None):
+        table = None if marginal is None else marginal.table()
+        if self.kind == "stems" and table is not None:
+            return self.gathered(table[0], table[1][cell.index])
+        if self.kind == "stems" or marginal is None:
             return self.of_draws(cell.draws)
 
         def at(function: Callable[[Array], Array], x: Array) -> Array:
             return function(np.tile(x, (cell.size, 1)))[cell.index]
 
-        if self.kind != "stems" and marginal.table() is not None:
+        if table is not None:
             walls = np.concatenate([self.edges[:1], _middles(self.points), self.edges[-1:]])
             walls = np.floor(walls) + 0.5 if self.kind == "counts" else self.edges
             heights = np.diff(at(marginal.cdf, walls)) / np.diff(walls)
             return np.interp(self.points, _middles(walls), heights)
-        if self.kind == "stems":
-            values, probabilities = marginal.table()  # type: ignore[misc]
-            return self.gathered(values, probabilities[cell.index])
         return at(marginal.density, self.points)
 
     def of_draws(self, draws: Array) -> Array:
@@ -97,10 +97,9 @@ class Scale:
         if self.kind != "stems":
             axes.plot(self.points, heights, **style)
             return
-        is_few = len(self.points) <= FEW_STEMS
-        places = self.places + (is_few * self._spacing * min(0.16, 0.7 / slot[1])) * (
-            slot[0] - (slot[1] - 1) / 2
-        )
+        is_few = len(self.points) <= _FEW_STEMS
+        shift = is_few * self._spacing * min(0.16, 0.7 / slot[1])
+        places = self.places + shift * (slot[0] - (slot[1] - 1) / 2)
         line = {"color": style["color"], "linestyle": style.pop("linestyle", "-")}
         if is_few or slot[0] == slot[1] - 1:
             axes.vlines(places, 0, heights, linewidth=1.6 if is_few else 0.7, **line)
@@ -167,7 +166,7 @@ def scale_of(
     listed: Array | None = None,
     room: float = _ROOM,
 ) -> Scale:
-    """`listed` holds the values of a discrete variable, where they are known without the samples."""
+    """A scale that holds the samples. `listed` has a discrete variable's values, if they are known."""
     if variable.over is not None:
         return _label_scale(variable.over, samples)
     low, high = _widened(variable, joined(*map(bulk, samples)), context, room)
@@ -180,11 +179,8 @@ def scale_of(
         step = np.ceil((high - low + 1) / _BINS)
         edges = low - 0.5 + step * np.arange(np.ceil((high - low + 1) / step) + 1)
         return Scale("counts", np.unique(np.round(np.linspace(low, edges[-1] - 0.5, _CURVE_POINTS))), edges)
-    if (
-        variable.integer
-        or listed is not None
-        or (isinstance(variable, Derived) and _repeats(values, samples))
-    ):
+    is_repetitive = isinstance(variable, Derived) and len(values) <= min(_MOST_STEMS, len(samples[0]) / 10)
+    if variable.integer or listed is not None or is_repetitive:
         values = (
             values[np.append(True, np.diff(values) > 1e-12 * np.ptp(values))] if values.size else np.zeros(1)
         )
@@ -201,7 +197,7 @@ def scale_of(
 
 
 def _bin_count(width: float, draws: Array) -> int:
-    """Enough for two bins across the densest quarter of the draws, so that a narrow peak keeps its shape."""
+    """Enough bins for two to span the densest quarter of the draws, so that a narrow peak keeps its shape."""
     ordered = np.sort(draws[np.isfinite(draws)])
     quarter = len(ordered) // 4
     densest = np.min(ordered[quarter:] - ordered[: len(ordered) - quarter], initial=width)
@@ -214,11 +210,7 @@ def _stems(values: Array, labels: Sequence[str] | None = None) -> Scale:
 
 def _skips_values(values: Array) -> bool:
     """Whether whole numbers take so few of the values in their range that only those should be shown."""
-    return len(values) > 1 and len(values) <= _MOST_STEMS and np.diff(values).min() > 1
-
-
-def _repeats(values: Array, samples: Sequence[Array]) -> bool:
-    return len(values) <= min(_MOST_STEMS, len(samples[0]) / 10)
+    return 1 < len(values) <= _MOST_STEMS and np.diff(values).min() > 1
 
 
 def _label_scale(over: Dim, samples: Sequence[Array]) -> Scale:
@@ -234,7 +226,7 @@ def _widened(variable: Random | Derived, span: Span, context: Sequence[Span], ro
     else:
         limits = range_of(variable.expression)
         least, most = limits.lower, limits.upper
-    widest = max(room * (span[1] - span[0]), FEW_STEMS if variable.integer else 0)
+    widest = max(room * (span[1] - span[0]), _FEW_STEMS if variable.integer else 0)
     for other in (*context, (least, most)):
         low, high = joined(span, other)
         if high - low <= widest:

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from bayescheck.graph import Array
+from bayescheck.report.analysis import is_binary
 from bayescheck.report.plots.canvas import (
     GREY,
     Panel,
@@ -19,9 +19,10 @@ from bayescheck.report.plots.canvas import (
     figure_of,
     label_positions,
     literal,
+    shade_of,
     titled,
 )
-from bayescheck.report.plots.cells import MOST_PANELS, Cell, cells_of
+from bayescheck.report.plots.cells import MOST_PANELS, Cell, cells_of, in_fits
 from bayescheck.report.plots.scales import bulk, scale_for
 from bayescheck.workflow.series import Entry, Series
 from bayescheck.workflow.sweeping import Sweep
@@ -34,7 +35,7 @@ _MOST_WITH_CURVES = 2
 
 
 @dataclass(frozen=True)
-class _Track:
+class _StageAxis:
     """The x axis of a series."""
 
     series: Series
@@ -50,26 +51,15 @@ class _Track:
         if self.is_ordered:
             axes.plot(x, y[order], color=colour, label=labels[0])
         if np.any(upper > lower):
-            spread = (
-                partial(axes.fill_between, linewidth=0)
-                if self.is_ordered
-                else partial(axes.vlines, linewidth=5)
-            )
-            spread(x, lower[order], upper[order], color=colour, alpha=0.2, label=labels[1])
+            spread, width = (axes.fill_between, 0) if self.is_ordered else (axes.vlines, 5)
+            spread(x, lower[order], upper[order], linewidth=width, color=colour, alpha=0.2, label=labels[1])
         engines = np.array([stage.fit.engine for stage in stages])
         is_mixed = len(set(engines)) > 1
         if is_mixed or len(x) <= _MOST_MARKED or not self.is_ordered:
             for engine in dict.fromkeys(engines.tolist()):
                 name = engine if is_mixed else None if self.is_ordered else labels[0]
-                at = engines == engine
-                axes.plot(
-                    self.x[at],
-                    y[at],
-                    "o",
-                    markersize=3.5 if self.is_ordered else 7,
-                    color=colour_of(engine),
-                    label=name,
-                )
+                at, size = engines == engine, 3.5 if self.is_ordered else 7
+                axes.plot(self.x[at], y[at], "o", markersize=size, color=colour_of(engine), label=name)
         doubted = np.array([not stage.fit.posterior.reliable for stage in stages])
         if doubted.any():
             axes.plot(self.x[doubted], y[doubted], "x", markersize=8, color="red", label="unreliable")
@@ -83,20 +73,18 @@ def plot_update(update: Update) -> Plot:
         named = _spread(len(labels), _MOST_TICKS)
         label_positions(axes, [update.steps[i] for i in named], [labels[i] for i in named])
 
-    track = _Track(update, np.array(update.steps, float), frame, "")
-    keys, cells = _followed(update), _drawn_cells(update)
+    axis = _StageAxis(update, np.array(update.steps, float), frame, "")
+    keys, last = _followed(update), update.stages[-1].fit
+    cells = {cell.key: cell for name in last.posterior.draws.values for cell in cells_of(last, name)}
     panels = []
     for key in keys if len(keys) <= _MOST_WITH_CURVES else ():
-        if key in cells and not _is_yes_no(update, key):
+        if key in cells and not is_binary(update, key):
             panels.append(Panel(partial(_draw_curves, update, cells[key])))
-        panels.append(_figure_panel(track, key))
-    panels = panels or [_figure_panel(track, key) for key in keys]
-    panels = [*panels[: MOST_PANELS - 1], *_answer_panels(track, keys)][:MOST_PANELS]
-    return figure_of(
-        panels,
-        titled(update.model, update.reliable),
-        2 if len(panels) > 3 and len(keys) <= _MOST_WITH_CURVES else None,
-    )
+        panels.append(_figure_panel(axis, key))
+    panels = panels or [_figure_panel(axis, key) for key in keys]
+    panels = [*panels[: MOST_PANELS - 1], *_answer_panels(axis, keys)][:MOST_PANELS]
+    columns = 2 if len(panels) > 3 and len(keys) <= _MOST_WITH_CURVES else None
+    return figure_of(panels, titled(update.model, update.reliable), columns)
 
 
 def plot_sweep(sweep: Sweep) -> Plot:
@@ -110,14 +98,13 @@ def plot_sweep(sweep: Sweep) -> Plot:
             axes.set_xlim(-0.5, len(x) - 0.5)
         elif sweep.log:
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(
-                LogLocator(subs=(1, 2, 5) if x.max() < 100 * x.min() else (1,), numticks=6)
-            )
+            subs = (1, 2, 5) if x.max() < 100 * x.min() else (1,)
+            axes.xaxis.set_major_locator(LogLocator(subs=subs, numticks=6))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(NullFormatter())
 
-    track, keys = _Track(sweep, x, frame, sweep.name, is_ordered), _followed(sweep)
-    panels = [*_answer_panels(track, keys), *(_figure_panel(track, key) for key in keys)]
+    axis, keys = _StageAxis(sweep, x, frame, sweep.name, is_ordered), _followed(sweep)
+    panels = [*_answer_panels(axis, keys), *(_figure_panel(axis, key) for key in keys)]
     return figure_of(panels[:MOST_PANELS], titled(sweep.model, sweep.reliable))
 
 
@@ -137,72 +124,60 @@ def _followed(series: Series) -> list[str]:
     return [*by_role["unknown"], *by_role["derived"]] or by_role["predicted"]
 
 
-def _drawn_cells(series: Series) -> dict[str, Cell]:
-    fit = series.stages[-1].fit
-    return {cell.key: cell for name in fit.posterior.draws.values for cell in cells_of(fit, name)}
-
-
-def _is_yes_no(series: Series, key: str) -> bool:
-    entries = (stage.variables.get(key, {}) for stage in series.stages)
-    return all("probs" in entry and set(entry["probs"]) <= {"0", "1"} for entry in entries)
-
-
 def _column(entries: Sequence[Entry], name: str) -> Array:
     return np.array([entry.get(name) for entry in entries], dtype=float)
 
 
-def _figure_panel(track: _Track, key: str) -> Panel:
-    entries = [stage.variables.get(key, {}) for stage in track.series.stages]
-    if _is_yes_no(track.series, key):
-        return Panel(partial(_draw_answer, track, f"P({key})", entries))
-    return Panel(partial(_draw_figures, track, key, entries))
+def _figure_panel(axis: _StageAxis, key: str) -> Panel:
+    entries = [stage.variables.get(key, {}) for stage in axis.series.stages]
+    if is_binary(axis.series, key):
+        return Panel(partial(_draw_answer, axis, f"P({key})", entries))
+    return Panel(partial(_draw_figures, axis, key, entries))
 
 
-def _answer_panels(track: _Track, keys: Sequence[str]) -> list[Panel]:
-    """One for each question, but for those that only repeat a yes-or-no variable's own panel."""
-    stages = track.series.stages
-    repeats = {
-        form.format(key) for key in keys for form in ("P({})", "P({} == 1)") if _is_yes_no(track.series, key)
-    }
-    asked = [question.text for question in track.series.model.questions]
+def _answer_panels(axis: _StageAxis, keys: Sequence[str]) -> list[Panel]:
+    """A panel for each question, but for those that only repeat a yes-or-no variable's own panel."""
+    stages, asked = axis.series.stages, [question.text for question in axis.series.model.questions]
+    binary = [key for key in keys if is_binary(axis.series, key)]
+    repeats = {text for key in binary for text in (f"P({key})", f"P({key} == 1)")}
     answers = stages[-1].answers
     # Of the labels' probabilities, the highest come first.
     texts = sorted(
         answers, key=lambda text: (text not in asked, 0 if text in asked else -(answers[text]["mean"] or 0))
     )
     return [
-        Panel(partial(_draw_answer, track, text, [stage.answers.get(text, {}) for stage in stages]))
+        Panel(partial(_draw_answer, axis, text, [stage.answers.get(text, {}) for stage in stages]))
         for text in texts
         if text not in repeats
     ]
 
 
-def _draw_figures(track: _Track, key: str, entries: Sequence[Entry], axes: Axes) -> None:
+def _draw_figures(axis: _StageAxis, key: str, entries: Sequence[Entry], axes: Axes) -> None:
     median, lower, upper = (_column(entries, name) for name in ("median", "lower", "upper"))
-    track.draw(axes, median, lower, upper, ("median", f"{track.series.settings.interval * 100:g}% interval"))
+    axis.draw(axes, median, lower, upper, ("median", f"{axis.series.settings.interval * 100:g}% interval"))
     widths = upper - lower
-    if isinstance(track.series, Update) and len(widths) > 2 and widths[0] > 10 * widths[1:].max() > 0:
+    if isinstance(axis.series, Update) and len(widths) > 2 and widths[0] > 10 * widths[1:].max() > 0:
         # A vague prior would flatten all that follows it.
         axes.set_ylim(lower[1:].min() - 0.3 * widths[1:].max(), upper[1:].max() + 0.3 * widths[1:].max())
-    caption(axes, key, track.title)
+    caption(axes, key, axis.title)
 
 
-def _draw_answer(track: _Track, text: str, entries: Sequence[Entry], axes: Axes) -> None:
+def _draw_answer(axis: _StageAxis, text: str, entries: Sequence[Entry], axes: Axes) -> None:
     value, error = _column(entries, "mean"), 2 * np.nan_to_num(_column(entries, "mcse"))
-    track.draw(axes, value, value - error, value + error, ("", ""))
+    axis.draw(axes, value, value - error, value + error, ("", ""))
     if text.startswith("P") and np.ptp(np.nan_to_num(value)) > 0.1:
         axes.set_ylim(-0.03, 1.03)
-    caption(axes, text, track.title)
+    caption(axes, text, axis.title)
 
 
 def _draw_curves(update: Update, last: Cell, axes: Axes) -> None:
     stages = [update.stages[i] for i in _spread(len(update.stages), _MOST_CURVES)]
-    shown = [(stage.label, cell) for stage in stages if (cell := last.in_fit(stage.fit))]
+    shown = [(stage.label, cell) for stage in stages for cell in in_fits([last], [stage.fit])]
     scale = scale_for([last], [bulk(cell.draws) for _, cell in reversed(shown)], room=12)
-    base, series = np.array(to_rgb(colour_of(last.fit.engine))), []
+    series = []
     for place, (label, cell) in enumerate(shown):
         paleness = 0.75 * (1 - place / max(len(shown) - 1, 1))
-        colour = GREY if label == "prior" else to_hex(base + paleness * (1 - base))
+        colour = GREY if label == "prior" else shade_of(last.fit.engine, paleness)
         name = label if cell.fit is update.stages[0].fit and not update.steps[0] else f"after {label}"
         series.append(scale.of_cell(cell))
         scale.draw(axes, series[-1], (place, len(shown)), color=colour, label=literal(name, 28))

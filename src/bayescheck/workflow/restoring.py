@@ -18,7 +18,7 @@ _SETTINGS = {"ess": int, "seed": int, "interval": float, "points": int, "jump": 
 
 
 def restored(idata: xr.DataTree, model: Model) -> Fit:
-    """A sampler's own draws. Exact curves are not stored, so those engines solve again with the same seed."""
+    """A sampler's fit has the stored draws. Exact and grid solve again, as their curves are not stored."""
     if idata.attrs.get("inference_library") != "bayescheck":
         raise BadInput(
             "this is not a result of `bayescheck.fit`.",
