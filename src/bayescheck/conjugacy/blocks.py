@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.columns import side_by_side
 from bayescheck.conjugacy.conditional import BlockPosterior
 from bayescheck.conjugacy.gaussian import Gaussian, Solution
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
@@ -54,31 +55,24 @@ class Group:
 
 
 def connected_groups(model: Model, names: Iterable[str]) -> list[Group]:
-    wanted = set(names)
-    unknowns = [variable for variable in model.unknowns if variable.name in wanted]
-    number = {variable.name: position for position, variable in enumerate(unknowns)}
-    predicted = set(model.predicted)
-    reads = {
-        v: [number[name] for name in (v.name, *v.parents) if name in number]
-        for v in model.random.values()
-        if v not in predicted
-    }
-    parts = connected_parts(len(unknowns), [np.array([read]) for read in reads.values() if read])
+    """Group the unknowns `names` so that no statement reads two groups."""
+    wanted, predicted = set(names), set(model.predicted)
+    number = {name: at for at, name in enumerate(v.name for v in model.unknowns if v.name in wanted)}
+    reads = {v: [number[n] for n in (v.name, *v.parents) if n in number] for v in model.random.values()}
+    reads = {statement: read for statement, read in reads.items() if read and statement not in predicted}
+    parts = connected_parts(len(number), [np.array([read]) for read in reads.values()])
     members: list[list[Random]] = [[] for _ in set(parts)]
     for statement, read in reads.items():
-        if read:
-            members[parts[read[0]]].append(statement)
+        members[parts[read[0]]].append(statement)
     return [Group(model, [v for v in statements if v.name in number], statements) for statements in members]
 
 
 def find_blocks(model: Model, names: Iterable[str]) -> list["ConjugateBlock"]:
     """Integrate the unknowns `names` out jointly, given all others; or say why they are not conjugate."""
     wanted = set(names)
-    for requirement in model.requirements:
-        if restricted := sorted(wanted.intersection(variables_in(requirement.condition))):
-            raise NotApplicable(
-                f"`{requirement.text}` restricts {quoted(restricted)}, so no conjugate rule holds."
-            )
+    for line in model.requirements:
+        if restricted := sorted(wanted.intersection(variables_in(line.condition))):
+            raise NotApplicable(f"`{line.text}` restricts {quoted(restricted)}, so no conjugate rule holds.")
     blocks = [ConjugateBlock(group) for group in connected_groups(model, wanted)]
     for block in blocks:
         block.probe()
@@ -102,23 +96,20 @@ class ConjugateBlock:
         self.gaussian = Gaussian(normals, group.statements, self.update) if normals else None
 
     def _update(self, unknowns: list[Random], has_normals: bool) -> ConjugateUpdate:
-        rules = [rule_for(variable) for variable in unknowns]
-        for variable, rule in zip(unknowns, rules, strict=True):
-            if rule is None:
-                raise NotApplicable(
-                    f"`{variable.text}` is not a conjugate prior, so `{variable.name}` has no closed form."
-                )
-        assert rules[0] is not None
+        rules = []
+        for v in unknowns:
+            if (rule := rule_for(v)) is None:
+                raise NotApplicable(f"`{v.text}` is not a conjugate prior, so `{v.name}` has no closed form.")
+            rules.append(rule)
         if len(set(rules)) > 1 or (has_normals and rules[0] not in (GAMMA, INVERSE_GAMMA)):
             tying = max(self.statements, key=lambda v: len({v.name, *v.parents} & set(self.names)))
             raise NotConjugate(tying, self.cells)
-        names = {variable.name for variable in unknowns}
         for variable in unknowns:
-            if not set(variable.parents).isdisjoint(self.names):
+            if self.cells.has_any(variable.parents):
                 raise NotConjugate(variable, self.cells)
-        return ConjugateUpdate(
-            rules[0], unknowns, [v for v in self.group.children if not names.isdisjoint(v.parents)]
-        )
+        names = {variable.name for variable in unknowns}
+        children = [v for v in self.group.children if not names.isdisjoint(v.parents)]
+        return ConjugateUpdate(rules[0], unknowns, children)
 
     def probe(self) -> None:
         """Try a few values of the held unknowns: some links show only in numbers that they are no match."""
@@ -135,7 +126,7 @@ class ConjugateBlock:
         # With finite unknowns held, the states tried here may be impossible ones.
         is_sure = not any(self.group.model.random[name].discrete for name in self.held)
         if is_sure and self.gaussian and solution and solution.is_loose.any(axis=0).all():
-            raise self.gaussian.improper(int(solution.is_loose.any(axis=1).argmax()))
+            raise self.gaussian.improper(solution.loose_cell)
 
     @cached_property
     def _weighed(self) -> list[Random]:
@@ -170,16 +161,10 @@ class ConjugateBlock:
     @np.errstate(all="ignore")
     def condition(self, values: Values) -> BlockPosterior:
         held = {name: values[name] for name in self.held}
-        pieces = [self._condition(piece) for piece in batches(held, self.width)]
-        evidence, parameters, solutions = zip(*pieces, strict=True)
-        return BlockPosterior(
-            self.update,
-            self.gaussian,
-            values,
-            np.concatenate(evidence, -1),
-            [np.concatenate(parts, -1) for parts in zip(*parameters, strict=True)],
-            solutions[0] and solutions[0].joined(solutions[1:]),
-        )
+        evidences, parameters, solutions = zip(*map(self._condition, batches(held, self.width)), strict=True)
+        evidence, posterior = np.concatenate(evidences, -1), side_by_side(parameters)
+        solution = solutions[0] and Solution.joined(solutions)
+        return BlockPosterior(self.update, self.gaussian, values, evidence, posterior, solution)
 
     def _posterior(self, values: Values, batch: int) -> tuple[list[Array], list[Array], Solution | None]:
         solution = self.gaussian.solve(values, batch) if self.gaussian else None
@@ -198,7 +183,7 @@ class ConjugateBlock:
         point, by_cell = dict(values), []
         if self.update is not None:
             posterior = [array + np.zeros(batch) for array in posterior]
-            x = self.update.rule.inner_point(self.update.frozen(posterior))
+            x = self.update.rule.inner_point(self.update.marginals(posterior))
             point |= self.update.cells.split(x)
             by_cell.append(self.update.log_density(prior, x) - self.update.log_density(posterior, x))
         if self.gaussian is not None and solution is not None:

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.conjugacy.columns import Columns, picked
 from bayescheck.conjugacy.gaussian import Affine, Gaussian, Solution, spread_of
 from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.rules import RECIPROCALS
-from bayescheck.conjugacy.updates import Columns, ConjugateUpdate, picked
+from bayescheck.conjugacy.updates import ConjugateUpdate
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous import Beta, Gamma, Normal, StudentT
 from bayescheck.graph import Array, Dims, Expression, variables_in
@@ -20,7 +21,7 @@ from bayescheck.numeric.evaluate import Values
 
 @dataclass(frozen=True)
 class BlockPosterior:
-    """Distributions have parameters of (cells, batch)."""
+    """A block's posterior given the held `values`. Its distributions have parameters of (cells, batch)."""
 
     update: ConjugateUpdate | None
     gaussian: Gaussian | None
@@ -28,7 +29,7 @@ class BlockPosterior:
     part_evidence: Array
     """The log marginal likelihood of each independent part of the block, (parts, batch)."""
     parameters: list[Array]
-    """Those of the rule's family, (cells, batch)."""
+    """The posterior's parameters in the rule's family, (cells, batch)."""
     solution: Solution | None
 
     @property
@@ -37,9 +38,8 @@ class BlockPosterior:
 
     @cached_property
     def _unknowns(self) -> dict[str, Random]:
-        return {
-            n: v for part in (self.update, self.gaussian) if part for n, v in part.cells.variables.items()
-        }
+        parts = [part for part in (self.update, self.gaussian) if part]
+        return {name: variable for part in parts for name, variable in part.cells.variables.items()}
 
     @cached_property
     def distributions(self) -> dict[str, Frozen]:
@@ -50,7 +50,7 @@ class BlockPosterior:
         return all(name in self.values or name in self._unknowns for name in variables_in(*expressions))
 
     def _reads(self, part: ConjugateUpdate | Gaussian | None, *expressions: Expression) -> bool:
-        return part is not None and not part.cells.slices.keys().isdisjoint(variables_in(*expressions))
+        return part is not None and part.cells.has_any(variables_in(*expressions))
 
     @np.errstate(all="ignore")
     def distribution_of(self, expression: Expression, dims: Dims | None = None) -> Frozen | None:
@@ -60,23 +60,21 @@ class BlockPosterior:
         if not self._can_read(expression) or is_normal == self._reads(self.update, expression):
             return None
         try:
-            return (
-                self._normal(*self._combination(expression, dims))
-                if is_normal
-                else self._scaled(expression, dims)
-            )
+            if is_normal:
+                return self._normal(*self._combination(expression, dims))
+            return self._scaled(expression, dims)
         except NoLink:
             return None
 
     @np.errstate(all="ignore")
     def mean_of(self, expression: Expression) -> Array:
-        """Of an affine expression, such as `0.5 if fair else theta`, whatever its family; or NoLink."""
+        """The mean of an affine expression, such as `0.5 if fair else theta`, in any family; or NoLink."""
         if self.update is None:
             return self._combination(expression, expression.dims)[0]
         if self._reads(self.gaussian, expression):
             raise NoLink
         mean, terms = Affine(self.update.match(expression), expression.dims)(self.values)
-        means = self.update.frozen(self.parameters).moments()[0]
+        means = self.update.marginals(self.parameters).moments()[0]
         for scale, cell in terms:
             mean = mean + np.where(scale != 0, scale * means[cell, np.arange(means.shape[1])], 0).sum(axis=1)
         return mean
@@ -89,10 +87,8 @@ class BlockPosterior:
 
     def _at(self, cell: Array) -> Frozen:
         assert self.update is not None
-        cell = np.nan_to_num(cell).astype(np.intp)
-        return self.update.frozen(self.parameters).mapped(
-            lambda array: array[cell, np.arange(array.shape[1])]
-        )
+        cell, marginals = np.nan_to_num(cell).astype(np.intp), self.update.marginals(self.parameters)
+        return marginals.mapped(lambda array: array[cell, np.arange(array.shape[1])])
 
     def _scaled(self, expression: Expression, dims: Dims) -> Frozen | None:
         assert self.update is not None
@@ -134,16 +130,11 @@ class BlockPosterior:
             return None
         rule = self.update.rule
         linked = parameters.pop(rule.likelihoods.get(family, ("p",))[0])
-        frozen = self.distribution_of(linked, variable.dims)
-        if (
-            frozen is None
-            or frozen.family not in (Beta, Gamma)
-            or not self._unknowns.keys().isdisjoint(variables_in(*parameters.values()))
-        ):
+        frozen, others = self.distribution_of(linked, variable.dims), list(parameters.values())
+        reads_more = self._reads(self.update, *others) or self._reads(self.gaussian, *others)
+        if frozen is None or frozen.family not in (Beta, Gamma) or reads_more:
             return None
-        frozen = rule.predictives[family](
-            frozen, *Columns(list(parameters.values()), variable.dims)(self.values)
-        )
+        frozen = rule.predictives[family](frozen, *Columns(others, variable.dims)(self.values))
         return frozen if frozen.is_affordable else None
 
     def _normal_predictive(self, variable: Random, mu: Expression, sigma: Expression) -> Frozen | None:
@@ -170,8 +161,7 @@ class BlockPosterior:
             noise = rng.standard_normal((self.gaussian.cells.count, count))
             if self.update is not None:
                 cell = picked(self.solution.scale_cell, picks)
-                noise *= np.where(
-                    cell == NONE, 1, finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
-                )
+                scale = finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
+                noise *= np.where(cell == NONE, 1, scale)
             draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, picks))
         return draws

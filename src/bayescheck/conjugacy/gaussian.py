@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.columns import Columns, side_by_side, stacked
 from bayescheck.conjugacy.links import Link, Matcher, NoLink, equal
 from bayescheck.conjugacy.regression import NormalChain, Sparsity
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA
-from bayescheck.conjugacy.updates import Columns, ConjugateUpdate, NotConjugate, stacked
+from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, Dims, Expression, cell_count, sum_by, variables_in, where
 from bayescheck.graph.dependence import NONE
@@ -55,7 +56,7 @@ class Affine:
 
 
 def spread_of(sigma: Expression, dims: Dims, scales: ConjugateUpdate | None) -> Columns:
-    """For each row: whether its sd has the form, the sd at unit variance, and that variance's cell."""
+    """Gives whether each row's sd has a conjugate form, the sd at unit variance, and that variance's cell."""
     if scales is None:
         return Columns([1, sigma, NONE], dims)
     link = scales.match(sigma)
@@ -67,6 +68,8 @@ def spread_of(sigma: Expression, dims: Dims, scales: ConjugateUpdate | None) -> 
 
 @dataclass(frozen=True)
 class Solution:
+    """A fitted regression, for each state of a batch."""
+
     chain: NormalChain
     means: Array
     scale_cell: Array
@@ -74,14 +77,14 @@ class Solution:
     is_loose: Array
     """Whether the rows leave the cell free to take any value."""
 
-    def joined(self, others: Sequence["Solution"]) -> "Solution":
-        parts = [self, *others]
-        return Solution(
-            self.chain.joined([other.chain for other in others]),
-            np.concatenate([part.means for part in parts], -1),
-            np.concatenate([part.scale_cell for part in parts], -1),
-            np.concatenate([part.is_loose for part in parts], -1),
-        )
+    @classmethod
+    def joined(cls, parts: Sequence["Solution"]) -> "Solution":
+        arrays = side_by_side((part.means, part.scale_cell, part.is_loose) for part in parts)
+        return cls(NormalChain.joined([part.chain for part in parts]), *arrays)
+
+    @property
+    def loose_cell(self) -> int:
+        return int(self.is_loose.any(axis=1).argmax())
 
 
 class Gaussian:
@@ -93,11 +96,7 @@ class Gaussian:
         self.cells, self.scales = Cells(unknowns), scales
         self.match = Matcher(self.cells)
         self._flat = [variable for variable in unknowns if not variable.is_proper]
-        self._statements = [
-            v
-            for v in statements
-            if v.is_proper and not self.cells.slices.keys().isdisjoint([v.name, *v.parents])
-        ]
+        self._statements = [v for v in statements if v.is_proper and self.cells.has_any([v.name, *v.parents])]
         self._rows, scopes = [], []
         for statement in self._statements:
             try:
@@ -110,31 +109,29 @@ class Gaussian:
         read = np.concatenate([[NONE], *(scope.ravel() for scope in scopes)])
         if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
             raise self.improper(unread[0])
-        self.layout = Sparsity.narrowest(self.cells, scopes)
-        self._groups = np.concatenate([self.layout.group_of_rows(scope) for scope in scopes])
-        self.entries = len(self._groups) * (self.layout.width + 1)
-        if self.entries > _MOST_ENTRIES or self.entries * self.layout.width > _MOST_STEPS:
+        self.sparsity = Sparsity.narrowest(self.cells, scopes)
+        self._groups = np.concatenate([self.sparsity.group_of_rows(scope) for scope in scopes])
+        self.entries = len(self._groups) * (self.sparsity.width + 1)
+        if self.entries > _MOST_ENTRIES or self.entries * self.sparsity.width > _MOST_STEPS:
             raise NotApplicable(
                 f"the regression on {quoted(self.cells.slices)} is too large: "
-                f"{len(self._groups):,} rows by {self.layout.width:,} columns."
+                f"{len(self._groups):,} rows by {self.sparsity.width:,} columns."
             )
 
     def _error(self, statement: Random) -> Expression:
-        to_normal, distribution = statement.family.normal_after, statement.distribution
-        if to_normal is None:
+        to_normal, parameters = statement.family.normal_after, statement.distribution.parameters
+        if to_normal is None or self.cells.has_any(variables_in(parameters["sigma"])):
             raise NoLink
-        if not self.cells.slices.keys().isdisjoint(variables_in(distribution.parameters["sigma"])):
+        if self.scales is not None and self.scales.match(parameters["mu"]).terms:
             raise NoLink
-        if self.scales is not None and self.scales.match(distribution.parameters["mu"]).terms:
-            raise NoLink
-        return to_normal(statement.value) - distribution.parameters["mu"]
+        return to_normal(statement.value) - parameters["mu"]
 
     def design(self, terms: list[tuple[Array, Array]], out: Array) -> None:
         """Add the terms of some rows to `out`, (columns, rows, batch)."""
         rows, batch = np.arange(out.shape[1]), np.arange(out.shape[2])
         for scales, cells in terms:
             for scale, cell in zip(scales.swapaxes(0, 1), cells.swapaxes(0, 1), strict=True):
-                column = self.layout.column[cell]
+                column = self.sparsity.column[cell]
                 if column.min() == column.max():
                     out[column[0, 0]] += scale
                 elif cell.shape[1] == 1:
@@ -143,7 +140,7 @@ class Gaussian:
                     out[column, rows[:, None], batch] += scale
 
     def solve(self, values: Values, batch: int) -> Solution:
-        table, start = np.zeros((self.layout.width + 1, len(self._groups), batch)), 0
+        table, start = np.zeros((self.sparsity.width + 1, len(self._groups), batch)), 0
         weights, reads = [], []
         for statement, (affine, spread) in zip(self._statements, self._rows, strict=True):
             has_form, sigma, scale_cell = spread(values)
@@ -163,9 +160,8 @@ class Gaussian:
         is_valid = np.isfinite(table).all(axis=0) & np.isfinite(weight)
         if not is_valid.all():
             table, weight = np.where(is_valid, table, 0), np.where(is_valid, weight, 0)
-        chain, unexplained = NormalChain.fit(
-            self.layout, table, np.broadcast_to(weight, table.shape[1:]), self._groups
-        )
+        weight = np.broadcast_to(weight, table.shape[1:])
+        chain, unexplained = NormalChain.fit(self.sparsity, table, weight, self._groups)
         is_loose = ~(unexplained > _LEAST_UNEXPLAINED) & is_valid.all(axis=0) & bool(self._flat)
         return Solution(chain, chain.solve() + np.zeros(batch), self._scale_cells(reads, batch), is_loose)
 
@@ -202,24 +198,21 @@ class Gaussian:
         self, expression: Expression, dims: Dims, solution: Solution, values: Values
     ) -> tuple[Array, Array, Array]:
         """The mean of an affine expression, its variance at unit scale, and the cell of that scale."""
-        groups = self.layout.group_of_rows(self.cells.scopes([expression], dims))
+        groups = self.sparsity.group_of_rows(self.cells.scopes([expression], dims))
         batch = max(array.shape[-1] for array in (solution.means, *values.values()))
-        if groups is None or len(groups) * self.layout.width * batch > _MOST_ENTRIES:
+        if groups is None or len(groups) * self.sparsity.width * batch > _MOST_ENTRIES:
             raise NoLink
         mean, terms = Affine(self.match(expression), dims)(values)
-        design = np.zeros((self.layout.width, len(groups), batch))
+        design = np.zeros((self.sparsity.width, len(groups), batch))
         self.design(terms, design)
         lowest, highest = np.full(design.shape[1:], np.inf), np.full(design.shape[1:], NONE)
         for scale, cell in terms:
             places = cell, np.arange(solution.means.shape[-1])
             mean = mean + np.sum(scale * solution.means[places], axis=1)
             if self.scales is not None:
-                lowest = np.minimum(
-                    lowest, np.where(scale != 0, solution.scale_cell[places], np.inf).min(axis=1)
-                )
-                highest = np.maximum(
-                    highest, np.where(scale != 0, solution.scale_cell[places], NONE).max(axis=1)
-                )
+                scale_cell = solution.scale_cell[places]
+                lowest = np.minimum(lowest, np.where(scale != 0, scale_cell, np.inf).min(axis=1))
+                highest = np.maximum(highest, np.where(scale != 0, scale_cell, NONE).max(axis=1))
         if np.any(lowest < highest):
             raise NoLink
         return mean, solution.chain.variances(design, groups), highest

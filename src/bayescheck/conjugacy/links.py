@@ -40,7 +40,7 @@ def equal(a: Operand, b: Operand) -> Expression:
 
 
 class NoLink(Exception):
-    """The expression is not of the form."""
+    """An expression is not of the form that a conjugate rule, or another exact method, needs."""
 
 
 class Monomial(NamedTuple):
@@ -49,9 +49,6 @@ class Monomial(NamedTuple):
     power: Expression
     summed: Dims = ()
     """Dims of its own, over which the term is summed."""
-
-    def mapped(self, change: Callable[[Expression], Expression]) -> "Monomial":
-        return Monomial(change(self.scale), change(self.cell), change(self.power), self.summed)
 
 
 class Link(NamedTuple):
@@ -77,9 +74,8 @@ def _either(a: Monomial, b: Monomial) -> Monomial:
     holds = only_b | equal(b.scale, 0) | (equal(a.cell, b.cell) & equal(a.power, b.power))
     # Where it does not hold, the scales must not cancel: a scale of zero says that nothing is read.
     scale = where(holds, a.scale + b.scale, 1)
-    return Monomial(
-        scale, where(only_b, b.cell, a.cell), where(holds, where(only_b, b.power, a.power), np.nan)
-    )
+    power = where(holds, where(only_b, b.power, a.power), np.nan)
+    return Monomial(scale, where(only_b, b.cell, a.cell), power)
 
 
 class Matcher:
@@ -134,11 +130,9 @@ def _undone(node: Expression) -> Expression | None:
     if (node.op, inner.op) == ("exp", "add"):
         plain = [apply(np.exp, part) for part in inner.children]
         a, b = map(_undone, plain)
-        return (
-            None
-            if a is None and b is None
-            else (plain[0] if a is None else a) * (plain[1] if b is None else b)
-        )
+        if a is None and b is None:
+            return None
+        return (plain[0] if a is None else a) * (plain[1] if b is None else b)
     if (node.op, inner.op) not in (("expit", "logit"), ("exp", "log")):
         return None
     lower, upper, _ = range_of(inner.children[0])
@@ -228,5 +222,5 @@ def _summed(link: Link, dim: Dim) -> Link:
     def moved(part: Expression) -> Expression:
         return Select(part, (dim,), [Constant(dim.values, (own,))]) if dim in part.dims else part
 
-    terms = tuple(term.mapped(moved)._replace(summed=(*term.summed, own)) for term in link.terms)
-    return Link(Along("sum", link.offset, dim), terms)
+    terms = (Monomial(moved(t.scale), moved(t.cell), moved(t.power), (*t.summed, own)) for t in link.terms)
+    return Link(Along("sum", link.offset, dim), tuple(terms))

@@ -50,16 +50,12 @@ class MixtureMarginal(Marginal):
 
     @cached_property
     def _support(self) -> tuple[Array, Array]:
-        lower, upper = (
-            np.broadcast_to(end, self.weights.shape)
-            for end in (self.frozen.support.lower, self.frozen.support.upper)
-        )
+        support = self.frozen.support
+        lower, upper = (np.broadcast_to(end, self.weights.shape) for end in (support.lower, support.upper))
         return lower.min(axis=1), upper.max(axis=1)
 
     def of_cells(self, cells: Array) -> "MixtureMarginal":
-        return MixtureMarginal(
-            self.frozen.mapped(lambda array: array[cells]), self.weights[cells], self.error
-        )
+        return MixtureMarginal(self.frozen.mapped(itemgetter(cells)), self.weights[cells], self.error)
 
     @cached_property
     def _summed(self) -> Finite | None:
@@ -73,11 +69,11 @@ class MixtureMarginal(Marginal):
         return self._moments
 
     def cdf(self, x: Array) -> Array:
-        return np.minimum(self._summed.cdf(x) if self._summed else self._on_grid(_cdf, x), 1)
+        return np.minimum(self._summed.cdf(x) if self._summed else self._on_grid(Frozen.cdf, x), 1)
 
     def sf(self, x: Array) -> Array:
         """P(X > x), with its digits kept far out in the tail."""
-        return np.minimum(self._on_grid(lambda frozen, x: frozen.sf(x), x), 1)
+        return np.minimum(self._on_grid(Frozen.sf, x), 1)
 
     def density(self, x: Array) -> Array:
         return self._on_grid(_density, x)
@@ -122,21 +118,16 @@ class MixtureMarginal(Marginal):
             if not len(active):
                 break
             here = x[active]
-            gap = self._at(_cdf, cells[active], here) - levels[active]
-            low[active], high[active] = (
-                np.where(gap < 0, here, low[active]),
-                np.where(gap < 0, high[active], here),
-            )
-            below, above = low[active], high[active]
+            gap = self._at(Frozen.cdf, cells[active], here) - levels[active]
+            below = low[active] = np.where(gap < 0, here, low[active])
+            above = high[active] = np.where(gap < 0, high[active], here)
             newton = here - gap / self._at(_density, cells[active], here)
             is_inside = (newton > below) & (newton < above) & (step < 20 or step % 2 == 0)
             is_wide = (step > 8) | ~np.isfinite(above - below)
             halved = np.where(is_wide, _midway(below, above), below + (above - below) / 2)
             is_close = np.abs(gap) < 1e-9 * np.minimum(levels[active], 1 - levels[active])
             is_tight = np.nextafter(below, np.inf) >= above
-            x[active] = np.where(
-                is_inside, newton, np.where(is_close, here, np.where(is_tight, above, halved))
-            )
+            x[active] = np.select([is_inside, is_close, is_tight], [newton, here, above], halved)
             active = active[~(is_close | is_tight)]
         return x
 
@@ -146,7 +137,7 @@ class MixtureMarginal(Marginal):
             middle = np.floor(low[active] / 2 + np.minimum(high[active], 1e300) / 2)
             is_open = (middle > low[active]) & (middle < np.minimum(high[active], 1e300))
             active, middle = active[is_open], middle[is_open]
-            is_enough = self._at(_cdf, cells[active], middle) >= levels[active]
+            is_enough = self._at(Frozen.cdf, cells[active], middle) >= levels[active]
             high[active[is_enough]], low[active[~is_enough]] = middle[is_enough], middle[~is_enough]
         return high
 
@@ -174,10 +165,8 @@ class MixtureMarginal(Marginal):
     def _climb(self, x: Array) -> Array:
         """The highest point near the highest of the sorted points `x`, by golden section."""
         heights = self.density(x)
-        best, top = (
-            np.take_along_axis(x, heights.argmax(axis=1)[:, None], 1),
-            heights.max(axis=1, keepdims=True),
-        )
+        best = np.take_along_axis(x, heights.argmax(axis=1, keepdims=True), 1)
+        top = heights.max(axis=1, keepdims=True)
         low = np.max(np.where(x < best, x, x[:, :1]), axis=1, keepdims=True)
         high = np.min(np.where(x > best, x, x[:, -1:]), axis=1, keepdims=True)
         for _ in range(32):
@@ -187,10 +176,8 @@ class MixtureMarginal(Marginal):
             height = self.density(trial)
             is_higher = height > top
             beaten = np.where(is_higher, best, trial)
-            low, high = (
-                np.where(is_right == is_higher, beaten, low),
-                np.where(is_right == is_higher, high, beaten),
-            )
+            low = np.where(is_right == is_higher, beaten, low)
+            high = np.where(is_right == is_higher, high, beaten)
             best, top = np.where(is_higher, trial, best), np.where(is_higher, height, top)
         return best[:, 0]
 
@@ -218,15 +205,9 @@ class MixtureMarginal(Marginal):
         return values, self.density(values)
 
 
-def _cdf(frozen: Frozen, x: Array) -> Array:
-    return frozen.cdf(x)
-
-
 def _density(frozen: Frozen, x: Array) -> Array:
-    lower, upper = frozen.support.lower, frozen.support.upper
-    is_possible = (
-        (x >= lower) & (x <= upper) & np.isfinite(x) & (x == np.floor(x) if frozen.support.discrete else True)
-    )
+    is_inside = (x >= frozen.support.lower) & (x <= frozen.support.upper) & np.isfinite(x)
+    is_possible = is_inside & (x == np.floor(x)) if frozen.support.discrete else is_inside
     return np.where(is_possible, np.exp(frozen.logp(x)), 0)
 
 

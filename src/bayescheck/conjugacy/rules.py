@@ -28,9 +28,9 @@ class Use(NamedTuple):
 
 class Likelihood(NamedTuple):
     parameter: str
-    """The only one that may depend on the unknown."""
+    """The only parameter that may depend on the unknown."""
     uses: Callable[..., list[Use]]
-    """From the observation and the canonical parameters."""
+    """Gives the uses of the unknown, from the observation and the canonical parameters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +82,10 @@ def _squared_error(error: Expression, sigma: Expression) -> list[Use]:
     return [Use(sigma, lambda c: (0.5, np.square(error / c) / 2), power=-0.5)]
 
 
+def _within(x: Expression, lower: Expression, upper: Expression) -> list[Use]:
+    return [Use(upper - lower, lambda c: (1, (x - lower) / c))]
+
+
 _SHARE = (1e-300, 1 - 2**-53)
 _SHARES = {
     "Categorical": Likelihood("p", _label),
@@ -100,10 +104,9 @@ _RATES = {
     "LogNormal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(np.log(x) - mu, sigma)),
     "HalfNormal": Likelihood("sigma", lambda x, sigma: _squared_error(x, sigma)),
 }
-_SHARE_PREDICTIVES: dict[str, Callable[..., Frozen]] = {
-    "Binomial": lambda p, n: Frozen(BetaBinomial, *p.parameters, n),
-    "Multinomial": lambda p, n: Frozen(BetaBinomial, *p.parameters, n),
-}
+_SHARE_PREDICTIVES = dict.fromkeys(
+    ("Binomial", "Multinomial"), lambda p, n: Frozen(BetaBinomial, *p.parameters, n)
+)
 _RATE_PREDICTIVES: dict[str, Callable[..., Frozen]] = {
     "Poisson": lambda mu: Frozen(GammaPoisson, mu["alpha"] / mu["beta"], mu["alpha"]),
     "Exponential": lambda lam: Frozen(Lomax, *lam.parameters),
@@ -162,17 +165,13 @@ PARETO = Rule(
     Pareto,
     "Each observation adds 1 to alpha, and m becomes the largest value seen.",
     priors={"Pareto": lambda alpha, m: (alpha, m)},
-    likelihoods={
-        "Uniform": Likelihood(
-            "upper", lambda x, lower, upper: [Use(upper - lower, lambda c: (1, (x - lower) / c))]
-        )
-    },
+    likelihoods={"Uniform": Likelihood("upper", _within)},
     inner_point=lambda frozen: frozen["m"] * (1 + 1 / (frozen["alpha"] + 1)),
     keeps_largest="m",
 )
 
 NORMAL_PRIORS = (Normal, Flat)
-"""Those of the unknowns in a regression, whose likelihoods are Normal after some function of the data."""
+"""The priors of a regression's unknowns, whose likelihoods are Normal after some function of the data."""
 
 RECIPROCALS = {Gamma: InverseGamma, InverseGamma: Gamma}
 RULES = (BETA, DIRICHLET, GAMMA, INVERSE_GAMMA, PARETO)

@@ -6,32 +6,18 @@ from typing import Any, cast
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.columns import Columns, stacked
 from bayescheck.conjugacy.links import Matcher, NoLink, equal
 from bayescheck.conjugacy.rules import Rule, Use, prior_parameters
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous import Gamma
 from bayescheck.distributions.vectors import dirichlet_shares
 from bayescheck.errors import NotApplicable, quoted
-from bayescheck.graph import (
-    Array,
-    Constant,
-    Dims,
-    Expression,
-    Operand,
-    apply,
-    as_expression,
-    expand,
-    flattened,
-    merged_dims,
-    sum_by,
-    variables_in,
-    where,
-)
+from bayescheck.graph import Array, Constant, Expression, apply, merged_dims, sum_by, variables_in, where
 from bayescheck.model import Random
-from bayescheck.numeric.careful.extended import Extended, Numbers, floats, rearranged
+from bayescheck.numeric.careful.extended import Extended, Numbers, rearranged
 from bayescheck.numeric.careful.generator import CarefulGenerator
-from bayescheck.numeric.careful.program import CarefulProgram
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 
 
 class NotConjugate(NotApplicable):
@@ -39,24 +25,6 @@ class NotConjugate(NotApplicable):
         names = [name for name in child.parents if name in cells.slices] or list(cells.slices)
         verb = "enters" if len(names) == 1 else "enter"
         super().__init__(f"{quoted(names)} {verb} `{child.text}` in a way that is not conjugate.")
-
-
-class Columns:
-    """Expressions evaluated together, each as (cells of `dims`, batch)."""
-
-    def __init__(self, operands: Sequence[Operand], dims: Dims) -> None:
-        self.dims = dims
-        self.expressions = [expand(as_expression(operand), dims) for operand in operands]
-        self._program = Program(self.expressions)
-
-    def __call__(self, values: Values) -> list[Array]:
-        return [flattened(array, self.dims) for array in self._program(values)]
-
-
-def reported(expressions: Sequence[Expression], dims: Dims, values: Values) -> list[Array]:
-    """As `Columns`, for a figure: a condition on an undefined value is NaN."""
-    program = CarefulProgram([expand(expression, dims) for expression in expressions])
-    return [flattened(floats(result), dims) for result in program(values)]
 
 
 def weight_of(variable: Random) -> Expression:
@@ -70,7 +38,7 @@ def uses_of(rule: Rule, child: Random, cells: Cells) -> list[Use]:
         raise NotConjugate(child, cells)
     parameters = dict(distribution.parameters)
     others = [value for name, value in parameters.items() if name != likelihood.parameter]
-    if not cells.slices.keys().isdisjoint(variables_in(child.value, *others)):
+    if cells.has_any(variables_in(child.value, *others)):
         raise NotConjugate(child, cells)
     return likelihood.uses(child.value, **parameters, **distribution.keywords)
 
@@ -112,7 +80,7 @@ class ConjugateUpdate:
         return Columns([is_used | is_idle, where(is_used, cell, 0), *gains], dims)
 
     def prior(self, values: Values) -> list[Array]:
-        """Each parameter of the rule's family, (cells, batch)."""
+        """The prior's value of each parameter of the rule's family, (cells, batch)."""
         by_variable = [columns(values) for columns in self._priors]
         return [stacked(parts) for parts in zip(*by_variable, strict=True)]
 
@@ -133,8 +101,8 @@ class ConjugateUpdate:
             prior = [function(old, gain) for function, old, gain in zip(combine, prior, gains, strict=True)]
         return prior
 
-    def frozen(self, parameters: Sequence[Array]) -> Frozen:
-        """The marginal of each cell."""
+    def marginals(self, parameters: Sequence[Array]) -> Frozen:
+        """The distribution of each cell by itself, which is a Beta for a share of a Dirichlet."""
         if not self.rule.family.event_rank:
             return Frozen(self.rule.family, *parameters)
         batch = parameters[0].shape[-1]
@@ -148,7 +116,7 @@ class ConjugateUpdate:
         if not self.rule.family.event_rank:
             # Cells that share a prior share its constant, which is the costly part.
             shared = [array[:1] if np.all(array == array[:1]) else array for array in parameters]
-            return np.where(is_valid, self.frozen(shared).logp(x), np.nan)
+            return np.where(is_valid, self.marginals(shared).logp(x), np.nan)
         # Independent Gammas are a Dirichlet times a Gamma for their total, taken here at its mean.
         (a,), shares = parameters, []
         for name, variable in self.cells.variables.items():
@@ -166,19 +134,11 @@ class ConjugateUpdate:
             x = draw(generator, (self.cells.count, count), *parameters)
             return x if isinstance(x, Extended) else x.clip(*self.rule.inside, out=x)
         draws = []
-        for name, variable in self.cells.variables.items():
-            a = parameters[0][self.cells.slices[name]]
-            vectors = a.reshape(-1, len(variable.dims[-1]), a.shape[-1]).swapaxes(1, 2)
-            draws.append(generator.dirichlet(vectors, (len(vectors), count)))
-        return rearranged(
-            lambda *parts: np.concatenate([x.swapaxes(1, 2).reshape(-1, count) for x in parts]), *draws
-        )
-
-
-def stacked(parts: Sequence[Array]) -> Array:
-    """Arrays of (rows, batch or 1), one below the other."""
-    batch = max(part.shape[-1] for part in parts)
-    return np.concatenate([np.broadcast_to(part, (*part.shape[:-1], batch)) for part in parts])
+        for a in self.cells.split(parameters[0]).values():
+            vectors = a.reshape(-1, *a.shape[-2:]).swapaxes(1, 2)
+            shares = generator.dirichlet(vectors, (len(vectors), count))
+            draws.append(rearranged(lambda x: x.swapaxes(1, 2).reshape(-1, count), shares))
+        return rearranged(lambda *parts: np.concatenate(parts), *draws)
 
 
 def _largest_by(groups: Array, amounts: Array, count: int) -> Array:
@@ -186,10 +146,3 @@ def _largest_by(groups: Array, amounts: Array, count: int) -> Array:
     largest = np.zeros((count, amounts.shape[1]))
     np.maximum.at(largest, (groups, np.arange(amounts.shape[1])), amounts)
     return largest
-
-
-def picked(array: Array, picks: Array) -> Array:
-    """The entries of (rows, batch) at positions `picks`, (rows or 1, draws), along the batch."""
-    if array.shape[-1] == 1:
-        return array
-    return array[:, picks[0]] if len(picks) == 1 else np.take_along_axis(array, picks, 1)

@@ -13,7 +13,7 @@ def on_grid(statements, settings=None, **keywords):
     return fitted(model, "grid", **{"ess": 400} | (settings or {})).posterior
 
 
-def assert_law(posterior, name, frozen, cell=0):
+def assert_marginal(posterior, name, frozen, cell=0):
     marginal = posterior.marginals[name]
     assert 0 < marginal.error < 0.01
     quantiles = marginal.quantile(LEVELS)[cell]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from tests.engines.grid.support import assert_evidence, assert_law, on_grid
+from tests.engines.grid.support import assert_evidence, assert_marginal, on_grid
 
 
 def assert_share(hits, truth):
@@ -85,7 +85,7 @@ def test_group_rates_are_integrated_out():
 def test_a_small_conjugate_model_is_integrated_without_conjugacy():
     posterior = on_grid("m ~ Normal(0, 2); y ~ Normal(m, 1); next ~ Normal(m, 1)", y=1)
     assert not any("conjugacy" in step.text for step in posterior.explain())
-    assert_law(posterior, "next", stats.norm(0.8, np.sqrt(1.8)))
+    assert_marginal(posterior, "next", stats.norm(0.8, np.sqrt(1.8)))
 
 
 @pytest.mark.parametrize(

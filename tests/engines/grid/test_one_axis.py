@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from tests.engines.grid.support import assert_evidence, assert_law, assert_moments, on_grid
+from tests.engines.grid.support import assert_evidence, assert_marginal, assert_moments, on_grid
 
 
 @pytest.mark.parametrize(
@@ -11,7 +11,7 @@ from tests.engines.grid.support import assert_evidence, assert_law, assert_momen
 )
 def test_a_coin_has_its_beta_posterior(a, b, flips, heads):
     posterior = on_grid(f"p ~ Beta({a}, {b}); heads ~ Binomial({flips}, p)", heads=heads)
-    assert_law(posterior, "p", stats.beta(a + heads, b + flips - heads))
+    assert_marginal(posterior, "p", stats.beta(a + heads, b + flips - heads))
     assert_evidence(
         posterior, -np.log1p(flips) if a == b == 1 else stats.betabinom.logpmf(heads, flips, a, b)
     )
@@ -19,7 +19,7 @@ def test_a_coin_has_its_beta_posterior(a, b, flips, heads):
 
 def test_a_poisson_count_of_1e12():
     posterior = on_grid("rate ~ Exponential(1e-12); count ~ Poisson(rate)", count=1e12)
-    assert_law(posterior, "rate", stats.gamma(1e12 + 1, scale=1 / (1 + 1e-12)))
+    assert_marginal(posterior, "rate", stats.gamma(1e12 + 1, scale=1 / (1 + 1e-12)))
     assert_evidence(posterior, np.log(1e-12) - 1)
 
 
@@ -52,7 +52,7 @@ def test_shapes_of_a_thousandth():
 )
 def test_with_no_data_the_posterior_is_the_prior(prior, frozen, mode):
     posterior = on_grid(f"x ~ {prior}")
-    assert_law(posterior, "x", frozen)
+    assert_marginal(posterior, "x", frozen)
     assert_evidence(posterior, 0)
     marginal, x = posterior.marginals["x"], frozen.ppf([[0.1, 0.6]])
     assert marginal.mode()[0] == pytest.approx(mode, abs=1e-4, nan_ok=True)
@@ -62,12 +62,12 @@ def test_with_no_data_the_posterior_is_the_prior(prior, frozen, mode):
 
 def test_a_narrow_peak_far_outside_the_prior():
     posterior = on_grid("x ~ Normal(0, 1); y ~ Normal(x, 0.001)", y=1e4)
-    assert_law(posterior, "x", stats.norm(1e4 / (1 + 1e-6), (1 + 1e6) ** -0.5))
+    assert_marginal(posterior, "x", stats.norm(1e4 / (1 + 1e-6), (1 + 1e6) ** -0.5))
 
 
 def test_a_support_set_by_the_data():
     posterior = on_grid("top ~ Pareto(1, 1); y[i] ~ Uniform(0, top)", y__i=[3, 7, 5])
-    assert_law(posterior, "top", stats.pareto(4, scale=7))
+    assert_marginal(posterior, "top", stats.pareto(4, scale=7))
     assert_evidence(posterior, -np.log(4 * 7**4))
 
 

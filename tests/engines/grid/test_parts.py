@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 
 from bayescheck.engines.grid.parts.solving import independent_parts
 from bayescheck.model.preparation import prepare
-from tests.engines.grid.support import LEVELS, assert_evidence, assert_law, on_grid
+from tests.engines.grid.support import LEVELS, assert_evidence, assert_marginal, on_grid
 from tests.specs import model_of
 
 HEADS = np.array([1, 7, 4, 9, 5])
@@ -49,7 +49,7 @@ def test_cells_keep_their_places_and_their_draws_are_independent():
     posterior = on_grid(statements, {"ess": 4000}, ask=ask, y__g=HEADS)
     distributions = [stats.beta(1 + heads, 11 - heads) for heads in HEADS]
     for cell, frozen in enumerate(distributions):
-        assert_law(posterior, "p", frozen, cell)
+        assert_marginal(posterior, "p", frozen, cell)
     assert_evidence(posterior, -5 * np.log(11))
     np.testing.assert_allclose(posterior.marginals["next"].table()[1][:, 1], (1 + HEADS) / 12, atol=1e-4)
     within, across = (posterior.answers[text] for text in ask)
@@ -65,22 +65,22 @@ def test_a_missing_cell_a_requirement_and_a_finite_part():
     posterior = on_grid(statements, y__g=[7, None, 4, 9], w=1)
     kept = 2 * stats.beta.sf(0.5, [8, 5, 10], [4, 7, 2]) / 11
     assert_evidence(posterior, np.log(kept).sum() + np.log(0.26))
-    assert_law(posterior, "p", stats.uniform(0.5, 0.5), cell=1)
+    assert_marginal(posterior, "p", stats.uniform(0.5, 0.5), cell=1)
     assert posterior.marginals["z"].moments()[0] == pytest.approx(0.18 / 0.26)
 
 
 def test_a_group_with_no_rows_keeps_its_prior():
     statements = "m[g] ~ Normal(0, 1); s[g] ~ Exponential(1); y[row] ~ Normal(m[group], s[group])"
     posterior = on_grid(statements, dims={"g": ["a", "b", "c"]}, y__row=[1, 2, 0, 3], group__row=list("aacc"))
-    assert_law(posterior, "m", stats.norm(), cell=1)
-    assert_law(posterior, "s", stats.expon(), cell=1)
+    assert_marginal(posterior, "m", stats.norm(), cell=1)
+    assert_marginal(posterior, "s", stats.expon(), cell=1)
 
 
 def test_each_row_of_a_table_of_shares():
     counts = np.array([[3, 1, 6], [0, 5, 5]])
     posterior = on_grid("p[g, k] ~ Dirichlet(1); y[g, k] ~ Multinomial(10, p)", y__g__k=counts)
     for cell, count in enumerate(counts.ravel()):
-        assert_law(posterior, "p", stats.beta(1 + count, 12 - count), cell)
+        assert_marginal(posterior, "p", stats.beta(1 + count, 12 - count), cell)
     assert_evidence(posterior, -2 * np.log(special.comb(12, 2)))
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from tests.engines.grid.support import assert_evidence, assert_law, on_grid
+from tests.engines.grid.support import assert_evidence, assert_marginal, on_grid
 
 DRAWS = {"ess": 4000}
 
@@ -14,13 +14,13 @@ def assert_uniform(shares):
 @pytest.mark.parametrize("y", [[3.1, 6.4, 5.2, 8.0], [3.1, 6.4, 5.2]])
 def test_flat_priors_give_students_t(y):
     posterior = on_grid("m ~ Flat(); log_sd ~ Flat(); y[i] ~ Normal(m, exp(log_sd))", y__i=y)
-    assert_law(posterior, "m", stats.t(len(y) - 1, np.mean(y), stats.sem(y)))
+    assert_marginal(posterior, "m", stats.t(len(y) - 1, np.mean(y), stats.sem(y)))
     assert posterior.log_evidence is None
 
 
 def test_a_correlation_of_all_but_minus_one():
     posterior = on_grid("a ~ Normal(0, 1000); b ~ Normal(0, 1000); y ~ Normal(a + b, 0.0001)", DRAWS, y=3)
-    assert_law(posterior, "b", stats.norm(1.5, 1000 / np.sqrt(2)))
+    assert_marginal(posterior, "b", stats.norm(1.5, 1000 / np.sqrt(2)))
     assert_evidence(posterior, stats.norm.logpdf(3, 0, 1000 * np.sqrt(2)))
     assert_uniform(stats.norm.cdf(posterior.draws.values["a"] + posterior.draws.values["b"], 3, 1e-4))
 
@@ -36,16 +36,16 @@ def test_a_thin_ring():
     assert len(np.unique(a)) == len(np.unique(b)) == len(a)
 
 
-def test_a_curved_wall():
+def test_a_curved_constraint():
     posterior = on_grid("a ~ Uniform(-1, 1); b ~ Uniform(-1, 1); require a ** 2 + b ** 2 < 1", DRAWS)
-    assert_law(posterior, "a", stats.semicircular())
+    assert_marginal(posterior, "a", stats.semicircular())
     assert_uniform(posterior.draws.values["a"] ** 2 + posterior.draws.values["b"] ** 2)
 
 
 def test_three_ordered_unknowns():
     posterior = on_grid("a ~ Beta(1, 1); b ~ Beta(1, 1); c ~ Beta(1, 1); require a < b < c")
     for rank, name in enumerate("abc", 1):
-        assert_law(posterior, name, stats.beta(rank, 4 - rank))
+        assert_marginal(posterior, name, stats.beta(rank, 4 - rank))
     assert_uniform(posterior.draws.values["a"] / posterior.draws.values["b"])
 
 
@@ -65,7 +65,7 @@ def test_a_jump_in_one_unknown_that_flips_another():
 
 def test_bounds_that_move_with_another_unknown():
     posterior = on_grid("a ~ Uniform(0, 1); b ~ Uniform(0, a); y ~ Bernoulli(b)", y=1)
-    assert_law(posterior, "a", stats.beta(2, 1))
+    assert_marginal(posterior, "a", stats.beta(2, 1))
     assert_evidence(posterior, np.log(1 / 4))
     assert posterior.marginals["b"].moments()[0][0] == pytest.approx(4 / 9, abs=1e-4)
 
@@ -75,13 +75,13 @@ def test_each_share_of_a_dirichlet(prior, seen):
     posterior = on_grid(f"s[k] ~ Dirichlet({prior}); y[k] ~ Multinomial(10, s)", y__k=seen)
     shapes = np.add(prior, seen)
     for cell, shape in enumerate(shapes):
-        assert_law(posterior, "s", stats.beta(shape, shapes.sum() - shape), cell)
+        assert_marginal(posterior, "s", stats.beta(shape, shapes.sum() - shape), cell)
     assert_evidence(posterior, stats.dirichlet_multinomial.logpmf(seen, prior, 10))
 
 
 def test_a_variance_that_lies_far_out_in_a_lognormal_tail():
     posterior = on_grid("k ~ LogNormal(0, 3); m ~ Normal(0, 1); y ~ Normal(m + 0 * k, 1)", y=1)
-    assert_law(posterior, "k", stats.lognorm(3))
+    assert_marginal(posterior, "k", stats.lognorm(3))
 
 
 def test_shapes_so_large_that_the_density_is_rounding_error():
@@ -101,8 +101,8 @@ def test_a_regression_on_a_long_table():
         "a ~ Flat(); b ~ Flat(); l ~ Flat(); y[i] ~ Normal(a + b * x, exp(l))", x__i=x, y__i=y
     )
     line = stats.linregress(x, y)
-    assert_law(posterior, "a", stats.t(len(x) - 2, line.intercept, line.intercept_stderr))
-    assert_law(posterior, "b", stats.t(len(x) - 2, line.slope, line.stderr))
+    assert_marginal(posterior, "a", stats.t(len(x) - 2, line.intercept, line.intercept_stderr))
+    assert_marginal(posterior, "b", stats.t(len(x) - 2, line.slope, line.stderr))
 
 
 def test_a_polynomial_stands_in_for_a_costly_likelihood():
@@ -129,7 +129,7 @@ def test_the_seed_sets_the_draws_and_nothing_else():
 
 def test_unknowns_with_only_an_upper_bound():
     posterior = on_grid("a ~ Truncated(Normal(0, 1), upper=1); b ~ Truncated(Cauchy(0, 1), upper=0)")
-    assert_law(posterior, "a", stats.truncnorm(-np.inf, 1))
+    assert_marginal(posterior, "a", stats.truncnorm(-np.inf, 1))
     assert posterior.marginals["b"].quantile(np.array([0.5]))[0, 0] == pytest.approx(-1, abs=1e-3)
     assert np.isnan(posterior.marginals["b"].moments()).all()
     assert_uniform(stats.halfcauchy.cdf(-posterior.draws.values["b"]))

@@ -38,27 +38,21 @@ class Derivation:
     log_evidence: float | None
 
     def __call__(self) -> list[Step]:
-        return _steps(self.network, self.expansions, self.log_evidence)
+        network, evidence = self.network, self.log_evidence
+        steps = [_conjugate(network, factor) for factor in network.blocks[:_MOST_ROWS]]
+        steps += [step for expansion in self.expansions for step in _expanded(expansion)]
+        steps += islice(_finite(network, evidence), _MOST_SHOWN)
+        if (more := Cells(network.finite).count - _MOST_SHOWN) > 0:
+            steps.append(Step(f"The other {more:,} finite unknowns are found in the same way."))
+        if not network.model.unknowns:
+            steps.append(Step("No data bears on any unknown, so each posterior is the prior."))
+        if evidence is not None and network.model.observed:
+            text = f"The evidence, P(data), is {_from_log(evidence)}; its logarithm is {evidence:.4f}."
+            steps.append(Step(text))
+        return steps
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (list, self())
-
-
-def _steps(
-    network: Network, expansions: Sequence[BetaMixtureExpansion], log_evidence: float | None
-) -> list[Step]:
-    steps = [_conjugate(network, factor) for factor in network.blocks[:_MOST_ROWS]]
-    steps += [step for part in expansions for step in _split(part)]
-    steps += islice(_finite(network, log_evidence), _MOST_SHOWN)
-    if (more := sum(len(_keys(Cells([v]))) for v in network.finite) - _MOST_SHOWN) > 0:
-        steps.append(Step(f"The other {more:,} finite unknowns are found in the same way."))
-    if not network.model.unknowns:
-        steps.append(Step("No data bears on any unknown, so each posterior is the prior."))
-    if log_evidence is not None and network.model.observed:
-        steps.append(
-            Step(f"The evidence, P(data), is {_from_log(log_evidence)}; its logarithm is {log_evidence:.4f}.")
-        )
-    return steps
 
 
 def _keys(cells: Cells) -> list[str]:
@@ -79,8 +73,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]], total: int) -> 
 
 
 def _conjugate(network: Network, factor: BlockFactor) -> Step:
-    block, weights = factor.block, network.posterior.probabilities(factor.sweep)
-    assert weights is not None
+    block, weights = factor.block, network.weights_of(factor)
     keys, places = _keys(block.cells), weights.argmax(axis=1)[factor.table_of_cell][:_MOST_ROWS].tolist()
     data = quoted(dict.fromkeys(child.text for child in block.group.children), 3)
     rows: list[Sequence[str]] = []
@@ -94,10 +87,8 @@ def _conjugate(network: Network, factor: BlockFactor) -> Step:
         header = ["unknown", "prior", "posterior"]
         for cell, place in enumerate(places):
             owner = block.cells.owner(cell)
-            frozen, row = (
-                factor.conditional.distributions.get(owner.name),
-                cell - block.cells.slices[owner.name].start,
-            )
+            frozen = factor.conditional.distributions.get(owner.name)
+            row = cell - block.cells.slices[owner.name].start
             form = frozen.mapped(itemgetter((row, place))).names()[0] if frozen else ""
             rows.append((keys[cell], owner.text.partition("~")[2].strip(), form))
     else:
@@ -105,7 +96,7 @@ def _conjugate(network: Network, factor: BlockFactor) -> Step:
         rule, header = block.update.rule, ["unknown", "prior", "update", "posterior"]
         text = f"The {rule.family.name} prior of {quoted(block.names)} is conjugate to {data}. {rule.words}"
         for place, cells in groupby(range(len(places)), places.__getitem__):
-            arithmetic = _arithmetic(block.update, factor.sweep.values(block.held, place, place + 1), cells)
+            arithmetic = _arithmetic(block.update, factor.states.values(block.held, place, place + 1), cells)
             rows += [(keys[cell], *parts) for cell, parts in arithmetic]
     if block.held:
         text += (
@@ -133,20 +124,18 @@ def _arithmetic(
         yield cell, [shape.format(", ".join(parts)) for parts in (before, sums, after)]
 
 
-def _split(expansions: BetaMixtureExpansion) -> Iterator[Step]:
-    keys, sums = _keys(expansions.cells), [*expansions.kinds, *expansions.sums]
-    hidden = f"With {quoted(expansions.hidden.cells.slices)} summed out, the" if expansions.hidden else "The"
+def _expanded(expansion: BetaMixtureExpansion) -> Iterator[Step]:
+    keys, sums = _keys(expansion.cells), [*expansion.kinds, *expansion.sums]
+    hidden = f"With {quoted(expansion.hidden.cells.slices)} summed out, the" if expansion.hidden else "The"
     rows = [(_formula(one, keys), f"{one.count:,}") for one in sums[:_MOST_ROWS]]
     yield Step(
-        f"{hidden} likelihood of {quoted(expansions.cells.slices)} has factors that are sums of products of "
+        f"{hidden} likelihood of {quoted(expansion.cells.slices)} has factors that are sums of products of "
         "x and 1 - x.",
         _table(("factor", "power"), rows, len(sums)),
     )
-    terms = sum(len(mixture.terms) for _, mixture in expansions.mixtures)
-    rows = [
-        (key, "Beta({}, {})".format(*map(short_number, ab)))
-        for key, ab in zip(keys[:_MOST_ROWS], expansions.shapes, strict=False)
-    ]
+    terms = sum(len(mixture.terms) for _, mixture in expansion.mixtures)
+    shapes = zip(keys[:_MOST_ROWS], expansion.shapes, strict=False)
+    rows = [(key, f"Beta({short_number(a)}, {short_number(b)})") for key, (a, b) in shapes]
     yield Step(
         f"Multiplied out, they give {terms:,} terms. Each term's powers add to the shapes below, "
         "which hold the priors and all conjugate data, so the posterior is a mixture of products of Betas.",
@@ -156,11 +145,9 @@ def _split(expansions: BetaMixtureExpansion) -> Iterator[Step]:
 
 def _formula(one: Sum, keys: list[str]) -> str:
     terms = []
-    for logarithm, powers in islice(
-        zip(one.terms.logs, np.moveaxis(one.terms.powers, -1, 0), strict=True), _MOST_SHOWN
-    ):
+    for term, logarithm in enumerate(one.terms.logs[:_MOST_SHOWN]):
         factors = [] if abs(logarithm) < 1e-12 else [_from_log(logarithm)]
-        for cell, pair in zip(one.cells, powers, strict=True):
+        for cell, pair in zip(one.cells, one.terms.powers[..., term], strict=True):
             bases = zip((keys[cell], f"(1 - {keys[cell]})"), pair, strict=True)
             factors += [base if power == 1 else f"{base} ** {power}" for base, power in bases if power]
         terms.append(" * ".join(factors) or "1")
@@ -171,9 +158,9 @@ def _finite(network: Network, log_evidence: float | None) -> Iterator[Step]:
     for variable in network.finite:
         prior, own = network.prior([variable.name]), network.cells.slices[variable.name]
         for cell, key in enumerate(cell_keys(variable.name, variable.dims), own.start):
-            sweep = JointStates(network.cells, np.array([[cell]]), 1)
-            before = None if prior is None or log_evidence is None else prior.probabilities(sweep)
-            after = network.probabilities(sweep)[0]
+            states = JointStates(network.cells, np.array([[cell]]), 1)
+            before = None if prior is None or log_evidence is None else prior.probabilities(states)
+            after = network.probabilities(states)[0]
             yield _bayes_table(variable, key, None if before is None else before[0], after, log_evidence or 0)
 
 
@@ -183,20 +170,12 @@ def _bayes_table(
 ) -> Step:
     shown = np.sort(np.argsort(-posterior, kind="stable")[:_MOST_ROWS])
     over = variable.over
-    labels = (
-        [str(over.labels[state]) for state in shown]
-        if over
-        else list(map(short_number, domain(variable)[shown]))
-    )
+    labels = map(str, over.labels[shown]) if over else map(short_number, domain(variable)[shown])
     columns = {"posterior": np.log(posterior)}
     text = f"`{key}` is enumerated, with all other unknowns summed or integrated out."
     if prior is not None:
-        product = columns["posterior"] + log_evidence
-        columns = {
-            "prior": np.log(prior),
-            "likelihood": product - np.log(prior),
-            "product": product,
-        } | columns
+        log_prior, product = np.log(prior), columns["posterior"] + log_evidence
+        columns = {"prior": log_prior, "likelihood": product - log_prior, "product": product} | columns
         text = (
             f"Bayes' rule for `{key}`: the posterior is prior times likelihood, over the sum of those "
             f"products, {_from_log(log_evidence)}."

@@ -7,11 +7,8 @@ from dataclasses import replace
 from bayescheck.conjugacy.blocks import Group, connected_groups
 from bayescheck.conjugacy.gaussian import Improper
 from bayescheck.conjugacy.links import NoLink
-from bayescheck.engines.exact.beta_mixtures.expansion import (
-    BetaMixtureExpansion,
-    TooManyTerms,
-    has_beta_priors,
-)
+from bayescheck.conjugacy.rules import BETA, rule_for
+from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion, TooManyTerms
 from bayescheck.engines.exact.derivation import Derivation
 from bayescheck.engines.exact.enumeration.network import Network
 from bayescheck.engines.exact.queries.contexts import INEXACT
@@ -37,7 +34,7 @@ from bayescheck.results.posterior import Answer, Posterior, Settings
 def solve(model: Model, settings: Settings) -> Posterior:
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:
-        network, expansions = _planned(model)
+        network, expansions = _network_and_expansions(model)
         log_evidence = network.log_evidence
     except Improper as fault:
         raise BadInput(str(fault), fault.place, "Give it a proper prior, such as a wide Normal.") from None
@@ -50,9 +47,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
         marginals |= part.marginals()
     draws = draws_with_logs(model, numbers, count)
     queries, left_out = Queries(network, expansions, marginals), too_large_to_keep(model, count)
-    wanted = [
-        name for name in (*model.random, *model.derived) if name in model.reported and name not in left_out
-    ]
+    wanted = [n for n in (*model.random, *model.derived) if n in model.reported and n not in left_out]
     for name in wanted:
         if name not in marginals:
             queries.add(name)
@@ -97,7 +92,7 @@ def _on_signs_alone(line: Requirement, model: Model) -> Requirement:
     return replace(line, condition=line.condition.with_children([sign, sides[1]]))
 
 
-def _planned(model: Model) -> tuple[Network, list[BetaMixtureExpansion]]:
+def _network_and_expansions(model: Model) -> tuple[Network, list[BetaMixtureExpansion]]:
     """One network for all that it can take, and a mixture of Betas for each other part."""
     for variable in model.unknowns:
         if variable.discrete and not variable.is_finite:
@@ -107,17 +102,18 @@ def _planned(model: Model) -> tuple[Network, list[BetaMixtureExpansion]]:
     except NotApplicable as reason:
         groups = connected_groups(model, [variable.name for variable in model.unknowns])
         required = set(variables_in(*(requirement.condition for requirement in model.requirements)))
-        candidates = [
-            group for group in groups if has_beta_priors(group) and required.isdisjoint(group.names)
-        ]
+        candidates = [g for g in groups if _has_beta_priors(g) and required.isdisjoint(g.names)]
         if not candidates:
             raise
-        expansions = [
-            _split(group, reason if len(groups) == 1 else _fault(model, group)) for group in candidates
-        ]
-    found = [part for part in expansions if part is not None]
-    taken = {statement for part in found for statement in part.group.statements}
-    return Network(model, [variable for variable in model.unknowns if variable not in taken]), found
+        faults = ((group, reason if len(groups) == 1 else _fault(model, group)) for group in candidates)
+        expansions = [_expansion(group, fault) for group, fault in faults if fault is not None]
+    taken = {statement for expansion in expansions for statement in expansion.group.statements}
+    return Network(model, [variable for variable in model.unknowns if variable not in taken]), expansions
+
+
+def _has_beta_priors(group: Group) -> bool:
+    shares = [variable for variable in group.unknowns if not variable.is_finite]
+    return bool(shares) and all(rule_for(variable) is BETA and not variable.parents for variable in shares)
 
 
 def _fault(model: Model, group: Group) -> NotApplicable | None:
@@ -128,10 +124,8 @@ def _fault(model: Model, group: Group) -> NotApplicable | None:
     return None
 
 
-def _split(group: Group, fault: NotApplicable | None) -> BetaMixtureExpansion | None:
-    """The mixture for a group that a network cannot take, because of `fault`."""
-    if fault is None:
-        return None
+def _expansion(group: Group, fault: NotApplicable) -> BetaMixtureExpansion:
+    """The mixture of Betas for a group that a network cannot take, because of `fault`."""
     try:
         return BetaMixtureExpansion(group)
     except TooManyTerms:

@@ -1,8 +1,8 @@
 """Deterministic quadrature over up to three continuous unknowns in each independent part of a model.
 
-`parts` splits the model, `layout` picks the axes, `search` finds the modes, and `nesting` integrates along
-lines within lines, each refined by `refinement`. `quadrature` does that in every order and compares;
-`solution` reads off the results.
+`parts` splits the model, `layout` picks the axes, and `integrand` gives the log density on them. `modes`
+finds the mass, and `quadrature` integrates along lines within lines, in every order. `marginals` reads off
+the figures, and `solution` gathers them. `classroom` is the textbook grid of `--points`.
 """
 
 import numpy as np

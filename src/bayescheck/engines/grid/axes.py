@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.distributions.constraints import Interval
+from bayescheck.engines.grid.layout import axis_count
 from bayescheck.graph import Array, Constant, Expression, Variable, expand, substitute, variables_in
 from bayescheck.model import Random
 from bayescheck.numeric.batches import BatchedProgram
@@ -65,9 +66,8 @@ class Axis:
         """The value and the log of its slope in terms of u, and u in terms of the value; all of `x`."""
         transform = transform_for(replace(self.variable, node=_X), Interval(self.lower, self.upper))
         parts = (transform.value, transform.log_jacobian, self._sign * transform.inverse)
-        return [
-            Simplifier()(substitute(part, {transform.coordinate.name: self._sign * _X})) for part in parts
-        ]
+        coordinate = {transform.coordinate.name: self._sign * _X}
+        return [Simplifier()(substitute(part, coordinate)) for part in parts]
 
     @property
     def _sign(self) -> int:
@@ -111,6 +111,10 @@ class Axis:
         return ~(room > np.maximum(_LEAST_ROOM * np.abs(value), np.finfo(float).tiny))
 
     @property
+    def has_bound(self) -> bool:
+        return math.isfinite(self.lower) or math.isfinite(self.upper)
+
+    @property
     def is_bounded(self) -> bool:
         return math.isfinite(self.upper - self.lower)
 
@@ -144,13 +148,12 @@ class Axis:
         return np.logaddexp.reduce(rows[[row for row in self.simplex if row != self.order[0]]], initial=0)
 
 
-def axes_of(variables: Sequence[Random], sizes: Sequence[int]) -> list[Axis]:
-    """An axis for each cell of variables that take up `sizes` coordinates."""
+def axes_of(variables: Sequence[Random]) -> list[Axis]:
+    """An axis for each cell of the variables. The k shares of a Dirichlet lie in k - 1 coordinates."""
+    sizes = list(map(axis_count, variables))
     axes, count = [], sum(sizes)
     for variable, start in zip(variables, np.cumsum([0, *sizes]).tolist(), strict=False):
-        lowers, uppers = (
-            constant_value(bound, variable.dims).ravel().tolist() for bound in fixed_bounds(variable)
-        )
+        lowers, uppers = (constant_value(x, variable.dims).ravel().tolist() for x in fixed_bounds(variable))
         for cell, key in enumerate(cell_keys(variable.name, variable.dims)):
             first, is_last = start + cell, False
             simplex: tuple[int, ...] = ()

@@ -5,6 +5,7 @@ posterior of the model as written.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -34,28 +35,16 @@ def solve_on_points(model: Model, settings: Settings, solve_finely: Callable[[],
         )
     random = {**model.random, **{v.name: _on_points(v, settings.points) for v in bounded}}
     coarse = solve_exactly(replace(model, random=random), settings)
-    try:
-        fine: Posterior | None = solve_finely()
-    except NotApplicable:
-        fine = None
-
-    error = float(
-        np.max(
-            [
-                _gap(coarse.marginals.get(v.name), fine.marginals.get(v.name) if fine else None)
-                for v in bounded
-            ]
-        )
-    )
-    answers = {
-        text: replace(
-            answer,
-            error=abs(answer.value - fine.answers[text].value) if fine and text in fine.answers else np.nan,
-        )
-        if answer.exact
-        else answer
-        for text, answer in coarse.answers.items()
-    }
+    fine = None
+    with suppress(NotApplicable):
+        fine = solve_finely()
+    truths, true_answers = (fine.marginals, fine.answers) if fine else ({}, {})
+    error = float(np.max([_gap(coarse.marginals.get(v.name), truths.get(v.name)) for v in bounded]))
+    answers = dict(coarse.answers)
+    for text, answer in coarse.answers.items():
+        if answer.exact:
+            truth = true_answers[text].value if text in true_answers else np.nan
+            answers[text] = replace(answer, error=abs(answer.value - truth))
     evidences = [np.nan if p is None or p.log_evidence is None else p.log_evidence for p in (coarse, fine)]
     summary = f"{quoted(bounded)} is limited to {settings.points:,} evenly spaced values inside its range."
     distance = f" That moves its figures by up to {error:.2g} posterior sds." if np.isfinite(error) else ""

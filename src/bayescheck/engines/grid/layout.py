@@ -1,12 +1,12 @@
 """Which unknowns go on the grid, which are listed state by state, and which are integrated out beforehand."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
 from bayescheck.conjugacy.states import domain_size
-from bayescheck.engines.grid.branches import forking_variables
+from bayescheck.engines.grid.branches import change_points
 from bayescheck.engines.grid.memberships import Memberships, find_memberships
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import cell_count
@@ -45,28 +45,25 @@ class Layout:
 
     @property
     def is_quick(self) -> bool:
-        if self.size > 1 and self.continuous[0].name in forking_variables(self.model.observed):
+        if self.size > 1 and self.continuous[0].name in change_points(self.model.observed):
             return False
-        conjugate_cells = sum(block.width for block in self.blocks)
-        return (
-            round(self.states) <= _FEW_STATES[self.size]
-            and conjugate_cells <= _FEW_CONJUGATE_CELLS[self.size]
-        )
+        cells = sum(block.width for block in self.blocks)
+        return round(self.states) <= _FEW_STATES[self.size] and cells <= _FEW_CONJUGATE_CELLS[self.size]
 
 
 def axis_count(variable: Random) -> int:
     return cell_count(variable.plate) * variable.support.free_coordinates
 
 
-def direct_layout(model: Model, unknowns: Iterable[Random]) -> Layout:
-    unknowns = list(unknowns)
+def direct_layout(model: Model, unknowns: Sequence[Random]) -> Layout:
+    """The layout that integrates nothing out beforehand."""
     finite = tuple(variable for variable in unknowns if variable.discrete)
     for variable in finite:
         if not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
     # Many jumps cost least on an outer line, so those unknowns come first.
-    forking = forking_variables(model.observed)
-    continuous = sorted((v for v in unknowns if not v.discrete), key=lambda v: v.name not in forking)
+    first = change_points(model.observed)
+    continuous = sorted((v for v in unknowns if not v.discrete), key=lambda v: v.name not in first)
     return Layout(model, tuple(continuous), finite)
 
 

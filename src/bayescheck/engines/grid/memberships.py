@@ -39,7 +39,7 @@ _MOST_CHOICES = 16
 class Memberships:
     variables: tuple[Random, ...]
     statements: tuple[Random, ...]
-    """Their priors, and the observations that read them."""
+    """The priors of the variables, and the observations that read them."""
 
     @property
     def plate(self) -> Dims:
@@ -51,24 +51,17 @@ class Memberships:
         return np.array(list(itertools.product(*map(domain, self.variables))))
 
     def with_each_choice(self, expression: Expression) -> list[Expression]:
-        return [
-            substitute(
-                expression, {v.name: Constant(value) for v, value in zip(self.variables, choice, strict=True)}
-            )
-            for choice in self.choices
-        ]
+        names = [variable.name for variable in self.variables]
+        cases = (dict(zip(names, map(Constant, choice), strict=True)) for choice in self.choices)
+        return [substitute(expression, case) for case in cases]
 
     def _log_weights(self) -> list[Expression]:
         joint = add_up(Term.of(statement).expression for statement in self.statements)
         return [impossible_as_minus_infinity(part) for part in self.with_each_choice(joint)]
 
     def term(self) -> Term:
-        return Term(
-            self.statements[-1].name,
-            reduce(partial(apply, np.logaddexp), self._log_weights()),
-            self.plate,
-            Constant(1),
-        )
+        log_total = reduce(partial(apply, np.logaddexp), self._log_weights())
+        return Term(self.statements[-1].name, log_total, self.plate, Constant(1))
 
     def draw(
         self,

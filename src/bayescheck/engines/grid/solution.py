@@ -9,6 +9,7 @@ from scipy.special import log_expit
 
 from bayescheck.conjugacy.states import tabulated
 from bayescheck.engines.grid.explanation import explain
+from bayescheck.engines.grid.integrand import Integrand
 from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.marginals import functions
 from bayescheck.engines.grid.marginals.curves import Tabulated
@@ -16,8 +17,7 @@ from bayescheck.engines.grid.marginals.mixtures import Mixer
 from bayescheck.engines.grid.marginals.regions import modes_of
 from bayescheck.engines.grid.quadrature.drawing import draw
 from bayescheck.engines.grid.quadrature.evidence import log_evidence
-from bayescheck.engines.grid.quadrature.orders import LEAST_ERROR, MOST_WORK, Quadrature, integrate
-from bayescheck.engines.grid.target import Integrand
+from bayescheck.engines.grid.quadrature.orders import MOST_WORK, Quadrature, integrate
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, Expression, flattened, shape_of, variables_in, widest
 from bayescheck.model import Derived, Random
@@ -25,6 +25,7 @@ from bayescheck.numeric.batches import batches
 from bayescheck.numeric.careful.extended import Numbers, floats, rearranged
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.results.completion import too_large_to_keep
+from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.marginals import Finite, Marginal
 from bayescheck.results.posterior import Posterior, Settings
@@ -34,7 +35,7 @@ _PATIENCE_WITH_A_WAY_OUT = 0.3
 
 
 def posterior_in_turn(layouts: list[Layout], settings: Settings) -> Posterior:
-    """From the first of the layouts that succeeds."""
+    """Try the layouts in turn, and give the posterior from the first that succeeds."""
     for layout in layouts[:-1]:
         with suppress(NotApplicable):
             return _posterior_of(layout, settings, _PATIENCE_WITH_A_WAY_OUT)
@@ -42,40 +43,35 @@ def posterior_in_turn(layouts: list[Layout], settings: Settings) -> Posterior:
 
 
 def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Posterior:
-    target, model = Integrand(layout), layout.model
+    integrand, model = Integrand(layout), layout.model
     count = settings.independent_draws(model)
-    if min(count, Settings.ess) * target.block_work > MOST_WORK:
-        conjugate = quoted(variable.name for block in layout.blocks for variable in block.group.unknowns)
+    if min(count, Settings.ess) * integrand.block_work > MOST_WORK:
+        names = quoted(name for block in layout.blocks for name in block.names)
         raise NotApplicable(
-            f"integrating {conjugate} out at every point would take too long with this many rows."
+            f"integrating {names} out at every point would take too long with this many rows."
         )
-    quadrature = integrate(target, patience)
+    quadrature = integrate(integrand, patience)
     quadrature.allow_draws(count)
     evidence, evidence_error, notes = None, None, []
     if model.is_proper:
         try:
             evidence, evidence_error = log_evidence(quadrature)
-        except NotApplicable as reason:
-            notes.append(
-                f"There is no evidence, since the prior that `require` leaves is not known: {reason}"
-            )
+        except NotApplicable as why:
+            notes.append(f"There is no evidence, since the prior that `require` leaves is not known: {why}")
 
     mixer, left_out = Mixer(quadrature), too_large_to_keep(model, count)
     reported = [variable for name, variable in model.reported.items() if name not in left_out]
-    finite_moments = {
-        v.name: order for v in reported if (order := functions.finite_moments_of(quadrature, v)) < 2
-    }
+    finite_moments = {v.name: n for v in reported if (n := functions.finite_moments_of(quadrature, v)) < 2}
     marginals = {v.name: _marginal(quadrature, mixer, v) for v in reported if v.name not in finite_moments}
     answers = {q.text: functions.answer(quadrature, q) or mixer.answer(q) for q in model.questions}
     rng = settings.rng("grid")
     ordered, state = draw(quadrature.best, rng, count)
     points = quadrature.best.axis.to_model(list(ordered))
     quadrature.verify(points)
-    draws = draws_with_logs(model, _values(target, points, state, rng), count)
-    logs, logits = _unconstrained(target, points)
+    draws = draws_with_logs(model, _values(integrand, points, state, rng), count)
     return Posterior(
         "grid",
-        replace(draws, logs={**draws.logs, **logs}, logits={**draws.logits, **logits}),
+        _with_unconstrained(draws, integrand, points),
         marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
         answers={text: answer for text, answer in answers.items() if answer is not None},
         finite_moments=finite_moments,
@@ -84,63 +80,57 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
         modes=modes_of(quadrature, points),
         notes=tuple(notes),
         diagnostics={
-            "axes": target.size,
-            "states": target.state_count,
-            "evaluations": target.evaluations,
-            "work": target.work_done,
+            "axes": integrand.size,
+            "states": integrand.state_count,
+            "evaluations": integrand.evaluations,
+            "work": integrand.work_done,
         },
         explain=partial(list, explain(quadrature)),
     )
 
 
-def _values(target: Integrand, points: Array, state: Array, rng: np.random.Generator) -> dict[str, Numbers]:
+def _values(
+    integrand: Integrand, points: Array, state: Array, rng: np.random.Generator
+) -> dict[str, Numbers]:
     """The unknowns at drawn points, with a draw of those that were integrated or summed out."""
-    values = target.natural(points, state)
+    values = integrand.natural(points, state)
     drawn: dict[str, Numbers] = dict(values)
-    for block in target.layout.blocks:
+    for block in integrand.layout.blocks:
         parts = []
         for piece in batches(values, block.width):
             size = next(iter(piece.values())).shape[-1]
-            parts.append(
-                block.condition(piece).draw_carefully(
-                    rng, np.arange(size) if block.held else np.zeros(size, int)
-                )
-            )
-        drawn |= {name: rearranged(_end_to_end, *(part[name] for part in parts)) for name in block.names}
-    if (memberships := target.layout.memberships) is not None:
-        drawn |= memberships.draw(target.rewrite, target.values(points, state), rng, len(state))
+            picks = np.arange(size) if block.held else np.zeros(size, int)
+            parts.append(block.condition(piece).draw_carefully(rng, picks))
+        for name in block.names:
+            drawn[name] = rearranged(lambda *x: np.concatenate(x, -1), *(part[name] for part in parts))
+    if (memberships := integrand.layout.memberships) is not None:
+        drawn |= memberships.draw(integrand.rewrite, integrand.values(points, state), rng, len(state))
     return drawn
 
 
-def _end_to_end(*draws: Array) -> Array:
-    return np.concatenate(draws, axis=-1)
-
-
-def _unconstrained(target: Integrand, points: Array) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The logs of positive unknowns and the logits of proportions, where their values lose digits."""
-    logs, logits = {}, {}
-    for variable in target.layout.continuous:
-        axes = [axis for axis in target.axes if axis.variable is variable]
+def _with_unconstrained(draws: Draws, integrand: Integrand, points: Array) -> Draws:
+    """Add the logs of positive unknowns and the logits of proportions, where their values lose digits."""
+    logs, logits = dict(draws.logs), dict(draws.logits)
+    for variable in integrand.layout.continuous:
+        axes = [axis for axis in integrand.axes if axis.variable is variable]
         u = np.array([axis.from_model(points)[0] for axis in axes])
         if any(axis.loses_digits(row).any() for axis, row in zip(axes, u, strict=True)):
             shape, bounds = (*shape_of(variable.dims), -1), {(axis.lower, axis.upper) for axis in axes}
             if bounds == {(0, 1)}:
                 logits[variable.name] = u.reshape(shape)
             elif all(lower == 0 for lower, _ in bounds):
-                rows = [
-                    np.log(a.upper) + log_expit(row) if a.is_bounded else row
-                    for a, row in zip(axes, u, strict=True)
-                ]
+                pairs = zip(axes, u, strict=True)
+                rows = [np.log(axis.upper) + log_expit(x) if axis.is_bounded else x for axis, x in pairs]
                 logs[variable.name] = np.reshape(rows, shape)
-    return logs, logits
+    return replace(draws, logs=logs, logits=logits)
 
 
 def _marginal(quadrature: Quadrature, mixer: Mixer, variable: Random | Derived) -> Marginal | None:
-    layout = quadrature.target.layout
+    layout = quadrature.layout
     expression = variable.expression if isinstance(variable, Derived) else variable.node
     if variable in layout.continuous:
         return _tabulated(quadrature, variable.name)
-    if quadrature.target.states.keys() >= set(variables_in(expression)):
+    if quadrature.integrand.states.keys() >= set(variables_in(expression)):
         return _over_states(quadrature, expression)
     if isinstance(variable, Derived):
         return functions.indicator_marginal(quadrature, variable) or mixer.marginal(variable)
@@ -152,13 +142,13 @@ def _marginal(quadrature: Quadrature, mixer: Mixer, variable: Random | Derived) 
 def _tabulated(quadrature: Quadrature, name: str) -> Tabulated:
     cells = [tails for tails in quadrature.tails if tails.curve.axis.variable.name == name]
     means, sds = np.array([tails.moments() for tails in cells]).T
-    return Tabulated([tails.curve for tails in cells], means, sds, max(quadrature.error, LEAST_ERROR))
+    return Tabulated([tails.curve for tails in cells], means, sds, quadrature.reported_error)
 
 
 def _over_states(quadrature: Quadrature, expression: Expression) -> Finite | None:
-    target = quadrature.target
-    if target.state_count * widest([expression]) > _LARGEST_TABLE:
+    integrand = quadrature.integrand
+    if integrand.state_count * widest([expression]) > _LARGEST_TABLE:
         return None
-    values = flattened(floats(CarefulProgram([expression])(target.states)[0]), expression.dims)
+    values = flattened(floats(CarefulProgram([expression])(integrand.states)[0]), expression.dims)
     table = tabulated(values, quadrature.best.state_probabilities)
-    return table and Finite(table.values, table.probabilities, max(quadrature.error, LEAST_ERROR))
+    return table and replace(table, error=quadrature.reported_error)

@@ -1,6 +1,6 @@
 """Beta unknowns in probabilities that are sums of products of x and 1 - x, as with an imperfect test.
 
-Summing over the hidden split of each count among the products leaves a finite mixture of products of Betas.
+Multiplying out the powers of those sums leaves a finite mixture of products of Betas.
 A hidden status for each patient comes to the same, once it is summed out of that patient's probability.
 """
 
@@ -12,18 +12,18 @@ import numpy as np
 from scipy.special import softmax
 
 from bayescheck.conjugacy.blocks import Group, log_terms
-from bayescheck.conjugacy.cells import distinct_rows
 from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.mixtures import MixtureMarginal
-from bayescheck.conjugacy.rules import BETA, rule_for
+from bayescheck.conjugacy.rules import BETA
 from bayescheck.conjugacy.updates import ConjugateUpdate
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous import Beta
-from bayescheck.engines.exact.beta_mixtures.hidden import Hidden, trials_of
+from bayescheck.engines.exact.beta_mixtures.hidden import HiddenStates, trials_of
 from bayescheck.engines.exact.beta_mixtures.polynomials import Expander, Polynomial, TooLarge, monomials
 from bayescheck.engines.exact.beta_mixtures.products import MOST_TERMS, MOST_WORK, BetaMixture, Product, Terms
 from bayescheck.engines.exact.enumeration.colouring import by_colour, colours_for
 from bayescheck.engines.exact.enumeration.network import impossible_data
+from bayescheck.engines.exact.enumeration.scopes import distinct_rows
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, Dims, Expression
 from bayescheck.graph.dependence import NONE, connected_parts
@@ -62,26 +62,19 @@ def _sum_of(form: Array, columns: Array, count: int = 1) -> Sum:
     return Sum(columns[columns != NONE], terms, count)
 
 
-def has_beta_priors(group: Group) -> bool:
-    shares = [variable for variable in group.unknowns if not variable.is_finite]
-    return bool(shares) and all(rule_for(variable) is BETA and not variable.parents for variable in shares)
-
-
 class BetaMixtureExpansion:
     """A group with Beta priors. Making one counts the terms and no more; NoLink if it is not of this form."""
 
     def __init__(self, group: Group) -> None:
         self.group = group
-        self._priors = ConjugateUpdate(
-            BETA, [variable for variable in group.unknowns if not variable.is_finite], []
-        )
+        self._priors = ConjugateUpdate(BETA, [v for v in group.unknowns if not v.is_finite], [])
         self.cells = self._priors.cells
         self.shapes = np.concatenate(self._priors.prior({}), axis=1)
-        """Those of the priors, with the data that is conjugate as it stands."""
+        """The priors' shapes, (cells, 2), updated by the data that is conjugate as it stands."""
         self.sums: list[Sum] = []
         try:
             has_hidden = len(group.unknowns) > len(self.cells.variables)
-            self.hidden = Hidden(group, self.cells) if has_hidden else None
+            self.hidden = HiddenStates(group, self.cells) if has_hidden else None
             self.kinds = self._hidden_sums(self.hidden) if self.hidden else []
             self._plain = [v for v in group.children if not self.hidden or v not in self.hidden.statements]
             for child in self._plain:
@@ -98,18 +91,15 @@ class BetaMixtureExpansion:
             raise self._too_many("too many terms")
 
     def _too_many(self, terms: str) -> TooManyTerms:
-        return TooManyTerms(
-            f"the posterior of {quoted(self.cells.slices)} is a mixture of Betas with {terms}."
-        )
+        names = quoted(self.cells.slices)
+        return TooManyTerms(f"the posterior of {names} is a mixture of Betas with {terms}.")
 
-    def _hidden_sums(self, hidden: Hidden) -> list[Sum]:
+    def _hidden_sums(self, hidden: HiddenStates) -> list[Sum]:
         totals = hidden.forms.sum(axis=1)
         if len(totals) > _MOST_POLYNOMIALS:
             raise TooLarge
         if not totals.reshape(len(totals), -1).any(axis=1).all():
-            raise impossible_data(
-                [variable for variable in hidden.statements if variable.observed is not None]
-            )
+            raise impossible_data([v for v in hidden.statements if v.observed is not None])
         return list(map(_sum_of, totals, hidden.columns, hidden.counts.tolist()))
 
     def _expanded(self, expression: Expression, dims: Dims) -> tuple[Polynomial, Array]:
@@ -162,14 +152,12 @@ class BetaMixtureExpansion:
     @cached_property
     def mixtures(self) -> list[tuple[Array, BetaMixture]]:
         """The cells of each independent part, and their joint posterior."""
-        return [
-            (own, BetaMixture(product.multiplied(), self.shapes[own]))
-            for (own, _), product in zip(self._parts, self._products, strict=True)
-        ]
+        pairs = zip(self._parts, self._products, strict=True)
+        return [(own, BetaMixture(product.multiplied(), self.shapes[own])) for (own, _), product in pairs]
 
     @cached_property
     def log_evidence(self) -> float:
-        """Likelihood times prior over posterior, at one point."""
+        """The evidence is likelihood times prior over posterior, at any one point."""
         shapes, priors, simplify = [self.shapes[:, :1], self.shapes[:, 1:]], self._priors, Simplifier()
         x = BETA.inner_point(Frozen(Beta, *shapes))
         total = np.sum(priors.log_density(priors.prior({}), x) - priors.log_density(shapes, x))
@@ -182,11 +170,7 @@ class BetaMixtureExpansion:
         return float(total + (self.hidden.log_constant if self.hidden else 0))
 
     def marginals(self) -> dict[str, Marginal]:
-        found = {
-            cell: mixture.marginal(at)
-            for own, mixture in self.mixtures
-            for at, cell in enumerate(own.tolist())
-        }
+        found = {cell: mixture.marginal(at) for own, mixture in self.mixtures for at, cell in enumerate(own)}
         marginals: dict[str, Marginal] = {}
         for name, own in self.cells.slices.items():
             mixed = {cell - own.start: found[cell] for cell in range(own.start, own.stop) if cell in found}
@@ -202,45 +186,37 @@ class BetaMixtureExpansion:
         return marginals
 
     def mean(self, expression: Expression) -> Array:
-        """Of a sum of products, such as the chance that the next test is positive; or NoLink."""
+        """The mean of a sum of products, such as the chance that the next test is positive; or NoLink."""
         polynomial, columns = self._expanded(expression, expression.dims)
         forms = polynomial.unfolded
         if len(forms) * self._work > 3 * MOST_WORK or not np.all(forms >= 0):
             raise NoLink
-        return np.array(
-            [self._mean(_sum_of(f, c)) if f.any() else 0 for f, c in zip(forms, columns, strict=True)]
-        )
+        return np.array([self._mean(f, c) if f.any() else 0 for f, c in zip(forms, columns, strict=True)])
 
-    def _mean(self, one: Sum) -> float:
+    def _mean(self, form: Array, columns: Array) -> float:
+        one = _sum_of(form, columns)
         every = one.among(np.arange(self.cells.count))[0]
         alone = np.setdiff1d(one.cells, [cell for own, _ in self.mixtures for cell in own])
-        unit = BetaMixture(
-            Terms(np.zeros(1), np.zeros((len(alone), 2, 1), dtype=np.int32)), self.shapes[alone]
-        )
+        no_powers = np.zeros((len(alone), 2, 1), dtype=np.int32)
+        unit = BetaMixture(Terms(np.zeros(1), no_powers), self.shapes[alone])
         parts = [(alone, unit), *(part for part in self.mixtures if np.isin(one.cells, part[0]).any())]
-        means = [
-            [mixture.mean_of(every.powers[own, :, term]) for own, mixture in parts]
-            for term in range(len(every))
-        ]
+        terms = np.moveaxis(every.powers, -1, 0)
+        means = [[mixture.mean_of(powers[own]) for own, mixture in parts] for powers in terms]
         return float(np.exp(every.logs) @ np.prod(means, axis=1))
 
     @cached_property
     def _states(self) -> list[list[Sum | None]]:
         """For each kind of patient, the terms of each hidden state; None for a state that is ruled out."""
         assert self.hidden is not None
-        return [
-            [_sum_of(form, columns) if form.any() else None for form in forms]
-            for forms, columns in zip(self.hidden.forms, self.hidden.columns, strict=True)
-        ]
+        kinds = zip(self.hidden.forms, self.hidden.columns, strict=True)
+        return [[_sum_of(form, cells) if form.any() else None for form in forms] for forms, cells in kinds]
 
     def _hidden_chances(self, kind: Sum, states: list[Sum | None]) -> Array:
         """Each state's weight is the evidence with one patient of the kind held in it."""
         own, sums = next(part for part in self._parts if kind in part[1])
         fewer = [replace(one, count=one.count - (one is kind)).among(own) for one in sums]
         rest = Product(fewer, len(own)).multiplied()
-        mixtures = (
-            state and BetaMixture(rest.times(state.among(own)[0]), self.shapes[own]) for state in states
-        )
+        mixtures = (s and BetaMixture(rest.times(s.among(own)[0]), self.shapes[own]) for s in states)
         return softmax([mixture.log_total if mixture else -np.inf for mixture in mixtures])
 
     def draw(self, rng: np.random.Generator, count: int) -> dict[str, Numbers]:
@@ -252,7 +228,5 @@ class BetaMixtureExpansion:
         if self.hidden is None:
             return draws
         never = np.full(count, -np.inf)
-        logs = (
-            [one.terms.log_value(x[one.cells]) if one else never for one in kind] for kind in self._states
-        )
+        logs = ([s.terms.log_value(x[s.cells]) if s else never for s in kind] for kind in self._states)
         return draws | self.hidden.draw(rng, (softmax(each, axis=0).T for each in logs), count)

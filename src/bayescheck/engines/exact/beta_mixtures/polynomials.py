@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from operator import add, mul
 
 import numpy as np
 
@@ -55,11 +56,8 @@ class Polynomial:
         shape = tuple(a + b - 1 for a, b in zip(few.shape, many.shape, strict=True))
         cells = np.broadcast_shapes(few.coefficients.shape[:-1], many.coefficients.shape[:-1])
         size = math.prod(cells + shape)
-        if (
-            size > _MOST_COEFFICIENTS
-            or max(shape) > _HIGHEST_DEGREE
-            or size * math.prod(few.shape) > _MOST_WORK
-        ):
+        work = size * math.prod(few.shape)
+        if size > _MOST_COEFFICIENTS or max(shape) > _HIGHEST_DEGREE or work > _MOST_WORK:
             raise TooLarge
         product, sizes = np.zeros((2, *cells, *shape))
         for flat in np.flatnonzero(few.coefficients.reshape(-1, math.prod(few.shape)).any(axis=0)):
@@ -71,7 +69,7 @@ class Polynomial:
         return Polynomial.of(np.where(np.abs(product) <= _ROUNDING * sizes, 0, product), len(shape))
 
     def raised(self, exponents: Array) -> "Polynomial":
-        """To a whole power that may differ from cell to cell."""
+        """Raise it to a whole power that may differ from cell to cell."""
         if np.any((exponents < 0) | (exponents % 1 != 0)):
             raise NoLink
         highest, rows = int(exponents.max()), np.broadcast(exponents, self.coefficients[..., :1]).size
@@ -130,17 +128,13 @@ def monomials(unfolded: Array) -> list[tuple[float, Array]]:
     if np.count_nonzero(unfolded) <= 2 or sum(length > 1 for length in unfolded.shape) == 1:
         degrees = np.array(unfolded.shape) - 1
         return [(unfolded[*at], np.stack([at, degrees - at], axis=1)) for at in np.argwhere(unfolded)]
-    # Split on the colour whose powers leave the simplest factors, as prevalence does in a test's result.
-    splits = {
-        axis: np.split(unfolded, length, axis) for axis, length in enumerate(unfolded.shape) if length > 1
-    }
-    axis = min(
-        splits, key=lambda axis: sum(np.count_nonzero(lowest(part, part.ndim)) for part in splits[axis])
-    )
+    # Collect powers of the colour that leaves the simplest factors, as prevalence does in a test's result.
+    factors = {axis: np.split(unfolded, n, axis) for axis, n in enumerate(unfolded.shape) if n > 1}
+    axis = min(factors, key=lambda axis: sum(np.count_nonzero(lowest(f, f.ndim)) for f in factors[axis]))
     terms = []
-    for power, part in enumerate(splits[axis]):
-        for coefficient, powers in monomials(part):
-            powers[axis] = power, len(splits[axis]) - 1 - power
+    for power, factor in enumerate(factors[axis]):
+        for coefficient, powers in monomials(factor):
+            powers[axis] = power, len(factors[axis]) - 1 - power
             terms.append((coefficient, powers))
     return terms
 
@@ -155,7 +149,7 @@ class Expander:
 
     @np.errstate(all="ignore")
     def __call__(self, expression: Expression, dims: Dims) -> Polynomial:
-        """With a row of coefficients for each cell of `dims`."""
+        """The polynomial, with a row of coefficients for each cell of `dims`."""
         polynomial = self._along(fold(expression, self._visit, self._memo), expression.dims, dims)
         # Negative terms in a polynomial that is positive often go at a higher degree.
         for _ in range(_MOST_RAISES):
@@ -172,11 +166,8 @@ class Expander:
         if isinstance(node, Variable) and node.name in self._cells.slices:
             colours = self._colour[self._cells.numbers(node.name)][..., None]
             shapes = 1 + np.eye(len(self._flat), dtype=int)
-            terms = (
-                Polynomial((colours == c) * np.array([0.0, 1]), tuple(shapes[c].tolist()))
-                for c in np.unique(colours)
-            )
-            return reduce(Polynomial.__add__, terms)
+            x = {c: (colours == c) * np.array([0.0, 1]) for c in np.unique(colours)}
+            return reduce(add, (Polynomial(x[c], tuple(shapes[c].tolist())) for c in x))
         if not any(isinstance(part, Polynomial) for part in parts):
             return node.kernel()(*parts) if parts else evaluate(node, self._values)
         if not node.along:
@@ -187,17 +178,13 @@ class Expander:
         operands = zip(parts[: len(linear) or 1], node.children, strict=False)
         items = alike([self._along(part, child.dims, child.dims) for part, child in operands])
         if node.op == "prod":
-            factors = np.moveaxis(items[0].coefficients, node.children[0].dims.index(node.along[0]), 0)
-            return reduce(
-                Polynomial.__mul__, (Polynomial(factor, items[0].shape).lowered() for factor in factors)
-            )
+            tables = np.moveaxis(items[0].coefficients, node.children[0].dims.index(node.along[0]), 0)
+            return reduce(mul, (Polynomial(table, items[0].shape).lowered() for table in tables))
         result = node.kernel()(*(item.coefficients for item in items), *parts[len(items) :])
         return Polynomial(result, items[0].shape).lowered()
 
     def _applied(self, node: Expression, parts: list[Polynomial | Array]) -> Polynomial:
-        operands = [
-            self._along(part, child.dims, node.dims) for part, child in zip(parts, node.children, strict=True)
-        ]
+        operands = [self._along(x, c.dims, node.dims) for x, c in zip(parts, node.children, strict=True)]
         a, b = operands[0], operands[-1]
         match node.op:
             case "expand":

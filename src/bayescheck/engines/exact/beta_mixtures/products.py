@@ -29,7 +29,7 @@ class Terms:
         return len(self.logs)
 
     def log_value(self, x: Array) -> Array:
-        """At each column of `x`, (cells, points)."""
+        """The log of the sum at each column of `x`, (cells, points)."""
         sides = np.log(np.maximum(np.stack([x, 1 - x], axis=1), 1e-300))
         return log_sum(self.logs[:, None] + np.einsum("cst,csp->tp", self.powers, sides))
 
@@ -38,14 +38,11 @@ class Terms:
         return Terms(np.add.outer(other.logs, self.logs).ravel(), powers.reshape(len(powers), 2, -1))
 
     def power(self, count: int) -> "Terms":
-        """Of one or two terms, by the binomial theorem."""
-        splits = (
-            np.stack([np.arange(count + 1), np.arange(count, -1, -1)])
-            if len(self) == 2
-            else np.array([[count]])
-        )
-        ways = gammaln(count + 1) - gammaln(splits + 1).sum(axis=0)
-        return Terms(ways + self.logs @ splits, (self.powers @ splits).astype(np.int32))
+        """Raise a sum of one or two terms to a power, by the binomial theorem."""
+        first = np.arange(count + 1)
+        exponents = np.stack([first, count - first]) if len(self) == 2 else np.array([[count]])
+        ways = gammaln(count + 1) - gammaln(exponents + 1).sum(axis=0)
+        return Terms(ways + self.logs @ exponents, (self.powers @ exponents).astype(np.int32))
 
 
 def log_sum(logs: Array) -> Array:
@@ -75,9 +72,8 @@ class Product:
             widest = size * width if steps == 1 else grown * width
             is_in_a_row = len(self._telling) == 1
             self.most = max(self.most, bound if is_in_a_row else widest)
-            self.work += steps * (
-                widest / (_GAIN_IN_A_ROW if is_in_a_row and steps == 1 else 1) + _WORK_OF_A_STEP
-            )
+            gain = _GAIN_IN_A_ROW if is_in_a_row and steps == 1 else 1
+            self.work += steps * (widest / gain + _WORK_OF_A_STEP)
             self._merges.append(steps > 1 or grown < widest * (1 - 1e-6))
             size = grown
         if np.log2(self._lengths).sum() > 62 or spans.sum(axis=0).max(initial=0) > 1e9:
@@ -195,10 +191,8 @@ class BetaMixture:
 
     def draw_shapes(self, rng: np.random.Generator, count: int) -> Array:
         """The Betas of `count` components, picked by their weights: (cells, 2, count)."""
-        powers = self.terms.powers[
-            ..., rng.choice(len(self.weights), count, p=self.weights / self.weights.sum())
-        ]
-        return self.shapes[..., None] + powers
+        picks = rng.choice(len(self.weights), count, p=self.weights / self.weights.sum())
+        return self.shapes[..., None] + self.terms.powers[..., picks]
 
 
 def _log_rising(start: float, lengths: Array) -> Array:

@@ -5,13 +5,14 @@ runs through the joint states of the colours: four states serve 10,000 patients 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from bayescheck.conjugacy.cells import Cells, distinct_rows
+from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.states import domain, domain_size
+from bayescheck.engines.exact.enumeration.scopes import distinct_rows
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, cell_count, shape_of, slices
 from bayescheck.graph.dependence import NONE, distinct
@@ -37,10 +38,8 @@ class FiniteCells(Cells):
         return domain(variable)[states].reshape(*shape_of(variable.dims), -1)
 
     def too_many(self, cells: Iterable[int], log_states: float) -> NotApplicable:
-        firsts = np.array([own.start for own in self.slices.values()])
-        owners = np.unique(
-            np.searchsorted(firsts, [cell for cell in cells if cell != NONE], side="right") - 1
-        )
+        firsts, read = [own.start for own in self.slices.values()], [cell for cell in cells if cell != NONE]
+        owners = np.unique(np.searchsorted(firsts, read, side="right") - 1)
         digits = log_states / math.log(10)
         count = f"{10**digits:,.0f}" if digits < 9 else f"about 1e{digits:.0f}"
         names = quoted(np.array(list(self.slices))[owners])
@@ -92,7 +91,7 @@ class JointStates:
     def _strides(self) -> Array:
         return np.array([*(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))), 1])
 
-    def states(self, name: str, places: Array) -> Array:
+    def of_variable(self, name: str, places: Array) -> Array:
         """The state of each cell of a variable at `places` in the batch."""
         own = self.cells.slices[name]
         digits = places // self._strides()[:, None] % np.array([*self.shape, 1])[:, None]
@@ -100,11 +99,10 @@ class JointStates:
 
     def values(self, names: Iterable[str], start: int = 0, stop: int | None = None) -> dict[str, Array]:
         places = np.arange(start, self.batch if stop is None else min(stop, self.batch))
-        return {name: self.cells.values(name, self.states(name, places)) for name in names}
+        return {name: self.cells.values(name, self.of_variable(name, places)) for name in names}
 
-    def pieces(self, names: Iterable[str]) -> Iterator[tuple[slice, dict[str, Array]]]:
+    def pieces(self, names: Sequence[str]) -> Iterator[tuple[slice, dict[str, Array]]]:
         """The batch in pieces that keep memory bounded."""
-        names = list(names)
         return ((part, self.values(names, part.start, part.stop)) for part in slices(self.batch, self._width))
 
     def places(self, states: Array) -> Array:

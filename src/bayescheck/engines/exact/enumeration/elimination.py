@@ -10,7 +10,8 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,30 +20,28 @@ from bayescheck.engines.exact.enumeration.colouring import MOST_ENTRIES, MOST_ST
 from bayescheck.graph import Array, slices, sum_by
 
 
-@dataclass(frozen=True)
-class _Route:
-    """Rows of a table whose axes are `axes` of the cliques `targets` in one stage."""
+class _Route(NamedTuple):
+    """Rows of a table whose axes are `axes` of the `cliques` in one stage."""
 
     stage: int
     axes: tuple[int, ...]
     rows: Array
-    targets: Array
+    cliques: Array
 
 
-@dataclass
-class _Stage:
-    """Cliques, each with the cell that it sums out first."""
+class _Stage(NamedTuple):
+    """Cliques of one shape. The first cell of each is the one that it sums out."""
 
     shape: tuple[int, ...]
-    cliques: list[tuple[int, ...]] = field(default_factory=list)
+    cliques: list[tuple[int, ...]]
 
 
 class EliminationOrder:
-    """The order of elimination for some sweeps. Making it is quick, and declines if a clique is too large."""
+    """The order of elimination for some tables. Making it is quick, and declines if a clique is too large."""
 
-    def __init__(self, cells: FiniteCells, sweeps: Sequence[JointStates]) -> None:
-        self.cells, self.sweeps = cells, sweeps
-        scopes = [scope.tolist() for sweep in sweeps for _, _, scope in sweep.kinds]
+    def __init__(self, cells: FiniteCells, state_sets: Sequence[JointStates]) -> None:
+        self.state_sets = state_sets
+        scopes = [scope.tolist() for states in state_sets for _, _, scope in states.kinds]
         order = _cheapest_first(cells, [row for scope in scopes for row in scope])
         self._rank = {cell: rank for rank, cell in enumerate(order)}
         sizes, level = cells.sizes.tolist(), dict.fromkeys(order, 0)
@@ -50,7 +49,7 @@ class EliminationOrder:
         for cell, neighbours in order.items():
             clique = (cell, *sorted(neighbours, key=self._rank.__getitem__))
             shape = tuple([sizes[member] for member in clique])
-            stages.setdefault((level[cell], shape), _Stage(shape)).cliques.append(clique)
+            stages.setdefault((level[cell], shape), _Stage(shape, [])).cliques.append(clique)
             if neighbours:
                 level[clique[1]] = max(level[clique[1]], level[cell] + 1)
         self.stages = [stages[key] for key in sorted(stages)]
@@ -67,8 +66,8 @@ class EliminationOrder:
         found = defaultdict(list)
         for row, scope in enumerate(scopes):
             if scope:
-                stage, target, clique = self._home[min(scope, key=self._rank.__getitem__)]
-                found[stage, tuple(map(clique.index, scope))].append((row, target))
+                stage, place, clique = self._home[min(scope, key=self._rank.__getitem__)]
+                found[stage, tuple(map(clique.index, scope))].append((row, place))
         return [_Route(*key, *np.array(pairs).T) for key, pairs in found.items()]
 
 
@@ -105,23 +104,21 @@ class Elimination:
     """The joint distribution that is proportional to the product of the tables."""
 
     @np.errstate(all="ignore")
-    def __init__(self, plan: EliminationOrder, tables: Sequence[Array]) -> None:
-        """`tables` holds the logarithms for each of the plan's sweeps, (tables, batch)."""
-        self.plan, self.log_total = plan, 0.0
-        self._conditionals = [np.zeros((len(stage.cliques), *stage.shape)) for stage in plan.stages]
-        arrays = [
-            array for sweep, table in zip(plan.sweeps, tables, strict=True) for array in sweep.split(table)
-        ]
-        for array, routes in zip(arrays, plan.table_routes, strict=True):
+    def __init__(self, order: EliminationOrder, tables: Sequence[Array]) -> None:
+        """`tables` holds the logarithms for each of the order's sets of states, (tables, batch)."""
+        self.order, self.log_total = order, 0.0
+        self._conditionals = [np.zeros((len(stage.cliques), *stage.shape)) for stage in order.stages]
+        arrays = chain.from_iterable(map(JointStates.split, order.state_sets, tables))
+        for array, routes in zip(arrays, order.table_routes, strict=True):
             self._send(array, routes)
-        for clique, routes in zip(self._conditionals, plan.message_routes, strict=True):
+        for clique, routes in zip(self._conditionals, order.message_routes, strict=True):
             peak = np.nan_to_num(clique.max(axis=1, keepdims=True), neginf=0)
             np.exp(clique - peak, out=clique)
             total = clique.sum(axis=1, keepdims=True)
             clique /= np.maximum(total, 1)
             self._send((peak + np.log(total))[:, 0], routes)
         self._beliefs: dict[int, Array] = {}
-        for number, routes in reversed(list(enumerate(plan.message_routes))):
+        for number, routes in reversed(list(enumerate(order.message_routes))):
             clique = self._conditionals[number]
             self._beliefs[number] = clique * self._gather(clique[:, 0].shape, routes)[:, None]
 
@@ -130,38 +127,33 @@ class Elimination:
             self.log_total += float(table.sum())
         for route in routes:
             clique = self._conditionals[route.stage]
-            summed = sum_by(
-                route.targets[:, None], table[route.rows].reshape(len(route.rows), -1), len(clique)
-            )
-            arranged = summed.reshape(-1, *table.shape[1:]).transpose(0, *(1 + np.argsort(route.axes)))
-            clique += arranged[
-                :, *(slice(None) if axis in route.axes else None for axis in range(clique.ndim - 1))
-            ]
+            rows = table[route.rows].reshape(len(route.rows), -1)
+            summed = sum_by(route.cliques[:, None], rows, len(clique)).reshape(-1, *table.shape[1:])
+            spread = (slice(None) if axis in route.axes else None for axis in range(clique.ndim - 1))
+            clique += summed.transpose(0, *(1 + np.argsort(route.axes)))[:, *spread]
 
     def _gather(self, shape: tuple[int, ...], routes: list[_Route]) -> Array:
         table = np.ones(shape)
         for route in routes:
             belief = self._beliefs[route.stage]
-            summed = belief.sum(
-                axis=tuple(axis + 1 for axis in range(belief.ndim - 1) if axis not in route.axes)
-            )
-            table[route.rows] = summed.transpose(0, *(1 + np.argsort(np.argsort(route.axes))))[route.targets]
+            summed = belief.sum(axis=tuple(a + 1 for a in range(belief.ndim - 1) if a not in route.axes))
+            table[route.rows] = summed.transpose(0, *(1 + np.argsort(np.argsort(route.axes))))[route.cliques]
         return table
 
-    def probabilities(self, sweep: JointStates) -> Array | None:
-        """Of the states of a sweep's tables, (tables, batch); None unless a clique holds each table."""
+    def probabilities(self, states: JointStates) -> Array | None:
+        """The probabilities of `states`, (tables, batch); None unless a clique holds each table."""
         try:
-            routes = [self.plan.routes(scope.tolist()) for _, _, scope in sweep.kinds]
+            routes = [self.order.routes(scope.tolist()) for _, _, scope in states.kinds]
         except (LookupError, ValueError):
             return None
-        shapes = [(len(scope), *sweep.cells.sizes[scope[0]]) for _, _, scope in sweep.kinds]
-        return sweep.merged(map(self._gather, shapes, routes))
+        shapes = [(len(scope), *states.cells.sizes[scope[0]]) for _, _, scope in states.kinds]
+        return states.merged(map(self._gather, shapes, routes))
 
     def draw(self, rng: np.random.Generator, cells: int, count: int) -> Array:
-        """Independent joint states of the first `cells` cells, which must be all that the plan holds."""
-        largest = max((stage.shape[0] for stage in self.plan.stages), default=1)
+        """Independent joint states of the first `cells` cells, which must be all that the order holds."""
+        largest = max((stage.shape[0] for stage in self.order.stages), default=1)
         states = np.zeros((cells, count), dtype=np.int8 if largest < 128 else np.int32)
-        for stage, conditional in zip(reversed(self.plan.stages), reversed(self._conditionals), strict=True):
+        for stage, conditional in zip(reversed(self.order.stages), reversed(self._conditionals), strict=True):
             for part in slices(len(conditional), 4 * count):
                 cliques = np.array(stage.cliques[part])
                 rows = np.arange(len(cliques))[:, None]

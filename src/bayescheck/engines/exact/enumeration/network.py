@@ -38,40 +38,31 @@ class Network:
         self._predicted = _enumerable(model, self.finite)
         self.cells = FiniteCells([*self.finite, *self._predicted])
         self.blocks = [BlockFactor(block, self.cells) for block in blocks]
-        absorbed = {*model.predicted, *(statement for block in blocks for statement in block.statements)}
-        statements: list[Random | Requirement] = [
-            *(
-                v
-                for v in model.random.values()
-                if v not in absorbed and others.isdisjoint([v.name, *v.parents])
-            ),
-            *(r for r in model.requirements if others.isdisjoint(variables_in(r.condition))),
-        ]
-        self._own = {statement: self._factor(statement) for statement in statements}
+        absorbed = {statement for block in blocks for statement in block.statements}
+        own = (s for s in model.factors if s not in absorbed and others.isdisjoint(variables_in(*s.inputs)))
+        self._own = {statement: self._factor(statement) for statement in own}
         self.factors: list[Factor] = [*self._own.values(), *self.blocks]
-        self._plan = EliminationOrder(self.cells, [factor.sweep for factor in self.factors])
+        self._order = EliminationOrder(self.cells, [factor.states for factor in self.factors])
         self._extensions: list[tuple[set[str], Elimination]] = []
 
     def _factor(self, statement: Random | Requirement) -> StatementFactor:
         return StatementFactor(statement, self.cells, self._simplify)
 
     def _eliminate(self, factors: Sequence[Factor], *asked: JointStates) -> Elimination:
-        plan = EliminationOrder(self.cells, [*(factor.sweep for factor in factors), *asked])
-        blanks = (np.zeros((len(sweep.scopes), sweep.batch)) for sweep in asked)
-        return Elimination(plan, [*(factor.table for factor in factors), *blanks])
+        order = EliminationOrder(self.cells, [*(factor.states for factor in factors), *asked])
+        blanks = (np.zeros((len(states.scopes), states.batch)) for states in asked)
+        return Elimination(order, [*(factor.table for factor in factors), *blanks])
 
     @cached_property
     def posterior(self) -> Elimination:
-        posterior = Elimination(self._plan, [factor.table for factor in self.factors])
+        posterior = Elimination(self._order, [factor.table for factor in self.factors])
         if math.isnan(posterior.log_total) or posterior.log_total == math.inf:
             name = next(_as_written(_observed(f)) for f in self.factors if np.isposinf(f.table).any())
             raise NotApplicable(f"the density of {name} is infinite at its data.")
         if posterior.log_total >= UNBOUNDED:
             factor = next(factor for factor in self.blocks if factor.table.max() >= UNBOUNDED)
             assert factor.block.gaussian is not None and factor.conditional.solution is not None
-            raise factor.block.gaussian.improper(
-                int(factor.conditional.solution.is_loose.any(axis=1).argmax())
-            )
+            raise factor.block.gaussian.improper(factor.conditional.solution.loose_cell)
         if posterior.log_total == -math.inf:
             raise self._impossible()
         return posterior
@@ -79,17 +70,15 @@ class Network:
     def _impossible(self) -> BadInput:
         """Blame the first statement that leaves nothing possible, taking the priors before the data."""
         ordered = sorted(self.factors, key=lambda factor: bool(_observed(factor)))
-        first = bisect_left(
-            range(len(ordered)),
-            True,
-            key=lambda last: self._eliminate(ordered[: last + 1]).log_total == -math.inf,
-        )
+
+        def is_impossible(factors: list[Factor]) -> bool:
+            return self._eliminate(factors).log_total == -math.inf
+
+        first = bisect_left(range(len(ordered)), True, key=lambda last: is_impossible(ordered[: last + 1]))
         statement = ordered[first].statements[0]
         if observed := _observed(ordered[first]):
-            is_alone = self._eliminate(
-                [f for f in ordered if not _observed(f) or f is ordered[first]]
-            ).log_total
-            company = "" if is_alone == -math.inf else " together with the other data"
+            with_priors = [f for f in ordered if not _observed(f) or f is ordered[first]]
+            company = "" if is_impossible(with_priors) else " together with the other data"
             return impossible_data(observed, company)
         if isinstance(statement, Requirement):
             return BadInput(f"`{statement.text}` can never hold.", statement.place)
@@ -97,8 +86,7 @@ class Network:
 
     def prior(self, names: Collection[str]) -> Elimination | None:
         """The prior of some finite unknowns, with the requirements; None if it does not stand by itself."""
-        required = variables_in(*(requirement.condition for requirement in self.model.requirements))
-        needed = self.model.ancestors([*names, *required])
+        needed = self.model.ancestors(names) | self.model.restricted
         statements: list[Random | Requirement] = [v for v in self.model.unknowns if v.name in needed]
         statements += self.model.requirements
         if not all(statement in self._own for statement in statements):
@@ -107,37 +95,34 @@ class Network:
 
     @cached_property
     def log_evidence(self) -> float | None:
-        """Under the restricted prior, renormalised. None if the restriction involves the data."""
+        """The log evidence under the restricted prior, renormalised; None if the restriction reads data."""
         model, total = self.model, self.posterior.log_total
         if not model.requirements or not model.is_proper:
             return total
-        conditions = [requirement.condition for requirement in model.requirements]
-        needed = model.ancestors(variables_in(*conditions))
-        read = [*conditions, *(e for name in needed for e in model.random[name].distribution.expressions)]
-        observed = {v.name.removesuffix("_observed") for v in model.observed} | {
-            v.name for v in model.observed
-        }
+        read = [requirement.condition for requirement in model.requirements]
+        read += [e for name in model.restricted for e in model.random[name].distribution.expressions]
+        observed = {name for v in model.observed for name in (v.name, v.name.removesuffix("_observed"))}
         if any(isinstance(node, Constant) and node.name in observed for node in walk(read)):
             return None
-        prior = replace(model, random={name: v for name, v in model.random.items() if name in needed})
+        prior = replace(model, random={n: v for n, v in model.random.items() if n in model.restricted})
         return total - Network(prior, prior.unknowns).posterior.log_total
 
-    def probabilities(self, sweep: JointStates, names: Collection[str] = ()) -> Array:
-        """Of the states of each of a sweep's rows, which read the variables `names`: (rows or 1, batch)."""
+    def probabilities(self, states: JointStates, names: Collection[str] = ()) -> Array:
+        """The probabilities of `states` for rows that read the variables `names`: (rows or 1, batch)."""
         needed = self.model.ancestors(names) & {variable.name for variable in self._predicted}
         if needed and not self._extensions:
             with suppress(NotApplicable):
                 self._extend({variable.name for variable in self._predicted})
         for predicted, joint in [(set(), self.posterior), *self._extensions]:
-            if needed <= predicted and (found := joint.probabilities(sweep)) is not None:
+            if needed <= predicted and (found := joint.probabilities(states)) is not None:
                 break
         else:
-            found = self._extend(needed, sweep).probabilities(sweep)
+            found = self._extend(needed, states).probabilities(states)
             assert found is not None
-        return found if len(found) == 1 else found[sweep.table_of_row]
+        return found if len(found) == 1 else found[states.table_of_row]
 
     def _extend(self, names: set[str], *asked: JointStates) -> Elimination:
-        """Eliminate again, with some predictions as further cells and with room for the sweeps `asked`."""
+        """Eliminate again, with some predictions as further cells and with room for the states `asked`."""
         predicted = [variable for variable in self._predicted if variable.name in names]
         self._own |= {variable: self._factor(variable) for variable in predicted if variable not in self._own}
         joint = self._eliminate([*self.factors, *(self._own[variable] for variable in predicted)], *asked)
@@ -151,31 +136,33 @@ class Network:
         """Number the sets of finite cells that are independent, keeping each row of `scopes` in one."""
         needed = self.model.ancestors(names)
         predicted = [self.cells.scopes(v.inputs, v.plate) for v in self._predicted if v.name in needed]
-        return connected_parts(
-            self.cells.count, [scopes, *predicted, *(f.sweep.scopes for f in self.factors)]
-        )
+        known = (factor.states.scopes for factor in self.factors)
+        return connected_parts(self.cells.count, [scopes, *predicted, *known])
+
+    def weights_of(self, factor: BlockFactor) -> Array:
+        """The posterior probabilities of the states that a block is given, (tables, batch)."""
+        weights = self.posterior.probabilities(factor.states)
+        assert weights is not None
+        return weights
 
     def block_marginals(self) -> dict[str, Marginal]:
         marginals: dict[str, Marginal] = {}
         for factor in self.blocks:
-            weights = self.posterior.probabilities(factor.sweep)
-            assert weights is not None
+            weights = self.weights_of(factor)
             for name, own in factor.block.cells.slices.items():
                 if (frozen := factor.conditional.distributions.get(name)) is not None:
                     marginals[name] = MixtureMarginal(frozen, weights[factor.table_of_cell[own]])
         return marginals
 
     def draw(self, rng: np.random.Generator, count: int) -> dict[str, Numbers]:
-        cells = self.cells.slices[self.finite[-1].name].stop if self.finite else 0
-        states = self.posterior.draw(rng, cells, count)
+        states = self.posterior.draw(rng, self.cells.count_in(v.name for v in self.finite), count)
         draws: dict[str, Numbers] = {
             v.name: self.cells.values(v.name, states[self.cells.slices[v.name]]) for v in self.finite
         }
         for factor in self.blocks:
-            places = factor.sweep.places(states)
-            draws |= factor.conditional.draw_carefully(
-                rng, places if len(places) == 1 else places[factor.table_of_cell]
-            )
+            places = factor.states.places(states)
+            picks = places if len(places) == 1 else places[factor.table_of_cell]
+            draws |= factor.conditional.draw_carefully(rng, picks)
         return draws
 
 
@@ -201,7 +188,6 @@ def _as_written(variables: Sequence[Random]) -> str:
 
 
 def impossible_data(observed: Sequence[Random], company: str = "") -> ImpossibleData:
-    problem = (
-        f"the data for {_as_written(observed)} have probability zero{company}, whatever the unknowns are."
-    )
+    names = _as_written(observed)
+    problem = f"the data for {names} have probability zero{company}, whatever the unknowns are."
     return ImpossibleData(problem, observed[0].place, "Check the data against the model.")

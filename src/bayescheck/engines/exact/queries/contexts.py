@@ -36,12 +36,14 @@ class Context:
 
 
 class Contexts:
+    """Conditions expressions on the states of a network's finite unknowns."""
+
     def __init__(self, network: Network) -> None:
         self.network, self.model, self._finite = network, network.model, network.cells.slices
         self._predicted = {variable.name for variable in self.model.predicted}
         self._factor_of = {name: factor for factor in network.blocks for name in factor.block.names}
 
-    def frozen(
+    def distribution_of(
         self, subject: Expression, dims: Dims, also: Sequence[Expression] = ()
     ) -> tuple[Frozen, Context]:
         """The distribution of `subject` in each state of the finite cells that it or `also` reads."""
@@ -55,14 +57,14 @@ class Contexts:
                     return found(frozen_given(variable, context.values)), context
                 return found(context.conditional.predictive(variable)), context
         context = self.of([subject], also, dims)
-        return found(
-            context.conditional.distribution_of(subject, dims) if context.conditional else None
-        ), context
+        if context.conditional is None:
+            raise NoLink
+        return found(context.conditional.distribution_of(subject, dims)), context
 
     def mean(self, subject: Expression, also: Sequence[Expression]) -> tuple[Array, Context]:
         """The mean of `subject` in each state."""
         with suppress(*INEXACT):
-            frozen, context = self.frozen(subject, subject.dims, also)
+            frozen, context = self.distribution_of(subject, subject.dims, also)
             return frozen.moments()[0], context
         context = self.of([subject], also, subject.dims)
         if context.conditional is None:
@@ -80,10 +82,10 @@ class Contexts:
             parts = np.where(read[..., None] == NONE, NONE, part_scopes(block, cells)[block.parts[0][read]])
             scopes = np.concatenate([scopes, parts.reshape(len(parts), -1)], axis=1)
             names, width = [*names, *block.held], max(width, block.cells.count)
-        sweep = JointStates(cells, scopes, width)
-        if sweep.batch * max(width, cells.count_in(names)) > _MOST_ENTRIES:
+        states = JointStates(cells, scopes, width)
+        if states.batch * max(width, cells.count_in(names)) > _MOST_ENTRIES:
             raise NoLink
-        weights, values = self.network.probabilities(sweep, names), sweep.values(names)
+        weights, values = self.network.probabilities(states, names), states.values(names)
         return Context(weights, values, self._conditional(block, values) if block else None)
 
     def _block(self, names: list[str]) -> ConjugateBlock | None:
@@ -106,16 +108,15 @@ class Contexts:
             return None
         if names[0] in self._factor_of and len(unknowns) == len(self._factor_of[names[0]].block.names):
             return self._factor_of[names[0]].block
-        return ConjugateBlock(
-            Group(self.model, [v for v in statements if v.name in unknowns], list(statements))
-        )
+        group = Group(self.model, [v for v in statements if v.name in unknowns], list(statements))
+        return ConjugateBlock(group)
 
     def _conditional(self, block: ConjugateBlock, values: Values) -> BlockPosterior:
         factor = self._factor_of.get(block.names[0])
-        if factor is None or factor.block is not block:
-            return block.condition(values)
-        is_same = all(np.array_equal(values[name], factor.conditional.values[name]) for name in block.held)
-        return replace(factor.conditional, values=values) if is_same else block.condition(values)
+        known = factor.conditional if factor is not None and factor.block is block else None
+        if known and all(np.array_equal(values[name], known.values[name]) for name in block.held):
+            return replace(known, values=values)
+        return block.condition(values)
 
 
 def found(frozen: Frozen | None) -> Frozen:

@@ -3,17 +3,17 @@
 Each method raises `NoLink` where it has no exact result, and independent draws then take over.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
+from bayescheck.conjugacy.columns import reported
 from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.conjugacy.states import tabulated
-from bayescheck.conjugacy.updates import reported
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous import Beta
 from bayescheck.distributions.discrete import Bernoulli, BetaBinomial, Binomial
@@ -21,7 +21,7 @@ from bayescheck.distributions.vectors import Categorical
 from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion
 from bayescheck.engines.exact.enumeration.network import Network
 from bayescheck.engines.exact.queries.contexts import INEXACT, Contexts, found
-from bayescheck.engines.exact.queries.thresholds import Steps, as_differences
+from bayescheck.engines.exact.queries.thresholds import StepFunction, as_differences
 from bayescheck.engines.exact.queries.totals import marginal_of_total
 from bayescheck.graph import (
     Along,
@@ -55,44 +55,43 @@ class Queries:
         self._finite, self._simplify = network.cells.slices, CarefulSimplifier()
         self._totals: dict[Expression, Finite] = {}
         self._predicted = {variable.name for variable in self.model.predicted}
-        self._contexts, self._splits = Contexts(network), expansions
+        self._contexts, self._expansions = Contexts(network), expansions
 
     def add(self, name: str) -> None:
         """Find the marginal of a reported variable, if it has an exact one. Parents must come first."""
         with suppress(*INEXACT):
             if name in self.model.derived:
                 self.marginals[name] = self.marginal(self.model.derived[name].expression)
-            elif name in self._finite:
-                self.marginals[name] = self._enumerated(self.model.random[name])
-            elif name in self._predicted:
-                self.marginals[name] = self._prediction(self.model.random[name])
+            elif name in self._finite or name in self._predicted:
+                self.marginals[name] = self._of_variable(self.model.random[name])
 
-    def _enumerated(self, variable: Random) -> Marginal:
-        try:
-            return self._tabulated(variable.node)
-        except INEXACT:
-            if variable.name not in self._predicted:
-                raise
-            return self._prediction(variable)
+    def _of_variable(self, variable: Random) -> Marginal:
+        if variable.name in self._finite:
+            with suppress(*INEXACT):
+                return self._tabulated(variable.node)
+        if variable.name not in self._predicted:
+            raise NoLink
+        return self._prediction(variable)
 
     def marginal(self, expression: Expression) -> Marginal:
         for method in (self._known, self._tabulated):
             with suppress(*INEXACT):
                 return method(expression)
         _leave_undefined_to_draws(expression)
-        frozen, context = self._contexts.frozen(expression, expression.dims)
+        return self._mixture(expression)
+
+    def _mixture(self, expression: Expression) -> Marginal:
+        frozen, context = self._contexts.distribution_of(expression, expression.dims)
         return MixtureMarginal(frozen, context.weights)
 
-    def _known(self, expression: Expression, dims: Dims | None = None) -> Marginal:
-        """Some cells of a variable whose marginal is known."""
+    def _known(self, expression: Expression) -> Marginal:
+        """The marginal of an expression that only picks cells of a variable whose marginal is known."""
         source = expression
         while source.op in ("select", "expand") and source.moves_cells:
             source = source.children[0]
         if not isinstance(source, Variable) or source.name not in self.marginals:
             raise NoLink
-        cells = Cells([self.model.random[source.name]]).scopes(
-            [expression], expression.dims if dims is None else dims
-        )
+        cells = Cells([self.model.random[source.name]]).scopes([expression], expression.dims)
         marginal = self.marginals[source.name]
         if np.any(cells == NONE):
             raise NoLink
@@ -117,38 +116,31 @@ class Queries:
                 return self._outcomes_of_total(expressions, dims)
             return reported(expressions, dims, context.values), context.weights
         shared = [self._simplify(as_differences(expression, self._finite)) for expression in expressions]
-        steps = Steps.of(shared, self._finite)
+        steps = StepFunction.of(shared, self._finite)
         try:
-            if any(name in self._finite for name in names):
+            if self.network.cells.has_any(names):
                 raise NoLink
-            known = self._known(steps.subject, dims)
-            is_discrete = self.model.random[variables_in(steps.subject)[0]].discrete
-            if is_discrete and not self.model.random[variables_in(steps.subject)[0]].integer:
+            known = self._known(expand(steps.subject, dims))
+            variable = self.model.random[variables_in(steps.subject)[0]]
+            if variable.discrete and not variable.integer:
                 raise NoLink
-            sf: Callable[[Array], Array] = (
-                known.sf if isinstance(known, MixtureMarginal) else lambda x: 1 - known.cdf(x)
-            )
-            values, weights = steps.outcomes(dims, {}, known.cdf, sf, is_discrete)
+            sf = known.sf if isinstance(known, MixtureMarginal) else lambda x: 1 - known.cdf(x)
+            values, weights = steps.outcomes(dims, {}, known.cdf, sf, variable.discrete)
         except NoLink:
             _leave_undefined_to_draws(steps.subject)
-            frozen, context = self._contexts.frozen(steps.subject, dims, also=shared)
-            values, weights = steps.outcomes(
-                dims, context.values, frozen.cdf, frozen.sf, frozen.support.discrete
-            )
+            frozen, context = self._contexts.distribution_of(steps.subject, dims, also=shared)
+            is_discrete = frozen.support.discrete
+            values, weights = steps.outcomes(dims, context.values, frozen.cdf, frozen.sf, is_discrete)
             weights = np.where(context.weights > 0, weights * context.weights, 0)
-        *values, weights = (
-            x.swapaxes(0, 1).reshape(x.shape[1], -1) for x in np.broadcast_arrays(*values, weights)
-        )
+        by_region = np.broadcast_arrays(*values, weights)
+        *values, weights = (x.swapaxes(0, 1).reshape(x.shape[1], -1) for x in by_region)
         return values, weights
 
     def _outcomes_of_total(self, expressions: Sequence[Expression], dims: Dims) -> tuple[list[Array], Array]:
-        """For expressions whose unknowns all lie under one sum."""
+        """The outcomes of expressions whose unknowns all lie under one sum."""
         shared = list(map(self._simplify, expressions))
-        tops = [
-            node
-            for node in walk(shared, descend=lambda node: not isinstance(node, Along))
-            if isinstance(node, Along | Variable)
-        ]
+        outer = walk(shared, descend=lambda node: not isinstance(node, Along))
+        tops = [node for node in outer if isinstance(node, Along | Variable)]
         if len(tops) != 1 or not isinstance(node := tops[0], Along):
             raise NoLink
         if node not in self._totals:
@@ -168,11 +160,10 @@ class Queries:
                 chances = self.mean(expand(p, (*variable.dims, dim))).reshape(-1, len(dim))
                 return Finite(dim.values[order], _chances(chances[:, order]))
         with suppress(*INEXACT):
-            frozen, context = self._contexts.frozen(variable.node, variable.dims)
-            return MixtureMarginal(frozen, context.weights)
+            return self._mixture(variable.node)
         if family is not Binomial or variables_in(distribution.parameters["n"]):
             raise NoLink
-        share = self._known(distribution.parameters["p"], variable.dims)
+        share = self._known(expand(distribution.parameters["p"], variable.dims))
         if not isinstance(share, MixtureMarginal) or share.frozen.family is not Beta:
             raise NoLink
         n = constant_value(distribution.parameters["n"], variable.dims).reshape(-1, 1)
@@ -192,11 +183,7 @@ class Queries:
                 raise NoLink
             return node not in means
 
-        return fold(
-            expression,
-            lambda node, parts: node.kernel()(*parts) if parts else means[node],
-            descend=needs_terms,
-        )
+        return fold(expression, lambda x, parts: x.kernel()(*parts) if parts else means[x], None, needs_terms)
 
     def _whole_mean(self, node: Expression, given: Expression | None) -> Array:
         if not node.varies:
@@ -204,7 +191,7 @@ class Queries:
         if given is None:
             with suppress(*INEXACT):
                 return self._known(node).moments()[0]
-            for part in self._splits:
+            for part in self._expansions:
                 if part.cells.slices.keys() >= set(variables_in(node)):
                     with suppress(*INEXACT):
                         return part.mean(node)

@@ -11,7 +11,7 @@ import numpy as np
 from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous import Gamma, StudentT
-from bayescheck.graph import Array, Expression, cell_count, shape_of, variables_in
+from bayescheck.graph import Array, Dims, Expression, cell_count, shape_of, variables_in
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.results.marginals import Marginal
@@ -35,12 +35,10 @@ def moments_at_edges(
 ) -> int:
     """0 if no cell has a mean, 1 if none has an sd, and otherwise, or if it is not known, 2."""
     names = variables_in(expression)
-    cells = sum(cell_count(model.random[name].dims) for name in names)
-    if (
-        not names
-        or max(cells, cell_count(expression.dims)) > _MOST_CELLS
-        or not all(n in marginals for n in names)
-    ):
+    dims = {name: model.random[name].dims for name in names}
+    cells = sum(map(cell_count, dims.values()))
+    is_large = max(cells, cell_count(expression.dims)) > _MOST_CELLS
+    if not names or is_large or not all(name in marginals for name in names):
         return 2
     # A prediction moves with its parents, so it cannot be held while they go to an edge.
     if len(names) > 1 and any(name not in draws and model.random[name].parents for name in names):
@@ -48,17 +46,11 @@ def moments_at_edges(
     # The heaviest tail may belong to a state of a finite unknown in which the expression does not grow.
     extreme = np.max if any(model.random[name].discrete for name in names) else np.min
     # Any possible values of the others will do, but they must not be special ones such as a median of 0.
-    usual = {
-        name: draws[name][..., :1] if name in draws else _usual(marginals[name], model, name)
-        for name in names
-    }
-    has_means = any(
-        isinstance(m := marginals[name], MixtureMarginal) and m.frozen.family is StudentT for name in names
-    )
+    usual = {n: draws[n][..., :1] if n in draws else _usual(marginals[n], dims[n]) for n in names}
+    mixtures = {name: m for name in names if isinstance(m := marginals[name], MixtureMarginal)}
+    has_means = any(marginal.frozen.family is StudentT for marginal in mixtures.values())
     program, limit = Program([expression]), np.full(cell_count(expression.dims), np.inf)
-    for name in names:
-        if not isinstance(marginal := marginals[name], MixtureMarginal):
-            continue
+    for name, marginal in mixtures.items():
         count, is_share = len(marginal.weights), bool(model.random[name].event_dims)
         for values, index in _edges(marginal.frozen, cells == 1 or not (has_means or is_share), is_share):
             moved = np.where(np.eye(count)[..., None], values, usual[name].reshape(count, 1, 1))
@@ -72,6 +64,6 @@ def moments_at_edges(
     return int(np.sum(limit.max() > np.array([1, 2]) + 1e-5))
 
 
-def _usual(marginal: Marginal, model: Model, name: str) -> Array:
-    levels = np.linspace(0.43, 0.69, cell_count(model.random[name].dims))[:, None]
-    return marginal.quantile(levels).reshape(*shape_of(model.random[name].dims), 1)
+def _usual(marginal: Marginal, dims: Dims) -> Array:
+    levels = np.linspace(0.43, 0.69, cell_count(dims))[:, None]
+    return marginal.quantile(levels).reshape(*shape_of(dims), 1)

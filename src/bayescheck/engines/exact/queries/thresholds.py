@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from bayescheck.conjugacy.columns import Columns, reported
 from bayescheck.conjugacy.links import NoLink
-from bayescheck.conjugacy.updates import Columns, reported
 from bayescheck.graph import (
     COMPARISONS,
     CONDITIONS,
@@ -20,6 +20,7 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
+    Kernel,
     Operand,
     Variable,
     as_expression,
@@ -33,6 +34,9 @@ from bayescheck.graph import (
 )
 from bayescheck.numeric.careful.program import in_extended_numbers
 from bayescheck.numeric.evaluate import Values
+
+type _Cuts = tuple[Expression, list[Operand]]
+"""A quantity, and the values of it at which a comparison may change."""
 
 _FREE, _STEPPED, _VARYING = range(3)
 _SUBJECT = "the subject"
@@ -65,13 +69,15 @@ _UNDO: dict[tuple[str, int], Callable[..., list[Operand]]] = {
 
 
 @dataclass(frozen=True)
-class Steps:
+class StepFunction:
+    """Expressions that are constant while `subject` stays between two of the `cuts`."""
+
     expressions: Sequence[Expression]
     subject: Expression
     cuts: list[Operand]
 
     @classmethod
-    def of(cls, expressions: Sequence[Expression], free: Container[str]) -> "Steps":
+    def of(cls, expressions: Sequence[Expression], free: Container[str]) -> "StepFunction":
         """`free` names the enumerated variables. Equal nodes must be one node. NoLink if no match."""
         kinds: dict[Expression, int] = {}
         found: dict[Expression, list[Operand]] = {}
@@ -97,12 +103,7 @@ class Steps:
 
     @np.errstate(all="ignore")
     def outcomes(
-        self,
-        dims: Dims,
-        values: Values,
-        cdf: Callable[[Array], Array],
-        sf: Callable[[Array], Array],
-        discrete: bool,
+        self, dims: Dims, values: Values, cdf: Kernel, sf: Kernel, discrete: bool
     ) -> tuple[list[Array], Array]:
         """The expressions in each region and the regions' probabilities, each (regions, cells, batch)."""
         found = Columns(self.cuts, dims)(values)
@@ -121,14 +122,13 @@ class Steps:
         between = np.where(below[1:] < 0.5, np.diff(below, axis=0), -np.diff(above, axis=0))
         replaced: dict[Expression, Expression] = {self.subject: Variable(_SUBJECT, dims)}
         stepped = [substitute(expression, {}, replaced) for expression in self.expressions]
-        results = [
-            reported(stepped, dims, {**values, _SUBJECT: x.reshape(*shape_of(dims), -1)}) for x in points
-        ]
+        at_points = ({**values, _SUBJECT: x.reshape(*shape_of(dims), -1)} for x in points)
+        results = [reported(stepped, dims, point) for point in at_points]
         by_expression = [np.array(np.broadcast_arrays(*each)) for each in zip(*results, strict=True)]
         return by_expression, np.concatenate([below[:1], np.maximum(between, 0), above[-1:]])
 
 
-def _decline_if_lost(cut: Expression, rounded: Array, values: Values, cdf: Callable[[Array], Array]) -> None:
+def _decline_if_lost(cut: Expression, rounded: Array, values: Values, cdf: Kernel) -> None:
     """NoLink if a cut such as exp(-800) has been rounded to an edge, past some of the probability."""
     edges = [np.abs(rounded) < _TINY, rounded > 1 / _TINY, np.abs(rounded - 1) < 1e-6]
     if not np.any(edges):
@@ -146,7 +146,7 @@ def _is_elementwise(node: Expression) -> bool:
     return isinstance(node, Apply)
 
 
-def _compared(node: Expression, kinds: dict[Expression, int]) -> list[tuple[Expression, list[Operand]]]:
+def _compared(node: Expression, kinds: dict[Expression, int]) -> list[_Cuts]:
     if node.op not in COMPARISONS:
         return [_undone(child, [Constant(0)], kinds) for child in node.children if kinds[child] == _VARYING]
     varying, other = sorted(node.children, key=kinds.__getitem__, reverse=True)
@@ -155,9 +155,7 @@ def _compared(node: Expression, kinds: dict[Expression, int]) -> list[tuple[Expr
     return [_undone(varying, [other], kinds)]
 
 
-def _undone(
-    node: Expression, cuts: list[Operand], kinds: dict[Expression, int]
-) -> tuple[Expression, list[Operand]]:
+def _undone(node: Expression, cuts: list[Operand], kinds: dict[Expression, int]) -> _Cuts:
     while _is_elementwise(node) and len(cuts) <= _MOST_CUTS:
         varying = [position for position, child in enumerate(node.children) if kinds[child] != _FREE]
         if len(varying) > 1:
@@ -170,9 +168,7 @@ def _undone(
     return node, cuts
 
 
-def _undone_ratio(
-    node: Expression, cuts: list[Operand], kinds: dict[Expression, int]
-) -> tuple[Expression, list[Operand]]:
+def _undone_ratio(node: Expression, cuts: list[Operand], kinds: dict[Expression, int]) -> _Cuts:
     """Undo (a + b x) / (c + d x), such as odds or a predictive value, where there is one x."""
     sides = node.children if node.op == "divide" else (node, Constant(1))
     degrees: dict[Expression, int] = {}

@@ -104,12 +104,12 @@ class Curve:
         chosen = np.flatnonzero(self._resolved)
         u, x, below = self.u[chosen], self.x[chosen], self.below[chosen]
         heights = self.log_density[chosen] - self.axis.log_slope(u)
-        tops = np.flatnonzero(heights > heights.max() - np.clip(error, 1e-5, 1e-3))
+        centres = np.flatnonzero(heights > heights.max() - np.clip(error, 1e-5, 1e-3))
         inner = heights[np.searchsorted(below, [1e-3, 1 - 1e-3]).clip(0, len(u) - 1)]
-        if below[tops[-1]] - below[tops[0]] > 0.2 or np.all(heights[[0, -1]] - inner > 0.1):
+        if below[centres[-1]] - below[centres[0]] > 0.2 or np.all(heights[[0, -1]] - inner > 0.1):
             return np.nan
-        if tops[0] == 0 or tops[-1] == len(u) - 1:
-            return self._end(is_lower=tops[0] == 0)
+        if centres[0] == 0 or centres[-1] == len(u) - 1:
+            return self._end(is_lower=centres[0] == 0)
         best = heights.argmax()
         (a, b, c), (fa, fb, fc) = x[best - 1 : best + 2], heights[best - 1 : best + 2]
         rise = (fb - fa) / (b - a)
@@ -118,14 +118,16 @@ class Curve:
         return float(vertex if min(b - a, c - b) > 1e-6 * (c - a) and a <= vertex <= c else b)
 
     def _end(self, *, is_lower: bool) -> float:
-        """Where the support ends: at a wall if the table stops at a high density, else at the bound."""
+        """Where the support ends: where the table does if it stops at a high density, else at the bound."""
         bound, end = (self.axis.lower, 0) if is_lower else (self.axis.upper, -1)
-        is_wall = not np.isfinite(bound) or self.log_density[end] > self.log_density.max() - 6
-        return float(self.x[end]) if is_wall else bound
+        is_cut_off = not np.isfinite(bound) or self.log_density[end] > self.log_density.max() - 6
+        return float(self.x[end]) if is_cut_off else bound
 
 
 @dataclass(frozen=True)
 class Tabulated(Marginal):
+    """The marginal of a variable on the grid, with a curve for each cell."""
+
     curves: list[Curve]
     means: Array
     sds: Array
@@ -134,10 +136,10 @@ class Tabulated(Marginal):
     def moments(self) -> tuple[Array, Array]:
         return self.means, self.sds
 
+    @np.errstate(all="ignore")
     def _each(self, method: Callable[[Curve, Array], Array], points: Array) -> Array:
         rows = np.broadcast_to(points, (len(self.curves), np.shape(points)[-1]))
-        with np.errstate(all="ignore"):
-            return np.array([method(curve, row) for curve, row in zip(self.curves, rows, strict=True)])
+        return np.array(list(map(method, self.curves, rows)))
 
     def cdf(self, x: Array) -> Array:
         return self._each(Curve.cdf, x)

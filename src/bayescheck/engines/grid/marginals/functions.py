@@ -6,11 +6,12 @@ import numpy as np
 
 from bayescheck.engines.grid.branches import branches_in
 from bayescheck.engines.grid.marginals.tails import Tails
-from bayescheck.engines.grid.quadrature.orders import LEAST_ERROR, Quadrature
+from bayescheck.engines.grid.quadrature.orders import Quadrature
 from bayescheck.graph import (
     Array,
     Constant,
     Expression,
+    Kernel,
     Variable,
     cell_count,
     numbered,
@@ -32,13 +33,12 @@ _LARGEST_TABLE = 50_000_000
 
 
 def _is_pick(node: Expression) -> bool:
-    """Whether it is fixed cells of a variable."""
+    """Whether a node selects fixed cells of a variable or a constant."""
     return node.op == "select" and node.moves_cells and not node.children[0].children
 
 
 def only_axis(quadrature: Quadrature, *expressions: Expression) -> Tails | None:
     """The axis whose cell is all that single numbers depend on, if there is one."""
-
     cells: set[tuple[str, float]] = set()
     for node in walk(expressions, descend=lambda node: not _is_pick(node)):
         source = node.children[0] if _is_pick(node) else node
@@ -52,7 +52,7 @@ def only_axis(quadrature: Quadrature, *expressions: Expression) -> Tails | None:
 
 
 def _with_switches(
-    u: Array, compiled: Callable[[Expression], Callable[[Array], Array]], expressions: list[Expression]
+    u: Array, compiled: Callable[[Expression], Kernel], expressions: list[Expression]
 ) -> Array:
     """The coordinates `u`, and those at which a condition in the expressions changes."""
     if (branches := branches_in(expressions)) is None:
@@ -72,7 +72,7 @@ def finite_moments_of(quadrature: Quadrature, variable: Random | Derived) -> int
     """
     if isinstance(variable, Derived):
         return 2 if cell_count(variable.dims) > 1 else _finite_moments(quadrature, variable.expression)
-    layout, sizes = quadrature.target.layout, variable.family.grows_with
+    layout, sizes = quadrature.layout, variable.family.grows_with
     if variable not in layout.model.predicted or variable in layout.continuous or sizes is None:
         return 2
     single = (size for size in sizes(*variable.distribution.operands) if cell_count(size.dims) == 1)
@@ -98,24 +98,19 @@ def _has_pole(quadrature: Quadrature, expression: Expression) -> bool:
     if only_axis(quadrature, parts[0]) is tails or branches_in([parts[1]]) is not None:
         return False
     curve = tails.curve
-    signs = np.sign(tails.curve.axis.function(parts[1])(curve.u))
-    return bool(
-        np.any((signs[1:] * signs[:-1] <= 0) & (signs[1:] != signs[:-1]) & (curve.masses(curve.u) > 1e-12))
-    )
+    signs = np.sign(curve.axis.function(parts[1])(curve.u))
+    return bool(np.any((np.abs(np.diff(signs)) > 0) & (curve.masses(curve.u) > 1e-12)))
 
 
 def answer(quadrature: Quadrature, question: Question) -> Answer | None:
-    """By quadrature, or None if it must come from the draws."""
-    error, given = (
-        max(quadrature.error, LEAST_ERROR),
-        Constant(1) if question.given is None else question.given,
-    )
-    weight = np.abs(given) > 0
+    """The answer by quadrature, or None if it must come from the draws."""
+    error = quadrature.reported_error
+    weight = np.abs(Constant(1) if question.given is None else question.given) > 0
     product = question.expression if question.given is None else where(weight, question.expression, 0)
-    names = set(variables_in(*question.expressions))
-    if names and names <= quadrature.target.states.keys() and not has_undefined_choice(product):
+    names, states = set(variables_in(*question.expressions)), quadrature.integrand.states
+    if names and names <= states.keys() and not has_undefined_choice(product):
         probabilities = quadrature.best.state_probabilities
-        values, weights = BatchedProgram([product, weight]).rows(quadrature.target.states, len(probabilities))
+        values, weights = BatchedProgram([product, weight]).rows(states, len(probabilities))
         held = probabilities > 0
         total, mass = values[held] @ probabilities[held], weights[held] @ probabilities[held]
         # The states that hold next to nothing were integrated roughly.

@@ -24,23 +24,23 @@ from bayescheck.results.posterior import Answer
 
 _ORDERS = {1: (40, 27), 2: (14, 11), 3: (9, 6)}
 _MOST_COMPONENTS = 60_000
-"""Over all the cells of a variable. Each costs a few dozen special functions."""
+"""The most components over all the cells of a variable. Each costs a few dozen special functions."""
 _WORST_ERROR = 2e-3
 _SCORES = np.array([-2, -1.3, -0.6, 0, 0.7, 1.4, 2.1])
 
 
 @dataclass(frozen=True)
 class _Nodes:
+    """The weighted nodes of one rule, with the posterior of each conjugate block at them."""
+
     values: Values
     weights: Array
     conditionals: list[BlockPosterior]
     error: float
-    """How far the nodes are from the means of the axes, in sds. It is large where there are several hills."""
+    """How far the nodes are from the means of the axes, in sds. It is large where there are several modes."""
 
     def distribution_of(self, expression: Expression) -> Frozen | None:
-        return next(
-            filter(None, (conditional.distribution_of(expression) for conditional in self.conditionals)), None
-        )
+        return next(filter(None, (block.distribution_of(expression) for block in self.conditionals)), None)
 
     def distribution_of_variable(self, variable: Random | Derived) -> Frozen | None:
         if isinstance(variable, Derived):
@@ -49,9 +49,7 @@ class _Nodes:
             return self.distribution_of(variable.node)
         if self.values.keys() >= set(variable.parents):
             return frozen_given(variable, self.values)
-        return next(
-            filter(None, (conditional.predictive(variable) for conditional in self.conditionals)), None
-        )
+        return next(filter(None, (block.predictive(variable) for block in self.conditionals)), None)
 
 
 def _squashed(centre: float, scale: float, u: Array) -> Array:
@@ -65,12 +63,12 @@ class Mixer:
 
     @cached_property
     def _rules(self) -> list[_Nodes]:
-        nest, target, rules = self.quadrature.best, self.quadrature.target, []
+        nest, integrand, rules = self.quadrature.best, self.quadrature.integrand, []
         for order in _ORDERS[nest.size]:
             points, state, weights = weighted_nodes(nest, order)
             points = nest.axis.to_model(list(points))
-            values = target.natural(points, state)
-            conditionals = [block.condition(values) for block in target.layout.blocks]
+            values = integrand.natural(points, state)
+            conditionals = [block.condition(values) for block in integrand.layout.blocks]
             rules.append(_Nodes(values, weights, conditionals, self._miss(points, weights)))
         return rules
 
@@ -85,19 +83,18 @@ class Mixer:
     def _mixture(
         self, expressions: list[Expression], cells: int, distribution_at: Callable[[_Nodes], Frozen | None]
     ) -> MixtureMarginal | None:
-        on_the_grid = dependence_on(self.quadrature.target.transforms)
+        on_the_grid = dependence_on(self.quadrature.integrand.transforms)
         if branches_in(expressions, as_evaluated=lambda node: [node] * on_the_grid(node)) is not None:
             return None
         nest = self.quadrature.best
         nodes = np.sum(nest.state_probabilities > 1e-8) * _ORDERS[nest.size][0] ** nest.size
-        width = max((block.width for block in self.quadrature.target.layout.blocks), default=1)
+        width = max((block.width for block in self.quadrature.layout.blocks), default=1)
         if nodes * max(cells, width / 100) > _MOST_COMPONENTS:
             return None
         mixtures = []
         for rule in self._rules:
-            if (frozen := distribution_at(rule)) is None or not all(
-                np.isfinite(x).all() for x in frozen.parameters
-            ):
+            frozen = distribution_at(rule)
+            if frozen is None or not all(np.isfinite(x).all() for x in frozen.parameters):
                 return None
             mixtures.append(MixtureMarginal(frozen, rule.weights))
         fine, coarse = mixtures
@@ -110,37 +107,28 @@ class Mixer:
         points = centre[:, None] + scale[:, None] * _SCORES
         in_moments = np.abs(np.nan_to_num(coarse.moments()) - np.nan_to_num(fine.moments())) / scale
         # A gap in probability is several times as large a gap in sds.
-        error = float(
-            np.max(
-                [
-                    self._rules[0].error,
-                    in_moments.max(),
-                    5 * np.abs(coarse.cdf(points) - fine.cdf(points)).max(),
-                ]
-            )
-        )
+        in_cdf = 5 * np.abs(coarse.cdf(points) - fine.cdf(points))
+        error = float(np.max([self._rules[0].error, in_moments.max(), in_cdf.max()]))
         fine.error = max(error + self.quadrature.error, LEAST_ERROR)
         return fine if error < _WORST_ERROR else None
 
     def marginal(self, variable: Random | Derived) -> MixtureMarginal | None:
-        if isinstance(variable, Derived) and not self.quadrature.target.layout.blocks:
+        if isinstance(variable, Derived) and not self.quadrature.layout.blocks:
             return None
         parts = [variable.expression] if isinstance(variable, Derived) else variable.distribution.expressions
-        return self._mixture(
-            parts, cell_count(variable.dims), lambda nodes: nodes.distribution_of_variable(variable)
-        )
+        cells = cell_count(variable.dims)
+        return self._mixture(parts, cells, lambda nodes: nodes.distribution_of_variable(variable))
 
     def answer(self, question: Question) -> Answer | None:
         """The mean of such a variable, or the chance that it lies beyond a number."""
         expression = question.expression
-        if question.given is not None or not self.quadrature.target.layout.blocks:
+        if question.given is not None or not self.quadrature.layout.blocks:
             return None
         is_threshold = expression.op in INEQUALITIES
         subject, *bound = expression.children if is_threshold else [expression]
-        if (
-            variables_in(*bound)
-            or (mixture := self._mixture([subject], 1, lambda nodes: nodes.distribution_of(subject))) is None
-        ):
+        if variables_in(*bound):
+            return None
+        if (mixture := self._mixture([subject], 1, lambda nodes: nodes.distribution_of(subject))) is None:
             return None
         assert mixture.error is not None
         if not is_threshold:

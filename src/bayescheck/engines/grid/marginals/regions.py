@@ -12,12 +12,11 @@ _MOST_MODES = 32
 
 def modes_of(quadrature: Quadrature, points: Array) -> tuple[Mode, ...]:
     """A box around each of several modes, with the share of the drawn `points` that it holds."""
-    log_mass = quadrature.search.hills.log_mass
+    log_mass = quadrature.search.modes.log_mass
     if log_mass.shape[1] == 1:
         return ()
-    heaviest = np.argsort(-log_mass, axis=None, kind="stable")[
-        : min(_MOST_MODES, np.isfinite(log_mass).sum())
-    ]
+    count = min(_MOST_MODES, np.isfinite(log_mass).sum())
+    heaviest = np.argsort(-log_mass, axis=None, kind="stable")[:count]
     is_inside = np.ones((len(heaviest), points.shape[1]), bool)
     bounds: dict[str, list[Array]] = {}
     for nest in quadrature.nests:
@@ -27,7 +26,7 @@ def modes_of(quadrature: Quadrature, points: Array) -> tuple[Mode, ...]:
         bounds.setdefault(nest.axis.variable.name, []).append(ends)
     boxes = {
         v.name: np.stack(bounds[v.name], axis=-1).reshape(-1, 2, *shape_of(v.dims))
-        for v in quadrature.target.layout.continuous
+        for v in quadrature.layout.continuous
     }
     modes = tuple(
         Mode(share, {name: (box[at, 0, ...], box[at, 1, ...]) for name, box in boxes.items()})

@@ -24,6 +24,8 @@ _TOWARDS_A_BOUND = np.array([10.0, 14.0, 18.0])
 
 @dataclass(frozen=True)
 class Tail:
+    """One tail of an axis's marginal: the lower if `outward` is -1, and the upper if it is 1."""
+
     nest: Nest
     curve: Curve
     outward: int
@@ -32,18 +34,18 @@ class Tail:
     def is_unbounded(self) -> bool:
         return bool(np.isinf(self.nest.axis.upper if self.outward > 0 else self.nest.axis.lower))
 
+    def _quantile(self, share: float) -> Array:
+        """The coordinate that has this share of the mass between it and the median."""
+        return self.curve.coordinate_quantile(np.array(0.5 + share * self.outward))
+
     @cached_property
     def rungs(self) -> Array:
         """Coordinates at equal ratios of distance: from the centre, or from the bound that ends the tail."""
-        if self.is_unbounded:
-            typical, spread, farthest = self.nest.tail_scale
-            return self.nest.axis.coordinate(
-                typical + self.outward * spread * farthest ** np.array([0.5, 0.75, 1])
-            )
-        return (
-            self.curve.coordinate_quantile(np.array(0.5 + 0.49 * self.outward))
-            + self.outward * _TOWARDS_A_BOUND
-        )
+        if not self.is_unbounded:
+            return self._quantile(0.49) + self.outward * _TOWARDS_A_BOUND
+        typical, spread, farthest = self.nest.tail_scale
+        distances = spread * farthest ** np.array([0.5, 0.75, 1])
+        return self.nest.axis.coordinate(typical + self.outward * distances)
 
     @cached_property
     def _log_distances(self) -> Array:
@@ -53,7 +55,7 @@ class Tail:
 
     @cached_property
     def _log_densities(self) -> Array:
-        """Per unit of log distance."""
+        """The log of the marginal density at the rungs, per unit of log distance."""
         nest, states = self.nest, np.flatnonzero(self.nest.outermost.log_mass > -np.inf)
         u, state = np.repeat(self.rungs, len(states))[None], np.tile(states, len(self.rungs))
         logs = nest.log_density(u, state) if nest.size == 1 else nest.lines(u, state).log_mass
@@ -77,7 +79,7 @@ class Tail:
 
     def is_outgrown_by(self, function: Callable[[Array], Array]) -> bool:
         """Whether the tail is a power law, and a function grows so fast that it overflows there."""
-        median = self.curve.coordinate_quantile(np.array(0.5))
+        median = self._quantile(0)
         sizes = np.abs(function(median + (self.rungs[-1] - median) * np.geomspace(1e-70, 1, 4000)))
         # In log(1 + exp(x)) only a step on the way overflows.
         if sizes[sizes < np.inf].max(initial=0) < 1e100:
@@ -89,9 +91,7 @@ class Tail:
         """Whether, for all the table shows, the square of a function grows as fast as the density falls."""
         curve = self.curve
         known = curve.u[(curve.log_density > -1e200) & (self.outward * (self.rungs[-1] - curve.u) >= 0)]
-        u = np.array(
-            [curve.coordinate_quantile(np.array(0.5 + 0.499 * self.outward)), known[-(self.outward > 0)]]
-        )
+        u = np.array([self._quantile(0.499), known[-(self.outward > 0)]])
         logs = 2 * np.log(np.abs(function(u))) + np.interp(u, curve.u, curve.log_density)
         if self.is_unbounded:
             logs += np.log(np.abs(curve.axis.value(u) - self.nest.tail_scale[0])) - curve.axis.log_slope(u)
@@ -132,7 +132,7 @@ class Tails:
         return self.nest.tail_scale[0] + first, float(sd)
 
     def _moment(self, power: int) -> float:
-        """About a typical value, so that no digits are lost."""
+        """A moment about a typical value, so that no digits are lost."""
         axis, curve, typical = self.nest.axis, self.curve, self.nest.tail_scale[0]
 
         def powers(u: Array) -> Array:
@@ -154,11 +154,10 @@ class Tails:
         count = 2
         for tail in self.sides:
             sizes = np.abs(function(tail.rungs))
-            with suppress(NotApplicable), self.nest.search.target.allowance(_WORK_OF_A_TAIL):
+            with suppress(NotApplicable), self.nest.search.integrand.allowance(_WORK_OF_A_TAIL):
                 if sizes[-1] == np.inf and tail.is_outgrown_by(function):
                     return 0
                 if np.all(sizes[1:] > 1.5 * sizes[:-1]) and tail.may_outgrow(function):
-                    count = min(
-                        [count, *(power - 1 for power in (1, 2) if tail.beyond(sizes**power)[0] == np.inf)]
-                    )
+                    lacking = [power for power in (1, 2) if tail.beyond(sizes**power)[0] == np.inf]
+                    count = min(count, min(lacking, default=3) - 1)
         return count

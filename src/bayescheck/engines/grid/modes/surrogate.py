@@ -1,6 +1,6 @@
 """A polynomial that stands in for a log density that is costly to compute.
 
-A long table makes the density costly, and as a rule also makes it a single smooth hill. The polynomial is
+A long table makes the density costly, and as a rule also makes it smooth and unimodal. The polynomial is
 used only if it matches the density at points that it was not fitted to, in a box that holds all the mass.
 """
 
@@ -47,10 +47,10 @@ class Surrogate:
         return sums[0]
 
 
-def fit_surrogate(log_density: LogDensity, hills: LaplaceApproximations, noise: float) -> Surrogate | None:
-    if hills.log_mass.size > 1:
+def fit_surrogate(log_density: LogDensity, modes: LaplaceApproximations, noise: float) -> Surrogate | None:
+    if modes.log_mass.size > 1:
         return None
-    top, basis, state = hills.tops[0, 0], hills.bases[0, 0], np.array(0)
+    top, basis, state = modes.centres[0, 0], modes.bases[0, 0], np.array(0)
     size, whitening = len(top), np.linalg.inv(basis)
     # On a log scale, a plateau far outside the box holds no mass, but it decides which moments exist.
     steps = np.diag(np.maximum(_FAR_IN_LOGS, 20 * np.linalg.norm(basis, axis=1)))
@@ -66,11 +66,9 @@ def fit_surrogate(log_density: LogDensity, hills: LaplaceApproximations, noise: 
         logs = log_density((top + half_width * unit.T @ basis.T).T, state)
         if not np.isfinite(logs).all():
             return None
-        coefficients = logs
+        coefficients, to_coefficients = logs, np.linalg.inv(chebyshev.chebvander(nodes, count - 1))
         for _ in range(size):
-            coefficients = np.tensordot(
-                coefficients, np.linalg.inv(chebyshev.chebvander(nodes, count - 1)), (0, 1)
-            )
+            coefficients = np.tensordot(coefficients, to_coefficients, (0, 1))
         surrogate = Surrogate(top, whitening, half_width, coefficients)
         # A miss counts for less where there is less mass.
         error = np.max(np.abs(surrogate(tests, state) - truth) * np.exp((truth - truth.max()) / 2))

@@ -18,10 +18,8 @@ def parts_of_statements(model: Model) -> dict[Random | Requirement, Array]:
     A cell that reads no unknown is a constant factor, and goes with part 0.
     """
     starts = np.cumsum([0, *(cell_count(variable.plate) for variable in model.unknowns)])
-    numbers = {
-        v.name: along_dims(start + numbered(v.plate), v)
-        for v, start in zip(model.unknowns, starts, strict=False)
-    }
+    firsts = zip(model.unknowns, starts, strict=False)
+    numbers = {v.name: along_dims(start + numbered(v.plate), v) for v, start in firsts}
     dependence = Dependence(numbers, ties := Ties())
     read = {statement: dependence.sole(statement.inputs, statement.plate)[0] for statement in model.factors}
     parts = np.append(connected_parts(starts[-1], ties.pairs), 0)

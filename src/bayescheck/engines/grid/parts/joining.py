@@ -1,6 +1,6 @@
 """The posterior of a whole model, from those of its independent parts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from bayescheck.engines.grid.parts.splitting import Part
-from bayescheck.graph import Array, cell_count, shape_of
+from bayescheck.graph import Array, Kernel, cell_count, shape_of
 from bayescheck.model import Model, Random
 from bayescheck.results.draws import Draws
 from bayescheck.results.marginals import Marginal
@@ -74,6 +74,10 @@ def join(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Posterior:
             own = [p.marginals[name] for _, p in holders]
             error = max((marginal.error for marginal in own if marginal.error is not None), default=None)
             marginals[name] = Joined(own, [cells for cells, _ in holders], error) if own[1:] else own[0]
+    diagnostics = {
+        key: combine(float(p.diagnostics.get(key, 0)) for p in posteriors)
+        for key, combine in (("axes", max), ("states", max), ("evaluations", sum))
+    }
     return Posterior(
         "grid",
         _draws(model, solved),
@@ -84,13 +88,7 @@ def join(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Posterior:
         evidence_error=sum(p.evidence_error or 0 for p in posteriors) if has_evidence else None,
         modes=tuple(mode for part, posterior in solved for mode in _modes(model, part, posterior)),
         notes=tuple(dict.fromkeys(note for p in posteriors for note in p.notes)),
-        diagnostics={
-            "parts": len(solved),
-            **{
-                key: combine(float(p.diagnostics.get(key, 0)) for p in posteriors)
-                for key, combine in (("axes", max), ("states", max), ("evaluations", sum))
-            },
-        },
+        diagnostics={"parts": len(solved), **diagnostics},
         explain=partial(list, _steps(posteriors)),
     )
 
@@ -98,29 +96,21 @@ def join(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Posterior:
 def _draws(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Draws:
     count = solved[0][1].draws.count
 
-    def gathered(variable: Random, of_part: Callable[[Draws], Array]) -> Array:
-        whole = np.empty((cell_count(variable.dims), count))
-        for part, posterior in solved:
-            if variable.name in part.cells:
-                whole[part.cells[variable.name]] = of_part(posterior.draws).reshape(-1, count)
+    def gathered(variable: Random, kept: Sequence[Mapping[str, Array]], link: Kernel) -> Array:
+        """The draws of all parts on one scale: as a part `kept` them, or else by `link` from its values."""
+        name, whole = variable.name, np.empty((cell_count(variable.dims), count))
+        for (part, posterior), own in zip(solved, kept, strict=True):
+            if name in part.cells:
+                draws = own[name] if name in own else link(posterior.draws.values[name])
+                whole[part.cells[name]] = draws.reshape(-1, count)
         return whole.reshape(*shape_of(variable.dims), count)
 
-    def on_scale(kept: Callable[[Draws], Mapping[str, Array]], link: np.ufunc) -> dict[str, Array]:
-        def of_part(name: str, draws: Draws) -> Array:
-            return kept(draws)[name] if name in kept(draws) else link(draws.values[name])
+    def on_scale(scale: str, link: Kernel) -> dict[str, Array]:
+        kept = [getattr(posterior.draws, scale) for _, posterior in solved]
+        return {v.name: gathered(v, kept, link) for v in model.unknowns if any(v.name in own for own in kept)}
 
-        names = {name for _, posterior in solved for name in kept(posterior.draws)}
-        return {v.name: gathered(v, partial(of_part, v.name)) for v in model.unknowns if v.name in names}
-
-    def values(name: str, draws: Draws) -> Array:
-        return draws.values[name]
-
-    return Draws(
-        {variable.name: gathered(variable, partial(values, variable.name)) for variable in model.unknowns},
-        count,
-        logs=on_scale(lambda draws: draws.logs, np.log),
-        logits=on_scale(lambda draws: draws.logits, logit),
-    )
+    values = on_scale("values", np.asarray)
+    return Draws(values, count, logs=on_scale("logs", np.log), logits=on_scale("logits", logit))
 
 
 def _modes(model: Model, part: Part, posterior: Posterior) -> Iterator[Mode]:

@@ -11,8 +11,7 @@ from bayescheck.engines.grid.parts.joining import join
 from bayescheck.engines.grid.parts.splitting import Part, split
 from bayescheck.engines.grid.solution import posterior_in_turn
 from bayescheck.errors import BadInput, NotApplicable
-from bayescheck.graph import Array
-from bayescheck.model import Model, Random, Requirement
+from bayescheck.model import Model
 from bayescheck.numeric.careful.extended import Numbers
 from bayescheck.numeric.simulate import draw_carefully
 from bayescheck.results.draws import Draws
@@ -26,18 +25,17 @@ _WORK_OF_ALL_PARTS = 2e10
 
 
 def independent_parts(model: Model) -> list[Part]:
-    """Empty if the model is all of a piece. Parts with no continuous unknown are put together."""
+    """The parts, with those that have no continuous unknown put together; empty if there is only one."""
     if not model.unknowns:
         return []
-    parts: dict[Random | Requirement, Array] = parts_of_statements(model)
+    parts = parts_of_statements(model)
     is_continuous = np.zeros(1 + max(cells.max() for cells in parts.values()), bool)
     for variable in model.unknowns:
         is_continuous[parts[variable]] |= not variable.discrete
     count = int(is_continuous.sum())
     if count > _MOST_PARTS:
-        raise NotApplicable(
-            f"the model has {count:,} independent parts, and grid solves {_MOST_PARTS} at most."
-        )
+        limit = f"grid solves {_MOST_PARTS} at most"
+        raise NotApplicable(f"the model has {count:,} independent parts, and {limit}.")
     if not count or len(is_continuous) == 1:
         return []
     numbers = np.where(is_continuous, np.cumsum(is_continuous) - 1, count)
@@ -48,15 +46,14 @@ def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> P
     for part in parts:
         _refuse_flat_without_data(part.model)
     # Every part is laid out before any is integrated, so that a refusal comes quickly.
-    plans = [layouts(part.model) if _has_axes(model, part) else [] for part in parts]
+    laid_out = [layouts(part.model) if _has_axes(model, part) else [] for part in parts]
     count, rng = settings.independent_draws(model), settings.rng("grid")
     solved, work = [], 0.0
-    for part, plan in zip(parts, plans, strict=True):
+    for part, options in zip(parts, laid_out, strict=True):
         own = replace(settings, ess=count, seed=int(rng.integers(2**63)))
-        posterior = posterior_in_turn(plan, own) if plan else solve_exactly(part.model, own)
-        solved.append(
-            (part, replace(posterior, draws=_with_every_unknown(model, part, posterior.draws, rng)))
-        )
+        posterior = posterior_in_turn(options, own) if options else solve_exactly(part.model, own)
+        draws = _with_every_unknown(model, part, posterior.draws, rng)
+        solved.append((part, replace(posterior, draws=draws)))
         work += float(posterior.diagnostics.get("work", 0))
         # The next few parts are taken to cost what those so far did.
         if len(solved) < len(parts) and work * min(len(parts) / len(solved), 8) > _WORK_OF_ALL_PARTS:

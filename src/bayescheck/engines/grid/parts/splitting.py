@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +26,6 @@ from bayescheck.graph import (
 from bayescheck.graph.dependence import NONE, Dependence, least_and_greatest
 from bayescheck.graph.restriction import restrict
 from bayescheck.model import Derived, Model, Question, Random, Requirement
-from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 
 type Statement = Random | Requirement | Derived | Question
@@ -82,6 +82,7 @@ class _Cutter:
     def part(self) -> Part:
         model = self._model
         random, derived = self._own(model.random.values()), self._own(model.derived.values())
+        requirements = self._own(model.requirements)
         cells = {variable.name: self._cells[variable] for variable in derived}
         for variable in random:
             if variable.observed is None:
@@ -90,11 +91,9 @@ class _Cutter:
         own = replace(
             model,
             random={variable.name: self._variable(variable) for variable in random},
-            derived={v.name: replace(v, expression=self._whole_cut(v.expression, v)) for v in derived},
-            requirements=tuple(
-                replace(r, condition=self._whole_cut(r.condition, r)) for r in self._own(model.requirements)
-            ),
-            questions=tuple(map(self._question, self._own(model.questions))),
+            derived={v.name: replace(v, expression=self._whole_cut(v, v.expression)) for v in derived},
+            requirements=tuple(replace(r, condition=self._whole_cut(r, r.condition)) for r in requirements),
+            questions=tuple(q.mapped(partial(self._whole_cut, q)) for q in self._own(model.questions)),
         )
         return Part(own, cells)
 
@@ -117,9 +116,7 @@ class _Cutter:
         node, plate, cells = variable.node, variable.plate, self._cells[variable]
         if len(cells) == cell_count(plate):
             return node
-        return Variable(
-            node.name, (self._dim(plate, cells), *node.dims[len(plate) :]), node.span, node.integer
-        )
+        return Variable(node.name, (self._dim(plate, cells), *variable.event_dims), node.span, node.integer)
 
     def _stand_in(self, variable: Random) -> Expression:
         """The whole variable in terms of the part's cells. The others hold filler, which is never read."""
@@ -150,9 +147,6 @@ class _Cutter:
             counts=taken(variable.counts),
         )
 
-    def _question(self, question: Question) -> Question:
-        return question.mapped(lambda part: self._whole_cut(part, question))
-
     def _cut(self, expression: Expression, plate: Dims, cells: Array) -> Expression:
         expression = substitute(expression, self._stand_ins, self._substituted)
         if len(cells) < cell_count(plate):
@@ -160,7 +154,7 @@ class _Cutter:
             expression = restrict(expression, picks, self._dim(plate, cells))
         return fold(expression, _without_idle_selection)
 
-    def _whole_cut(self, expression: Expression, statement: Statement) -> Expression:
+    def _whole_cut(self, statement: Statement, expression: Expression) -> Expression:
         """An expression's own cells, each of them there even if all are alike."""
         dims, cells = expression.dims, self._cells[statement]
         kept = dims if len(cells) == cell_count(dims) else (self._dim(dims, cells),)
@@ -175,8 +169,4 @@ def _without_idle_selection(original: Expression, children: list[Expression]) ->
     source = node.source
     if source.op == "expand" and set(node.along).isdisjoint(source.children[0].dims):
         return expand(source.children[0], node.dims)
-    is_identity = all(
-        key.dims == (dim,) and np.array_equal(constant_value(key), dim.values)
-        for dim, key in zip(node.along, node.keys, strict=True)
-    )
-    return expand(source, node.dims) if is_identity else node
+    return expand(source, node.dims) if node.changes_nothing else node

@@ -33,7 +33,7 @@ def draw(nest: Nest, rng: np.random.Generator, count: int) -> tuple[Array, Array
     """Independent draws, as points in the nest's order and their states."""
     points, states = np.empty((nest.size, 0)), np.empty(0, dtype=int)
     probabilities = nest.state_probabilities / nest.state_probabilities.sum()
-    # A draw within the quadrature's error of a wall may fall beyond it, and is made again.
+    # A draw within the quadrature's error of a constraint may fall beyond it, and is made again.
     while (wanted := min(count - len(states), _DRAWS_AT_ONCE)) > 0:
         state, q = rng.choice(len(probabilities), wanted, p=probabilities), rng.random((nest.size, wanted))
         order = np.lexsort((q[0], state))
@@ -77,10 +77,8 @@ def _between_knots(nest: Nest, state: Array, first: Array, q: Array, spacing: fl
     share = np.nan_to_num((first - low) / (high - low))
     lines = nest.lines(first[None, knots], state[knots])
     is_empty = lines.log_mass[sides] == -np.inf
-    left, right = (
-        np.array(lines.quantile_and_height(side, q[1]))
-        for side in np.where(is_empty, lines.log_mass.argmax(), sides)
-    )
+    held = np.where(is_empty, lines.log_mass.argmax(), sides)
+    left, right = (np.array(lines.quantile_and_height(side, q[1])) for side in held)
     second, expected = left + share * (right - left)
     return second, np.where(is_empty.any(axis=0), np.nan, expected)
 
@@ -105,9 +103,10 @@ def weighted_nodes(nest: Nest, order: int) -> tuple[Array, Array, Array]:
         kept = np.flatnonzero(weights > 1e-8)
         parent, q = kept // order, levels[kept % order]
         points, state = points[:, parent], state[parent]
-        last = (
-            conditional_quantiles(nest, points, state, q)[0] if level else nest.outermost.quantile(state, q)
-        )
+        if level:
+            last, _ = conditional_quantiles(nest, points, state, q)
+        else:
+            last = nest.outermost.quantile(state, q)
         found = ~np.isnan(last)
         points, state, weights = np.vstack([points, last])[:, found], state[found], weights[kept][found]
     return points, state, weights / weights.sum()

@@ -39,9 +39,8 @@ def starts_of(line: Array) -> Array:
 def log_sums(logs: Array, starts: Array) -> Array:
     """The logarithm of the sum of each run."""
     top = np.maximum(np.maximum.reduceat(logs, starts), -1e300)
-    return top + np.log(
-        np.add.reduceat(np.exp(logs - np.repeat(top, np.diff(starts, append=len(logs)))), starts)
-    )
+    heights = np.exp(logs - np.repeat(top, np.diff(starts, append=len(logs))))
+    return top + np.log(np.add.reduceat(heights, starts))
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Lines:
     parts: list[Panels]
     log_mass: Array
     error: Array
-    """Of each line's mass, relative to it."""
+    """The error of each line's mass, relative to it."""
     is_open: Array
     """Whether the line still held mass as far out as it was followed."""
 
@@ -87,15 +86,13 @@ class Lines:
         height = logs[segment, column] + step * rise - self.ruler.log_stretch(line, t)
         return self.ruler.coordinate(line, t), height
 
-    def cliffs(self, emphasis: Callable[[Array], Array]) -> tuple[Array, Array]:
+    def drops_to_zero(self, emphasis: Callable[[Array], Array]) -> tuple[Array, Array]:
         """The lines and coordinates at which a density that is far from negligible drops to nothing."""
         panels = Panels.joined(self.parts)
         logs, t = panels.logs.T.ravel(), panels.points().T.ravel()
         line = np.repeat(panels.line, len(panels.logs))
         is_zero, same_line = logs == -np.inf, line[1:] == line[:-1]
-        beside_zero = np.append(is_zero[1:] & same_line, False) | np.insert(
-            is_zero[:-1] & same_line, 0, False
-        )
+        beside_zero = np.append(is_zero[1:] & same_line, False) | np.append(False, is_zero[:-1] & same_line)
         line, x = line[beside_zero], self.ruler.coordinate(line[beside_zero], t[beside_zero])
         matters = logs[beside_zero] + emphasis(x) > np.logaddexp.reduce(self.log_mass) - 12
         return line[matters], x[matters]

@@ -1,7 +1,7 @@
 """An integral over several axes, as integrals along lines whose values are integrals along lines.
 
-Each inner line finds its own mass, so the nodes follow a curved ridge or a funnel, and a slanting wall is
-only a jump on each line that meets it. The outermost lines, one for each state of the finite unknowns,
+Each inner line finds its own mass, so the nodes follow a curved ridge or a funnel, and a slanting constraint
+is only a jump on each line that meets it. The outermost lines, one for each state of the finite unknowns,
 give the marginal density of their axis.
 """
 
@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.engines.grid.axes import Axis
-from bayescheck.engines.grid.modes.survey import ModeSearch
+from bayescheck.engines.grid.modes.search import ModeSearch
 from bayescheck.engines.grid.quadrature.lines import Lines, Ruler
-from bayescheck.engines.grid.quadrature.refinement import Accuracy, Integrand, Refinement
+from bayescheck.engines.grid.quadrature.refinement import Accuracy, LineIntegrand, Refinement
 from bayescheck.graph import Array
 
 TOLERANCE = {1: 1e-6, 2: 1e-4, 3: 1e-3}
@@ -35,19 +35,18 @@ class Nest:
     def __init__(self, search: ModeSearch, axis: Axis, strictness: float = 1, farthest: float = 0) -> None:
         self._farthest = farthest or (_FARTHEST_ON_ONE_AXIS if len(axis.order) == 1 else _FARTHEST)
         self.search, self.axis, self.size = search, axis, len(axis.order)
-        hills = search.hills
-        has_several_hills = hills.log_mass.shape[1] > 1
-        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, search.noise, has_several_hills)
-        tops, steps = np.moveaxis(hills.tops, -1, 0), np.moveaxis(hills.bases, -2, 0) / 2
-        self._tops = axis.from_model(tops)
-        bases = axis.from_model(tops[..., None] + steps) - axis.from_model(tops[..., None] - steps)
+        modes = search.modes
+        self.accuracy = Accuracy(TOLERANCE[self.size] / strictness, search.noise, modes.log_mass.shape[1] > 1)
+        centres, steps = np.moveaxis(modes.centres, -1, 0), np.moveaxis(modes.bases, -2, 0) / 2
+        self._centres = axis.from_model(centres)
+        bases = axis.from_model(centres[..., None] + steps) - axis.from_model(centres[..., None] - steps)
         factors = np.linalg.qr(np.moveaxis(bases, 0, -1), mode="r").swapaxes(-1, -2)
         self._factors = np.moveaxis(factors, (-2, -1), (0, 1))
         self._probes = axis.from_model(np.moveaxis(search.probes, -1, 0))
 
     @cached_property
     def outermost(self) -> Lines:
-        states = np.arange(self._tops.shape[1])
+        states = np.arange(self._centres.shape[1])
         return self.lines(np.empty((0, len(states))), states)
 
     @cached_property
@@ -65,17 +64,17 @@ class Nest:
     @cached_property
     def tail_scale(self) -> tuple[float, float, float]:
         """A typical value and spread, and for how many spreads the tails are followed for the moments."""
-        state = self.search.hills.heaviest_state
-        top, sd = self._tops[0, state, 0], abs(self._factors[0, 0, state, 0])
-        if self.axis.lower > -np.inf or self.axis.upper < np.inf:
+        state = self.search.modes.heaviest_state
+        top, sd = self._centres[0, state, 0], abs(self._factors[0, 0, state, 0])
+        if self.axis.has_bound:
             sd = min(sd, 1)
         spread = sd * np.exp(self.axis.log_slope(top))
         return float(self.axis.value(top)), float(spread), self._farthest
 
     @property
     def laplace_marginals(self) -> tuple[Array, Array]:
-        """The mean and sd of the outermost coordinate on each hill, (states, hills)."""
-        return self._tops[0], np.abs(self._factors[0, 0])
+        """The mean and sd of the outermost coordinate at each mode, (states, modes)."""
+        return self._centres[0], np.abs(self._factors[0, 0])
 
     def tail_emphasis(self, u: Array) -> Array:
         """How many nats more a point counts for in the variance than in the mass."""
@@ -93,7 +92,7 @@ class Nest:
 
         Without their `standing` in the whole integral, inner lines are all done to the full tolerance.
         """
-        level, target, axis = len(outer), self.search.target, self.axis
+        level, integrand, axis = len(outer), self.search.integrand, self.axis
 
         def points(line: Array, x: Array) -> Array:
             return axis.to_model([*outer[:, line], x, *[np.array(np.nan)] * (self.size - level - 1)])
@@ -101,7 +100,7 @@ class Nest:
         def log_density(
             line: Array, x: Array, standing: Callable[[], tuple[Array, Array]]
         ) -> tuple[Array, Array | None]:
-            target.spend(_WORK_OF_A_ROUND)
+            integrand.spend(_WORK_OF_A_ROUND)
             if level == self.size - 1:
                 return self.search.log_density(points(line, x), state[line]), None
             # Panel by panel, so that a batch of lines is a compact part of the space.
@@ -115,31 +114,29 @@ class Nest:
             return logs.reshape(-1, len(x)).T, errors.reshape(-1, len(x)).T
 
         def branch(line: Array, x: Array) -> Array:
-            return target.branch(points(line, x), state[line])
+            return integrand.branch(points(line, x), state[line])
 
         count, branches = len(state), self.search.branches
         log_weight, emphasis = standing or (np.full(count, -np.inf if level else 0.0), np.zeros(count))
-        integrand = Integrand(
+        along_lines = LineIntegrand(
             log_density,
             log_weight,
             emphasis,
             None if branches is None else branch,
-            self.search.seeks_every_fork(level),
+            self.search.seeks_breakpoints(level),
             None if level or axis.is_bounded else self.tail_emphasis,
         )
         ruler, edges = self._first_edges(outer, state)
-        return Refinement(integrand, ruler, self.accuracy).run(edges)
+        return Refinement(along_lines, ruler, self.accuracy).run(edges)
 
     def _expected(self, outer: Array, state: Array) -> tuple[Array, Array, Array]:
-        """For each line and hill: how much the hill matters there, and the mean and sd that it expects."""
+        """For each line and mode: how much the mode matters there, and the mean and sd that it expects."""
         level = len(outer)
         scores: list[Array] = []
-        relevance = self.search.hills.log_mass[state]
+        relevance = self.search.modes.log_mass[state]
         for row in range(level + 1):
             factors = self._factors[row][:, state]
-            mean = self._tops[row, state] + sum(
-                factor * score for factor, score in zip(factors, scores, strict=False)
-            )
+            mean = self._centres[row, state] + sum(map(np.multiply, factors, scores))
             sd = np.copysign(np.maximum(np.abs(factors[row]), 1e-13 * np.abs(mean)), factors[row])
             if row < level:
                 scores.append((outer[row, :, None] - mean) / sd)
@@ -147,7 +144,7 @@ class Nest:
         return relevance, mean, np.abs(sd)
 
     def _first_edges(self, outer: Array, state: Array) -> tuple[Ruler, Array]:
-        """Two panels on each hill that is near the line, and others over the bulk of the prior."""
+        """Two panels on each mode that is near the line, and others over the bulk of the prior."""
         level, rows = len(outer), np.arange(len(state))
         relevance, means, sds = self._expected(outer, state)
         best = relevance.argmax(axis=1)
@@ -162,7 +159,7 @@ class Nest:
         if level == 0:
             far = _FAR_EDGES if self.size < 3 or self.search.may_be_improper else _FAR_EDGES[2:-2]
             reach = ruler.coordinate(rows[:, None], far) - centre
-            if self.size > 1 and np.isfinite([self.axis.lower, self.axis.upper]).any():
+            if self.size > 1 and self.axis.has_bound:
                 reach = reach.clip(-_FAR_IN_LOGS, _FAR_IN_LOGS)
             scan = np.hstack([scan, centre + reach])
         if self.size > 1:
@@ -175,14 +172,12 @@ class Nest:
         counts = [_SCANS[self.size][level > 0] for level in range(self.size)]
         if self._probes.shape[1] > 8:
             counts = [min(count, 4) for count in counts]
-        return [
-            np.quantile(probes, np.linspace(0.02, 0.98, count), axis=1).T
-            for probes, count in zip(self._probes, counts, strict=True)
-        ]
+        levels = (np.linspace(0.02, 0.98, count) for count in counts)
+        return [np.quantile(probes, q, axis=1).T for probes, q in zip(self._probes, levels, strict=True)]
 
 
 def _thinned(edges: Array, sds: Array) -> Array:
-    """The edges of several hills, (lines, hills, 3), less those that crowd the one before."""
+    """The edges of several modes, (lines, modes, 3), less those that crowd the one before."""
     edges, sds = edges.reshape(len(edges), -1), np.repeat(sds, 3, axis=1)
     order = np.argsort(edges, axis=1)
     edges, sds = np.take_along_axis(edges, order, 1), np.take_along_axis(sds, order, 1)

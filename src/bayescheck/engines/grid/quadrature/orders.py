@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.engines.grid.integrand import Integrand
+from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.marginals.curves import Curve
 from bayescheck.engines.grid.marginals.tails import Tails
-from bayescheck.engines.grid.modes.survey import USUAL_POINTS, ModeSearch
+from bayescheck.engines.grid.modes.search import USUAL_POINTS, ModeSearch
 from bayescheck.engines.grid.quadrature.nesting import Nest
 from bayescheck.engines.grid.quadrature.refusals import checked, refuse_endless_ridge
-from bayescheck.engines.grid.target import Integrand
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array
 
 LEAST_ERROR = 1e-5
-"""That of interpolating in the table of a marginal."""
+"""The error of interpolating in the table of a marginal."""
 _WORST_ERROR = 1e-2
 _WORST_DISAGREEMENT = 1e-3
 _WORST_ERROR_OF_MASS = 2e-3
@@ -35,8 +36,16 @@ class Quadrature:
     nests: list[Nest]
 
     @property
-    def target(self) -> Integrand:
-        return self.search.target
+    def integrand(self) -> Integrand:
+        return self.search.integrand
+
+    @property
+    def layout(self) -> Layout:
+        return self.integrand.layout
+
+    @property
+    def reported_error(self) -> float:
+        return max(self.error, LEAST_ERROR)
 
     @property
     def best(self) -> Nest:
@@ -44,13 +53,13 @@ class Quadrature:
 
     @cached_property
     def disagreement(self) -> float:
-        """Between the orders, relative to the whole mass. It may mean that one of them missed a part."""
+        """How far the orders differ, relative to the whole mass. One of them may have missed a part."""
         masses = [[nest.log_mass, *nest.state_probabilities] for nest in self.nests]
         return float(np.ptp(masses, axis=0).max())
 
     @cached_property
     def error(self) -> float:
-        """Relative to the whole mass: the worst of what each order estimates and of how they differ."""
+        """The worst of what each order estimates and of how they differ, relative to the whole mass."""
         errors = [self.disagreement, *(nest.error for nest in self.nests)]
         surrogate = self.search.surrogate
         return float(np.max(errors) + self.search.noise + (0 if surrogate is None else surrogate.error))
@@ -62,16 +71,15 @@ class Quadrature:
     def refined_log_mass(self) -> float:
         """All orders can fall short alike, so a rough one is done again more finely, if that is quick."""
         if self.best.error > _WORST_ERROR_OF_MASS:
-            with suppress(NotApplicable), self.target.allowance(_WORK[self.target.size] / 4):
+            with suppress(NotApplicable), self.integrand.allowance(_WORK[self.integrand.size] / 4):
                 finer = Nest(self.search, self.best.axis, strictness=4)
                 if abs(finer.log_mass - self.best.log_mass) < self.error:
                     return finer.log_mass
         return self.best.log_mass
 
     def allow_draws(self, count: int) -> None:
-        self.target.work_left += (
-            _WORK[self.target.size] + count * _POINTS_OF_A_DRAW * self.target.work_of_a_point
-        )
+        integrand = self.integrand
+        integrand.work_left += _WORK[integrand.size] + count * _POINTS_OF_A_DRAW * integrand.work_of_a_point
 
     def verify(self, points: Array) -> None:
         """Draws come from one order; any mass that it missed shows in the marginals of the others."""
@@ -84,29 +92,24 @@ class Quadrature:
                 raise NotApplicable(f"two orders of integration disagree about `{curve.axis.key}`.")
 
 
-def integrate(target: Integrand, patience: float = 1) -> Quadrature:
+def integrate(integrand: Integrand, patience: float = 1) -> Quadrature:
     """`patience` is the share of the usual work that may be spent before giving up."""
-    names, size, work = target.layout.names, target.size, target.work_of_a_point
-    target.work_left = float(np.clip(3 * USUAL_POINTS[size] * work, _WORK[size], MOST_WORK))
+    names, size, work = integrand.layout.names, integrand.size, integrand.work_of_a_point
+    integrand.work_left = float(np.clip(3 * USUAL_POINTS[size] * work, _WORK[size], MOST_WORK))
     too_long = NotApplicable(f"a grid over {names} would take too long with this many observations.")
     if _POINTS_OF_A_SEARCH * size * work > MOST_WORK:
         raise too_long
-    with target.allowance(MOST_WORK):
-        search = ModeSearch(target)
-    if search.surrogate is None and USUAL_POINTS[size] * work > target.work_left:
+    with integrand.allowance(MOST_WORK):
+        search = ModeSearch(integrand)
+    if search.surrogate is None and USUAL_POINTS[size] * work > integrand.work_left:
         raise too_long
-    target.work_left *= patience
-    if size == 1 and not search.hills.is_complete:
+    integrand.work_left *= patience
+    if size == 1 and not search.modes.is_complete:
         raise NotApplicable(f"the density of {names} has too many hills to follow.")
     refuse_endless_ridge(search)
     for strictness in (1, 10):
-        quadrature = Quadrature(search, [checked(Nest(search, axis, strictness)) for axis in target.axes])
-        rounding = 3 * search.noise
-        if (
-            quadrature.error < _WORST_ERROR + rounding
-            and quadrature.disagreement < _WORST_DISAGREEMENT + rounding
-        ):
+        quadrature = Quadrature(search, [checked(Nest(search, axis, strictness)) for axis in integrand.axes])
+        error, rounding = quadrature.error, 3 * search.noise
+        if error < _WORST_ERROR + rounding and quadrature.disagreement < _WORST_DISAGREEMENT + rounding:
             return quadrature
-    raise NotApplicable(
-        f"the integral over {names} has an error of {quadrature.error:.1g}, which is too large."
-    )
+    raise NotApplicable(f"the integral over {names} has an error of {error:.1g}, which is too large.")

@@ -17,7 +17,7 @@ DEGREE = 8
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 GAPS = np.diff(NODES)[:, None]
 # The Gauss rule integrates the exponential of a polynomial to six digits if it spans no more than this,
-# or twice this on the flank of a hill.
+# or twice this on the flank of a peak.
 WIDEST_SPAN = 32.0
 _ROUGHEST = 0.3
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, DEGREE))
@@ -81,18 +81,14 @@ class Panels:
         points[-1] = self.right  # Rounding must not carry it across a jump.
         return points
 
-    def refined(self, segments: int) -> Array:
-        """The log density at the ends of equal segments."""
+    def shares(self, segments: int) -> tuple[Array, Array]:
+        """The log density at the ends of equal segments, and the share of each panel's mass in each."""
         polynomial, straight = _refiners(segments)
         top = np.maximum(self.logs.max(axis=0), _NOTHING)
         relative = np.maximum(self.logs - top, _NOTHING)
         logs = polynomial @ relative
         logs[:, ~self.smooth] = straight @ relative[:, ~self.smooth]
-        return logs + top
-
-    def shares(self, segments: int) -> tuple[Array, Array]:
-        """The refined log density, and the share of each panel's mass in each of those segments."""
-        logs = self.refined(segments)
+        logs += top
         heights = _mean_heights(logs - logs.max(axis=0))
         return logs, heights / heights.sum(axis=0)
 

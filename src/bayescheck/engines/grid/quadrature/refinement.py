@@ -26,18 +26,18 @@ class Accuracy:
     tolerance: float
     noise: float
     """The rounding error of the log density, below which splitting is in vain."""
-    has_several_hills: bool
-    """Between hills the log density is not concave, so every peak is followed, however low it seems."""
+    is_multimodal: bool
+    """Between modes the log density is not concave, so every peak is followed, however low it seems."""
     largest: float = -np.inf
     """The log of the largest contribution so far. Lines far below it are done roughly."""
 
 
 @dataclass(frozen=True)
-class Integrand:
+class LineIntegrand:
     """Each callable takes the numbers of lines, and coordinates along them that broadcast with those."""
 
     log_density: Callable[[Array, Array, Callable[[], tuple[Array, Array]]], tuple[Array, Array | None]]
-    """Gives relative errors too, if it is an integral. Then it asks for each point's weight and emphasis."""
+    """If it is itself an integral, it asks for each point's weight and emphasis, and gives errors too."""
     log_weight: Array
     """Roughly what each line counts for in the whole integral."""
     emphasis: Array
@@ -49,25 +49,23 @@ class Integrand:
 
 
 class Refinement:
-    def __init__(self, integrand: Integrand, ruler: Ruler, accuracy: Accuracy) -> None:
+    def __init__(self, integrand: LineIntegrand, ruler: Ruler, accuracy: Accuracy) -> None:
         self.integrand, self.ruler, self.accuracy = integrand, ruler, accuracy
 
     def run(self, edges: Array) -> Lines:
         """Start from panels between `edges`: coordinates, (lines, edges), sorted, with NaN last."""
         t = self.ruler.t(np.arange(len(edges))[:, None], edges)
         line, column = np.nonzero(t[:, 1:] > t[:, :-1])
-        lines = Lines(
-            self.ruler, [], np.full(len(t), -np.inf), np.full(len(t), np.inf), np.zeros(len(t), bool)
-        )
+        count = len(edges)
+        lines = Lines(self.ruler, [], np.full(count, -np.inf), np.full(count, np.inf), np.zeros(count, bool))
         if not len(line):
             return lines
         panels = self._measured(line, t[line, column], t[line, column + 1])
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             to_split, reach = self._judge(panels, lines)
             starts = starts_of(panels.line)
-            is_busy = np.logical_or.reduceat(to_split | ~np.isnan(reach).all(axis=0), starts) & (
-                rounds_left > 0
-            )
+            is_unfinished = to_split | ~np.isnan(reach).all(axis=0)
+            is_busy = np.logical_or.reduceat(is_unfinished, starts) & (rounds_left > 0)
             busy = np.repeat(is_busy, np.diff(starts, append=len(panels)))
             lines.parts.append(panels.take(np.flatnonzero(~busy)) if busy.any() else panels)
             if not busy.any():
@@ -82,9 +80,8 @@ class Refinement:
         x, log_stretch = self.ruler.coordinate(line, t), self.ruler.log_stretch(line, t)
 
         def standing() -> tuple[Array, Array]:
-            log_weight = (
-                integrand.log_weight[line] + log_stretch + np.log(np.minimum(right - left, 1) / DEGREE)
-            )
+            log_step = np.log(np.minimum(right - left, 1) / DEGREE)
+            log_weight = integrand.log_weight[line] + log_stretch + log_step
             return log_weight, integrand.emphasis[line] + self._tail_emphasis(x)
 
         logs, errors = integrand.log_density(line, x, standing)
@@ -119,7 +116,7 @@ class Refinement:
         log_error = panels.log_mass + np.log(np.maximum(panels.roughness - 3 * accuracy.noise, 0))
         rough = np.flatnonzero(~panels.smooth)
         highest, is_peak = ceilings(panels, rough)
-        has_room = self._has_room(panels.line, panels.left, panels.right)
+        has_room = self._has_room(panels)
         top = panels.logs[:, rough].max(axis=0)
         highest = np.where(has_room[rough], np.where(highest < np.inf, highest, top + _UNDERFLOW), top)
         bounds = highest + np.log(GAPS * panels.width[rough])
@@ -134,10 +131,9 @@ class Refinement:
         to_split = urgency > np.repeat(allowed, lengths)
         spikes = np.where(is_peak & (panels.switch[rough] < 0), bounds, -np.inf).max(axis=0) + _SPIKE
         to_split[rough] |= spikes > np.repeat(whole, lengths)[rough]
-        to_split |= (panels.switch >= 0) & (
-            self.integrand.splits_at_every_branch | (panels.log_mass == -np.inf)
-        )
-        if accuracy.has_several_hills:
+        seeks_switch = self.integrand.splits_at_every_branch | (panels.log_mass == -np.inf)
+        to_split |= (panels.switch >= 0) & seeks_switch
+        if accuracy.is_multimodal:
             to_split[rough] |= (spikes > -np.inf) & np.repeat(deficit < _SPIKE, lengths)[rough]
         to_split &= has_room
 
@@ -152,8 +148,9 @@ class Refinement:
         lines.error[line] = np.where(log_mass > -np.inf, np.exp(np.fmin(log_error - log_mass, 20)), 0)
         return to_split, reach
 
-    def _has_room(self, line: Array, left: Array, right: Array) -> Array:
-        """Whether floating point can still tell a panel's nodes apart."""
+    def _has_room(self, panels: Panels) -> Array:
+        """Whether floating point can still tell each panel's nodes apart."""
+        line, left, right = panels.line, panels.left, panels.right
         low, high = self.ruler.coordinate(line, left), self.ruler.coordinate(line, right)
         return (high - low > 1e-14 * np.abs(low)) & (right - left > 1e-14 * np.maximum(np.abs(left), 0.1))
 
@@ -182,9 +179,7 @@ class Refinement:
         lefts[:, 0], rights[:, 0], lefts[:, 4], rights[:, 4] = reach[0], panels.left, panels.right, reach[1]
         chosen = np.flatnonzero(to_split)
         split = panels.take(chosen)
-        low, high = (
-            np.where(share < 1, split.left + share * split.width, split.right) for share in cuts(split)
-        )
+        low, high = (np.where(cut < 1, split.left + cut * split.width, split.right) for cut in cuts(split))
         switching = np.flatnonzero(split.switch >= 0)
         if len(switching):
             low[switching], high[switching] = self._either_side_of_switch(split.take(switching))

@@ -12,7 +12,7 @@ from bayescheck.conjugacy.blocks import ConjugateBlock
 from bayescheck.conjugacy.states import all_states, state_count
 from bayescheck.engines.grid.axes import axes_of, fixed_transform, has_fixed_support
 from bayescheck.engines.grid.branches import Branches, model_branches
-from bayescheck.engines.grid.layout import Layout, axis_count
+from bayescheck.engines.grid.layout import Layout
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import (
     Array,
@@ -59,22 +59,20 @@ def _magnitude(sums: list[Expression]) -> Expression:
     for node in walk(sums):
         if shapes := operands_of(node, "betaln"):
             # SciPy subtracts log gammas, unless one shape is a million times the other.
-            larger = apply(np.maximum, *shapes)
-            sizes.append(
-                sum_along(where(larger < 1e6 * apply(np.minimum, *shapes), 30 * larger, 0), node.dims)
-            )
+            larger, smaller = apply(np.maximum, *shapes), apply(np.minimum, *shapes)
+            sizes.append(sum_along(where(larger < 1e6 * smaller, 30 * larger, 0), node.dims))
     return add_up(sizes)
 
 
 class Integrand:
+    """The density that is integrated in a layout, with a count of the work spent on it."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout, self.size, model = layout, layout.size, layout.model
-        density = Unconstrained(
-            {v: fixed_transform(v) for v in layout.continuous},
-            set(filter(has_fixed_support, layout.continuous)),
-        )
+        self._fitted = set(filter(has_fixed_support, layout.continuous))
+        density = Unconstrained({v: fixed_transform(v) for v in layout.continuous}, self._fitted)
         self.transforms, self.rewrite, self._simplify = density.transforms, density.rewrite, density.simplify
-        self.axes = axes_of(layout.continuous, [axis_count(variable) for variable in layout.continuous])
+        self.axes = axes_of(layout.continuous)
         self.states, self.state_count = all_states(layout.finite), state_count(layout.finite)
 
         self._absorbed = [statement for block in layout.blocks for statement in block.statements]
@@ -91,9 +89,7 @@ class Integrand:
         # The prior of a variable on the grid may lie in a block, but its Jacobian does not.
         jacobians = [self._jacobian(variable) for variable in layout.continuous if variable in self._absorbed]
         priors = self._sums([*(self.terms[v] for v in layout.continuous if v in self.terms), *jacobians])
-        rest = self._sums(
-            [term for statement, term in self.terms.items() if statement not in layout.continuous]
-        )
+        rest = self._sums([term for s, term in self.terms.items() if s not in layout.continuous])
         self._outputs = [self._simplify(add_up(priors + rest)), self._simplify(_magnitude(priors + rest))]
         self._density = BatchedProgram(self._outputs)
         weak_prior = _WEAK_PRIOR * np.arcsinh(add_up(priors))
@@ -122,7 +118,7 @@ class Integrand:
             cases = [condition] if memberships is None else memberships.with_each_choice(condition)
             return [case for case in map(self.rewrite, cases) if on_the_grid(case) and not integrated(case)]
 
-        fitted = {variable.name for variable in self.layout.continuous if has_fixed_support(variable)}
+        fitted = {variable.name for variable in self._fitted}
         return model_branches(dict.fromkeys([*self.terms, *self._absorbed]), as_evaluated, fitted)
 
     @cached_property
@@ -144,17 +140,15 @@ class Integrand:
     def natural(self, points: Array, state: Array) -> dict[str, Array]:
         """As `values`, but with the unknowns on their own scales."""
         values = self.values(points, state)
-        return {name: values[name] for name in self.states} | dict(
-            zip(self.transforms, self._natural(values), strict=True)
-        )
+        natural = dict(zip(self.transforms, self._natural(values), strict=True))
+        return {name: values[name] for name in self.states} | natural
 
     def spend(self, work: float) -> None:
         self.work_left -= work
         self.work_done += work
         if self.work_left < 0:
-            raise NotApplicable(
-                f"the integral over {self.layout.names} does not settle within the work allowed."
-            )
+            names = self.layout.names
+            raise NotApplicable(f"the integral over {names} does not settle within the work allowed.")
 
     @contextmanager
     def allowance(self, work: float) -> Iterator[None]:
@@ -167,9 +161,8 @@ class Integrand:
 
     def _run(self, batched: BatchedProgram, points: Array, state: Array, overhead: float) -> Array:
         count = math.prod(points.shape[1:])
-        self.spend(
-            (batched.cells + overhead) * count + _WORK_OF_A_CALL * batched.calls * -(-count // batched.step)
-        )
+        calls = batched.calls * math.ceil(count / batched.step)
+        self.spend((batched.cells + overhead) * count + _WORK_OF_A_CALL * calls)
         return batched.rows(self.values(points, state), count)
 
     def log_density(self, points: Array, state: Array) -> Array:
@@ -210,11 +203,8 @@ class Integrand:
         """Whether a step of the calculation is about to overflow or lose its digits at any point."""
         read = [self.rewrite(part) for v in self._absorbed for part in v.distribution.operands]
         integrated = dependence_on(v.name for v in self._absorbed if v.name not in self.transforms)
-        nodes = [
-            node
-            for node in walk([*self._outputs, *read])
-            if node.children and not node.along and not integrated(node)
-        ]
+        steps = walk([*self._outputs, *read])
+        nodes = [node for node in steps if node.children and not node.along and not integrated(node)]
         *arrays, magnitude = Program([*nodes, self._outputs[1]])(self.values(points, state))
         for node, sizes in zip(nodes, map(np.abs, arrays), strict=True):
             is_extreme = (sizes > 1e140) & (sizes < np.inf) | (sizes < 1e-140) & (sizes > 0)
