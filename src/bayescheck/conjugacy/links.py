@@ -44,6 +44,8 @@ class NoLink(Exception):
 
 
 class Monomial(NamedTuple):
+    """`scale * unknown[cell] ** power`."""
+
     scale: Expression
     cell: Expression
     power: Expression

@@ -40,12 +40,12 @@ class Rule:
     words: str
     """The update in a sentence, for the derivation."""
     priors: Mapping[str, Callable[..., tuple[Operand, ...] | None]]
-    """From a prior's canonical parameters to those of `family`, if it is of the family."""
+    """Converts a prior's canonical parameters to those of `family`, if it is of the family."""
     likelihoods: Mapping[str, Likelihood]
     inner_point: Callable[..., Operand]
     """A point in the bulk of the posterior, at which the evidence is worked out."""
     predictives: Mapping[str, Callable[..., Frozen]] = field(default_factory=dict)
-    """From the posterior of the likelihood's parameter, and its other parameters, to a new observation's."""
+    """Gives the posterior predictive, from the posterior of the likelihood's parameter and its others."""
     inside: tuple[float, float] = (1e-300, 1e300)
     """Draws are kept within these, so that none rounds to an edge of the support."""
     mirrored: bool = False

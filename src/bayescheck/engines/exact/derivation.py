@@ -31,7 +31,7 @@ _MOST_SHOWN = 6
 
 @dataclass(frozen=True)
 class Derivation:
-    """Worked out when it is called. It pickles as its steps, without the solved network."""
+    """Call it for the steps of the derivation. It pickles as those, without the solved network."""
 
     network: Network
     expansions: Sequence[BetaMixtureExpansion]

@@ -84,7 +84,7 @@ class Axis:
         return lambda u: batched.rows({_X.name: u}, len(u))[0]
 
     def careful_function(self, expression: Expression) -> Callable[[Array], Array]:
-        """Slower than `function`, but right next to a bound, and NaN where a condition is undefined."""
+        """A slower `function` that is accurate next to a bound, and NaN where a condition is undefined."""
         program = CarefulProgram([CarefulSimplifier()(self._in_coordinate(expression))])
         return lambda u: np.broadcast_to(floats(program({_X.name: u})[0]).ravel(), len(u))
 

@@ -138,7 +138,7 @@ class Integrand:
         return values
 
     def natural(self, points: Array, state: Array) -> dict[str, Array]:
-        """As `values`, but with the unknowns on their own scales."""
+        """The unknowns by name and on their own scales, as one flat batch."""
         values = self.values(points, state)
         natural = dict(zip(self.transforms, self._natural(values), strict=True))
         return {name: values[name] for name in self.states} | natural
@@ -166,7 +166,7 @@ class Integrand:
         return batched.rows(self.values(points, state), count)
 
     def log_density(self, points: Array, state: Array) -> Array:
-        """Minus infinity where the point is impossible, or where its terms cancel to mere rounding error."""
+        """The log density: minus infinity where it is impossible, or its terms cancel to rounding error."""
         return self._log_density(self._density, points, state)
 
     def weakened_log_density(self, points: Array, state: Array) -> Array:

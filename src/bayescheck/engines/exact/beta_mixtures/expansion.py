@@ -212,7 +212,7 @@ class BetaMixtureExpansion:
         return [[_sum_of(form, cells) if form.any() else None for form in forms] for forms, cells in kinds]
 
     def _hidden_chances(self, kind: Sum, states: list[Sum | None]) -> Array:
-        """Each state's weight is the evidence with one patient of the kind held in it."""
+        """The posterior of a patient's hidden state, from the evidence with one patient held in each."""
         own, sums = next(part for part in self._parts if kind in part[1])
         fewer = [replace(one, count=one.count - (one is kind)).among(own) for one in sums]
         rest = Product(fewer, len(own)).multiplied()

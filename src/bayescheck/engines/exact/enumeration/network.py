@@ -27,7 +27,7 @@ _MOST_PREDICTED_VALUES = 1500
 
 
 class Network:
-    """Making one declines quickly or promises an answer; the tables are filled in on first use."""
+    """Factors over finite cells. One that is too large is declined at once; tables are filled on use."""
 
     def __init__(self, model: Model, unknowns: Sequence[Random]) -> None:
         """`unknowns` must share no statement with the model's other unknowns."""

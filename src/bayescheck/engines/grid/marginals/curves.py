@@ -100,7 +100,7 @@ class Curve:
         return np.minimum(self.below, self.above) > 1e-5
 
     def mode(self, error: float) -> float:
-        """NaN for a plateau, for twin peaks, and for a density that is infinite at both ends."""
+        """The highest point; NaN for a plateau, twin peaks, or a density that is infinite at both ends."""
         chosen = np.flatnonzero(self._resolved)
         u, x, below = self.u[chosen], self.x[chosen], self.below[chosen]
         heights = self.log_density[chosen] - self.axis.log_slope(u)

@@ -109,6 +109,8 @@ class Tail:
 
 @dataclass(frozen=True)
 class Tails:
+    """The marginal of one axis with both its tails, which together give its moments."""
+
     nest: Nest
     curve: Curve
 

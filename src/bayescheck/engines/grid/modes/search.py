@@ -21,6 +21,8 @@ USUAL_POINTS = {1: 1_000, 2: 40_000, 3: 800_000}
 
 
 class ModeSearch:
+    """The modes of an integrand, its rounding noise, and a surrogate for it if it is costly."""
+
     def __init__(self, integrand: Integrand) -> None:
         self.integrand, self.branches = integrand, integrand.branches
         self.may_be_improper = not all(variable.is_proper for variable in integrand.layout.continuous)

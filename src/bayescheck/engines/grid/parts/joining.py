@@ -61,7 +61,7 @@ class Joined(Marginal):
 
 
 def join(model: Model, solved: Sequence[tuple[Part, Posterior]]) -> Posterior:
-    """Each posterior must have as many draws as the others, made independently of theirs."""
+    """Join the parts' posteriors, which must have equally many draws, made independently."""
     posteriors = [posterior for _, posterior in solved]
     evidences = [p.log_evidence for p in posteriors if p.log_evidence is not None]
     has_evidence = len(evidences) == len(posteriors)

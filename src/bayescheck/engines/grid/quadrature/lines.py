@@ -18,6 +18,8 @@ _SEGMENTS = 32
 
 @dataclass(frozen=True)
 class Ruler:
+    """The map between t and each line's coordinate."""
+
     centre: Array
     scale: Array
 

@@ -34,7 +34,7 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class LineIntegrand:
-    """Each callable takes the numbers of lines, and coordinates along them that broadcast with those."""
+    """A density on many lines. Callables take line numbers, and coordinates that broadcast with them."""
 
     log_density: Callable[[Array, Array, Callable[[], tuple[Array, Array]]], tuple[Array, Array | None]]
     """If it is itself an integral, it asks for each point's weight and emphasis, and gives errors too."""
