@@ -20,7 +20,7 @@ _FALSE_SUSPICIONS = 0.02
 
 def is_full(fit: Fit) -> bool:
     """Whether the fit has all the independent draws that memory allows."""
-    return fit.posterior.draws.layout == "independent" and fit.posterior.draws.count < fit.settings.ess
+    return fit.posterior.draws.arrangement == "independent" and fit.posterior.draws.count < fit.settings.ess
 
 
 @dataclass(frozen=True)

@@ -13,25 +13,13 @@ from bayescheck.results.marginals import Finite
 _MOST_TABULATED = 20_000_000
 
 
-def domain_size(variable: Random) -> int:
-    lower, upper = variable.node.span
-    return int(upper - lower) + 1 if variable.labels is None else len(variable.labels)
-
-
-def domain(variable: Random) -> Array:
-    """The values that one cell of a finite variable can take, in ascending order."""
-    if variable.labels is not None:
-        return np.sort(variable.labels.values)
-    return variable.node.span[0] + np.arange(domain_size(variable), dtype=float)
-
-
 def state_count(variables: Sequence[Random]) -> int:
-    return math.prod(domain_size(variable) ** cell_count(variable.dims) for variable in variables)
+    return math.prod(variable.value_count ** cell_count(variable.dims) for variable in variables)
 
 
 def all_states(variables: Sequence[Random]) -> dict[str, Array]:
     """Every joint state, along the batch axis."""
-    domains = [domain(variable) for variable in variables for _ in range(cell_count(variable.dims))]
+    domains = [variable.values for variable in variables for _ in range(cell_count(variable.dims))]
     states, stride = np.empty((len(domains), state_count(variables))), 1
     for row, values in zip(states[::-1], domains[::-1], strict=True):
         row[:] = values[np.arange(len(row)) // stride % len(values)]

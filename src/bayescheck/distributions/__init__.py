@@ -5,15 +5,3 @@ from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import FAMILIES, Family
 from bayescheck.distributions.frozen import Frozen
 from bayescheck.distributions.wrappers import Truncated
-
-__all__ = [
-    "FAMILIES",
-    "Distribution",
-    "Family",
-    "Frozen",
-    "Truncated",
-    "compound",
-    "continuous",
-    "discrete",
-    "vectors",
-]

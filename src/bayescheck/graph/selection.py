@@ -203,3 +203,14 @@ def sum_by(groups: Array, amounts: Array, count: int) -> Array:
     return np.bincount((groups * batch + np.arange(batch)).ravel(), amounts.ravel(), count * batch).reshape(
         count, batch
     )
+
+
+def sum_into(amounts: Expression, dims: Dims, positions: Array, target: Dims) -> Expression:
+    """Add each cell of `dims` to the cell of `target` at its flat position, if that is not negative."""
+    if set(target) <= set(dims):
+        own = flattened(aligner(target, dims)(numbered(target)[..., None]), dims)[:, 0]
+        if not target or np.array_equal(positions, own):
+            return sum_along(amounts, [dim for dim in dims if dim not in target])
+    return Scatter(
+        amounts, Constant(np.where(positions < 0, np.nan, positions).reshape(shape_of(dims)), dims), target
+    )

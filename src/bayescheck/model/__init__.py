@@ -2,5 +2,3 @@
 
 from bayescheck.model.model import Model
 from bayescheck.model.statements import Derived, Question, Random, Requirement
-
-__all__ = ["Derived", "Model", "Question", "Random", "Requirement"]

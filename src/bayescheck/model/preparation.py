@@ -110,7 +110,9 @@ def collapse_rows(model: Model) -> Model:
     return replace(
         model,
         random={name: _collapsed(variable) for name, variable in model.random.items()},
-        requirements=tuple(replace(r, condition=_distinct(r.condition)) for r in model.requirements),
+        requirements=tuple(
+            replace(r, condition=distinct_cells(r.condition, r.plate)[0]) for r in model.requirements
+        ),
     )
 
 
@@ -127,13 +129,14 @@ def _collapsed(variable: Random) -> Random:
     return replace(distinct, counts=counts.astype(float))
 
 
-def _distinct(condition: Expression) -> Expression:
-    if (size := cell_count(condition.dims)) < COLLAPSE_FROM:
-        return condition
-    every = Dim("cell", np.arange(size))
-    if (found := _kinds([flat_cells(condition, condition.dims, every)], every)) is None:
-        return condition
-    return flat_cells(condition, condition.dims, Dim("required_case", np.sort(found[0])))
+def distinct_cells(expression: Expression, dims: Dims) -> tuple[Expression, Dims, Expression]:
+    """One cell of each kind that the constants tell apart, the dims that they lie along, their counts."""
+    every = Dim("cell", np.arange(cell_count(dims)))
+    if len(every) < COLLAPSE_FROM or (found := _kinds([flat_cells(expression, dims, every)], every)) is None:
+        return expression, dims, Constant(1)
+    order = np.argsort(found[0])
+    cases = Dim("case", found[0][order])
+    return flat_cells(expression, dims, cases), (cases,), Constant(found[1][order], (cases,))
 
 
 def flat_cells(expression: Expression, dims: Dims, onto: Dim) -> Expression:

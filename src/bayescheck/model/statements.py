@@ -106,6 +106,18 @@ class Random:
         return self.observed is not None and self.missing_count < self.observed.size
 
     @property
+    def value_count(self) -> int:
+        """How many values one cell of a finite variable can take."""
+        return int(self.node.span[1] - self.node.span[0]) + 1 if self.labels is None else len(self.labels)
+
+    @property
+    def values(self) -> Array:
+        """The values that one cell of a finite variable can take, in ascending order."""
+        if self.labels is not None:
+            return np.sort(self.labels.values)
+        return self.node.span[0] + np.arange(self.value_count, dtype=float)
+
+    @property
     def is_finite(self) -> bool:
         return self.discrete and all(map(math.isfinite, self.node.span))
 

@@ -22,7 +22,7 @@ class Draws:
 
     values: Mapping[str, Array]
     count: int
-    layout: Arrangement = "independent"
+    arrangement: Arrangement = "independent"
     runs: int = 4
     stats: Mapping[str, Array] = field(default_factory=dict)
     """One number for each draw, for `sample_stats`."""
@@ -36,12 +36,12 @@ class Draws:
     @property
     def chains(self) -> int:
         """How many chains ArviZ is shown. Walkers are laid end to end in four."""
-        return 4 if self.layout == "walkers" else self.runs
+        return 4 if self.arrangement == "walkers" else self.runs
 
     @cached_property
     def efficiency(self) -> float:
         """Effective draws for each draw, at most 1: the least among the first cells of a few variables."""
-        if self.layout == "independent" or not self.values:
+        if self.arrangement == "independent" or not self.values:
             return 1.0
         series = np.array([x.reshape(-1, self.count)[0] for x in list(self.values.values())[:8]], float)
         above = series > np.median(series, axis=1, keepdims=True)
@@ -62,10 +62,10 @@ class Draws:
 
     def standard_error(self, series: Array) -> Array:
         """The Monte Carlo error of the mean of `series` along its last axis, which has one entry a draw."""
-        if self.layout == "independent":
+        if self.arrangement == "independent":
             return series.std(axis=-1) / np.sqrt(self.count)
         by_run = series.reshape(*series.shape[:-1], self.runs, -1)
-        if self.layout == "walkers":
+        if self.arrangement == "walkers":
             return by_run.mean(axis=-1).std(axis=-1, ddof=1) / np.sqrt(self.runs)
         from arviz_stats.base import array_stats
 

@@ -176,11 +176,8 @@ class Marginaliser:
 
 def listed_values(variable: Random) -> Array | None:
     """Every value of a discrete variable that has few."""
-    lowest, highest = variable.node.span
-    if variable.labels is not None:
-        return np.sort(variable.labels.values)
-    is_short = variable.discrete and not variable.event_dims and highest - lowest < MOST_VALUES
-    return np.arange(lowest, highest + 1, dtype=float) if is_short else None
+    is_short = variable.is_finite and not variable.event_dims and variable.value_count <= MOST_VALUES
+    return variable.values if is_short or variable.labels is not None else None
 
 
 def _is_node_of(node: Expression, variable: Random) -> bool:

@@ -122,7 +122,7 @@ def share_errors(series: Array, values: Array, shares: Array, draws: Draws) -> A
     errors = np.sqrt(shares * (1 - shares) / draws.count)
     if shares.size > _MOST_SHARES_MEASURED:
         errors /= math.sqrt(draws.efficiency)
-    elif draws.layout != "independent":
+    elif draws.arrangement != "independent":
         for index, value in enumerate(values):
             if (varies := errors[:, index] > 0).any():
                 errors[varies, index] = draws.standard_error(series[varies] == value)

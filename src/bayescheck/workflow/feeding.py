@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing, quoted
-from bayescheck.frontends.spec.binding.scope import Scope, all_labels
+from bayescheck.frontends.spec.binding.namespace import Namespace, all_labels
 from bayescheck.frontends.spec.given import GIVEN
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array, Dim, aligner, shape_of
@@ -144,17 +144,19 @@ def _in_order(columns: list[Datum]) -> Array:
 
 def _column(spec: Spec, dim: Dim, name: str, *, search: bool = True) -> Datum | None:
     """The data of this name along `dim`, in the order of its labels. `search` takes in unused columns."""
-    scope = Scope(spec.document, spec.data, spec.tables)
-    if name in scope.inline:
-        return scope.aligned(scope.inline[name]) if scope.inline[name].dims == (dim.name,) else None
+    namespace = Namespace(spec.document, spec.data, spec.tables)
+    if name in namespace.inline:
+        return (
+            namespace.aligned(namespace.inline[name]) if namespace.inline[name].dims == (dim.name,) else None
+        )
     if (table := spec.tables.get(dim.name)) is None:
         return None
     if name in table.columns:
-        return scope.aligned(table.columns[name])
+        return namespace.aligned(table.columns[name])
     if not search or (column := table.column(name)) is None:
         return None
     report_merged([column], ())
-    return scope.aligned(column)
+    return namespace.aligned(column)
 
 
 def _columns(spec: Spec, dims: Mapping[str, Dim], name: str) -> dict[Dim, Datum]:

@@ -15,7 +15,7 @@ from tests.specs import assert_mean, fitted, model_of
 
 def assert_means(model, **truths):
     fit = fitted(model, "pymc")
-    assert fit.posterior.draws.layout == "independent"
+    assert fit.posterior.draws.arrangement == "independent"
     for name, truth in truths.items():
         assert_mean(fit, fit.posterior.draws.values[name], truth)
 

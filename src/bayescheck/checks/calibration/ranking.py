@@ -154,7 +154,7 @@ def _rank(fit: Fit, truth: Mapping[str, Array], rng: np.random.Generator) -> Ran
 def _effective_draws(draws: Draws, names: list[str]) -> int:
     """How many evenly spaced draws are nearly independent. Dependent ones would make the ranks U-shaped."""
     count = min(draws.count, MOST_DRAWS_RANKED)
-    if draws.layout == "independent":
+    if draws.arrangement == "independent":
         return count
     series = np.array([draws.values[name].reshape(-1, draws.count)[0] for name in names])
     middle = np.median(series, axis=1, keepdims=True)

@@ -40,7 +40,7 @@ class Sample:
         errors = [known.error for known in marginals if known.error is not None]
         return cls(
             values.reshape(-1, values.shape[-1]),
-            posterior.draws.layout == "independent",
+            posterior.draws.arrangement == "independent",
             marginal,
             _QUADRATURE_SLACK + max(errors) if errors else 0.0,
             fit.engine == THEIRS,

@@ -77,7 +77,7 @@ def _poor_coverage(fit: Fit, draws: Array, others: Array, is_discrete: bool) -> 
     where, chains = named(fit.engine), draws.reshape(fit.posterior.draws.runs, -1)
     is_still = (chains == chains[:, :1]).all(axis=1)
     is_stuck = is_still & ~np.isin(chains[:, 0], _common_values(others))
-    if fit.posterior.draws.layout == "chains" and is_stuck.any():
+    if fit.posterior.draws.arrangement == "chains" and is_stuck.any():
         text = f"The likely cause is a stuck chain: {is_still.sum()} of {len(chains)} in {where} never move."
         return Cause("stuck chain", text, fit.engine)
     draws, others = np.sort(draws[np.isfinite(draws)]), others[np.isfinite(others)]

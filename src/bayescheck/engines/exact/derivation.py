@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
-from bayescheck.conjugacy.states import domain
 from bayescheck.conjugacy.updates import ConjugateUpdate
 from bayescheck.distributions.frozen import short_number
 from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion, Sum
@@ -170,7 +169,7 @@ def _bayes_table(
 ) -> Step:
     shown = np.sort(np.argsort(-posterior, kind="stable")[:_MOST_ROWS])
     over = variable.over
-    labels = map(str, over.labels[shown]) if over else map(short_number, domain(variable)[shown])
+    labels = map(str, over.labels[shown]) if over else map(short_number, variable.values[shown])
     columns = {"posterior": np.log(posterior)}
     text = f"`{key}` is enumerated, with all other unknowns summed or integrated out."
     if prior is not None:

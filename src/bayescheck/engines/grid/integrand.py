@@ -70,7 +70,9 @@ class Integrand:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.size, model = layout, layout.size, layout.model
         self._fitted = set(filter(has_fixed_support, layout.continuous))
-        density = Unconstrained({v: fixed_transform(v) for v in layout.continuous}, self._fitted)
+        density = self.density = Unconstrained(
+            {v: fixed_transform(v) for v in layout.continuous}, self._fitted
+        )
         self.transforms, self.rewrite, self._simplify = density.transforms, density.rewrite, density.simplify
         self.axes = axes_of(layout.continuous)
         self.states, self.state_count = all_states(layout.finite), state_count(layout.finite)
@@ -85,7 +87,7 @@ class Integrand:
             if s not in self._absorbed
         }
         if layout.memberships is not None:
-            self.terms[layout.memberships.statements[-1]] = density.rewritten(layout.memberships.term())
+            self.terms[list(layout.memberships.statements)[-1]] = density.rewritten(layout.memberships.term())
         # The prior of a variable on the grid may lie in a block, but its Jacobian does not.
         jacobians = [self._jacobian(variable) for variable in layout.continuous if variable in self._absorbed]
         priors = self._sums([*(self.terms[v] for v in layout.continuous if v in self.terms), *jacobians])

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
-from bayescheck.conjugacy.states import domain_size
 from bayescheck.engines.grid.branches import change_points
-from bayescheck.engines.grid.memberships import Memberships, find_memberships
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import cell_count
 from bayescheck.model import Model, Random
+from bayescheck.numeric.memberships import Memberships, find_memberships
 
 MOST_AXES = 3
 _MOST_STATES = {0: 1_000_000, 1: 5_000, 2: 256, 3: 8}
@@ -37,7 +36,7 @@ class Layout:
 
     @property
     def states(self) -> float:
-        return math.exp(min(sum(cell_count(v.dims) * math.log(domain_size(v)) for v in self.finite), 700))
+        return math.exp(min(sum(cell_count(v.dims) * math.log(v.value_count) for v in self.finite), 700))
 
     @property
     def is_within_limits(self) -> bool:

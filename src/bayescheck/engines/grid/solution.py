@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import log_expit
 
 from bayescheck.conjugacy.states import tabulated
 from bayescheck.engines.grid.explanation import explain
@@ -19,13 +18,13 @@ from bayescheck.engines.grid.quadrature.drawing import draw
 from bayescheck.engines.grid.quadrature.evidence import log_evidence
 from bayescheck.engines.grid.quadrature.orders import MOST_WORK, Quadrature, integrate
 from bayescheck.errors import NotApplicable, quoted
-from bayescheck.graph import Array, Expression, flattened, shape_of, variables_in, widest
+from bayescheck.graph import Array, Expression, flattened, variables_in, widest
 from bayescheck.model import Derived, Random
 from bayescheck.numeric.batches import batches
+from bayescheck.numeric.careful.edges import logs_and_logits
 from bayescheck.numeric.careful.extended import Numbers, floats, rearranged
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.results.completion import too_large_to_keep
-from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.marginals import Finite, Marginal
 from bayescheck.results.posterior import Posterior, Settings
@@ -69,9 +68,12 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
     points = quadrature.best.axis.to_model(list(ordered))
     quadrature.verify(points)
     draws = draws_with_logs(model, _values(integrand, points, state, rng), count)
+    logs, logits = logs_and_logits(
+        integrand.density, layout.continuous, integrand.values(points, state), draws.values
+    )
     return Posterior(
         "grid",
-        _with_unconstrained(draws, integrand, points),
+        replace(draws, logs={**draws.logs, **logs}, logits={**draws.logits, **logits}),
         marginals={name: marginal for name, marginal in marginals.items() if marginal is not None},
         answers={text: answer for text, answer in answers.items() if answer is not None},
         finite_moments=finite_moments,
@@ -106,23 +108,6 @@ def _values(
     if (memberships := integrand.layout.memberships) is not None:
         drawn |= memberships.draw(integrand.rewrite, integrand.values(points, state), rng, len(state))
     return drawn
-
-
-def _with_unconstrained(draws: Draws, integrand: Integrand, points: Array) -> Draws:
-    """Add the logs of positive unknowns and the logits of proportions, where their values lose digits."""
-    logs, logits = dict(draws.logs), dict(draws.logits)
-    for variable in integrand.layout.continuous:
-        axes = [axis for axis in integrand.axes if axis.variable is variable]
-        u = np.array([axis.from_model(points)[0] for axis in axes])
-        if any(axis.loses_digits(row).any() for axis, row in zip(axes, u, strict=True)):
-            shape, bounds = (*shape_of(variable.dims), -1), {(axis.lower, axis.upper) for axis in axes}
-            if bounds == {(0, 1)}:
-                logits[variable.name] = u.reshape(shape)
-            elif all(lower == 0 for lower, _ in bounds):
-                pairs = zip(axes, u, strict=True)
-                rows = [np.log(axis.upper) + log_expit(x) if axis.is_bounded else x for axis, x in pairs]
-                logs[variable.name] = np.reshape(rows, shape)
-    return replace(draws, logs=logs, logits=logits)
 
 
 def _marginal(quadrature: Quadrature, mixer: Mixer, variable: Random | Derived) -> Marginal | None:

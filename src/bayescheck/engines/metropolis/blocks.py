@@ -11,7 +11,6 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
-    Scatter,
     Variable,
     aligner,
     cell_count,
@@ -19,9 +18,9 @@ from bayescheck.graph import (
     fold,
     numbered,
     shape_of,
-    sum_along,
+    sum_into,
 )
-from bayescheck.graph.dependence import NONE, Dependence, least_and_greatest
+from bayescheck.graph.dependence import Dependence, least_and_greatest
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values, constant_value
@@ -125,29 +124,20 @@ class Block:
         return FullConditional(log_p, [x for x in fixed.values() if x.shape == (count,)]), changes
 
     def _by_unit(self, parts: list[Expression]) -> Expression:
-        """The parts summed within each unit. Those that do not lie along the units are scattered to them."""
+        """The parts summed within each unit."""
         numbers = Constant(numbered(self.unit_dims), self.unit_dims)
         spread = {c.name: constant_value(numbers, c.dims).astype(np.intp) for c in self.coordinates}
         dependence = Dependence(spread if self.unit_dims else {}, least_and_greatest)
-        aligned: list[Expression] = [Constant(np.zeros(numbers.value.shape), self.unit_dims)]
-        scattered: dict[Hashable, tuple[Constant, list[Expression]]] = {}
+        alike: dict[Hashable, tuple[Array, list[Expression]]] = {}
         for part in parts:
             units, has_others = dependence.sole([part], part.dims)
             if has_others.any():
                 raise NotIndependent
-            is_along = set(self.unit_dims) <= set(part.dims)
-            if not self.unit_dims or (
-                is_along and np.all(units == constant_value(numbers, part.dims).ravel())
-            ):
-                aligned.append(sum_along(part, [dim for dim in part.dims if dim not in self.unit_dims]))
-            elif np.any(units != NONE):
-                positions = Constant(
-                    np.where(units == NONE, np.nan, units).reshape(shape_of(part.dims)), part.dims
-                )
-                scattered.setdefault((part.dims, units.tobytes()), (positions, []))[1].append(part)
-        return add_up(
-            [*aligned, *(Scatter(add_up(group), at, self.unit_dims) for at, group in scattered.values())]
+            alike.setdefault((part.dims, units.tobytes()), (units, []))[1].append(part)
+        sums = (
+            sum_into(add_up(group), group[0].dims, units, self.unit_dims) for units, group in alike.values()
         )
+        return add_up([Constant(np.zeros(numbers.value.shape), self.unit_dims), *sums])
 
 
 def _hoisted(

@@ -12,7 +12,6 @@ from bayescheck.engines.metropolis.adaptation.starts import valid_starts
 from bayescheck.engines.metropolis.adaptation.tempering import temper
 from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
-from bayescheck.engines.metropolis.edges import logs_and_logits
 from bayescheck.engines.metropolis.evidence import log_evidence
 from bayescheck.engines.metropolis.modes.jumps import Jump, seed_modes, weigh_modes
 from bayescheck.engines.metropolis.modes.search import find_modes, may_conflict
@@ -22,6 +21,7 @@ from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
+from bayescheck.numeric.careful.edges import logs_and_logits
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -76,7 +76,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
     ess = count * length / max(mixing.tau, 1)
     state = _flattened(run)
     values = space.natural(state, count * length)
-    logs, logits = logs_and_logits(space, state, values)
+    logs, logits = logs_and_logits(space.density, model.unknowns, state, values)
     sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
     modes, missed = weigh_modes(space, jumps, state, rng)
     problem = (

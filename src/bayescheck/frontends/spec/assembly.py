@@ -13,7 +13,7 @@ from bayescheck.errors import BadInput, Place, listing
 from bayescheck.frontends.spec.binding.distributions import bind_distribution, refuse_stray_dims
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
-from bayescheck.frontends.spec.binding.scope import Scope
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.misreadings.misspellings import refuse_lost_observations
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
@@ -23,13 +23,13 @@ from bayescheck.model.model import Origin
 from bayescheck.tables.data import Datum
 
 
-def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
-    builder, defined = ModelBuilder(_InSpec(scope), **document.about), dict[str, Value]()
+def build_model(document: Document, namespace: Namespace, origin: Origin) -> Model:
+    builder, defined = ModelBuilder(_InSpec(namespace), **document.about), dict[str, Value]()
 
     def binder_at(place: Place, dims: Sequence[str] = ()) -> Binder:
-        return Binder(scope, defined, builder.constants, place, scope.dims(dims, place))
+        return Binder(namespace, defined, builder.constants, place, namespace.dims(dims, place))
 
-    for statement in _in_order(scope):
+    for statement in _in_order(namespace):
         add = _derived if statement.kind == "derived" else _random
         defined[statement.name] = add(statement, binder_at(statement.place, statement.dims), builder)
     for line in (statement for statement in document.statements if statement.kind == "require"):
@@ -39,7 +39,7 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
         given = None if ask.given is None else binder.number(ask.given)
         question = Question(ask.text, binder.number(ask.body), given, ask.place)
         builder.ask(question, is_probability=ask.is_probability)
-    refuse_lost_observations(builder.draft(), document, scope)
+    refuse_lost_observations(builder.draft(), document, namespace)
     return builder.build(origin)
 
 
@@ -47,10 +47,10 @@ def build_model(document: Document, scope: Scope, origin: Origin) -> Model:
 class _InSpec(Locator):
     """Points at the lines of a spec and the rows of its tables."""
 
-    scope: Scope
+    namespace: Namespace
 
     def label(self, dim: Dim, position: int) -> str:
-        return self.scope.describe(dim, position)
+        return self.namespace.describe(dim, position)
 
     def entry(self, name: str, dims: Dims) -> Place | None:
         datum = self._datum(name, dims)
@@ -61,7 +61,7 @@ class _InSpec(Locator):
         return None if datum is None or datum.rows is None else datum.locate(cell)
 
     def _datum(self, name: str, dims: Dims) -> Datum | None:
-        return self.scope.datum(name, [dim.name for dim in dims], Place("the data"))
+        return self.namespace.datum(name, [dim.name for dim in dims], Place("the data"))
 
 
 def _derived(statement: Statement, binder: Binder, builder: ModelBuilder) -> Value:
@@ -76,7 +76,7 @@ def _derived(statement: Statement, binder: Binder, builder: ModelBuilder) -> Val
 
 
 def _random(statement: Statement, binder: Binder, builder: ModelBuilder) -> Value:
-    name, datum = statement.name, binder.scope.datum(statement.name, statement.dims, statement.place)
+    name, datum = statement.name, binder.namespace.datum(statement.name, statement.dims, statement.place)
     distribution, note = bind_distribution(name, statement.body, binder)
     observed = None if datum is None else _observations(datum, distribution, binder)
     variable = builder.random(
@@ -85,12 +85,14 @@ def _random(statement: Statement, binder: Binder, builder: ModelBuilder) -> Valu
     return Value(variable.node, variable.over)
 
 
-def _in_order(scope: Scope) -> Iterator[Statement]:
-    statements = scope.statements
+def _in_order(namespace: Namespace) -> Iterator[Statement]:
+    statements = namespace.statements
     # An observed Categorical may share its name with its dim, which is then what other statements mean.
     sorter = TopologicalSorter(
         {
-            name: [used for used in names_in(statement.body) if used in statements and not scope.is_dim(used)]
+            name: [
+                used for used in names_in(statement.body) if used in statements and not namespace.is_dim(used)
+            ]
             for name, statement in statements.items()
         }
     )
@@ -103,7 +105,7 @@ def _in_order(scope: Scope) -> Iterator[Statement]:
 
 
 def _observations(datum: Datum, distribution: Distribution, binder: Binder) -> Array | None:
-    dims = binder.scope.dims_of(datum)
+    dims = binder.namespace.dims_of(datum)
     if set(dims) != set(binder.along):
         written = f"{datum.name}[{listing(dim.name for dim in dims)}]".removesuffix("[]")
         is_column = datum.rows is not None

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.frontends.spec.binding.scope import Scope, all_labels, list_shape, over_dims
+from bayescheck.frontends.spec.binding.namespace import Namespace, all_labels, list_shape, over_dims
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.frontends.spec.syntax.statements import items_of
@@ -55,10 +55,12 @@ class Groups:
     @cached_property
     def _free_dims(self) -> dict[str, Datum]:
         """The columns that give a dim its labels, so that each group has only those that it holds."""
-        scope = Scope(self.spec.document, self.spec.data, self.spec.tables)
+        namespace = Namespace(self.spec.document, self.spec.data, self.spec.tables)
         fixed = {*self.spec.document.dims, *self.spec.tables}
         columns = self.spec.tables[self.dim].columns
-        return {name: column for name, column in columns.items() if scope.is_dim(name) and name not in fixed}
+        return {
+            name: column for name, column in columns.items() if namespace.is_dim(name) and name not in fixed
+        }
 
     @property
     def are_interchangeable(self) -> bool:
@@ -130,13 +132,13 @@ def _rows_of(spec: Spec, dim: str, rows: Array) -> Spec:
 
 def _pinned(spec: Spec, dim: str) -> Spec:
     """List the labels of the dims that must be the same in every group, whichever of them it holds."""
-    scope = Scope(spec.document, spec.data, spec.tables)
-    data = {name: scope.datum(name, (), datum.place) or datum for name, datum in scope.inline.items()}
+    namespace = Namespace(spec.document, spec.data, spec.tables)
+    data = {name: namespace.datum(name, (), datum.place) or datum for name, datum in namespace.inline.items()}
     for datum in data.values():
-        scope.dims_of(datum)
+        namespace.dims_of(datum)
     names = {*_fixed_names(spec.document), *(name for datum in data.values() for name in datum.dims or ())}
     names &= spec.tables[dim].columns.keys() - spec.tables.keys()
-    dims = {name: found for name in sorted(names) if (found := scope.dim(name)) is not None}
+    dims = {name: found for name in sorted(names) if (found := namespace.dim(name)) is not None}
     return replace(spec, data=data, document=replace(spec.document, dims={**dims, **spec.document.dims}))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from bayescheck import limits
 from bayescheck.errors import BadInput, did_you_mean
 from bayescheck.frontends.spec.assembly import build_model
-from bayescheck.frontends.spec.binding.scope import Scope
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.given import GIVEN, given_datum
 from bayescheck.frontends.spec.misreadings.grand_totals import refuse_ungrouped_reductions
 from bayescheck.frontends.spec.misreadings.roles import refuse_observed_parameters
@@ -98,10 +98,10 @@ class Spec:
         return (self.document.file, *(table.file for table in self.tables.values()))
 
     def build(self) -> Model:
-        scope = Scope(self.document, self.data, self.tables)
-        model = build_model(self.document, scope, self)
-        refuse_observed_parameters(model, self.document, scope)
-        refuse_ungrouped_reductions(model, scope)
+        namespace = Namespace(self.document, self.data, self.tables)
+        model = build_model(self.document, namespace, self)
+        refuse_observed_parameters(model, self.document, namespace)
+        refuse_ungrouped_reductions(model, namespace)
         return model
 
     def with_data(self, data: Mapping[str, Any]) -> Model:

@@ -13,12 +13,7 @@ from bayescheck.graph import Array, aligner, cell_count, shape_of, slices, varia
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
-from bayescheck.numeric.propriety.states import (
-    MOST_WORK,
-    CellDensities,
-    FlatCells,
-    InfiniteMass,
-)
+from bayescheck.numeric.propriety.states import MOST_WORK, CellDensities, FlatCells, InfiniteMass
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

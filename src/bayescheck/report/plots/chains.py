@@ -77,7 +77,7 @@ def _draw_trace(cell: Cell, axes: Axes) -> None:
         name_labels(axes.yaxis, over, chains)
     elif cell.variable.integer and not share:
         axes.locator_params(axis="y", integer=True, min_n_ticks=1)
-    along = "draw (walkers end to end)" if cell.fit.posterior.draws.layout == "walkers" else "draw"
+    along = "draw (walkers end to end)" if cell.fit.posterior.draws.arrangement == "walkers" else "draw"
     caption(axes, f"{cell.key}, {cell.fit.engine}", along, share)
 
 

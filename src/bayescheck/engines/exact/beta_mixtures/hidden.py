@@ -12,7 +12,6 @@ from bayescheck.conjugacy.blocks import Group, log_terms
 from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.rules import BETA
-from bayescheck.conjugacy.states import domain
 from bayescheck.conjugacy.updates import uses_of, weight_of
 from bayescheck.distributions.vectors import draw_positions
 from bayescheck.engines.exact.beta_mixtures.polynomials import Expander, Polynomial, TooLarge, alike
@@ -121,7 +120,7 @@ class HiddenStates:
         by_cell = np.array(list(chances))[self._kind[self._patient_of_cell]]
         marginals: dict[str, Marginal] = {}
         for name, own in self.cells.slices.items():
-            values = domain(self.cells.variables[name])
+            values = self.cells.variables[name].values
             states = self._states.of_variable(name, np.arange(self._states.batch))
             table = np.einsum("cs,csv->cv", by_cell[own], states[..., None] == np.arange(len(values)))
             marginals[name] = Finite(values, table)

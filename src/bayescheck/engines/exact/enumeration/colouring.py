@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
-from bayescheck.conjugacy.states import domain, domain_size
 from bayescheck.engines.exact.enumeration.scopes import distinct_rows
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, cell_count, shape_of, slices
@@ -29,13 +28,13 @@ class FiniteCells(Cells):
     def __init__(self, variables: Iterable[Random]) -> None:
         super().__init__(variables)
         each = self.variables.values()
-        sizes = np.array([min(domain_size(variable), 2**62) for variable in each], dtype=np.int64)
+        sizes = np.array([min(variable.value_count, 2**62) for variable in each], dtype=np.int64)
         # The last entry answers for NONE.
         self.sizes = np.append(np.repeat(sizes, [cell_count(variable.dims) for variable in each]), 1)
 
     def values(self, name: str, states: Array) -> Array:
         variable = self.variables[name]
-        return domain(variable)[states].reshape(*shape_of(variable.dims), -1)
+        return variable.values[states].reshape(*shape_of(variable.dims), -1)
 
     def too_many(self, cells: Iterable[int], log_states: float) -> NotApplicable:
         firsts, read = [own.start for own in self.slices.values()], [cell for cell in cells if cell != NONE]

@@ -11,7 +11,6 @@ import numpy as np
 
 from bayescheck.conjugacy.blocks import find_blocks
 from bayescheck.conjugacy.mixtures import MixtureMarginal
-from bayescheck.conjugacy.states import domain_size
 from bayescheck.engines.exact.enumeration.colouring import FiniteCells, JointStates
 from bayescheck.engines.exact.enumeration.elimination import Elimination, EliminationOrder
 from bayescheck.engines.exact.enumeration.factors import UNBOUNDED, BlockFactor, Factor, StatementFactor
@@ -172,7 +171,7 @@ def _enumerable(model: Model, finite: Sequence[Random]) -> list[Random]:
     for variable in model.predicted:
         if variable.is_finite and names >= set(variable.parents):
             length = len(variable.dims[-1]) if variable.event_dims else 1
-            if length * math.log(domain_size(variable)) <= math.log(_MOST_PREDICTED_VALUES):
+            if length * math.log(variable.value_count) <= math.log(_MOST_PREDICTED_VALUES):
                 names.add(variable.name)
                 found.append(variable)
     return found

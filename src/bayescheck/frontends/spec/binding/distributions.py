@@ -10,7 +10,7 @@ from bayescheck.distributions.continuous import Beta
 from bayescheck.errors import did_you_mean, listing
 from bayescheck.frontends.spec.binding.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.frontends.spec.binding.expressions import Binder
-from bayescheck.frontends.spec.binding.scope import list_shape
+from bayescheck.frontends.spec.binding.namespace import list_shape
 from bayescheck.graph import Constant, Dim, Expression, Stack, walk
 
 _FOREIGN_KEYWORDS = {
@@ -59,7 +59,7 @@ def refuse_stray_dims(name: str, expression: Expression, binder: Binder) -> None
     for dim in expression.dims:
         if dim not in binder.along:
             hint = f"Add `{dim.name}` on the left, select a label, or reduce with `sum(..., {dim.name})`."
-            if binder.along and binder.scope.data_named(dim.name):
+            if binder.along and binder.namespace.data_named(dim.name):
                 hint = f"Select by the column, as in `x[{dim.name}]`."
             raise binder.refuse(
                 f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", hint

@@ -13,8 +13,8 @@ import numpy as np
 from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
+from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, refuse_huge
 from bayescheck.frontends.spec.binding.reductions import REDUCTIONS, reduce_by
-from bayescheck.frontends.spec.binding.scope import Scope, list_shape, refuse_huge
 from bayescheck.frontends.spec.syntax.statements import items_of, names_in
 from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
 from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE
@@ -63,7 +63,7 @@ _CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 class Binder:
     """Binds the expressions of one statement."""
 
-    scope: Scope
+    namespace: Namespace
     defined: Mapping[str, Value]
     data: dict[str, Constant]
     """The numeric data met so far, shared between statements."""
@@ -82,7 +82,7 @@ class Binder:
     def dim(self, node: ast.expr) -> Dim:
         if not isinstance(node, ast.Name):
             raise self.refuse(f"`{ast.unparse(node)}` is not the name of a dim.")
-        return self.scope.dims([node.id], self.place)[0]
+        return self.namespace.dims([node.id], self.place)[0]
 
     def inside(self, dim: Dim) -> "Binder":
         return replace(self, along=(*(other for other in self.along if other is not dim), dim))
@@ -163,7 +163,7 @@ class Binder:
     def _column(self, name: str) -> Datum | None:
         """The data of this name, unless the name is better read here as the dim that it also is."""
         names = [dim.name for dim in self.along]
-        datum = self.scope.datum(name, names, self.place)
+        datum = self.namespace.datum(name, names, self.place)
         if datum is None or name not in names:
             return datum
         return datum if datum.dims != (name,) and set(datum.dims or ()) <= set(names) else None
@@ -173,15 +173,15 @@ class Binder:
             return self.defined[name]
         if (datum := self._column(name)) is not None:
             return self.defined.get(name) or self._datum(datum)
-        if (dim := self.scope.dim(name)) is not None:
+        if (dim := self.namespace.dim(name)) is not None:
             return Value(Constant(dim.values, (dim,)), dim if dim.is_text else None)
         if name in _CONSTANTS:
             return Value(Constant(_CONSTANTS[name]))
-        raise self.scope.unknown_name(name, self.place)
+        raise self.namespace.unknown_name(name, self.place)
 
     def _datum(self, datum: Datum, text: str | None = None) -> Value:
-        dims = self.scope.dims_of(datum)
-        dim = self.scope.dim(datum.name) if self.scope.is_dim(datum.name) else None
+        dims = self.namespace.dims_of(datum)
+        dim = self.namespace.dim(datum.name) if self.namespace.is_dim(datum.name) else None
         if text is None and datum.is_numeric and not (dim and dim.is_text):
             constant = self.data.get(datum.name)
             if constant is None or constant.dims != dims:
@@ -267,7 +267,7 @@ class Binder:
         """For each column that `by` names, the group that each label of `dim` is in."""
         memberships = {}
         for node in (by.elts if isinstance(by, ast.List | ast.Tuple) else []) or [by]:
-            positions = self.scope.membership(dim, node.id) if isinstance(node, ast.Name) else None
+            positions = self.namespace.membership(dim, node.id) if isinstance(node, ast.Name) else None
             if positions is None:
                 problem = f"`by={ast.unparse(node)[:60]}` is not a column of labels along `{dim.name}`."
                 hint = f"Name one, without quotes; for other groups, write `sum(x * (z == k), {dim.name})`."
@@ -277,4 +277,4 @@ class Binder:
         return memberships
 
     def _names_dim(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Name) and self.scope.is_dim(node.id)
+        return isinstance(node, ast.Name) and self.namespace.is_dim(node.id)

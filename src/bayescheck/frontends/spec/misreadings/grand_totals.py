@@ -7,21 +7,21 @@ from typing import TypeGuard
 from bayescheck.errors import BadInput
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.binding.reductions import REDUCTIONS
-from bayescheck.frontends.spec.binding.scope import Scope
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Dim, Expression, variables_in
 from bayescheck.model import Model
 
 
-def refuse_ungrouped_reductions(model: Model, scope: Scope) -> None:
+def refuse_ungrouped_reductions(model: Model, namespace: Namespace) -> None:
     defined = {name: Value(v.node, v.over) for name, v in model.random.items()}
     defined |= {name: Value(v.expression, v.over) for name, v in model.derived.items()}
-    for name, statement in scope.statements.items():
-        calls = [node for node in ast.walk(statement.body) if _is_reduction(node, scope)]
+    for name, statement in namespace.statements.items():
+        calls = [node for node in ast.walk(statement.body) if _is_reduction(node, namespace)]
         if not calls or not statement.dims:
             continue
-        binder = Binder(scope, defined, {}, statement.place, defined[name].expression.dims)
+        binder = Binder(namespace, defined, {}, statement.place, defined[name].expression.dims)
         grouped = names_in(*(word.value for call in calls for word in call.keywords))
         for group in binder.along:
             # Whoever writes `by=` on one reduction means its absence from another.
@@ -30,10 +30,10 @@ def refuse_ungrouped_reductions(model: Model, scope: Scope) -> None:
                     _refuse_if_ungrouped(call, group, statement, model, binder)
 
 
-def _is_reduction(node: ast.AST, scope: Scope) -> TypeGuard[ast.Call]:
+def _is_reduction(node: ast.AST, namespace: Namespace) -> TypeGuard[ast.Call]:
     match node:
         case ast.Call(ast.Name(name), [_, ast.Name(dim)]):
-            return name in REDUCTIONS and scope.is_dim(dim)
+            return name in REDUCTIONS and namespace.is_dim(dim)
     return False
 
 
@@ -41,7 +41,7 @@ def _suspects(node: ast.AST, group: Dim, binder: Binder) -> Iterator[ast.Call]:
     """The reductions, but for those that a figure of each group is set against, as in `m - mean(y, row)`."""
     children = list(ast.iter_child_nodes(node))
     match node:
-        case ast.Call() if _is_reduction(node, binder.scope):
+        case ast.Call() if _is_reduction(node, binder.namespace):
             yield node
             binder = binder.inside(binder.dim(node.args[1]))
         case ast.BinOp(left, ast.Sub() | ast.Div(), right) if _holds_reduction(right, binder):
@@ -56,7 +56,7 @@ def _suspects(node: ast.AST, group: Dim, binder: Binder) -> Iterator[ast.Call]:
 
 
 def _holds_reduction(node: ast.expr, binder: Binder) -> bool:
-    return any(_is_reduction(part, binder.scope) for part in ast.walk(node))
+    return any(_is_reduction(part, binder.namespace) for part in ast.walk(node))
 
 
 def _bound(node: ast.expr, binder: Binder) -> Expression | None:
@@ -73,14 +73,14 @@ def _varies(node: ast.expr, group: Dim, binder: Binder) -> bool:
 def _refuse_if_ungrouped(
     call: ast.Call, group: Dim, statement: Statement, model: Model, binder: Binder
 ) -> None:
-    scope, dim, reduced = binder.scope, binder.dim(call.args[1]), _bound(call, binder)
+    namespace, dim, reduced = binder.namespace, binder.dim(call.args[1]), _bound(call, binder)
     if reduced is None or group in reduced.dims:
         return
-    has_column = dim not in binder.along and scope.leads_to(dim.name, group.name)
+    has_column = dim not in binder.along and namespace.leads_to(dim.name, group.name)
     if statement.kind == "derived":
         whole = model.derived[statement.name].expression
         is_flat = whole.op == "expand" and group not in whole.children[0].dims
-        is_rows = group.name in scope.tables or (dim is group and not scope.data_named(group.name))
+        is_rows = group.name in namespace.tables or (dim is group and not namespace.data_named(group.name))
         is_slip = has_column or (is_flat and not is_rows)
     else:
         # An exchangeable prior is often centred on the mean of all the data.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from bayescheck.errors import BadInput, did_you_mean
-from bayescheck.frontends.spec.binding.scope import Scope
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.graph import Constant, walk
 from bayescheck.model import Model, Random
@@ -20,20 +20,20 @@ _PREDICTION_WORDS = frozenset(
 )
 
 
-def refuse_lost_observations(model: Model, document: Document, scope: Scope) -> None:
+def refuse_lost_observations(model: Model, document: Document, namespace: Namespace) -> None:
     unobserved = [variable.name for variable in model.unobserved]
-    for name, datum in scope.inline.items():
-        if name not in scope.used:
+    for name, datum in namespace.inline.items():
+        if name not in namespace.used:
             # Replacement data is most likely meant for a name that has data already.
-            meant = unobserved + (sorted(scope.used) if name not in document.data else [])
+            meant = unobserved + (sorted(namespace.used) if name not in document.data else [])
             hint = did_you_mean(name, meant, "Remove it, or name it as the variable that it observes.")
             raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, hint)
-    for dim, table in scope.tables.items():
+    for dim, table in namespace.tables.items():
         for variable in model.unobserved:
             if variable.name not in table.withheld | table.request.source.ignored:
                 _refuse_lost_column(variable, model, dim, table, variable.name in document.mentioned)
     if not model.observed:
-        _refuse_sidelined_data(model, scope)
+        _refuse_sidelined_data(model, namespace)
 
 
 def _refuse_lost_column(variable: Random, model: Model, dim: str, table: Table, is_used: bool) -> None:
@@ -69,17 +69,17 @@ def _words(name: str) -> set[str]:
     return {word.casefold() for word in re.findall(r"\d+|[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", name)}
 
 
-def _refuse_sidelined_data(model: Model, scope: Scope) -> None:
+def _refuse_sidelined_data(model: Model, namespace: Namespace) -> None:
     """Refuse data that only formulas and questions use, if it is named almost as a childless variable."""
     parameters = walk(part for v in model.random.values() for part in v.distribution.expressions)
     in_priors = {node.name for node in parameters if isinstance(node, Constant)}
     parents = {parent for variable in model.random.values() for parent in variable.parents}
     leaves = [name for name in model.random if name not in parents]
-    for name in model.data.keys() & scope.inline.keys() - in_priors:
+    for name in model.data.keys() & namespace.inline.keys() - in_priors:
         if leaf := _closest(name, leaves, _NEARLY_THE_SAME):
             hint = f"Spell it `{leaf}` to observe that variable; otherwise give it a less similar name."
             raise BadInput(
-                f"nothing is observed, and `{name}` looks like a slip.", scope.inline[name].place, hint
+                f"nothing is observed, and `{name}` looks like a slip.", namespace.inline[name].place, hint
             )
 
 

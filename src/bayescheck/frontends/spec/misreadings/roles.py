@@ -3,16 +3,16 @@
 from collections.abc import Set
 
 from bayescheck.errors import BadInput
-from bayescheck.frontends.spec.binding.scope import Scope
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.graph import variables_in
 from bayescheck.model import Model, Random
 
 
-def refuse_observed_parameters(model: Model, document: Document, scope: Scope) -> None:
+def refuse_observed_parameters(model: Model, document: Document, namespace: Namespace) -> None:
     """Data under `data`, or a column that `columns:` names, is taken to be meant."""
     tables = {
-        name: table for table in scope.tables.values() for name in table.columns if name in model.random
+        name: table for table in namespace.tables.values() for name in table.columns if name in model.random
     }
     for name, table in tables.items():
         variable = model.random[name]

@@ -17,7 +17,7 @@ from bayescheck.tables.cells import label_key
 from bayescheck.tables.data import Datum
 
 
-class Scope:
+class Namespace:
     """What the names of one spec stand for: statements, data, columns and dims."""
 
     def __init__(self, document: Document, inline: Mapping[str, Datum], tables: Mapping[str, Table]) -> None:

@@ -1,24 +1,29 @@
 """Logs and logits of the unknowns whose natural values underflow, overflow, or round to 1."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import logsumexp
 
-from bayescheck.engines.metropolis.space import Space
 from bayescheck.graph import Array, Expression
+from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values, evaluate
+from bayescheck.numeric.unconstrained import Unconstrained
 
 _TINY = 1e-300
 _NEARLY_ONE = 1 - 1e-12
 
 
-def logs_and_logits(space: Space, state: Values, values: Values) -> tuple[dict[str, Array], dict[str, Array]]:
+def logs_and_logits(
+    density: Unconstrained, variables: Iterable[Random], state: Values, values: Values
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """Worked out from the coordinates in `state`, for the variables whose `values` have lost digits."""
 
     def exactly(expression: Expression) -> Array:
-        return evaluate(space.density.rewrite(expression), state, expression.dims)
+        return evaluate(density.rewrite(expression), state, expression.dims)
 
     logs, logits = {}, {}
-    for variable in space.model.unknowns:
+    for variable in variables:
         (lower, upper), node, x = variable.node.span, variable.node, values[variable.name]
         if variable.discrete or lower < 0:
             continue
