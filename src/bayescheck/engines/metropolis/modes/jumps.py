@@ -29,6 +29,7 @@ _MOST_SETTLING = 12
 _NEGLIGIBLE = 20.0
 """A mode is dropped if its log mass is this far below another's."""
 _MOST_REGRESSORS = 8
+_STRAY_MADS = 15
 _BOX_SDS = 4
 _LEAST_SHARE = 1e-3
 REAL_SHARE = 0.02
@@ -56,6 +57,7 @@ def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> 
         if jumps:
             # A mode of the whole is weighed with each of its cells free to take its own best mode.
             samples, settled = zip(*(_settle(space, blocks, g, jumps) for g in groups), strict=True)
+        samples = (*map(_without_strays, samples[: len(starts)]), *samples[len(starts) :])
         least, most = np.transpose([_log_mass_bounds(blocking, sample) for sample in samples])
         is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
         samples = tuple(compress(samples, ~is_negligible))
@@ -110,6 +112,16 @@ def _settle(
         if np.all(np.abs(change) < by_chance):
             break
     return sample, change.sum() < by_chance
+
+
+def _without_strays(sample: Coordinates) -> Coordinates:
+    """A sample stands for one mode. States that fell elsewhere, as into a neck, give way to copies."""
+    is_stray = np.zeros(next(iter(sample.values())).shape[-1], bool)
+    for x in (x for x in sample.values() if x.ndim == 1):
+        gaps = np.abs(x - np.median(x))
+        is_stray |= gaps > _STRAY_MADS * (np.median(gaps) or np.inf)
+    kept = np.resize(np.argsort(is_stray, stable=True)[: max(1, np.sum(~is_stray))], len(is_stray))
+    return {name: x[..., kept] for name, x in sample.items()}
 
 
 def _marginal_entropy(space: Space, sample: Coordinates) -> float:
