@@ -117,4 +117,4 @@ class Distribution:
 
     @property
     def is_proper(self) -> bool:
-        return self.family.draw is not None
+        return all(layer.family.draw is not None for layer in self.layers)

@@ -261,20 +261,20 @@ class Binder:
         over = dim if ALONG_A_DIM[name].gives_label and dim.is_text else None
         if by is None:
             return Value(Along(name, operand, dim), over)
-        return Value(reduce_by(name, operand, dim, self._memberships(dim, by), self.place), over)
+        return Value(reduce_by(name, operand, dim, self._grouping(dim, by), self.place), over)
 
-    def _memberships(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
+    def _grouping(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
         """For each column that `by` names, the group that each label of `dim` is in."""
-        memberships = {}
+        grouping = {}
         for node in (by.elts if isinstance(by, ast.List | ast.Tuple) else []) or [by]:
             positions = self.namespace.membership(dim, node.id) if isinstance(node, ast.Name) else None
             if positions is None:
                 problem = f"`by={ast.unparse(node)[:60]}` is not a column of labels along `{dim.name}`."
                 hint = f"Name one, without quotes; for other groups, write `sum(x * (z == k), {dim.name})`."
                 raise self.refuse(problem, hint)
-            memberships[self.dim(node)] = positions
-        refuse_huge(tuple(memberships), self.place)
-        return memberships
+            grouping[self.dim(node)] = positions
+        refuse_huge(tuple(grouping), self.place)
+        return grouping
 
     def _names_dim(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self.namespace.is_dim(node.id)

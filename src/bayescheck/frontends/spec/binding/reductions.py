@@ -13,16 +13,14 @@ _IDENTITIES = {"sum": 0.0, "prod": 1.0}
 _MOST_PADDING = 4
 
 
-def reduce_by(
-    op: str, operand: Expression, dim: Dim, memberships: dict[Dim, Array], place: Place
-) -> Expression:
-    """Reduce along `dim` within each group. `memberships` holds each row's place along each dim of groups.
+def reduce_by(op: str, operand: Expression, dim: Dim, grouping: dict[Dim, Array], place: Place) -> Expression:
+    """Reduce along `dim` within each group. `grouping` holds each row's place along each dim of groups.
 
     The rows are gathered into a padded array with a line for each group. Where sizes differ widely, groups of
     like size share an array, so that the cost grows with the rows and not with rows times groups.
     """
-    groups = tuple(memberships)
-    cells = np.ravel_multi_index(tuple(memberships.values()), shape_of(groups))
+    groups = tuple(grouping)
+    cells = np.ravel_multi_index(tuple(grouping.values()), shape_of(groups))
     sizes = np.bincount(cells, minlength=cell_count(groups))
     if op not in _IDENTITIES and not sizes.all():
         empty = np.unravel_index(np.argmin(sizes), shape_of(groups))
