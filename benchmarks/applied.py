@@ -100,7 +100,9 @@ def crossed_poisson():
         for (i in 1:600) { y[i] ~ dpois(exp(mu + u[g[i]] + v[h[i]])) }
     """
     model, names = _model(statements, g__row=g, h__row=h, y__row=y), ("mu", "tau_g", "tau_h", "u", "v")
-    return Problem("crossed Poisson", model, names, jags, {"g": g + 1, "h": h + 1, "y": y}, pymc, 1_000, 15_000)
+    return Problem(
+        "crossed Poisson", model, names, jags, {"g": g + 1, "h": h + 1, "y": y}, pymc, 1_000, 15_000
+    )
 
 
 def item_response():
@@ -181,7 +183,17 @@ def robust_line():
         for (i in 1:2000) { y[i] ~ dt(a + b * x[i], 1 / sigma^2, nu) }
     """
     model = _model(statements, x__row=x, y__row=y)
-    return Problem("StudentT line", model, ("a", "b", "sigma", "nu"), jags, {"x": x, "y": y}, pymc, 100, 4_000)
+    return Problem(
+        "StudentT line", model, ("a", "b", "sigma", "nu"), jags, {"x": x, "y": y}, pymc, 100, 4_000
+    )
 
 
-APPLIED = (logistic, wide_logistic, varying_intercepts, crossed_poisson, item_response, two_clusters, robust_line)
+APPLIED = (
+    logistic,
+    wide_logistic,
+    varying_intercepts,
+    crossed_poisson,
+    item_response,
+    two_clusters,
+    robust_line,
+)

@@ -13,7 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.graph.dims import Array, Dim, Dims, Kernel, aligner, merged_dims, shape_of, unchanged
+from bayescheck.graph.dims import (
+    Array,
+    Dim,
+    Dims,
+    Kernel,
+    aligner,
+    cell_count,
+    merged_dims,
+    shape_of,
+    unchanged,
+)
 from bayescheck.graph.ranges import Range, hull, range_of_values
 
 type Operand = Any
@@ -58,6 +68,8 @@ class Op:
     """Whether it is undefined where its last operand is zero."""
     spelling: str = ""
     """Its name as a function in a spec, if users may call it."""
+    is_convex: bool = False
+    """Whether it is a convex function of its one operand."""
     keeps_dim: bool = False
     """Whether the result still lies along the dim, as a cumulative sum does."""
     gives_label: bool = False
@@ -146,6 +158,11 @@ class Expression:
     def op(self) -> str:
         """The name of the operation, such as "add", "sum" or "select"."""
         return self.declaration.name
+
+    @property
+    def cost(self) -> int:
+        """The work of its kernel for each state, in array cells."""
+        return max(cell_count(node.dims) for node in (self, *self.children[:1]))
 
     @property
     def identity(self) -> Hashable:

@@ -7,8 +7,12 @@ import numpy as np
 from bayescheck.graph import Array, Expression, cell_count, slices, walk
 from bayescheck.numeric.evaluate import Program, Values
 
-_CELLS_IN_CACHE = 1 << 16
-_SHORTEST_BATCH = 16
+_BYTES_IN_CACHE = 1 << 19
+_SHORTEST_BATCH, _LONGEST_BATCH = 16, 1 << 14
+
+# Once it has freed so large a block, glibc keeps smaller ones for reuse. Otherwise it hands each slice's
+# arrays back to the system, and to fault their pages in again takes longer than the arithmetic.
+np.empty(30_000_000, np.uint8)
 
 
 def sliced(values: Values, part: slice) -> dict[str, Array]:
@@ -26,12 +30,13 @@ def batches(values: Values, width: int) -> list[Values]:
 class BatchedProgram:
     """A Program that takes its batch in slices which fit the processor's cache, and counts its own cost."""
 
-    def __init__(self, outputs: Sequence[Expression]) -> None:
-        self._program = Program(outputs)
-        sizes = [cell_count(node.dims) for node in walk(outputs) if node.varies]
-        self.cells, self.calls = sum(sizes), len(sizes)
+    def __init__(self, outputs: Sequence[Expression], precision: type = float) -> None:
+        self._program, self._precision = Program(outputs, precision), precision
+        nodes = [node for node in walk(outputs) if node.varies]
+        sizes = [cell_count(node.dims) for node in nodes]
+        self.cells, self.calls = sum(node.cost for node in nodes), len(nodes)
         """The array cells computed for each state, and the NumPy calls made for each slice."""
-        step = min(_CELLS_IN_CACHE // max(sizes, default=1), _CELLS_IN_CACHE // 4)
+        step = min(_BYTES_IN_CACHE // np.dtype(precision).itemsize // max(sizes, default=1), _LONGEST_BATCH)
         # NumPy's inner loops run along the batch, unless it has length 1.
         self.step = max(step, _SHORTEST_BATCH) if step >= 4 else 1
 
@@ -39,9 +44,10 @@ class BatchedProgram:
         if count <= self.step:
             return self._program(values)
         results: list[Array] = []
-        for start in range(0, count, self.step):
-            arrays = self._program(sliced(values, part := slice(start, start + self.step)))
-            results = results or [np.empty((*array.shape[:-1], count)) for array in arrays]
+        step = -(-count // -(-count // self.step))
+        for start in range(0, count, step):
+            arrays = self._program(sliced(values, part := slice(start, start + step)))
+            results = results or [np.empty((*array.shape[:-1], count), self._precision) for array in arrays]
             for result, array in zip(results, arrays, strict=True):
                 result[..., part] = array
         return results

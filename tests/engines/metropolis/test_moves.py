@@ -48,14 +48,20 @@ class Case:
                 np.log(CHANCES)[x[:, self.reals :].astype(int)].sum(axis=1) - self.squares(x, held) / 2
             )
 
-        return FullConditional(log_p, [held])
+        def gradient(x, precision):
+            """A rough one: it knows nothing of `power`, nor of the site."""
+            return (held - x[:, : self.reals]).astype(precision)
+
+        return FullConditional(log_p, [held], gradient)
 
     def misfitted(self, move):
         """Fitted to states unlike the target, so that the move needs its correction."""
         rng = np.random.default_rng(1)
         x, held = self.draw(rng, 4_000)
         x[:, : self.reals] = 1.3 * x[:, : self.reals] + 0.4 + 2 * (x[:, -1:] == 2)
-        return move.fitted(History(x, np.full(self.sites, 3.0), rng, self.most_components, lambda: [held]))
+        return move.fitted(
+            History(x, np.full(self.sites, 3.0), rng, lambda: self.target(held, 1), self.most_components)
+        )
 
     def p_value_after_steps(self, move, power=1.0):
         rng = np.random.default_rng(2)

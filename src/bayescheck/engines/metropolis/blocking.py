@@ -33,6 +33,9 @@ from bayescheck.numeric.densities import Term
 MOST_JOINT = 100
 """The most coordinates in a unit that a full covariance is fitted to."""
 _MOST_WITH_PLATES = 30
+_FEWEST_FOLLOWED = 6
+_CHEAP_DENSITY = 5_000
+"""With fewer cells than this to compute, thousands of walkers can fit a mixture closely."""
 _MOST_TIED = 8
 _LEAST_RELATIVE_SCALE = 1e-12
 
@@ -63,10 +66,22 @@ class Blocking:
         return self._block(coordinates) if coordinates and self.whole is None else None
 
     @cached_property
+    def smooth(self) -> Block | None:
+        """All coordinates, if following the gradient promises more than fitted proposals do."""
+        space, plates = self.space, {variable.plate for variable in self.space.unknowns}
+        if any(c.integer for c in space.coordinates.values()) or space.size < _FEWEST_FOLLOWED:
+            return None
+        block = self.whole or self.reals
+        assert block is not None
+        is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
+        is_one_plate = len(plates) == 1 and self.widest[0].units > 2
+        return None if is_small or is_one_plate or not block.is_smooth else block
+
+    @cached_property
     def parts(self) -> list[Block]:
         """Blocks that between them move every coordinate; none if `whole` is the only one."""
         by_plate: dict[Dims, list[Random]] = defaultdict(list)
-        for variable in self.space.model.unknowns:
+        for variable in self.space.unknowns:
             by_plate[variable.plate].append(variable)
         blocks = [block for plate, group in by_plate.items() for block in self._plate_blocks(plate, group)]
         covered = {coordinate.name for block in blocks for coordinate in block.coordinates}
@@ -97,8 +112,8 @@ class Blocking:
         scores: dict[str, Expression] = {}
         rebuilt: dict[str, Expression] = {}
         jacobians, parents = [], set[str]()
-        for variable in self.space.model.unknowns:
-            if (frame := _prior_frame(variable)) is None:
+        for variable in self.space.unknowns:
+            if (frame := prior_frame(variable)) is None:
                 continue
             centre, scale = map(self.space.density.rewrite, frame)
             if not (used := variables_in(centre, scale)):
@@ -122,7 +137,7 @@ class Blocking:
         rebuilt: dict[str, Expression] = {}
         jacobians, parents = [], set[str]()
         nodes = list(walk([e for v in self.space.model.random.values() for e in v.distribution.expressions]))
-        for variable in self.space.model.unknowns:
+        for variable in self.space.unknowns:
             if variable.parents or (frame := _frame_of_scores(variable, nodes)) is None:
                 continue
             centre, scale = map(self.space.density.rewrite, frame)
@@ -186,8 +201,8 @@ def neck_limits(space: Space) -> list[Term]:
     The density grows there without limit, so a search for modes would take it for the best of them.
     """
     limits = []
-    for variable in space.model.unknowns:
-        if (frame := _prior_frame(variable)) is not None and frame[1].varies:
+    for variable in space.unknowns:
+        if (frame := prior_frame(variable)) is not None and frame[1].varies:
             centre, scale = map(space.density.rewrite, frame)
             limit = barrier(scale >= _LEAST_RELATIVE_SCALE * np.abs(centre))
             limits.append(Term(variable.name, limit, limit.dims, Constant(1)))
@@ -228,7 +243,7 @@ def _frame_of_scores(variable: Random, nodes: list[Expression]) -> tuple[Express
     return None
 
 
-def _prior_frame(variable: Random) -> tuple[Expression, Expression] | None:
+def prior_frame(variable: Random) -> tuple[Expression, Expression] | None:
     """Roughly the centre and the spread of a prior, on the unconstrained scale."""
     if variable.family.frame is None:
         return None

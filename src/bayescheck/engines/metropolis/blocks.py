@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
+    Smoothness,
     Variable,
     aligner,
     cell_count,
@@ -19,12 +21,14 @@ from bayescheck.graph import (
     numbered,
     shape_of,
     sum_into,
+    walk,
 )
 from bayescheck.graph.dependence import Dependence, least_and_greatest
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values, constant_value
 from bayescheck.numeric.rewriting.simplify import Simplifier
+from bayescheck.numeric.rewriting.slopes import slopes_of
 from bayescheck.numeric.rewriting.sums import add_up, summands
 
 # What one NumPy call costs, in array cells. Costs are counted, not timed, so that a seed fixes the draws.
@@ -75,14 +79,53 @@ class Block:
         outputs, fixed = _hoisted([simplify(self._by_unit(summands(terms, simplify, varies)))], varies)
         self._program, self._fixed_names = BatchedProgram(outputs), list(fixed)
         self._fixed = BatchedProgram(list(fixed.values()))
+        self._terms = terms
         self._interweaving = interweaving or Interweaving()
         self._scores = Program(list(self._interweaving.scores.values()))
         self._restore = Program(list(self._interweaving.coordinates.values()))
 
-    def cost(self, walkers: int) -> float:
+    def cost(self, walkers: int, gradients: int = 0) -> float:
         """The array cells computed in one step."""
         cells = self._program.cells + 25 * self.units * self.size
-        return cells * walkers + CALL_COST * (self._program.calls + 30)
+        cost = cells * walkers + CALL_COST * (self._program.calls + 30)
+        if gradients:
+            slopes = self._slopes[0](np.float32)
+            cost += gradients * (
+                (slopes.cells / 2 + 8 * self.size) * walkers + CALL_COST * (slopes.calls + 15)
+            )
+        return cost
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether the density has no jump along the real coordinates, other than at walls."""
+        moves = dependence_on(c.name for c in self.coordinates if not c.integer)
+        nodes = walk((term.expression for term in self._terms), descend=lambda node: node.op != "barrier")
+        jumping = (Smoothness.JUMPING, Smoothness.STAIRCASE)
+        return not any(n.declaration.smoothness in jumping and n.op != "barrier" and moves(n) for n in nodes)
+
+    @cached_property
+    def _slopes(self) -> tuple[Callable[[type], BatchedProgram], list[str], BatchedProgram]:
+        """The gradient's program in each precision, and the inputs that the block's moves cannot change."""
+        reals = [coordinate for coordinate in self.coordinates if not coordinate.integer]
+        outputs, fixed = _hoisted(
+            slopes_of(self._terms, reals), dependence_on(c.name for c in self.coordinates)
+        )
+        return cache(partial(BatchedProgram, outputs)), list(fixed), BatchedProgram(list(fixed.values()))
+
+    def _gradient_given(self, state: Values, count: int) -> Callable[[Array, type], Array]:
+        @cache
+        def fixed(precision: type) -> dict[str, Array]:
+            _, names, program = self._slopes
+            return {name: x.astype(precision) for name, x in zip(names, program(state, count), strict=True)}
+
+        def gradient(x: Array, precision: type) -> Array:
+            slopes = self._slopes[0](precision)(fixed(precision) | self.unpack(x.astype(precision)), count)
+            packed = np.empty((self.units, self.reals, count), precision)
+            for (_, rows, shape, align), slope in zip(self._views, slopes, strict=False):
+                align(packed[:, rows].reshape(*shape, count))[...] = slope
+            return packed
+
+        return gradient
 
     def pack(self, state: Values) -> Array:
         parts = [
@@ -121,7 +164,11 @@ class Block:
                 zip(self._interweaving.coordinates, self._restore({**state, **moved}), strict=True)
             )
 
-        return FullConditional(log_p, [x for x in fixed.values() if x.shape == (count,)]), changes
+        return FullConditional(
+            log_p,
+            [x for x in fixed.values() if x.shape == (count,)],
+            self._gradient_given(state, count) if self.units == 1 and self.reals else None,
+        ), changes
 
     def _by_unit(self, parts: list[Expression]) -> Expression:
         """The parts summed within each unit."""

@@ -23,7 +23,7 @@ def log_evidence(
     The move may lack a mode, or a combination of the modes of a plate's cells. The draws of a `multimodal`
     posterior show that, by weights beyond any that the move's own draws got.
     """
-    if whole is None or not all(variable.is_proper for variable in space.model.unknowns):
+    if whole is None or not all(variable.is_proper for variable in space.unknowns):
         return None, None
     x = whole.independent.mixture.draw(count, rng)
     log_weights = _log_weights(space, whole, x)

@@ -1,13 +1,17 @@
 """What a move is fitted to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.engines.metropolis.mixture import StudentMixture, fit_mixture
 from bayescheck.graph import Array
+
+if TYPE_CHECKING:
+    from bayescheck.engines.metropolis.step import FullConditional
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,9 @@ class History:
     levels: Array
     """How many values each finite site has."""
     rng: np.random.Generator
+    target: Callable[[], "FullConditional"]
+    """Gives the block's density, with the rest as it was in each sample."""
     most_components: int = 1
-    summaries: Callable[[], Sequence[Array]] = tuple
-    """Gives `FullConditional.summaries` at each sample."""
 
     @property
     def reals(self) -> int:

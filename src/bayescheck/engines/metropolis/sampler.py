@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bayescheck.engines.metropolis.adaptation.mixing import Mixing, mixing_of
+from bayescheck.engines.metropolis.adaptation.mixing import Mixing, mixing_of, overstatement
 from bayescheck.engines.metropolis.adaptation.schedule import Schedule, fit_schedule
 from bayescheck.engines.metropolis.adaptation.starts import valid_starts
 from bayescheck.engines.metropolis.adaptation.tempering import temper
@@ -22,6 +22,7 @@ from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.numeric.careful.edges import logs_and_logits
+from bayescheck.numeric.rewriting.slopes import is_concave
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
 
@@ -35,6 +36,8 @@ MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
 LEAST_WALKERS = 64
 _MOST_PILOTS = 30
+_CHEAP_SWEEP = 200
+"""In array cells computed for each coordinate."""
 
 type Run = dict[str, Array]
 
@@ -61,7 +64,11 @@ def sample(model: Model, settings: Settings) -> Posterior:
     count = _walker_count(blocking, settings.ess)
     starts = valid_starts(space, rng, count)
     walkers, jumps = temper(space, Walkers(starts, count, rng), tuner, settings.progress), list[Jump]()
-    if may_conflict(model) and (maxima := find_modes(blocking, starts, walkers, settings.rng("mode search"))):
+    if (
+        may_conflict(model)
+        and not is_concave(space.terms)
+        and (maxima := find_modes(blocking, starts, walkers, settings.rng("mode search")))
+    ):
         walkers, jumps = seed_modes(blocking, maxima, walkers)
     budget = BUDGET * max(1, settings.ess / 10_000)
     adapted = _adapt(
@@ -120,6 +127,8 @@ def _decline_too_many_cells(model: Model, settings: Settings) -> None:
 
 def _walker_count(blocking: Blocking, ess: int) -> int:
     """Enough to spread the cost of each NumPy call and to span a block, and no more."""
+    if blocking.smooth:
+        return LEAST_WALKERS
     blocks = [blocking.whole] if blocking.whole is not None else blocking.parts
     cells = max(block.cost(1) - block.cost(0) for block in blocks)
     for block in blocks:
@@ -158,7 +167,7 @@ def _adapt(
             thin,
             lambda _: settings.progress("metropolis: tuning", walkers.spent / budget),
         )
-        for variable in blocking.space.model.unknowns:
+        for variable in blocking.space.unknowns:
             name = blocking.space.coordinates[variable.name].name
             if problem := runaway(variable, first[name], walkers.state[name]):
                 return Adapted(walkers, schedule, 1, 1, is_hard, problem)
@@ -175,11 +184,12 @@ def _adapt(
         sweeps = thin * max(mixing.tau, MOST_TAU * bool(mixing.drifting))
         is_hard = is_hard or (pilot > 0 and sweeps > 15)
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
-    # Keeping a draw costs about as much as a cheap sweep, so draws are spaced to be nearly independent.
-    # The greatest of many noisy taus overstates the truth by about this factor.
-    overstated = 1 + math.sqrt(4 * math.log(blocking.space.size) / walkers.count)
-    spacing = max(1, min(round(thin * mixing.tau / overstated / 1.6), 2 * thin))
-    return Adapted(walkers, schedule, spacing, max(1, thin * mixing.tau / spacing), is_hard)
+    # Keeping a draw costs about as much as a cheap sweep, so then draws are spaced to be nearly independent.
+    size = blocking.space.size
+    tau = thin * mixing.tau / overstatement(size, walkers.count)
+    is_cheap = schedule.cost(walkers.count) < _CHEAP_SWEEP * size * walkers.count or not blocking.smooth
+    spacing = max(1, min(round(tau / (1.6 if is_cheap else 3)), 2 * thin))
+    return Adapted(walkers, schedule, spacing, max(1, tau / spacing), is_hard)
 
 
 def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> tuple[Run, Mixing]:

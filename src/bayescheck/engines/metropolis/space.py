@@ -45,25 +45,25 @@ def _transform(variable: Random) -> Transform:
 
 class Space:
     def __init__(self, model: Model) -> None:
-        self.model = model
-        transforms = {variable: _transform(variable) for variable in model.unknowns}
-        self.density = Unconstrained(transforms, {v for v in model.unknowns if not _is_ranked(v)})
+        self.model, self.unknowns = model, model.unknowns
+        transforms = {variable: _transform(variable) for variable in self.unknowns}
+        self.density = Unconstrained(transforms, {v for v in self.unknowns if not _is_ranked(v)})
         self.simplify = self.density.simplify
         self.coordinates: dict[str, Variable] = {
-            variable.name: self.density.transforms[variable.name].coordinate for variable in model.unknowns
+            variable.name: self.density.transforms[variable.name].coordinate for variable in self.unknowns
         }
         self.size = sum(cell_count(coordinate.dims) for coordinate in self.coordinates.values())
-        self.prior_of = {variable: self.density.term(variable) for variable in model.unknowns}
+        self.prior_of = {variable: self.density.term(variable) for variable in self.unknowns}
         limits = map(self.density.rewritten, shape_limits(model))
         self.prior = [*limits, *self.prior_of.values(), *map(self.density.term, model.requirements)]
         self.likelihood = list(map(self.density.term, model.observed))
         self.terms = [*self.prior, *self.likelihood]
-        self._natural = BatchedProgram([self.density.rewrite(variable.node) for variable in model.unknowns])
-        self._inverse = Program([self.density.transforms[v.name].inverse for v in model.unknowns])
+        self._natural = BatchedProgram([self.density.rewrite(variable.node) for variable in self.unknowns])
+        self._inverse = Program([self.density.transforms[v.name].inverse for v in self.unknowns])
 
     def stand_ins(self, sign: float) -> list[Term]:
         """The Cauchy densities that Flat priors start from, times `sign`."""
-        flat = [self.coordinates[v.name] for v in self.model.unknowns if not v.is_proper]
+        flat = [self.coordinates[v.name] for v in self.unknowns if not v.is_proper]
         return [cauchy_term(coordinate, _FLAT_SCALE, sign) for coordinate in flat]
 
     @cached_property
@@ -79,13 +79,13 @@ class Space:
             variable.name: np.broadcast_to(array, (*shape_of(variable.dims), count))
             if array.shape[-1] < count
             else array
-            for variable, array in zip(self.model.unknowns, arrays, strict=True)
+            for variable, array in zip(self.unknowns, arrays, strict=True)
         }
 
     def draw_prior(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
         """States from the prior, `require` aside. One whose draw failed holds zeros there."""
         values: dict[str, Array] = {}
-        for variable in self.model.unknowns:
+        for variable in self.unknowns:
             shape = (*shape_of(variable.dims), count)
             if variable.is_proper:
                 values[variable.name] = draw_variable(variable, values, rng, count)

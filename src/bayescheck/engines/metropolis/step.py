@@ -30,6 +30,8 @@ class FullConditional(NamedTuple):
     log_p: Callable[[Array], Array]
     summaries: Sequence[Array] = ()
     """The single numbers, such as sums over a plate, through which the rest bears on the block."""
+    gradient: Callable[[Array, type], Array] | None = None
+    """The slope of `log_p` by the real coordinates, in a given precision; None for several units."""
 
 
 class Proposal(NamedTuple):
@@ -42,6 +44,11 @@ class Proposal(NamedTuple):
 
 class Move(ABC):
     """A way to propose. Each is one file in `moves/`, where the tests find it."""
+
+    @property
+    def gradients(self) -> int:
+        """How many gradients one proposal takes."""
+        return 0
 
     @classmethod
     @abstractmethod

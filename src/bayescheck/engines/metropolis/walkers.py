@@ -45,7 +45,7 @@ class Walkers:
         if move is not self._move:
             self._current, self._move = self._current._replace(cache=None), move
         self._current, accepted = metropolis_step(self._current, move, self._target, self.rng)
-        self.spent += block.cost(self.count)
+        self.spent += block.cost(self.count, move.gradients)
         return accepted
 
     def sweep(self, visits: Sequence[Visit]) -> None:

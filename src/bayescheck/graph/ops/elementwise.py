@@ -83,6 +83,12 @@ def _remainder_range(a: Range, b: Range) -> Range:
     return Range(0, b.upper - is_whole, is_whole) if b.lower > 0 else Range(integer=is_whole)
 
 
+def _expit(x: Array) -> Array:
+    """Several times faster than SciPy's, which does not use NumPy's SIMD exponential."""
+    result = np.negative(x, dtype=np.result_type(x, np.float32))
+    return np.divide(1, np.add(np.exp(result, out=result), 1, out=result), out=result)
+
+
 # Arithmetic.
 _monotone(np.add, keeps_whole=True, gradient=lambda g, y, a, b: (g, g), linear_in=(EVERY_OPERAND,))
 _monotone(np.subtract, keeps_whole=True, gradient=lambda g, y, a, b: (g, -g), linear_in=(EVERY_OPERAND,))
@@ -98,7 +104,13 @@ declare_op(
     linear_in=(FIRST,),
     divides=True,
 )
-declare_op(np.square, SMOOTH, range=partial(_magnitude, power=2), gradient=lambda g, y, x: (2 * g * x,))
+declare_op(
+    np.square,
+    SMOOTH,
+    range=partial(_magnitude, power=2),
+    gradient=lambda g, y, x: (2 * g * x,),
+    is_convex=True,
+)
 declare_op(
     np.power,
     SMOOTH,
@@ -108,15 +120,14 @@ declare_op(
 )
 
 # Smooth functions.
-_monotone(np.exp, gradient=lambda g, y, x: (g * y,), spelling="exp")
+_monotone(np.exp, gradient=lambda g, y, x: (g * y,), spelling="exp", is_convex=True)
 _monotone(np.log, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / x,), spelling="log")
 _monotone(np.log1p, within=Range(-1, math.inf), gradient=lambda g, y, x: (g / (1 + x),), spelling="log1p")
 _monotone(np.sqrt, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / 2 / y,), spelling="sqrt")
 _monotone(special.logit, within=Range(0, 1), gradient=lambda g, y, x: (g / (x * (1 - x)),), spelling="logit")
 _monotone(
     special.expit,
-    # Several times faster than SciPy's, which does not use NumPy's SIMD exponential.
-    kernel=lambda x: 1 / (1 + np.exp(-x)),
+    kernel=_expit,
     gradient=lambda g, y, x: (g * y * (1 - y),),
     spelling="invlogit",
 )
@@ -125,6 +136,13 @@ _monotone(np.arcsinh)
 _monotone(np.logaddexp, gradient=lambda g, y, a, b: (g * np.exp(a - y), g * np.exp(b - y)))
 
 # The parts of log densities.
+softplus = declare_op(
+    lambda x: np.logaddexp(0, x),
+    SMOOTH,
+    name="softplus",
+    gradient=lambda g, y, x: (g * special.expit(x),),
+    is_convex=True,
+)
 declare_op(special.digamma, SMOOTH)
 declare_op(special.gammaln, SMOOTH, gradient=lambda g, y, x: (g * special.digamma(x),))
 declare_op(
@@ -159,6 +177,7 @@ declare_op(
     gradient=lambda g, y, x: (where(x > 0, g, -g),),
     branch=lambda x: x > 0,
     spelling="abs",
+    is_convex=True,
 )
 for _extreme, _is_first in ((np.minimum, np.less_equal), (np.maximum, np.greater_equal)):
     _monotone(
@@ -192,7 +211,7 @@ declare_op(
 # Conditions.
 def _condition(test: np.ufunc, *, branches: bool) -> str:
     def kernel(*operands: Array) -> Array:
-        return test(*operands).astype(float)
+        return test(*operands).astype(np.float32 if operands[0].dtype == np.float32 else float)
 
     facts = {"range": lambda *parts: TRUTH_VALUES, "gradient": _flat, "branch": test if branches else None}
     return declare_op(test, JUMPING, kernel=kernel, **facts).name

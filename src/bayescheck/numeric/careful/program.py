@@ -55,7 +55,7 @@ class CarefulProgram(Program):
         """Evaluate. Only the values of `delicate_variables` gain from being `Extended`."""
         return super().__call__(values)
 
-    def _kernel_for(self, node: Expression) -> Kernel:
+    def _kernel_for(self, node: Expression, spare: Sequence[bool]) -> Kernel:
         plain = node.kernel()
 
         def kernel(*operands: Any) -> Any:

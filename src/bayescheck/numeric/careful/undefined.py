@@ -88,6 +88,9 @@ class CarefulSimplifier(Simplifier):
         super().__init__()
         self._may_be_undefined = Undefined()
 
+    def _as_matrix_product(self, total: Expression) -> None:
+        """BLAS knows nothing of `Extended` numbers."""
+
     def _rewritten(self, node: Expression) -> Expression | None:
         is_choice = _is_choice(node) or node.op in ("minimum", "maximum")
         return None if is_choice and self._may_be_undefined(node) else super()._rewritten(node)

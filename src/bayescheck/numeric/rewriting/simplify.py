@@ -6,6 +6,7 @@ log(1 - expit(u)) is still right at u = 1000, where 1 - expit(u) has long been z
 
 import math
 from collections.abc import Callable, Hashable
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,10 @@ from bayescheck.graph import (
     is_number,
     operands_of,
     range_of,
+    sum_along,
     times,
 )
+from bayescheck.graph.products import MatrixProduct
 from bayescheck.graph.traversal import fixed_value
 from bayescheck.numeric.rewriting.squares import short_residuals
 
@@ -76,7 +79,8 @@ class Simplifier:
         if isinstance(node, Select):
             return node.source if node.changes_nothing else None
         if node.op == "sum":
-            return _shorter_sum(node.children[0], node.along[0])
+            shorter = _shorter_sum(node.children[0], node.along[0])
+            return self._as_matrix_product(node) if shorter is None else shorter
         if node.along:
             return None
         if any(child.op == "expand" for child in node.children):
@@ -85,6 +89,22 @@ class Simplifier:
             return lookup
         rewritten = rule(*node.children) if (rule := getattr(self, f"_{node.op}", None)) else None
         return None if rewritten is None else as_expression(rewritten)
+
+    def _as_matrix_product(self, total: Expression) -> Expression | None:
+        summand, along = total, tuple[Dim, ...]()
+        while summand.op == "sum":
+            summand, along = summand.children[0], summand.along + along
+        for operand, matrix in permutations(
+            operands_of(summand, "multiply") or operands_of(summand, "times"), 2
+        ):
+            if matrix.varies or set(matrix.dims) & set(operand.dims) != set(along):
+                continue
+            # A plain product passes NaN on through a zero, and `times` does not.
+            are_weights = set(matrix.dims) == set(along)
+            keeps_meaning = are_weights == (summand.op == "times") or fixed_value(matrix).all()
+            if keeps_meaning or math.isfinite(sum(self.range(operand)[:2])):
+                return MatrixProduct(operand, matrix, along)
+        return None
 
     def _add(self, a: Expression, b: Expression) -> Operand:
         return b if is_number(a, 0) else a if is_number(b, 0) else None
@@ -195,7 +215,7 @@ class Simplifier:
         if x.op == "exp":
             return first
         if x.op == "expit":
-            return apply(np.minimum, first, 0) - np.log1p(np.exp(-np.abs(first)))
+            return apply(np.minimum, first, 0) - log_expit_tail(first)
         if x.op == "sqrt":
             return np.log(first) / 2
         if x.along or self.range(first).lower < 0:
@@ -207,6 +227,11 @@ class Simplifier:
         if x.op in ("multiply", "divide") and self.range(last).lower >= 0:
             return np.log(first) + np.log(last) if x.op == "multiply" else np.log(first) - np.log(last)
         return None
+
+
+def log_expit_tail(x: Expression) -> Expression:
+    """How far log(expit(x)) lies below min(x, 0). It is the same for -x."""
+    return np.log1p(np.exp(-np.abs(x)))
 
 
 def _inside(node: Expression, function: Callable[[Any], Any]) -> Expression | None:
@@ -230,7 +255,7 @@ def _shorter_sum(summand: Expression, dim: Dim) -> Expression | None:
         short = (
             short_residuals(residuals[0], np.broadcast_to(sign * weight.value, len(dim))) if sign else None
         )
-        return None if short is None else sign * Along("sum", np.square(short), short.dims[0])
+        return None if short is None else sign * sum(sum_along(np.square(part), part.dims) for part in short)
     return None
 
 

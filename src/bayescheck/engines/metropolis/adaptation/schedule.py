@@ -8,6 +8,7 @@ import numpy as np
 from bayescheck.engines.metropolis.adaptation.tuner import Moves, Tuner
 from bayescheck.engines.metropolis.blocking import Blocking
 from bayescheck.engines.metropolis.blocks import Block
+from bayescheck.engines.metropolis.moves.differential_evolution import DifferentialEvolution
 from bayescheck.engines.metropolis.walkers import Visit, Walkers
 from bayescheck.graph import Array
 from bayescheck.numeric.evaluate import Values
@@ -15,6 +16,7 @@ from bayescheck.numeric.evaluate import Values
 _GOOD_ACCEPTANCE = 0.25
 _OCCASIONAL_EVERY = 8
 _STEPS_AT_ONCE = 16
+_MOST_STEPS = 256
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Schedule:
     def cost(self, walkers: int) -> float:
         """The array cells computed in one sweep."""
         usual, occasional = (
-            sum(block.cost(walkers) for block, _ in v) for v in (self.usual, self.occasional)
+            sum(block.cost(walkers, move.gradients) for block, move in v)
+            for v in (self.usual, self.occasional)
         )
         return usual + occasional / _OCCASIONAL_EVERY
 
@@ -70,8 +73,18 @@ def fit_schedule(
             for block in blocks
         ]
 
+    following: list[Visit] = []
+    if (smooth := blocking.smooth) and (
+        hamiltonian := tuner.hamiltonian(smooth, past, walkers, 4, _MOST_STEPS)
+    ):
+        following = [(smooth, hamiltonian)]
     whole = None if blocking.whole is None else tuner.fit(blocking.whole, past, walkers, most_components=16)
     non_centred = fitted(blocking.non_centred + (blocking.centred if is_hard else []))
+    if smooth and following and not is_hard:
+        # Moves that need no gradient reach where it does not lead: past a gap, or into a funnel's neck.
+        others = [(whole.block, whole.independent)] if whole else []
+        others = others or [(smooth, DifferentialEvolution(smooth.pack(past), smooth.levels))]
+        return Schedule(following, others + [(moves.block, moves.local[0]) for moves in non_centred], whole)
     # One plate and nothing else moves best unit by unit.
     joint = (
         []
@@ -86,7 +99,7 @@ def fit_schedule(
         return Schedule([(whole.block, whole.independent)], occasional, whole)
     main = [*fitted(blocking.parts), *joint, *(non_centred if is_hard else [])]
     dearest = max(moves.block.cost(walkers.count) for moves in main)
-    usual: list[Visit] = []
+    usual = following
     occasional = [(moves.block, move) for moves in ([] if is_hard else non_centred) for move in moves.local]
     for moves in main:
         is_close = moves.acceptance > _GOOD_ACCEPTANCE

@@ -29,7 +29,7 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     blocking = Blocking(space, [*space.prior, *space.stand_ins(1), *reweighted(heated, POWER)])
     log_likelihood = BatchedProgram([summed(heated, space.simplify)])
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
-    least_growth = 1.2 if space.size <= MOST_JOINT else 2
+    least_growth = 1.2 if space.size <= MOST_JOINT and not blocking.smooth else 2
     islands = ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
     power = 0.0
     for stage in range(_MOST_STAGES):
@@ -39,12 +39,11 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         progress("metropolis: warming up", 1 - 0.95**stage)
         walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
         walkers.state[POWER.name] = np.array([power])
-        rejuvenate(
-            walkers,
-            [blocking.whole, *blocking.parts, *blocking.non_centred],
-            tuner,
-            None if blocking.non_centred else blocking.whole,
-        )
+        if (smooth := blocking.smooth) and tuner.hamiltonian(smooth, walkers.state, walkers, 2, most_steps=6):
+            rejuvenate(walkers, blocking.non_centred, tuner)
+        else:
+            blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
+            rejuvenate(walkers, blocks, tuner, None if blocking.non_centred else blocking.whole)
         if power == 1:
             break
     return Walkers(

@@ -9,6 +9,7 @@ from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.history import History
 from bayescheck.engines.metropolis.moves.crank_nicolson import CrankNicolson
 from bayescheck.engines.metropolis.moves.differential_evolution import DifferentialEvolution
+from bayescheck.engines.metropolis.moves.hamiltonian import Hamiltonian
 from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.moves.over_relaxation import OverRelaxation
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
@@ -20,6 +21,7 @@ from bayescheck.graph import Array
 from bayescheck.numeric.evaluate import Values
 
 _MANY_REALS = 8
+_HAMILTONIAN_RATE = 0.85
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Tuner:
 
     def fit(self, block: Block, past: Values, walkers: Walkers, most_components: int = 1) -> Moves:
         """Fit, then try each move, which also advances the walkers."""
-        history = History(block.pack(past), block.levels, walkers.rng, most_components)
+        history = _history(block, past, walkers, most_components)
         local: list[Move | None] = [
             Redraw.fitted(history),
             self._tuned(RandomWalk.fitted(history), block, walkers),
@@ -55,16 +57,30 @@ class Tuner:
 
     def over_relaxation(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
         """The move, if the summaries say much about where the block is and most proposals are accepted."""
-        x = block.pack(past)
-        history = History(
-            x, block.levels, walkers.rng, summaries=lambda: block.conditional(past, x.shape[-1])[0].summaries
-        )
-        move = OverRelaxation.fitted(history)
+        move = OverRelaxation.fitted(_history(block, past, walkers))
         return move if move and walkers.advance(block, move).mean() > 0.7 else None
 
     def ridge_walk(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
-        history = History(block.pack(past), block.levels, walkers.rng)
-        return self._tuned(RidgeWalk.fitted(history), block, walkers, rounds=2)
+        return self._tuned(RidgeWalk.fitted(_history(block, past, walkers)), block, walkers, rounds=2)
+
+    def hamiltonian(
+        self, block: Block, past: Values, walkers: Walkers, rounds: int, most_steps: int
+    ) -> Move | None:
+        """Try the move `rounds` times, or more while it is mostly rejected, correcting its step each time."""
+        if (move := Hamiltonian.fitted(_history(block, past, walkers))) is None:
+            return None
+        key = (block.key, Hamiltonian)
+        move = replace(move, step=float(self._steps.get(key, move.step)), most_steps=most_steps)
+        for attempt in range(rounds + 8):
+            # A short trajectory tells as much about a step that is far too long.
+            rate = walkers.advance(block, move if attempt < rounds else replace(move, most_steps=4)).mean()
+            move = replace(
+                move, step=min(move.step * np.exp(1.5 * (rate - _HAMILTONIAN_RATE)), move.duration)
+            )
+            if attempt + 1 >= rounds and rate > 0.4:
+                break
+        self._steps[key] = np.array(move.step)
+        return move
 
     def _tuned(
         self, move: RandomWalk | CrankNicolson | None, block: Block, walkers: Walkers, rounds: int = 1
@@ -80,3 +96,10 @@ class Tuner:
             rates = walkers.advance(block, replace(move, step=step)).mean(axis=1)
             step = self._steps[key] = np.minimum(step * np.exp(2.5 * (rates - best))[:, None, None], most)
         return replace(move, step=step)
+
+
+def _history(block: Block, past: Values, walkers: Walkers, most_components: int = 1) -> History:
+    x = block.pack(past)
+    return History(
+        x, block.levels, walkers.rng, lambda: block.conditional(past, x.shape[-1])[0], most_components
+    )

@@ -243,7 +243,7 @@ def _box(
     is_bounded[unit, : block.reals] = True
     values, marks = space.natural({**state, **block.unpack(corners)}, 2), block.unpack(is_bounded)
     box = {}
-    for variable in space.model.unknowns:
+    for variable in space.unknowns:
         coordinate, ends = space.coordinates[variable.name], values[variable.name]
         is_own = not variable.event_dims and not variables_in(*variable.distribution.bounds)
         if coordinate.name in marks and is_own and not coordinate.integer:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bayescheck.engines.metropolis.adaptation.tempering import ISLANDS
-from bayescheck.engines.metropolis.blocking import Blocking, neck_limits
+from bayescheck.engines.metropolis.blocking import Blocking, neck_limits, prior_frame
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.modes.optimiser import (
     LONG_STRIDES,
@@ -23,7 +23,7 @@ from bayescheck.engines.metropolis.modes.optimiser import (
 )
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.engines.metropolis.walkers import Walkers
-from bayescheck.graph import Array, Variable, impossible_as_minus_infinity, shape_of
+from bayescheck.graph import Array, Variable, expand, flattened, impossible_as_minus_infinity, shape_of
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values, evaluate
@@ -101,6 +101,10 @@ def find_modes(
         for block in blocks * min(len(blocks), 2):
             climb_block(block, given, strides, everyone)
 
+    is_idle = _in_a_neck(space, state) & _is_within_reach(space, state, from_prior, walkers.state)
+    for name, x in state.items():
+        state[name] = np.where(is_idle, walkers.state[name][..., :1], x)
+
     def modes_among(count: int) -> list[ModeStart]:
         """The separate modes among the maxima and the first `count` walkers."""
         states = {n: np.concatenate([x[..., :count], state[n]], -1) for n, x in walkers.state.items()}
@@ -109,6 +113,32 @@ def find_modes(
         return [ModeStart(_taken(states, i), _taken(steps, i)) for i in kept]
 
     return modes_among(ISLANDS) if len(modes_among(1)) > 1 else []
+
+
+def _in_a_neck(space: Space, state: Values) -> Array:
+    """For each state, whether the cells of some hierarchy have all but collapsed onto their centre."""
+    is_collapsed = np.zeros(1, bool)
+    for variable in space.unknowns:
+        if variable.plate and (frame := prior_frame(variable)) is not None and frame[1].varies:
+            centre, scale = map(space.density.rewrite, frame)
+            scores = evaluate(
+                expand((space.coordinates[variable.name] - centre) / scale, variable.dims), state
+            )
+            is_collapsed = is_collapsed | (np.square(flattened(scores, variable.dims)).mean(axis=0) < 0.1)
+    return is_collapsed
+
+
+def _is_within_reach(space: Space, state: Values, *samples: Values) -> Array:
+    """For each state, whether each location at the top of the model lies within the range of the samples.
+
+    The density always grows in a neck. It marks a mode only at locations that tempering has not passed.
+    """
+    is_within = np.ones(1, bool)
+    for name in (space.coordinates[v.name].name for v in space.unknowns if _is_location(v) and not v.parents):
+        seen = np.concatenate([sample[name] for sample in samples], axis=-1)
+        inside = (state[name] >= seen.min(-1, keepdims=True)) & (state[name] <= seen.max(-1, keepdims=True))
+        is_within = is_within & inside.reshape(-1, inside.shape[-1]).all(axis=0)
+    return is_within
 
 
 def _taken(state: Values, index: int) -> Coordinates:
@@ -122,7 +152,7 @@ def _is_location(variable: Random) -> bool:
 def _locations(space: Space, block: Block) -> Array:
     marks = {
         (c := space.coordinates[v.name]).name: np.full((*shape_of(c.dims), 1), _is_location(v))
-        for v in space.model.unknowns
+        for v in space.unknowns
     }
     return block.pack(marks)[0, : block.reals, 0]
 
@@ -145,7 +175,7 @@ def _is_in_hierarchy(variable: Random, model: Model) -> bool:
 
 
 def _designs(space: Space) -> list[Design]:
-    reals = [v for v in space.model.unknowns if not space.coordinates[v.name].integer]
+    reals = [v for v in space.unknowns if not space.coordinates[v.name].integer]
     weak = {variable.name: _WEAK for variable in reals}
     located = [variable for variable in reals if _is_location(variable)]
     singles = [variable for variable in located if not variable.plate]
@@ -197,7 +227,7 @@ def _starts(space: Space, designs: list[Design], from_prior: Values, walkers: Wa
     count = len(designs)
     state = {
         space.coordinates[variable.name].name: np.stack([start(variable, i) for i in range(count)], -1)
-        for variable in space.model.unknowns
+        for variable in space.unknowns
     }
     is_valid = np.isfinite(space.log_joint(state, count))
     return {name: np.where(is_valid, x, from_prior[name][..., :count]) for name, x in state.items()}

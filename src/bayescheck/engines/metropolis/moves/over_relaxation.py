@@ -27,7 +27,7 @@ class OverRelaxation(Move):
     def fitted(cls, past: History) -> Self | None:
         if len(past.x) > 1 or len(past.levels):
             return None
-        x, summaries = past.x[0], past.summaries()
+        x, summaries = past.x[0], past.target().summaries
         if not 0 < len(summaries) < x.shape[-1] / 20 or not np.isfinite(summaries).all():
             return None
         coefficients = np.linalg.lstsq(_design(summaries).T, x.T)[0].T
