@@ -53,7 +53,7 @@ class Program:
         ]
 
     def _kernel_for(self, node: Expression, spare: Sequence[bool]) -> Kernel:
-        """A ufunc writes over a `spare` child's array, which nothing reads again, and so stays in the cache."""
+        """A ufunc writes over a `spare` child's array, which nothing reads again, to stay in the cache."""
         plain, ufunc = node.kernel(), node.declaration.kernel
         fits = (x.children and x.op != "expand" and x.dims == node.dims and x.varies for x in node.children)
         at = next((at for at, fit in enumerate(fits) if fit and spare[at]), None)

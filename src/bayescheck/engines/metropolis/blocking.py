@@ -142,7 +142,8 @@ class Blocking:
                 continue
             centre, scale = map(self.space.density.rewrite, frame)
             coordinate, used = self.space.coordinates[variable.name], variables_in(centre, scale)
-            if coordinate.name in parents or not rebuilt.keys().isdisjoint(used):
+            is_summed_out = any(name in self.space.model.random for name in used)
+            if is_summed_out or coordinate.name in parents or not rebuilt.keys().isdisjoint(used):
                 continue
             held = Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
             sums[held.name] = expand(centre + scale * coordinate, coordinate.dims)

@@ -87,7 +87,7 @@ class Block:
     def cost(self, walkers: int, gradients: int = 0) -> float:
         """The array cells computed in one step."""
         cells = self._program.cells + 25 * self.units * self.size
-        cost = cells * walkers + CALL_COST * (self._program.calls + 30)
+        cost: float = cells * walkers + CALL_COST * (self._program.calls + 30)
         if gradients:
             slopes = self._slopes[0](np.float32)
             cost += gradients * (
@@ -120,7 +120,7 @@ class Block:
 
         def gradient(x: Array, precision: type) -> Array:
             slopes = self._slopes[0](precision)(fixed(precision) | self.unpack(x.astype(precision)), count)
-            packed = np.empty((self.units, self.reals, count), precision)
+            packed: Array = np.empty((self.units, self.reals, count), precision)
             for (_, rows, shape, align), slope in zip(self._views, slopes, strict=False):
                 align(packed[:, rows].reshape(*shape, count))[...] = slope
             return packed

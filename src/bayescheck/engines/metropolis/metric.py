@@ -56,8 +56,8 @@ class Metric:
 
     def power(self, exponent: float, precision: type) -> Callable[[Array], Array]:
         """Multiplication by a power of the covariance, on the scale of `scales`."""
-        across = self.directions.T.astype(precision)
-        back = (self.directions * (self.variances**exponent - 1)).astype(precision)
+        across: Array = self.directions.T.astype(precision)
+        back: Array = (self.directions * (self.variances**exponent - 1)).astype(precision)
         if 2 * len(across) > len(back):
             return partial(np.matmul, np.eye(len(back), dtype=precision) + back @ across)
         return lambda vectors: vectors + back @ (across @ vectors)

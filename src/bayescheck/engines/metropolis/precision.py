@@ -9,6 +9,7 @@ from bayescheck.graph import Array, Constant, Expression, barrier
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values, evaluate
+from bayescheck.numeric.memberships import Memberships
 
 # A density is a small difference of terms as large as its shape. Past the limit that difference is
 # rounding noise, and a walker that lands on a lucky error never leaves.
@@ -25,10 +26,11 @@ def _unknown_shapes(model: Model) -> list[tuple[Random, Expression]]:
     ]
 
 
-def shape_limits(model: Model) -> list[Term]:
+def shape_limits(model: Model, summed_out: Memberships | None) -> list[Term]:
     return [
-        Term(variable.name, barrier(shape <= LARGEST_SHAPE), shape.dims, Constant(1))
+        Term(variable.name, barrier(case <= LARGEST_SHAPE), case.dims, Constant(1))
         for variable, shape in _unknown_shapes(model)
+        for case in (summed_out.with_each_choice(shape) if summed_out else [shape])
     ]
 
 

@@ -82,8 +82,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
     count, length = next(iter(run.values())).shape[-2:]
     ess = count * length / max(mixing.tau, 1)
     state = _flattened(run)
-    values = space.natural(state, count * length)
-    logs, logits = logs_and_logits(space.density, model.unknowns, state, values)
+    values = space.with_memberships(state, count * length, rng)
+    logs, logits = logs_and_logits(space.density, space.unknowns, state, values)
     sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
     modes, missed = weigh_modes(space, jumps, state, rng)
     problem = (

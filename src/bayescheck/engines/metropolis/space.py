@@ -12,6 +12,7 @@ from bayescheck.model import Model, Random
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.memberships import Memberships, find_memberships
 from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.numeric.transforms import (
@@ -43,9 +44,19 @@ def _transform(variable: Random) -> Transform:
     return split_transform(variable) if isinstance(variable.support, Simplex) else transform_for(variable)
 
 
+def _memberships_to_sum_out(model: Model) -> Memberships | None:
+    """Walking among the labels of many rows is slow, and their sum is smooth."""
+    memberships = find_memberships(model, [variable for variable in model.unknowns if variable.is_finite])
+    return memberships if memberships and len(memberships.variables) < len(model.unknowns) else None
+
+
 class Space:
+    """The coordinates of a model's unknowns, memberships aside, and the terms of their log density."""
+
     def __init__(self, model: Model) -> None:
-        self.model, self.unknowns = model, model.unknowns
+        self.model, self.memberships = model, _memberships_to_sum_out(model)
+        summed_out = self.memberships.statements if self.memberships else {}
+        self.unknowns = [variable for variable in model.unknowns if variable not in summed_out]
         transforms = {variable: _transform(variable) for variable in self.unknowns}
         self.density = Unconstrained(transforms, {v for v in self.unknowns if not _is_ranked(v)})
         self.simplify = self.density.simplify
@@ -54,9 +65,10 @@ class Space:
         }
         self.size = sum(cell_count(coordinate.dims) for coordinate in self.coordinates.values())
         self.prior_of = {variable: self.density.term(variable) for variable in self.unknowns}
-        limits = map(self.density.rewritten, shape_limits(model))
+        limits = map(self.density.rewritten, shape_limits(model, self.memberships))
         self.prior = [*limits, *self.prior_of.values(), *map(self.density.term, model.requirements)]
-        self.likelihood = list(map(self.density.term, model.observed))
+        self.likelihood = [self.density.term(v) for v in model.observed if v not in summed_out]
+        self.likelihood += [self.density.rewritten(self.memberships.term())] if self.memberships else []
         self.terms = [*self.prior, *self.likelihood]
         self._natural = BatchedProgram([self.density.rewrite(variable.node) for variable in self.unknowns])
         self._inverse = Program([self.density.transforms[v.name].inverse for v in self.unknowns])
@@ -81,6 +93,13 @@ class Space:
             else array
             for variable, array in zip(self.unknowns, arrays, strict=True)
         }
+
+    def with_memberships(self, state: Values, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """The values of all the model's unknowns, with a draw of those that were summed out."""
+        values = self.natural(state, count)
+        if self.memberships:
+            values |= self.memberships.draw(self.density.rewrite, state, rng, count)
+        return {variable.name: values[variable.name] for variable in self.model.unknowns}
 
     def draw_prior(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
         """States from the prior, `require` aside. One whose draw failed holds zeros there."""

@@ -82,9 +82,9 @@ def fit_schedule(
     non_centred = fitted(blocking.non_centred + (blocking.centred if is_hard else []))
     if smooth and following and not is_hard:
         # Moves that need no gradient reach where it does not lead: past a gap, or into a funnel's neck.
-        others = [(whole.block, whole.independent)] if whole else []
-        others = others or [(smooth, DifferentialEvolution(smooth.pack(past), smooth.levels))]
-        return Schedule(following, others + [(moves.block, moves.local[0]) for moves in non_centred], whole)
+        leap = whole.independent if whole else DifferentialEvolution(smooth.pack(past), smooth.levels)
+        walks = [(moves.block, moves.local[0]) for moves in non_centred]
+        return Schedule(following, [(smooth, leap), *walks], whole)
     # One plate and nothing else moves best unit by unit.
     joint = (
         []

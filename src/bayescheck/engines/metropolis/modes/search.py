@@ -241,7 +241,7 @@ def _on_location_scale(variable: Random) -> Array:
 def _climbing_order(blocking: Blocking) -> list[Block]:
     """Finite unknowns, then the cells of hierarchies, then single unknowns, then other plates."""
     space, model = blocking.space, blocking.space.model
-    cells = {space.coordinates[v.name].name for v in model.unknowns if _is_in_hierarchy(v, model)}
+    cells = {space.coordinates[v.name].name for v in space.unknowns if _is_in_hierarchy(v, model)}
     blocks = sorted(
         blocking.widest, key=lambda b: (b.reals > 0, cells.isdisjoint(c.name for c in b.coordinates), b.units)
     )
