@@ -66,16 +66,24 @@ class Blocking:
         return self._block(coordinates) if coordinates and self.whole is None else None
 
     @cached_property
-    def smooth(self) -> Block | None:
-        """All coordinates, if following the gradient promises more than fitted proposals do."""
+    def smooth(self) -> list[Block]:
+        """Blocks of all coordinates, if following the gradient promises more than fitted proposals do.
+
+        A hierarchy has a second, in which its cells are standard scores.
+        """
         space, plates = self.space, {variable.plate for variable in self.space.unknowns}
         if any(c.integer for c in space.coordinates.values()) or space.size < _FEWEST_FOLLOWED:
-            return None
+            return []
         block = self.whole or self.reals
         assert block is not None
         is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
         is_one_plate = len(plates) == 1 and self.widest[0].units > 2
-        return None if is_small or is_one_plate or not block.is_smooth else block
+        if is_small or is_one_plate or not block.is_smooth:
+            return []
+        _, interweaving, jacobians = self._standardised
+        kept = [c for c in space.coordinates.values() if c.name not in interweaving.coordinates]
+        scores = [_stand_in(c) for c in space.coordinates.values() if c.name in interweaving.coordinates]
+        return [block, *self._interweaving_blocks([kept + scores] if scores else [], interweaving, jacobians)]
 
     @cached_property
     def parts(self) -> list[Block]:
@@ -109,6 +117,11 @@ class Blocking:
 
         Alternating this with the ordinary blocks crosses the funnel of a hierarchy (Yu and Meng 2011).
         """
+        return self._parent_blocks(*self._standardised)
+
+    @cached_property
+    def _standardised(self) -> tuple[set[str], Interweaving, list[Term]]:
+        """The parents of Normal-like unknowns, their children as standard scores, and the Jacobians."""
         scores: dict[str, Expression] = {}
         rebuilt: dict[str, Expression] = {}
         jacobians, parents = [], set[str]()
@@ -119,13 +132,13 @@ class Blocking:
             if not (used := variables_in(centre, scale)):
                 continue
             coordinate = self.space.coordinates[variable.name]
-            score = Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
+            score = _stand_in(coordinate)
             scores[score.name] = expand((coordinate - centre) / scale, coordinate.dims)
             centre, scale = substitute(centre, rebuilt), substitute(scale, rebuilt)
             rebuilt[coordinate.name] = expand(centre + scale * score, coordinate.dims)
             jacobians.append(Term(variable.name, np.log(scale), coordinate.dims, Constant(1)))
             parents.update(used)
-        return self._interweaving_blocks(parents, Interweaving(scores, rebuilt), jacobians)
+        return parents, Interweaving(scores, rebuilt), jacobians
 
     @cached_property
     def centred(self) -> list[Block]:
@@ -145,23 +158,24 @@ class Blocking:
             is_summed_out = any(name in self.space.model.random for name in used)
             if is_summed_out or coordinate.name in parents or not rebuilt.keys().isdisjoint(used):
                 continue
-            held = Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
+            held = _stand_in(coordinate)
             sums[held.name] = expand(centre + scale * coordinate, coordinate.dims)
             rebuilt[coordinate.name] = expand((held - centre) / scale, coordinate.dims)
             jacobians.append(Term(variable.name, -np.log(scale), coordinate.dims, Constant(1)))
             parents.update(used)
-        return self._interweaving_blocks(parents, Interweaving(sums, rebuilt), jacobians)
+        return self._parent_blocks(parents, Interweaving(sums, rebuilt), jacobians)
+
+    def _parent_blocks(self, parents: set[str], held: Interweaving, jacobians: list[Term]) -> list[Block]:
+        names = parents - held.coordinates.keys()
+        moved = [c for c in self.space.coordinates.values() if c.name in names and not c.integer]
+        groups = _packed([coordinate for coordinate in moved if cell_count(coordinate.dims) <= MOST_JOINT])
+        return self._interweaving_blocks(list(groups), held, jacobians)
 
     def _interweaving_blocks(
-        self, parents: set[str], interweaving: Interweaving, jacobians: list[Term]
+        self, groups: list[list[Variable]], interweaving: Interweaving, jacobians: list[Term]
     ) -> list[Block]:
-        rebuilt = interweaving.coordinates
-        memo: dict[Expression, Expression] = {}
+        rebuilt, memo = interweaving.coordinates, dict[Expression, Expression]()
         terms = [replace(term, expression=substitute(term.expression, rebuilt, memo)) for term in self.terms]
-        moved = [
-            c for c in self.space.coordinates.values() if c.name in parents - rebuilt.keys() and not c.integer
-        ]
-        groups = _packed([coordinate for coordinate in moved if cell_count(coordinate.dims) <= MOST_JOINT])
         return [Block(group, (), terms + jacobians, self.space.simplify, interweaving) for group in groups]
 
     def _block(self, coordinates: Sequence[Variable], unit_dims: Dims = ()) -> Block:
@@ -194,6 +208,10 @@ class Blocking:
             ):
                 groups.append(scope)
         return [[by_name[name] for name in sorted(group)] for group in groups]
+
+
+def _stand_in(coordinate: Variable) -> Variable:
+    return Variable(f"{coordinate.name}'", coordinate.dims, coordinate.span)
 
 
 def neck_limits(space: Space) -> list[Term]:

@@ -41,7 +41,7 @@ class NotIndependent(Exception):
 
 @dataclass(frozen=True)
 class Interweaving:
-    """Other coordinates, which a block's moves carry along by holding their standard scores fixed."""
+    """Coordinates that a block holds, or moves, as their standard scores."""
 
     scores: dict[str, Expression] = field(default_factory=dict)
     coordinates: dict[str, Expression] = field(default_factory=dict)
@@ -127,7 +127,12 @@ class Block:
 
         return gradient
 
+    def _with_scores(self, state: Values) -> Values:
+        return {**state, **dict(zip(self._interweaving.scores, self._scores(state), strict=True))}
+
     def pack(self, state: Values) -> Array:
+        if self.coordinates[-1].name not in state:
+            state = self._with_scores(state)
         parts = [
             aligner(c.dims, order)(state[c.name]).reshape(self.units, -1, state[c.name].shape[-1])
             for c, order in zip(self.coordinates, self._orders, strict=True)
@@ -144,7 +149,7 @@ class Block:
 
         The density also takes several batches, end to end.
         """
-        state = {**state, **dict(zip(self._interweaving.scores, self._scores(state), strict=True))}
+        state = self._with_scores(state)
         fixed = dict(zip(self._fixed_names, self._fixed(state, count), strict=True))
 
         def log_p(x: Array) -> Array:
@@ -160,9 +165,8 @@ class Block:
             moved = self.unpack(x)
             if not self._interweaving.coordinates:
                 return moved
-            return moved | dict(
-                zip(self._interweaving.coordinates, self._restore({**state, **moved}), strict=True)
-            )
+            restored = zip(self._interweaving.coordinates, self._restore({**state, **moved}), strict=True)
+            return {n: x for n, x in moved.items() if n not in self._interweaving.scores} | dict(restored)
 
         return FullConditional(
             log_p,

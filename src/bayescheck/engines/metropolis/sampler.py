@@ -13,7 +13,7 @@ from bayescheck.engines.metropolis.adaptation.tempering import temper
 from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
 from bayescheck.engines.metropolis.evidence import log_evidence
-from bayescheck.engines.metropolis.modes.jumps import Jump, seed_modes, weigh_modes
+from bayescheck.engines.metropolis.modes.jumps import Jump, joins_separate_modes, seed_modes, weigh_modes
 from bayescheck.engines.metropolis.modes.search import find_modes, may_conflict
 from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
 from bayescheck.engines.metropolis.space import Space
@@ -158,8 +158,11 @@ def _adapt(
 ) -> Adapted:
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
     thin, first = 1, dict(walkers.state)
+    between_modes = [jump for jump in jumps if joins_separate_modes(jump)]
     for pilot in range(_MOST_PILOTS):
-        schedule = fit_schedule(blocking, past, walkers, tuner, is_hard=is_hard).with_visits(jumps)
+        schedule = fit_schedule(blocking, past, walkers, tuner, is_hard=is_hard)
+        often = jumps if is_hard else between_modes
+        schedule = schedule.with_visits(often, [jump for jump in jumps if not any(jump is j for j in often)])
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
         run = schedule.run(
             walkers,

@@ -83,6 +83,12 @@ def _remainder_range(a: Range, b: Range) -> Range:
     return Range(0, b.upper - is_whole, is_whole) if b.lower > 0 else Range(integer=is_whole)
 
 
+def _logaddexp(a: Array, b: Array) -> Array:
+    """Four times as fast as NumPy's, which takes one number at a time."""
+    larger = np.maximum(a, b)
+    return larger + np.log1p(np.exp(np.fmin(np.minimum(a, b) - larger, 0)))
+
+
 def _expit(x: Array) -> Array:
     """Several times faster than SciPy's, which does not use NumPy's SIMD exponential."""
     result = np.negative(x, dtype=np.result_type(x, np.float32))
@@ -133,7 +139,7 @@ _monotone(
 )
 _monotone(np.expm1, gradient=lambda g, y, x: (g * (y + 1),))
 _monotone(np.arcsinh)
-_monotone(np.logaddexp, gradient=lambda g, y, a, b: (g * np.exp(a - y), g * np.exp(b - y)))
+_monotone(np.logaddexp, kernel=_logaddexp, gradient=lambda g, y, a, b: (g * np.exp(a - y), g * np.exp(b - y)))
 
 # The parts of log densities.
 softplus = declare_op(

@@ -27,8 +27,8 @@ class Schedule:
     occasional: list[Visit]
     whole: Moves | None
 
-    def with_visits(self, visits: Sequence[Visit]) -> "Schedule":
-        return replace(self, usual=[*visits, *self.usual])
+    def with_visits(self, usual: Sequence[Visit], occasional: Sequence[Visit]) -> "Schedule":
+        return replace(self, usual=[*usual, *self.usual], occasional=[*occasional, *self.occasional])
 
     def cost(self, walkers: int) -> float:
         """The array cells computed in one sweep."""
@@ -73,18 +73,18 @@ def fit_schedule(
             for block in blocks
         ]
 
-    following: list[Visit] = []
-    if (smooth := blocking.smooth) and (
-        hamiltonian := tuner.hamiltonian(smooth, past, walkers, 4, _MOST_STEPS)
-    ):
-        following = [(smooth, hamiltonian)]
+    following = tuner.hamiltonians(blocking.smooth, past, walkers, 4, _MOST_STEPS)
+    following = [
+        (block, move) for block, move in following if move.gradients <= 3 * following[0][1].gradients
+    ]
     whole = None if blocking.whole is None else tuner.fit(blocking.whole, past, walkers, most_components=16)
     non_centred = fitted(blocking.non_centred + (blocking.centred if is_hard else []))
-    if smooth and following and not is_hard:
+    if following and not is_hard:
+        smooth = blocking.smooth[0]
         # Moves that need no gradient reach where it does not lead: past a gap, or into a funnel's neck.
         leap = whole.independent if whole else DifferentialEvolution(smooth.pack(past), smooth.levels)
         walks = [(moves.block, moves.local[0]) for moves in non_centred]
-        return Schedule(following, [(smooth, leap), *walks], whole)
+        return Schedule(following[:1], [*following[1:], (smooth, leap), *walks], whole)
     # One plate and nothing else moves best unit by unit.
     joint = (
         []

@@ -39,11 +39,8 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         progress("metropolis: warming up", 1 - 0.95**stage)
         walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
         walkers.state[POWER.name] = np.array([power])
-        if (smooth := blocking.smooth) and tuner.hamiltonian(smooth, walkers.state, walkers, 2, most_steps=6):
-            rejuvenate(walkers, blocking.non_centred, tuner)
-        else:
-            blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
-            rejuvenate(walkers, blocks, tuner, None if blocking.non_centred else blocking.whole)
+        blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
+        rejuvenate(walkers, blocking.smooth, blocks, tuner, None if blocking.non_centred else blocking.whole)
         if power == 1:
             break
     return Walkers(
@@ -82,9 +79,18 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
 
 
 def rejuvenate(
-    walkers: Walkers, blocks: Sequence[Block | None], tuner: Tuner, enough: Block | None = None
+    walkers: Walkers,
+    smooth: list[Block],
+    blocks: Sequence[Block | None],
+    tuner: Tuner,
+    enough: Block | None = None,
 ) -> None:
-    """Move the copies that resampling made apart. If the block `enough` mixes well, it is the last."""
+    """Move copies apart: along the gradient of the `smooth` blocks, or else by fitted moves of `blocks`.
+
+    If the block `enough` mixes well, it is the last.
+    """
+    if tuner.hamiltonians(smooth, walkers.state, walkers, rounds=2, most_steps=6):
+        return
     for block in filter(None, blocks):
         moves = tuner.fit(block, walkers.state, walkers)
         walkers.sweep([(block, moves.jump), (block, moves.independent)] if block.units == 1 else [])

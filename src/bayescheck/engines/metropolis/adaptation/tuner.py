@@ -16,7 +16,7 @@ from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
 from bayescheck.engines.metropolis.moves.redraw import Redraw
 from bayescheck.engines.metropolis.moves.ridge_walk import RidgeWalk
 from bayescheck.engines.metropolis.step import Move
-from bayescheck.engines.metropolis.walkers import Walkers
+from bayescheck.engines.metropolis.walkers import Visit, Walkers
 from bayescheck.graph import Array
 from bayescheck.numeric.evaluate import Values
 
@@ -63,7 +63,15 @@ class Tuner:
     def ridge_walk(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
         return self._tuned(RidgeWalk.fitted(_history(block, past, walkers)), block, walkers, rounds=2)
 
-    def hamiltonian(
+    def hamiltonians(
+        self, blocks: list[Block], past: Values, walkers: Walkers, rounds: int, most_steps: int
+    ) -> list[Visit]:
+        """The move for each block that has one, the cheapest first."""
+        moves = [(block, self._hamiltonian(block, past, walkers, rounds, most_steps)) for block in blocks]
+        visits: list[Visit] = [(block, move) for block, move in moves if move]
+        return sorted(visits, key=lambda visit: visit[1].gradients)
+
+    def _hamiltonian(
         self, block: Block, past: Values, walkers: Walkers, rounds: int, most_steps: int
     ) -> Move | None:
         """Try the move `rounds` times, or more while it is mostly rejected, correcting its step each time."""

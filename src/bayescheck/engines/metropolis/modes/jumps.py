@@ -10,7 +10,7 @@ from bayescheck.engines.metropolis.adaptation.tempering import rejuvenate
 from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import Blocking, neck_limits
 from bayescheck.engines.metropolis.blocks import Block
-from bayescheck.engines.metropolis.mixture import mixture_of_samples
+from bayescheck.engines.metropolis.mixture import StudentMixture, mixture_of_samples
 from bayescheck.engines.metropolis.modes.search import Coordinates, ModeStart
 from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
@@ -51,12 +51,12 @@ def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> 
     if is_one_plate or whole is not None:
         # The tempered walkers may span modes of their own, which a jump of the whole can then weigh.
         groups.append(tempered.taken(np.arange(count)))
-    samples, settled = zip(*(_settle(space, blocks, group, []) for group in groups), strict=True)
+    samples, settled = zip(*(_settle(blocking, blocks, group, []) for group in groups), strict=True)
     jumps = [_jump(block, samples) for block in plates]
     if not is_one_plate:
         if jumps:
             # A mode of the whole is weighed with each of its cells free to take its own best mode.
-            samples, settled = zip(*(_settle(space, blocks, g, jumps) for g in groups), strict=True)
+            samples, settled = zip(*(_settle(blocking, blocks, g, jumps) for g in groups), strict=True)
         samples = (*map(_without_strays, samples[: len(starts)]), *samples[len(starts) :])
         least, most = np.transpose([_log_mass_bounds(blocking, sample) for sample in samples])
         is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
@@ -90,19 +90,19 @@ def _spread_about(blocking: Blocking, start: ModeStart, count: int, rng: np.rand
 
 
 def _settle(
-    space: Space, blocks: list[Block], walkers: Walkers, jumps: list[Jump]
+    blocking: Blocking, blocks: list[Block], walkers: Walkers, jumps: list[Jump]
 ) -> tuple[Coordinates, bool]:
     """Move the walkers until their mean log density and their spread stop changing.
 
     Returns their last states, and whether they had at least stopped gaining in mass.
     """
-    tuner, before = Tuner(), np.full(2, np.inf)
+    space, tuner, before = blocking.space, Tuner(), np.full(2, np.inf)
     by_chance = 0.5 + 4 * np.sqrt(space.size / walkers.count)
     for _ in range(_MOST_SETTLING):
         states = []
         for _ in range(_ROUNDS_AT_ONCE):
             walkers.sweep(jumps)
-            rejuvenate(walkers, blocks, tuner)
+            rejuvenate(walkers, blocking.smooth, blocks, tuner)
             states.append(dict(walkers.state))
         sample = _joined(states)
         now = np.array(
@@ -196,10 +196,8 @@ def weigh_modes(
         x = mixture.draw(count, rng)
         log_weights = block.conditional(one, 1)[0].log_p(x) - mixture.log_q(x)
         weights = softmax(impossible_as_minus_infinity(log_weights), axis=-1)
-        reach = _BOX_SDS * np.linalg.norm(mixture.roots, axis=-1, keepdims=True)
-        lows, highs, drawn = mixture.centres - reach, mixture.centres + reach, block.pack(draws)
-        for unit in range(block.units):
-            boxes = _disjoint(lows[unit], highs[unit])
+        drawn = block.pack(draws)
+        for unit, boxes in enumerate(_boxes(mixture)):
             for low, high in boxes if len(boxes) > 1 or block.units == 1 else []:
                 share = float(weights[unit] @ _is_within(x[unit], low, high))
                 seen = float(_is_within(drawn[unit], low, high).mean())
@@ -218,6 +216,18 @@ def is_reached(mode: Mode, values: Values) -> bool:
         for name, (low, high) in mode.box.items()
     ]
     return bool(np.all(within, axis=0).any())
+
+
+def joins_separate_modes(jump: Jump) -> bool:
+    """False if the places that the search found have all turned out to lie in one mode."""
+    block, move = jump
+    return block.reals < block.size or any(len(boxes) > 1 for boxes in _boxes(move.mixture, _BOX_SDS / 4))
+
+
+def _boxes(mixture: StudentMixture, sds: float = _BOX_SDS) -> list[list[tuple[Array, Array]]]:
+    """For each unit, boxes about those of the components that lie apart."""
+    reach = sds * np.linalg.norm(mixture.roots, axis=-1, keepdims=True)
+    return list(map(_disjoint, mixture.centres - reach, mixture.centres + reach))
 
 
 def _disjoint(lows: Array, highs: Array) -> list[tuple[Array, Array]]:
