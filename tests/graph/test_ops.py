@@ -28,6 +28,7 @@ from bayescheck.graph.nodes import (
     sum_along,
 )
 from bayescheck.graph.ops.elementwise import CONDITIONS
+from bayescheck.graph.products import MatrixProduct
 from bayescheck.graph.ranges import Range
 from bayescheck.graph.restriction import restrict
 from bayescheck.graph.selection import Scatter, Select, Stack
@@ -66,6 +67,9 @@ NODES = {
     "select": Select(X, (COLUMNS,), [KEYS]),
     "select by an unknown": Select(X, (ROWS,), [1 + (Z > 2)]),
     "scatter": Scatter(X, Constant([3, np.nan, 3], (COLUMNS,)), (PICKS,)),
+    "matrix product": MatrixProduct(
+        X, Constant(np.arange(12).reshape(4, 3) - 5, (PICKS, COLUMNS)), (COLUMNS,)
+    ),
 }
 every_node = pytest.mark.parametrize("node", NODES.values(), ids=NODES)
 
