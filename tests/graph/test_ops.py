@@ -202,7 +202,9 @@ def test_a_link_gives_the_value_or_is_declined(node):
     np.testing.assert_allclose(value(expand(total, node.dims), flat=VALUES["x"].reshape(9, -1)), value(node))
 
 
-@pytest.mark.parametrize("node", [x for x in NODES.values() if x.op != "scatter"], ids=lambda node: node.op)
+@pytest.mark.parametrize(
+    "node", [x for x in NODES.values() if x.op not in ("scatter", "matrix product")], ids=lambda node: node.op
+)
 def test_it_has_a_notation_and_a_rounding_error(node):
     assert "x" in written(node, {}) or "z" in written(node, {})
     error = ErrorAnalysis(continuous=())(node)

@@ -143,7 +143,7 @@ _monotone(np.logaddexp, kernel=_logaddexp, gradient=lambda g, y, a, b: (g * np.e
 
 # The parts of log densities.
 softplus = declare_op(
-    lambda x: np.logaddexp(0, x),
+    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     SMOOTH,
     name="softplus",
     gradient=lambda g, y, x: (g * special.expit(x),),
