@@ -1,16 +1,16 @@
-"""python -m benchmarks [sampling] [processes] [features] [--seeds N] [--only MODEL ...]"""
+"""python -m benchmarks [sampling] [applied] [processes] [features] [--seeds N] [--only MODEL ...]"""
 
 import argparse
 import shutil
 import sys
 
-PARTS = ("sampling", "processes", "features")
+PARTS = ("sampling", "applied", "processes", "features")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
 parser.add_argument("--seeds", type=int, default=3, help="runs to take the median of")
 parser.add_argument(
-    "--only", nargs="+", default=(), metavar="MODEL", help="functions of benchmarks/problems.py"
+    "--only", nargs="+", default=(), metavar="MODEL", help="functions of problems.py or applied.py"
 )
 arguments = parser.parse_args()
 if not set(arguments.parts) <= set(PARTS):
@@ -22,6 +22,7 @@ from benchmarks import features, processes, sampling  # noqa: E402
 
 reports = {
     "sampling": lambda: sampling.report(range(1, arguments.seeds + 1), arguments.only),
+    "applied": lambda: sampling.report_applied(range(1, arguments.seeds + 1), arguments.only),
     "processes": lambda: processes.report(arguments.seeds + 2),
     "features": features.report,
 }

@@ -1,6 +1,7 @@
 """Everyday applied models on simulated data, each written directly for bayescheck, for JAGS and for PyMC."""
 
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -42,11 +43,12 @@ def logistic(rows=1_000, predictors=8):
         for (i in 1:{rows}) {{ y[i] ~ dbern(ilogit(a + inprod(x[i, ], b))) }}
     """
     model, name = _model(statements, x__row__k=x, y__row=y), f"logistic, {rows:,} x {predictors}"
-    return Problem(name, model, ("a", "b"), jags, {"x": x, "y": y}, pymc, 20_000 // predictors**2 + 50, 3_000)
+    return Problem(name, model, ("a", "b"), jags, {"x": x, "y": y}, pymc, 200, 3_000, jags_warm_up=100)
 
 
 def wide_logistic():
-    return logistic(2_000, 60)
+    """JAGS makes about 8 draws a second here, so it is not run."""
+    return replace(logistic(2_000, 60), jags=None)
 
 
 def varying_intercepts(rows=900, groups=85):
@@ -72,7 +74,17 @@ def varying_intercepts(rows=900, groups=85):
         for (i in 1:{rows}) {{ y[i] ~ dnorm(a[g[i]] + b * x[i], 1 / sigma^2) }}
     """
     model, names = _model(statements, g__row=g, x__row=x, y__row=y), ("mu", "tau", "a", "b", "sigma")
-    return Problem("varying intercepts", model, names, jags, {"g": g + 1, "x": x, "y": y}, pymc, 2_000, 5_000)
+    return Problem(
+        "varying intercepts",
+        model,
+        names,
+        jags,
+        {"g": g + 1, "x": x, "y": y},
+        pymc,
+        4_000,
+        5_000,
+        jags_warm_up=200,
+    )
 
 
 def crossed_poisson():
@@ -101,7 +113,15 @@ def crossed_poisson():
     """
     model, names = _model(statements, g__row=g, h__row=h, y__row=y), ("mu", "tau_g", "tau_h", "u", "v")
     return Problem(
-        "crossed Poisson", model, names, jags, {"g": g + 1, "h": h + 1, "y": y}, pymc, 1_000, 15_000
+        "crossed Poisson",
+        model,
+        names,
+        jags,
+        {"g": g + 1, "h": h + 1, "y": y},
+        pymc,
+        2_000,
+        15_000,
+        jags_warm_up=200,
     )
 
 
@@ -129,7 +149,7 @@ def item_response():
         }
     """
     model, names = _model(statements, y__person__item=y), ("ability", "difficulty", "slope")
-    return Problem("item response", model, names, jags, {"y": y}, pymc, 300, 4_000)
+    return Problem("item response", model, names, jags, {"y": y}, pymc, 600, 4_000, jags_warm_up=100)
 
 
 def two_clusters():
@@ -159,7 +179,17 @@ def two_clusters():
         }
     """
     names = ("share", "low", "gap", "sd_low", "sd_high")
-    return Problem("two clusters", _model(statements, y__row=y), names, jags, {"y": y}, pymc, 500, 4_000)
+    return Problem(
+        "two clusters",
+        _model(statements, y__row=y),
+        names,
+        jags,
+        {"y": y},
+        pymc,
+        1_000,
+        4_000,
+        jags_warm_up=200,
+    )
 
 
 def robust_line():
@@ -184,7 +214,15 @@ def robust_line():
     """
     model = _model(statements, x__row=x, y__row=y)
     return Problem(
-        "StudentT line", model, ("a", "b", "sigma", "nu"), jags, {"x": x, "y": y}, pymc, 100, 4_000
+        "StudentT line",
+        model,
+        ("a", "b", "sigma", "nu"),
+        jags,
+        {"x": x, "y": y},
+        pymc,
+        100,
+        4_000,
+        jags_warm_up=50,
     )
 
 

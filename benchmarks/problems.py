@@ -17,7 +17,7 @@ class Problem:
     name: str
     model: bc.Model
     unknowns: tuple[str, ...]
-    jags: str
+    jags: str | None
     data: dict
     """For JAGS and PyMC."""
     pymc: Callable[..., None] | None
@@ -25,6 +25,7 @@ class Problem:
     jags_draws: int
     nutpie_draws: int
     """For each chain, sized so that the peer takes a second or more."""
+    jags_warm_up: int = 1_000
 
 
 def coin():

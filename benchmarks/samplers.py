@@ -13,7 +13,6 @@ import pymc as pm
 import bayescheck as bc
 
 CHAINS = 4
-JAGS_WARM_UP = 1_000
 
 
 def timed(function, *arguments, **keywords):
@@ -22,9 +21,9 @@ def timed(function, *arguments, **keywords):
     return result, time.perf_counter() - start
 
 
-def metropolis(problem, seed, ess):
+def ours(problem, seed, ess, engine="metropolis"):
     """The whole `fit` call: set-up, warm-up, sampling, summary figures and the DataTree."""
-    idata, seconds = timed(bc.fit, problem.model, "metropolis", ess=ess, seed=seed)
+    idata, seconds = timed(bc.fit, problem.model, engine, ess=ess, seed=seed)
     return {name: idata["posterior"][name].values for name in problem.unknowns}, seconds
 
 
@@ -72,7 +71,7 @@ def jags(problem, seed):
         folder = Path(scratch)
         set_up = write_jags_files(folder, problem.jags, problem.data, seed)
         monitors = [f"monitor {name}" for name in problem.unknowns]
-        sampling = [*set_up, f"update {JAGS_WARM_UP}", *monitors, f"update {problem.jags_draws}"]
+        sampling = [*set_up, f"update {problem.jags_warm_up}", *monitors, f"update {problem.jags_draws}"]
         seconds = timed(run_jags, folder, sampling)[1] - timed(run_jags, folder, set_up)[1]
         run_jags(folder, [*sampling, "coda *"])
         return read_coda(folder, problem.unknowns), seconds

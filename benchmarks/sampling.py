@@ -2,6 +2,7 @@
 
 import os
 from contextlib import contextmanager
+from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import bayescheck as bc
 from benchmarks import samplers
+from benchmarks.applied import APPLIED
 from benchmarks.problems import PICKED_LATER, TUNED_ON
 
 LEAST_ESS = 10_000
@@ -35,11 +37,15 @@ def true_means(problem):
     return truth
 
 
+def _cells(values):
+    return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
+
+
 def checked_ess(draws, truth):
     """The least bulk ESS, or 0 if a mean is more than five Monte Carlo errors from the truth."""
     least = np.inf
     for name, values in draws.items():
-        cells = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
+        cells = _cells(values)
         means, errors = truth[name]
         errors = np.hypot(errors, array_stats.mcse(cells, method="mean"))
         if np.any(np.abs(cells.mean(axis=(1, 2)) - means) > 5 * errors):
@@ -53,19 +59,45 @@ def measure(problem, seeds):
     truth = true_means(problem)
     compiled = problem.pymc and samplers.compile_for_nutpie(problem)
     rates = {"JAGS": [], "nutpie": [], "metropolis": []}
-    samplers.metropolis(problem, 0, 100)
+    samplers.ours(problem, 0, 100)
     for seed in seeds:
         runs = {"JAGS": samplers.jags(problem, seed)}
         if compiled:
             runs["nutpie"] = samplers.nuts(problem, compiled, seed)
         sizes = {peer: checked_ess(draws, truth) for peer, (draws, _) in runs.items()}
         wanted = sizes[max(sizes, key=lambda peer: sizes[peer] / runs[peer][1])]
-        runs["metropolis"] = samplers.metropolis(problem, seed, max(int(wanted), LEAST_ESS))
+        runs["metropolis"] = samplers.ours(problem, seed, max(int(wanted), LEAST_ESS))
         sizes["metropolis"] = checked_ess(runs["metropolis"][0], truth)
         for sampler, size in sizes.items():
             rates[sampler].append(size / runs[sampler][1])
+    return _medians_and_wrong(rates)
+
+
+def measure_applied(problem, seeds):
+    """The median rate of each sampler, held against a further run of nutpie. Ours use default settings."""
+    compiled = samplers.compile_for_nutpie(problem)
+    truth = {}
+    for name, values in samplers.nuts(problem, compiled, 0)[0].items():
+        cells = _cells(values)
+        truth[name] = cells.mean(axis=(1, 2)), array_stats.mcse(cells, method="mean")
+    runners = {
+        "JAGS": problem.jags and partial(samplers.jags, problem),
+        "nutpie": partial(samplers.nuts, problem, compiled),
+        "metropolis": partial(samplers.ours, problem, ess=LEAST_ESS),
+        "default": partial(samplers.ours, problem, ess=LEAST_ESS, engine="auto"),
+    }
+    samplers.ours(problem, 0, 100)
+    rates = {
+        name: [checked_ess(draws, truth) / seconds for draws, seconds in map(run, seeds)]
+        for name, run in runners.items()
+        if run
+    }
+    return _medians_and_wrong(rates)
+
+
+def _medians_and_wrong(rates):
     wrong = [sampler for sampler, found in rates.items() for rate in found if not rate]
-    return {sampler: median(found) for sampler, found in rates.items() if found}, wrong
+    return {sampler: median(found) for sampler, found in rates.items() if found}, ", ".join(wrong) or "none"
 
 
 def default_engine(problem, seeds):
@@ -91,8 +123,28 @@ def report(seeds, only=()):
             for name in ("JAGS", "nutpie", "metropolis")
         ]
         default = [f"{engine}, {seconds * 1e3:,.0f} ms", f"{100_000 / fastest / seconds:.1f}"]
-        row = [problem.name, *cells, f"{ratios[make]:.1f}", *default, ", ".join(wrong) or "none"]
+        row = [problem.name, *cells, f"{ratios[make]:.1f}", *default, wrong]
         print(f"| {' | '.join(row)} |", flush=True)
     if set(TUNED_ON) <= ratios.keys():
         mean = geometric_mean(ratios[make] for make in TUNED_ON)
         print(f"\nGeometric mean of the first six ratios: {mean:.1f}")
+
+
+def report_applied(seeds, only=()):
+    print("| model | JAGS | nutpie | metropolis | ratio | default engine | ratio | wrong runs |")
+    print("|---|--:|--:|--:|--:|--:|--:|---|")
+    ratios = {"metropolis": [], "default": []}
+    for problem in (make() for make in APPLIED if not only or make.__name__ in only):
+        with one_core():
+            rates, wrong = measure_applied(problem, seeds)
+        row = [
+            problem.name,
+            *(f"{rates[peer]:,.0f}" if peer in rates else "n/a" for peer in ("JAGS", "nutpie")),
+        ]
+        for ours, found in ratios.items():
+            found.append(rates[ours] / max(rates.get("JAGS", 0), rates["nutpie"]))
+            row += [f"{rates[ours]:,.0f}", f"{found[-1]:.1f}"]
+        print(f"| {' | '.join([*row, wrong])} |", flush=True)
+    if not only:
+        means = (f"{geometric_mean(found):.1f} for {ours}" for ours, found in ratios.items())
+        print(f"\nGeometric mean of the ratios: {', '.join(means)}")

@@ -115,10 +115,10 @@ def test_the_seed_fixes_the_draws():
     assert first["prevalence"][0] != other["prevalence"][0]
 
 
-@pytest.mark.parametrize("length", [5_000, 1_000_000])
-def test_too_many_cells_are_declined(length):
+@pytest.mark.parametrize(("length", "term"), [(5_000, "x > 0"), (1_000_000, "x")])
+def test_too_many_cells_are_declined(length, term):
     with pytest.raises(bc.NotApplicable, match="`x` has"):
-        sample("x[k] ~ Normal(0, 1)\ny ~ Normal(sum(x, k), 1)", {"k": f"1..{length}"}, y=3)
+        sample(f"x[k] ~ Normal(0, 1)\ny ~ Normal(sum({term}, k), 1)", {"k": f"1..{length}"}, y=3)
 
 
 def test_a_wide_dirichlet_in_each_of_two_groups():
