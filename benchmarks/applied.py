@@ -43,7 +43,7 @@ def logistic(rows=1_000, predictors=8):
         for (i in 1:{rows}) {{ y[i] ~ dbern(ilogit(a + inprod(x[i, ], b))) }}
     """
     model, name = _model(statements, x__row__k=x, y__row=y), f"logistic, {rows:,} x {predictors}"
-    return Problem(name, model, ("a", "b"), jags, {"x": x, "y": y}, pymc, 200, 3_000, jags_warm_up=100)
+    return Problem(name, model, ("a", "b"), jags, {"x": x, "y": y}, pymc, 200, 2_500, jags_warm_up=100)
 
 
 def wide_logistic():

@@ -1,5 +1,7 @@
 """Families with a dim of their own: they give a label along it, or a vector over it."""
 
+from itertools import accumulate
+
 import numpy as np
 from scipy.special import gammaln, softmax, xlogy
 
@@ -42,11 +44,14 @@ def draw_positions(
 
     With `rows`, `p` is a table, and each draw takes its weights from that row of it.
     """
-    size, cumulative = p.shape[-1], np.cumsum(p, axis=-1)
-    cumulative, levels = cumulative / np.maximum(cumulative[..., -1:], 1e-308), rng.random(shape)
+    size, levels = p.shape[-1], rng.random(shape)
     if size <= 8:
-        edges = (edge if rows is None else edge[rows] for edge in np.moveaxis(cumulative, -1, 0)[:-1])
+        *sums, total = accumulate(np.moveaxis(p, -1, 0))
+        shares = (part / np.maximum(total, 1e-308) for part in sums)
+        edges = (edge if rows is None else edge[rows] for edge in shares)
         return sum(((levels >= edge).view(np.int8) for edge in edges), np.zeros(shape, np.int8))
+    cumulative = np.cumsum(p, axis=-1)
+    cumulative = cumulative / np.maximum(cumulative[..., -1:], 1e-308)
     # Shifting row i by i lets one search serve all rows, with no array of draws by categories.
     shifts = np.arange(p.size // size).reshape(p.shape[:-1])
     rows = shifts if rows is None else rows

@@ -186,6 +186,10 @@ def tabulate(series: Array) -> Finite | None:
     lowest, highest = float(series.min()), float(series.max())
     if not math.isfinite(highest - lowest):
         return None
+    if highest - lowest == 1:  # Yes or no, the commonest kind, needs no array of codes.
+        counts = np.array([[np.count_nonzero(row == end) for end in (lowest, highest)] for row in series])
+        if counts.sum() == series.size:
+            return Finite(np.array([lowest, highest]), counts / series.shape[1])
     if highest - lowest <= MOST_LISTED_VALUES and np.array_equal(codes := series.astype(np.intp), series):
         values, codes = np.arange(lowest, highest + 1), codes - int(lowest)
     else:
