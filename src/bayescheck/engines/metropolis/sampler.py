@@ -31,7 +31,7 @@ LEAST_LENGTH = 32
 MOST_TAU = 4.0
 """The longest autocorrelation time allowed, in kept steps: a walker forgets its start eight times over."""
 BUDGET = 4e10
-"""The array cells that may be computed for 10,000 effective draws: about a minute."""
+"""The array cells for 10,000 effective draws, about half a minute's worth. One near its end gets double."""
 MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
 LEAST_WALKERS = 64
@@ -206,6 +206,8 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
     while True:
         wanted = max(LEAST_LENGTH, 10 * tau, 1.1 * settings.ess * tau / walkers.count, 1.2 * length)
         affordable = 0 if adapted.problem else (budget - walkers.spent) / step_cost
+        if run and not adapted.problem and wanted - length < affordable + budget / step_cost:
+            affordable += budget / step_cost  # The end is in sight.
         more = math.ceil(max(min(wanted - length, most_length - length, affordable), 8))
         new = adapted.schedule.run(
             walkers, more, adapted.thin, partial(settings.progress, "metropolis: sampling")
