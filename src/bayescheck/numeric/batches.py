@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayescheck.graph import Array, Expression, cell_count, slices, walk
+from bayescheck.graph import Array, Expression, Variable, cell_count, slices, walk
 from bayescheck.numeric.evaluate import Program, Values
 
 _BYTES_IN_CACHE = 1 << 19
@@ -33,6 +33,7 @@ class BatchedProgram:
     def __init__(self, outputs: Sequence[Expression], precision: type = float) -> None:
         self._program, self._precision = Program(outputs, precision), precision
         nodes = [node for node in walk(outputs) if node.varies]
+        self._inputs = [node.name for node in nodes if isinstance(node, Variable)]
         sizes = [cell_count(node.dims) for node in nodes]
         self.cells, self.calls = sum(node.cost for node in nodes), len(nodes)
         """The array cells computed for each state, and the NumPy calls made for each slice."""
@@ -41,7 +42,7 @@ class BatchedProgram:
         self.step = max(step, _SHORTEST_BATCH) if step >= 4 else 1
 
     def __call__(self, values: Values, count: int) -> list[Array]:
-        if count <= self.step:
+        if count <= self.step or all(values[name].shape[-1] == 1 for name in self._inputs):
             return self._program(values)
         results: list[Array] = []
         step = -(-count // -(-count // self.step))
