@@ -119,3 +119,18 @@ def test_a_probability_that_rests_on_the_extreme_draws_is_withheld():
 def test_pareto_k_recovers_the_shape(k):
     sizes = stats.genpareto(k).rvs(40_000, random_state=np.random.default_rng(0))
     assert pareto_k(sizes) == pytest.approx(k, abs=4 * (1 + k) / 600**0.5)
+
+
+@pytest.mark.parametrize("engine", ["exact", "metropolis"])
+def test_a_cell_that_cancels_is_zero_and_no_rare_event(engine):
+    statements = """
+        rate[arm] ~ Beta(1, 1)
+        y[arm] ~ Binomial(1000, rate)
+        lift[arm] = rate / rate["old"] - 1
+        loss[arm] = max(rate, arm) - rate
+    """
+    table = bc.summary(
+        to_tree(fitted(model_of(statements, {"arm": ["old", "new"]}, y__arm=[10, 200]), engine))
+    )
+    assert table.loc["lift[old]", ["mean", "sd"]].tolist() == [0, 0]
+    assert np.isnan(table.loc["loss[new]", "mean"])

@@ -15,7 +15,15 @@ from bayescheck.results.draws import Draws
 from bayescheck.results.estimation import width_of
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 from bayescheck.results.posterior import Estimate, Posterior, Settings
-from bayescheck.results.precision import FEW_FOR_SD, NO_MEAN, NO_SD, Average, average, share_errors
+from bayescheck.results.precision import (
+    FEW_FOR_SD,
+    NO_MEAN,
+    NO_SD,
+    Average,
+    average,
+    average_of,
+    share_errors,
+)
 
 
 @dataclass(frozen=True)
@@ -159,7 +167,7 @@ def _from_draws(
 
 def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> Average:
     if isinstance(variable, Derived):
-        return average(series, draws, width_of(variable.expression))
+        return average_of(variable.expression, series, draws, width_of(variable.expression))
     width = width_of(variable.node)
     # Data does not make a tail heavier.
     is_light = width < math.inf or (variable.distribution.base.family.light_tailed and not variable.parents)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv, softmax
 
-from bayescheck.graph import Array, slices
+from bayescheck.graph import Array, Expression, Variable, slices, walk
 from bayescheck.results.draws import Draws
 
 FEWEST_HITS = 10
@@ -63,6 +63,27 @@ def average(
             for cells in slices(len(series), draws.count)
         ]
     return Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def average_of(expression: Expression, series: Array, draws: Draws, width: float) -> Average:
+    """As `average`, but a cell that cancels, such as the control in `rate - rate["control"]`, is zero."""
+    found = average(series, draws, width)
+    if not all(map(_hides_no_event, walk([expression]))):
+        return found
+    cancels = ~series.any(axis=1)
+    return Average(
+        np.where(cancels, 0, found.mean),
+        np.where(cancels, np.spacing(1.0), found.mcse),
+        found.has_sd | cancels,
+        np.where(cancels, "", found.reasons),
+    )
+
+
+def _hides_no_event(node: Expression) -> bool:
+    """Arithmetic on continuous values cannot be zero in every draw and something else elsewhere."""
+    if isinstance(node, Variable):
+        return not node.integer
+    return not node.varies or bool(node.declaration.linear_in) or node.op in ("log", "logit")
 
 
 def _average(
