@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import bayescheck as bc
@@ -26,6 +27,15 @@ model: |
 """
 
 
+def one_row_for_each_animal(animals, tests):
+    rng = np.random.default_rng(1)
+    chances = np.where(rng.random(animals) < 0.3, 0.85, 0.1)
+    data = "".join(f"  {t}[animal]: {rng.binomial(1, chances).tolist()}\n" for t in tests)
+    lines = "  se_# ~ Beta(1, 1)\n  sp_# ~ Beta(1, 1)\n  #[animal] ~ Bernoulli(se_# if ill else 1 - sp_#)\n"
+    head = f"data:\n{data}model: |\n  share ~ Beta(1, 1)\n  ill[animal] ~ Bernoulli(share)\n"
+    return head + "".join(lines.replace("#", test) for test in tests)
+
+
 def finding_for(spec):
     return mirror_finding(solve(bc.parse(spec), "metropolis", Settings(ess=500, seed=1)))
 
@@ -43,6 +53,10 @@ def test_the_suggested_line_removes_the_mirror(spec, line):
     assert f"`{line}`" in finding.advice
     assert finding.verdict is None
     assert finding_for(f"{spec}  {line}") is None
+
+
+def test_the_mirror_is_found_among_many_animals_and_tests():
+    assert "`require se_a + sp_a > 1`" in finding_for(one_row_for_each_animal(1000, "abcd")).advice
 
 
 def test_priors_that_rule_the_mirror_out_need_no_advice():

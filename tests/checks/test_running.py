@@ -12,6 +12,7 @@ from bayescheck.checks import running
 from bayescheck.checks.findings import densities
 from bayescheck.checks.worker import can_fork, worker
 from bayescheck.numeric.densities import LogJoint
+from bayescheck.report.terminal import as_text, show_fit
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Mode, no_progress
 from tests.checks.broken_samplers import SAMPLERS
@@ -152,10 +153,67 @@ def test_chance_excuses_a_small_mode_in_a_short_run(faults):
         assert (("missed mode", "yours") in summary(result)[1]) == is_blamed
 
 
-def test_an_unreliable_sampler_withholds_agreement_and_is_not_the_reference(faults):
-    faults["metropolis"] = unreliable
+def failing_with(change):
+    return lambda posterior: unreliable(changing_draws(change)(posterior))
+
+
+def handful(posterior):
+    return unreliable(replace(posterior, draws=Draws({"theta": np.linspace(0.5, 0.8, 16)}, 16, "chains")))
+
+
+@pytest.mark.parametrize("engine", SAMPLERS_ONLY)
+@pytest.mark.parametrize(
+    "fault",
+    [failing_with(lambda x: 0.9 * x), failing_with(lambda x: np.maximum(x, 0.6)), handful],
+    ids=["shifted", "missing a tail", "short"],
+)
+def test_an_unreliable_sampler_is_set_aside_and_that_is_said_first(faults, engine, fault):
+    faults[engine] = fault
+    result = bc.check(COIN, seed=1)
+    assert summary(result) == ("agree", [("set aside", engine)])
+    assert repr(result).startswith(f"{engine} was set aside")
+    assert result._repr_html_().index("It ran out of steps.") < result._repr_html_().index("Verdict")
+    assert engine not in result.fits
+    assert result.to_json()["set_aside"] == {engine: "It ran out of steps."}
+    assert not result.to_json()["engines"][engine]["reliable"]
+
+
+@pytest.mark.parametrize("others", [[], ["metropolis"], ["exact", "grid"]])
+def test_agreement_takes_two_other_engines_and_a_sampler_among_them(faults, others):
+    faults["pymc"] = failing_with(lambda x: 0.9 * x)
+    if not others:
+        faults["metropolis"], others = failing_with(lambda x: x + 1), ["metropolis"]
+    result = bc.check(COIN, engines=[*others, "pymc"], seed=1)
+    assert result.verdict == "inconclusive"
+    assert ("too few engines", None) in summary(result)[1]
+
+
+def test_the_others_can_still_disagree(faults):
+    faults.update(pymc=unreliable, metropolis=shrunk)
+    result = bc.check(COIN, seed=1)
+    assert summary(result) == ("disagree", [("shifted", "metropolis"), ("set aside", "pymc")])
+    assert "the fault is in bayescheck" in result.findings[0].advice
+
+
+def test_a_mode_that_only_the_failed_sampler_visited_withholds_agreement(faults):
+    faults.update(grid=changing_draws(np.abs), metropolis=changing_draws(np.abs), pymc=unreliable)
+    result = bc.check(bc.parse(SAMPLERS["missed mode"].spec), seed=1)
+    assert result.verdict == "inconclusive"
+    assert ("missed mass", None) in summary(result)[1]
+
+
+def test_a_mode_that_only_the_failed_sampler_found_withholds_agreement(faults):
+    faults["pymc"] = lambda posterior: unreliable(finding_a_mode(0.9, 0.01, 0.02)(posterior))
+    result = bc.check(COIN, engines=["grid", *SAMPLERS_ONLY], seed=1)
+    assert (result.verdict, result.findings[0].cause) == ("inconclusive", "missed mode")
+
+
+def test_no_figures_are_shown_from_a_handful_of_draws(faults):
+    faults.update(metropolis=handful, pymc=handful)
     result = bc.check(COIN, engines=SAMPLERS_ONLY, seed=1)
-    assert (*summary(result), result.reference) == ("inconclusive", [("unreliable", "metropolis")], "pymc")
+    for text in (repr(result), result._repr_html_(), as_text(show_fit(result.set_aside["pymc"]))):
+        assert "only 16 draws" in text
+        assert "median" not in text
 
 
 def test_an_unreliable_grid_is_set_aside(faults):

@@ -35,6 +35,8 @@ class CheckResult(Outcome):
         The engine that the others were compared with, and whether it is "exact", "quadrature" or a "sampler".
     checked, unchecked
         The names of the variables that were and were not compared.
+    set_aside
+        The samplers that did not vouch for their draws, and so were not compared.
     declined, crashed
         The reason for each engine that gave no result.
     """
@@ -42,7 +44,7 @@ class CheckResult(Outcome):
     @cached_property
     def idata(self) -> dict[str, xr.DataTree]:
         """Each engine's InferenceData. The draws given as `against` are under "yours"."""
-        return {engine: to_tree(fit) for engine, fit in self.fits.items()}
+        return {engine: to_tree(fit) for engine, fit in self.all_fits.items()}
 
     def to_html(self) -> str:
         """The page that `check --report` writes."""

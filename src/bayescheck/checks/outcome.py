@@ -14,6 +14,7 @@ type Verdict = Literal["agree", "disagree", "inconclusive"]
 type Strength = Literal["exact", "quadrature", "sampler", "none"]
 type Kind = Literal["cdf", "interval", "probability", "dependence", "answer"]
 
+SET_ASIDE = "set aside"
 THEIRS = "yours"
 """Stands for an engine's name where the draws are the user's."""
 METHOD, WEIGHTED = "method", "weighted"
@@ -29,6 +30,12 @@ def approximation_of(fit: Fit) -> str | None:
 def named(engine: str) -> str:
     """What a message calls the engine in the middle of a sentence."""
     return "your draws" if engine == THEIRS else engine
+
+
+def advice_for(engine: str, hint: str) -> str:
+    """A hint about a sampler's code is of use only to its author."""
+    ours = "If it stays with another seed and a larger `ess`, the fault is in bayescheck: please report it."
+    return hint if engine == THEIRS else ours
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Finding:
 @dataclass(frozen=True, repr=False)
 class Outcome:
     fits: Mapping[str, Fit]
-    """The solutions by engine: at least one, with the reference first."""
+    """The solutions that were compared, by engine: at least one, with the reference first."""
     gaps: tuple[Gaps, ...]
     findings: tuple[Finding, ...]
     """The reasons for the verdict, with the gravest first."""
@@ -96,6 +103,12 @@ class Outcome:
     """How many times the draws were compared; more were drawn in between."""
     density_gap: float | None = None
     """The largest difference between the NumPy and PyMC log densities, if they were compared."""
+    set_aside: Mapping[str, Fit] = field(default_factory=dict)
+    """The samplers that do not vouch for their draws, and so were not compared."""
+
+    @property
+    def all_fits(self) -> dict[str, Fit]:
+        return {**self.fits, **self.set_aside}
 
     @property
     def verdict(self) -> Verdict:
@@ -153,7 +166,8 @@ class Outcome:
                 for engine in list(self.fits)[1:]
             },
             "log_density_gap": json_number(self.density_gap),
+            "set_aside": {name: " ".join(fit.posterior.problems) for name, fit in self.set_aside.items()},
             "declined": dict(self.declined),
             "crashed": dict(self.crashed),
-            "engines": {engine: fit.to_json() if figures else {} for engine, fit in self.fits.items()},
+            "engines": {engine: fit.to_json() if figures else {} for engine, fit in self.all_fits.items()},
         }

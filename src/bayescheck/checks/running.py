@@ -10,8 +10,9 @@ from bayescheck.checks.findings.densities import compare_densities, points_from
 from bayescheck.checks.findings.gaps import findings_of
 from bayescheck.checks.findings.mirror import mirror_finding
 from bayescheck.checks.findings.modes import FoundMode, is_missed
+from bayescheck.checks.findings.strays import missed_mass
 from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
-from bayescheck.checks.outcome import THEIRS, Finding, Outcome, Verdict
+from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
 from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
@@ -107,7 +108,8 @@ class _Run:
         """Compare every engine that applies with the strongest of them."""
         ess = self.settings.ess
         self._solve({engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines})
-        if "pymc" in self.fits and self.prepared.unknowns:
+        # Even where PyMC's sampler failed, its densities are a check on ours.
+        if "pymc" in self.fits and self.prepared.unknowns and self._vouching():
             self._compare_densities()
         for engine in (name for name in SAMPLERS if name in self.declined):
             text = f"The check is not complete without {engine}."
@@ -120,7 +122,7 @@ class _Run:
         """Compare someone's draws with the first engine that gives a reliable solution."""
         for engine in engines:
             self._solve({engine: self.settings.ess * _REFERENCE_DRAWS})
-            if any(fit.posterior.reliable for fit in self.fits.values()):
+            if self._vouching():
                 break
         self._require_a_solution()
 
@@ -128,7 +130,7 @@ class _Run:
             judgement, findings = self._look(fit, _FALSE_ALARMS[0])
             return bool(judgement.engines_off) or any(finding.verdict == "disagree" for finding in findings)
 
-        fit, doubts = theirs.beside(self._ranked()[0], differs)
+        fit, doubts = theirs.beside(self._compared()[0], differs)
         self.findings += doubts
         return self._settle(fit)
 
@@ -170,7 +172,7 @@ class _Run:
 
     def _compare_densities(self) -> None:
         try:
-            self.density_gap, findings = self.ask_pymc(points_from(self.prepared, list(self.fits.values())))()
+            self.density_gap, findings = self.ask_pymc(points_from(self.prepared, self._vouching()))()
         except Exception as error:
             text = f"The log densities could not be compared: {Failure(error)}"
             findings = [Finding("inconclusive", "crash", text)]
@@ -199,14 +201,22 @@ class _Run:
             self.crashed,
             look,
             self.density_gap,
+            {fit.engine: fit for fit in self._set_aside()},
         )
 
-    def _ranked(self) -> list[Fit]:
-        """The solutions, with the most trusted first."""
-        return sorted(self.fits.values(), key=lambda fit: not fit.posterior.reliable)
+    def _vouching(self) -> list[Fit]:
+        return [fit for fit in self.fits.values() if fit.posterior.reliable]
+
+    def _compared(self) -> list[Fit]:
+        """The reliable solutions, with the most trusted first. Failing any, the longest run is shown."""
+        return self._vouching() or [max(self.fits.values(), key=lambda fit: fit.posterior.draws.count)]
+
+    def _set_aside(self) -> list[Fit]:
+        compared = {fit.engine for fit in self._compared()}
+        return [fit for engine, fit in self.fits.items() if engine not in compared]
 
     def _look(self, theirs: Fit | None, false_alarms: float) -> tuple[Judgement, list[Finding]]:
-        fits = self._ranked() if theirs is None else [self._ranked()[0], theirs]
+        fits = self._compared() if theirs is None else [self._compared()[0], theirs]
         # A search may overrate a mode. An exact solution knows better.
         exact = self.fits.get("exact")
         modes = [found for found in self.modes if exact is None or not is_missed(exact, found.mode)]
@@ -234,6 +244,17 @@ class _Run:
         verdict: Verdict | None = None if THEIRS in judgement.fits else "inconclusive"
         for engine, error in self.crashed.items():
             yield Finding(verdict, "crash", f"{engine} failed: {error}", engine=engine)
-        if not judgement.gaps:
+        vouching, set_aside = self._vouching(), self._set_aside()
+        for fit in set_aside:
+            text = f"{fit.engine} was set aside, since it does not vouch for its draws."
+            yield Finding(None, SET_ASIDE, " ".join([text, *fit.posterior.problems]), engine=fit.engine)
+            if vouching and (finding := missed_mass(fit, vouching)):
+                yield finding
+        is_enough = len(vouching) > 1 and any(fit.engine in SAMPLERS for fit in vouching)
+        if set_aside and not is_enough and THEIRS not in judgement.fits:
+            left = f"Only {' and '.join(fit.engine for fit in vouching)}" if vouching else "No engine"
+            text = f"{left} gave a reliable result. Agreement takes two engines, one of them a sampler."
+            yield Finding("inconclusive", "too few engines", text)
+        elif not judgement.gaps:
             text = f"There is nothing to compare with {judgement.reference.engine}."
             yield Finding("inconclusive", "nothing to compare", text)

@@ -94,8 +94,8 @@ class _Job:
 
         for engine in ENGINES:
             path = self.out / f"{engine}.nc"
-            if engine in outcome.fits:
-                outputs.write_tree(path, to_tree(outcome.fits[engine]))
+            if engine in outcome.all_fits:
+                outputs.write_tree(path, to_tree(outcome.all_fits[engine]))
             elif path.exists():
                 session.say(f"{path} is left from an earlier run; {engine} gave no result in this one.")
 

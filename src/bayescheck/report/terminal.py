@@ -15,6 +15,7 @@ from bayescheck.results.fit import Fit, answer_json
 from bayescheck.results.posterior import Step
 
 ROWS_PER_VARIABLE = 12
+_FEWEST_DRAWS = 100
 
 
 def as_text(renderable: RenderableType) -> str:
@@ -81,8 +82,16 @@ def withheld(fit: Fit) -> list[str]:
     return reason_lines((name, reason) for name, reason in reasons if reason)
 
 
+def too_few_draws(fit: Fit) -> str:
+    """Why none of the fit's figures are shown, if they would come from a handful of draws."""
+    count = fit.posterior.draws.count
+    return f"No figures are shown from only {count} draws." if count < _FEWEST_DRAWS else ""
+
+
 def show_fit(fit: Fit) -> Group:
     footer = lines(engine_line(fit), *fit.posterior.notes)
+    if reason := too_few_draws(fit):
+        return paragraphs(heading(fit), reason, footer)
     return paragraphs(heading(fit), *fit_tables(fit), lines(*withheld(fit)), footer)
 
 

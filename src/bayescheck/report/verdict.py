@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from rich.console import Group
 from rich.text import Text
 
-from bayescheck.checks.outcome import THEIRS, Finding, Outcome, named
+from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
 from bayescheck.report.tables import TextTable, more_rows
-from bayescheck.report.terminal import heading, likeliest, lines, paragraphs, withheld
+from bayescheck.report.terminal import heading, likeliest, lines, paragraphs, too_few_draws, withheld
 from bayescheck.report.text import answer_text, figure_texts, number, plain, with_error
 from bayescheck.results.figures import label_event
 from bayescheck.results.posterior import Answer
@@ -32,22 +33,33 @@ _STRENGTHS = {
 def show_outcome(outcome: Outcome) -> Group:
     verdict = Text.assemble("Verdict: ", plain(outcome.verdict, VERDICT_STYLES[outcome.verdict]))
     top, closing = heading(outcome.fits[outcome.reference]), lines(verdict, *reasons(outcome))
-    return paragraphs(top, *answer_tables(outcome), engine_table(outcome), lines(*remarks(outcome)), closing)
+    tables = *answer_tables(outcome), engine_table(outcome)
+    return paragraphs(lines(*notices(outcome)), top, *tables, lines(*remarks(outcome)), closing)
+
+
+def notices(outcome: Outcome) -> list[str]:
+    """What a reader must know before anything else."""
+    return [str(finding) for finding in outcome.findings if finding.cause == SET_ASIDE]
 
 
 def reasons(outcome: Outcome) -> list[str]:
     if outcome.verdict != "agree":
         said = [str(finding) for finding in outcome.findings if finding.verdict is not None]
         sound = [outcome.reference, *(name for name in outcome.fits if _result(outcome, name) == "matches")]
-        if 1 < len(sound) < len(outcome.fits) + len(outcome.crashed) and outcome.strength != "none":
+        if 1 < len(sound) < len(outcome.all_fits) + len(outcome.crashed) and outcome.strength != "none":
             said.append(f"{', '.join(sound[:-1])} and {sound[-1]} match each other.")
         return said
     bound = np.ceil(1000 * (outcome.largest("bound") or 0)) / 1000
-    return [
+    said = [
         f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more "
         f"than chance explains, and every gap is shown to be below {min(bound, outcome.tolerance):g} "
         f"(tolerance {outcome.tolerance:g})."
     ]
+    for engine in outcome.set_aside:
+        said.append(f"That is without {engine}, whose draws point to no mass that the others missed.")
+    if "pymc" in outcome.set_aside and THEIRS not in outcome.fits:
+        said.append("The engines that are left share their densities and transforms.")
+    return said
 
 
 def remarks(outcome: Outcome) -> list[str]:
@@ -66,16 +78,24 @@ def remarks(outcome: Outcome) -> list[str]:
     said.append(f"The seed is {outcome.seed}.{more}")
     notes: dict[str, list[str]] = {}
     for engine, fit in outcome.fits.items():
-        for note in (*fit.posterior.notes, *withheld(fit)):
+        for note in (*fit.posterior.notes, *([too_few_draws(fit)] if too_few_draws(fit) else withheld(fit))):
             note = note.replace("a larger `ess`", "a longer run") if engine == THEIRS else note
             notes.setdefault(note, []).append(named(engine))
     said += [f"In {' and '.join(engines)}: {note}" for note, engines in notes.items()]
-    return said + [str(finding) for finding in outcome.findings if finding.verdict is None]
+    return said + [
+        str(finding) for finding in outcome.findings if finding.verdict is None and finding.cause != SET_ASIDE
+    ]
 
 
 def answer_tables(outcome: Outcome) -> list[TextTable]:
     """Each engine's figures for the numeric variables, and then for labels and questions."""
-    engines, reference = list(outcome.fits), outcome.fits[outcome.reference]
+    reference = outcome.fits[outcome.reference]
+    if too_few_draws(reference):
+        return []
+    outcome = replace(
+        outcome, fits={name: fit for name, fit in outcome.fits.items() if not too_few_draws(fit)}
+    )
+    engines = list(outcome.fits)
     mass = f"{reference.settings.interval * 100:g}% interval"
     numeric: list[list[str]] = []
     chances: list[list[str]] = []
@@ -155,7 +175,10 @@ def engine_table(outcome: Outcome) -> TextTable:
         figures = fit.posterior.log_evidence, outcome.largest("gap", engine)
         texts = ("" if figure is None else f"{figure:.4f}" for figure in figures)
         rows.append([engine, f"{fit.posterior.draws.count:,}", *texts, _result(outcome, engine)])
-    rows += [[engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.fits]
+    rows += [
+        [name, f"{fit.posterior.draws.count:,}", "", "", SET_ASIDE] for name, fit in outcome.set_aside.items()
+    ]
+    rows += [[engine, "", "", "", "crashed"] for engine in outcome.crashed if engine not in outcome.all_fits]
     return TextTable(["engine", "draws", "log evidence", "widest gap", "result"], rows, (0, 4))
 
 
@@ -166,7 +189,7 @@ def show_summaries(summaries: Mapping[str, Mapping[str, Any]], seed: int) -> Gro
     for spec, summary in summaries.items():
         gaps = [each["gap"] for each in summary.get("gaps", {}).values() if each["gap"] is not None]
         verdict = plain(summary["verdict"], VERDICT_STYLES.get(summary["verdict"], "bold red"))
-        engines = ", ".join(summary.get("engines", ()))
+        engines = ", ".join(name for name in summary.get("engines", ()) if name not in summary["set_aside"])
         rows.append([spec, verdict, engines, f"{max(gaps):.4f}" if gaps else ""])
         details += [f"{spec}: {Finding(**finding)}" for finding in summary.get("findings", ())]
     tally = Counter(summary["verdict"] for summary in summaries.values())

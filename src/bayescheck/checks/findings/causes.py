@@ -8,7 +8,7 @@ from bayescheck.checks.comparison.dependence import LOG_DENSITY
 from bayescheck.checks.comparison.events import Comparison
 from bayescheck.checks.findings.health import divergences
 from bayescheck.checks.findings.modes import SMALLEST_MODE
-from bayescheck.checks.outcome import approximation_of, named
+from bayescheck.checks.outcome import advice_for, approximation_of, named
 from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
 
@@ -65,10 +65,10 @@ def likely_cause(comparison: Comparison, at: Position, reference: Fit, candidate
     if comparison.kind == "answer":
         return Cause("wrong probability", "")
     if quantity is None or quantity.name == LOG_DENSITY:
-        text = "Each variable looks right alone, but not together. Were the columns shuffled or drawn apart?"
-        return Cause("wrong dependence", text)
+        advice = advice_for(candidate.engine, "Were the columns shuffled or drawn apart?")
+        return Cause("wrong dependence", f"Each variable looks right alone, but not together. {advice}")
     if comparison.kind == "probability":
-        return Cause("wrong probability", _OTHER_TARGET)
+        return Cause("wrong probability", advice_for(candidate.engine, _OTHER_TARGET))
     return _misfit(quantity.found.values[at[0]], quantity.expected.values[at[0]], candidate.engine)
 
 
@@ -90,9 +90,10 @@ def _poor_coverage(fit: Fit, draws: Array, others: Array, is_discrete: bool) -> 
     if not SMALLEST_MODE * len(others) < len(missed) < (1 - SMALLEST_MODE) * len(others):
         return None
     place = "" if is_discrete else f" near {np.median(missed):.4g}"
+    advice = advice_for(fit.engine, "Start chains far apart, or add moves that jump between modes.")
     text = (
         f"The likely cause is a missed mode: {len(missed) / len(others):.0%} of the mass{place} is "
-        f"absent from {where}. Start chains far apart, or add moves that jump between modes."
+        f"absent from {where}. {advice}"
     )
     return Cause("missed mode", text, fit.engine)
 
@@ -122,11 +123,13 @@ def _misfit(draws: Array, expected: Array, engine: str) -> Cause:
         spreads = [(q[4] + q[3] - q[1] - q[0]) / 5.91 for q in (found, wanted)]
         shift, ratio = (found[1:4] - wanted[1:4]).mean() / spreads[1], spreads[0] / spreads[1]
     if not np.isfinite([shift, ratio]).all() or max(abs(shift), 1.5 * abs(ratio - 1)) < 0.05:
-        return Cause("wrong shape", _OTHER_TARGET)
+        return Cause("wrong shape", advice_for(engine, _OTHER_TARGET))
     where = named(engine)
     if abs(shift) > 1.5 * abs(ratio - 1):
         side = "higher" if shift > 0 else "lower"
-        return Cause("shifted", f"It lies {abs(shift):.2f} sd {side} in {where}. {_OTHER_TARGET}")
+        return Cause(
+            "shifted", f"It lies {abs(shift):.2f} sd {side} in {where}. {advice_for(engine, _OTHER_TARGET)}"
+        )
     text = f"Its spread is {ratio:.2f} times as large in {where}."
-    advice = "Check for a variance given as an sd, and that rejected steps are kept."
+    advice = advice_for(engine, "Check for a variance given as an sd, and that rejected steps are kept.")
     return Cause("too wide" if ratio > 1 else "too narrow", f"{text} {advice}")

@@ -8,15 +8,17 @@ import numpy as np
 
 from bayescheck.checks.outcome import Finding
 from bayescheck.engines.pymc import log_density
-from bayescheck.graph import Array, cell_count
+from bayescheck.graph import Array, cell_count, merged_dims, sum_along, walk
 from bayescheck.model import Model, Random
-from bayescheck.numeric.densities import LogJoint
+from bayescheck.numeric.densities import LogJoint, Term
+from bayescheck.numeric.evaluate import evaluate
 from bayescheck.results.fit import Fit
 
 _POINTS_A_FIT = 16
 _MOST_CELLS = 5_000_000
 _ABSOLUTE, _RELATIVE = 1e-6, 1e-7
-_ROUNDING_OF_COUNTS = 1e-13
+_LOG_GAMMAS = ("gammaln", "betaln")
+_ROUNDING_OF_LOG_GAMMAS = 1e-13
 _NEAR_AN_EDGE = 1e-8
 
 
@@ -24,15 +26,16 @@ def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | N
     """The largest difference, and a finding for each statement that differs."""
     theirs, gaps, findings = log_density(model, points), [], []
     is_inner = np.all([_is_inner(variable, points[variable.name]) for variable in model.unknowns], axis=0)
-    if not is_inner.any():
-        return None, []
     for statement in (*model.unknowns, *model.observed):
+        lost = np.broadcast_to(_lost_to_rounding(statement, points), is_inner.shape)
+        if not (is_fit := is_inner & (lost < 1)).any():
+            continue
         ours, other = (
-            np.broadcast_to(densities, is_inner.shape)[is_inner]
+            np.broadcast_to(densities, is_fit.shape)[is_fit]
             for densities in (LogJoint([statement])(points), theirs[statement.name])
         )
         gap = np.abs(np.subtract(ours, other, where=ours != other, out=np.zeros(ours.shape)))
-        allowed = _ABSOLUTE + _RELATIVE * np.minimum(np.abs(ours), np.abs(other)) + _lost_to_counts(statement)
+        allowed = _ABSOLUTE + _RELATIVE * np.minimum(np.abs(ours), np.abs(other)) + lost[is_fit]
         gaps.append(float(gap.max()))
         if not np.all(gap <= allowed):
             worst = gap.argmax()
@@ -42,7 +45,7 @@ def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | N
             )
             advice = "One of the two translates this line wrongly, or loses digits in it."
             findings.append(Finding("disagree", "different densities", text, advice, variable=statement.name))
-    return max(gaps), findings
+    return max(gaps, default=None), findings
 
 
 def points_from(model: Model, fits: list[Fit]) -> dict[str, Array]:
@@ -68,9 +71,12 @@ def _is_inner(variable: Random, values: Array) -> Array:
     return is_inner.reshape(-1, values.shape[-1]).all(axis=0)
 
 
-def _lost_to_counts(statement: Random) -> float:
-    """The log factorials of large counts nearly cancel, and their rounding is what is left."""
-    if statement.observed is None or not statement.discrete:
-        return 0.0
-    repeats = 1 if statement.counts is None else statement.counts.max()
-    return _ROUNDING_OF_COUNTS * float(np.abs(statement.observed).sum() * repeats)
+def _lost_to_rounding(statement: Random, points: dict[str, Array]) -> Array:
+    """The log gammas of large counts and shapes nearly cancel, and their rounding is what is left."""
+    term, size = Term.of(statement), np.zeros(1)
+    for node in walk([term.expression]):
+        if node.op in _LOG_GAMMAS:
+            for argument in node.children:
+                dims = merged_dims(term.dims, argument.dims)
+                size = size + evaluate(sum_along(term.weight * np.abs(argument), dims), points)
+    return _ROUNDING_OF_LOG_GAMMAS * np.where(np.isnan(size), 0, size)

@@ -63,7 +63,8 @@ def _difference(judgement: Judgement, fit: Fit, off: list[Comparison], sound: Co
     )
     if others := [name for name in variables if name != comparison.variable]:
         text += f" Also off: {quoted(others, 5)}."
-    is_moot = fit.engine == THEIRS and reference.engine not in sound and culprit != THEIRS
+    is_doubted = fit.engine == THEIRS and reference.engine not in sound and culprit != THEIRS
+    is_moot = is_doubted or not reference.posterior.reliable
     advice = " ".join(filter(None, [reason, cause.text]))
     verdict: Verdict = "inconclusive" if is_moot else "disagree"
     return Finding(verdict, cause.name, text, advice, culprit, gaps.variable)

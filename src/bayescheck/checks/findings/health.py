@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.checks.comparison.dependence import LOG_DENSITY
 from bayescheck.checks.comparison.quantities import Quantity
-from bayescheck.checks.outcome import METHOD, THEIRS, Finding, named
+from bayescheck.checks.outcome import METHOD, THEIRS, Finding, advice_for, named
 from bayescheck.graph import Array
 from bayescheck.model import Random
 from bayescheck.results.figures import cell_keys
@@ -31,6 +31,8 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
     engine, draws = fit.engine, fit.posterior.draws
     for problem in fit.posterior.problems:
         yield Finding("inconclusive", "unreliable", f"{engine} is unreliable: {problem}", engine=engine)
+    if engine != THEIRS and not fit.posterior.reliable:
+        return
     if engine == THEIRS and (count := divergences(fit)):
         yield Finding(
             "inconclusive" if count > _MOST_DIVERGENT * draws.count else None,
@@ -41,18 +43,19 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
         )
     for variable in (v for v in fit.prepared.unobserved if v.name in draws.values):
         values = draws.values[variable.name].reshape(-1, draws.count)
-        if (is_impossible := _outside_support(variable, values)).any():
+        if (is_impossible := outside_support(variable, values)).any():
             cell = int(is_impossible.any(axis=1).argmax())
             key, wrong = cell_keys(variable.name, variable.dims)[cell], values[cell, is_impossible[cell]]
             text = (
                 f"In {named(engine)}, `{key}` takes values that the model does not allow, such as "
                 f"{wrong[0]:.6g} ({len(wrong):,} of {draws.count:,} draws)."
             )
-            advice = "Look for a NaN ratio that was accepted, or for draws left on a transformed scale."
+            hint = "Look for a NaN ratio that was accepted, or for draws left on a transformed scale."
+            advice = advice_for(engine, hint)
             yield Finding("disagree", "impossible draws", text, advice, engine, variable.name)
 
 
-def _outside_support(variable: Random, values: Array) -> Array:
+def outside_support(variable: Random, values: Array) -> Array:
     lower, upper = variable.node.span
     is_possible = (values >= lower - 1e-5 * abs(lower)) & (values <= upper + 1e-5 * abs(upper))
     if variable.integer and values.dtype.kind == "f":
@@ -68,12 +71,13 @@ def faults_beside(reference: Fit, fit: Fit, quantities: Sequence[Quantity]) -> I
         count = np.isneginf(density.found.values).sum()
         allowed = 0 if all(q.is_discrete for q in random) else _ROUNDED_OUT_OF_SUPPORT
         if count > allowed * fit.posterior.draws.count:
+            hint = "Look for a chain that started in an impossible state, or a restriction that was left out."
             yield Finding(
                 "disagree",
                 "impossible draws",
                 f"In {named(fit.engine)}, {count:,} of {fit.posterior.draws.count:,} draws have "
                 "probability zero under the model and its data.",
-                "Look for a chain that started in an impossible state, or a restriction that was left out.",
+                advice_for(fit.engine, hint),
                 fit.engine,
             )
     if fit.engine == THEIRS and METHOD not in fit.posterior.diagnostics:

@@ -15,7 +15,7 @@ from bayescheck.graph import Array, Dim, Dims
 from bayescheck.model import Model
 from bayescheck.report import verdict
 from bayescheck.report.tables import TextTable
-from bayescheck.report.terminal import roles_of
+from bayescheck.report.terminal import roles_of, too_few_draws
 from bayescheck.report.text import escaped, number
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
@@ -47,8 +47,8 @@ def check_page(outcome: Outcome, command: Sequence[str] = ()) -> str:
         meaning=_MEANINGS[outcome.verdict],
         data=_data_table(reference.model),
         diagnostics=_diagnostic_table(outcome),
-        plates=dict(_plate_tables(reference)),
-        result_pictures=result_pictures(outcome),
+        plates={} if too_few_draws(reference) else dict(_plate_tables(reference)),
+        result_pictures=[] if too_few_draws(reference) else result_pictures(outcome),
         diagnostic_pictures=diagnostic_pictures(outcome),
         command=shlex.join(seeded),
         versions={"Python": platform.python_version(), **library_versions()},
@@ -62,6 +62,7 @@ def _render(name: str, outcome: Outcome, **more: Any) -> str:
         outcome=outcome,
         model=reference.model,
         roles=roles_of(reference),
+        notices=verdict.notices(outcome),
         reasons=verdict.reasons(outcome),
         remarks=verdict.remarks(outcome),
         answers=verdict.answer_tables(outcome),
@@ -135,7 +136,7 @@ def _plate_tables(fit: Fit) -> Iterator[tuple[str, TextTable]]:
 def _diagnostic_table(outcome: Outcome) -> TextTable:
     rows = [
         ["" if place else engine, name.replace("_", " "), value if isinstance(value, str) else number(value)]
-        for engine, fit in outcome.fits.items()
+        for engine, fit in outcome.all_fits.items()
         for place, (name, value) in enumerate(fit.posterior.diagnostics.items())
     ]
     return TextTable(["engine", "diagnostic", "value"], rows, (0, 1, 2))

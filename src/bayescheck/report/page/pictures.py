@@ -56,7 +56,7 @@ def result_pictures(outcome: Outcome) -> Iterator[Picture]:
 
 
 def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
-    compared, samplers = compared_cells(outcome), samplers_of(list(outcome.fits.values()))
+    compared, samplers = compared_cells(outcome), samplers_of(list(outcome.all_fits.values()))
     if outcome.gaps and compared:
         yield _picture(
             figure_of(gap_panels(outcome, compared)),
