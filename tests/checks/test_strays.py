@@ -37,6 +37,11 @@ def test_nor_does_a_chain_that_is_stuck_in_the_bulk(rng):
     assert finding_for(NORMAL, 0, {"x": np.repeat([0.1, 2.5], 50)}, {"x": rng.normal(size=N)}) is None
 
 
+def test_nor_do_sound_draws_where_half_of_all_draws_underflow(rng):
+    failed, others = {"x": np.repeat([4e-22, 1e-200], 8)}, {"x": rng.gamma(0.001, 1, N)}
+    assert finding_for("x ~ Gamma(0.001, 0.001)\ny ~ Poisson(x)", 0, failed, others) is None
+
+
 def test_nor_do_heavy_tails(rng):
     failed, others = ({"x": rng.standard_cauchy(N)} for _ in range(2))
     assert finding_for("x ~ Flat()\ny ~ Cauchy(x, 1)", 0, failed, others) is None

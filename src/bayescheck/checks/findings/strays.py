@@ -37,7 +37,7 @@ def missed_mass(failed: Fit, others: Sequence[Fit]) -> Finding | None:
     if place is None:
         return None
     where, variable = place
-    names = " and ".join(fit.engine for fit in others)
+    names = "the other engines" if len(others) > 1 else others[0].engine
     text = f"The draws of {failed.engine} point to mass that {names} may have missed: {where}."
     advice = "Look for a second mode there. If it is not meant, rule it out by a prior or a `require` line."
     return Finding("inconclusive", "missed mass", text, advice, variable=variable)
@@ -92,13 +92,19 @@ def _stray_place(
     model = failed.prepared
     (points, jacobians), (usual, usual_jacobians) = (_unconstrained(model, x) for x in (found, known))
     cells = [(v, cell) for v in model.unknowns for cell in range(cell_count(v.dims))]
-    widths = _widths(usual, np.array([0.5 if v.discrete else 1e-12 for v, _ in cells]))
+    # Draws that underflowed all tie, and say nothing of a continuous cell's width.
+    widths = np.array(
+        [
+            _width(x, 0.5) if v.discrete else _width(np.unique(x), 1e-12)
+            for (v, _), x in zip(cells, usual, strict=True)
+        ]
+    )
     centres = np.median(usual, axis=1, keepdims=True)
     points, usual = ((x - centres) / widths[:, None] for x in (points, usual))
     # Each cell alone, and mixtures of them, which show a new combination of familiar values.
     directions = failed.settings.rng("strays").normal(size=(_DIRECTIONS, len(cells))) / np.sqrt(len(cells))
     mixed, usual_mixed = directions @ points, directions @ usual
-    reaches = [*np.ones(len(cells)), *_widths(usual_mixed, np.full(_DIRECTIONS, 0.1))]
+    reaches = [*np.ones(len(cells)), *(_width(x, 0.1) for x in usual_mixed)]
     is_stray = np.array(list(map(_is_stray, [*points, *mixed], [*usual, *usual_mixed], reaches)))
     if not is_stray.any():
         return None
@@ -140,10 +146,10 @@ def _without_edges(variable: Random, values: Array) -> tuple[Array, Array]:
     return np.subtract(above, below), np.add(above, below).sum(axis=0)
 
 
-def _widths(values: Array, least: Array) -> Array:
-    """The shortest stretch that holds a fifth of each row: half an sd of one mode, however many there are."""
-    ordered, fifth = np.sort(values, axis=1), values.shape[1] // 5 + 1
-    return np.maximum((ordered[:, fifth:] - ordered[:, :-fifth]).min(axis=1), least)
+def _width(values: Array, least: float) -> float:
+    """The shortest stretch that holds a fifth of the values: half an sd of one mode, even among several."""
+    ordered, fifth = np.sort(values), len(values) // 5
+    return max(least, float((ordered[fifth:] - ordered[: len(values) - fifth]).min()))
 
 
 def _is_stray(found: Array, known: Array, reach: float) -> Array:
