@@ -81,7 +81,7 @@ def remarks(outcome: Outcome) -> list[str]:
         for note in (*fit.posterior.notes, *([too_few_draws(fit)] if too_few_draws(fit) else withheld(fit))):
             note = note.replace("a larger `ess`", "a longer run") if engine == THEIRS else note
             notes.setdefault(note, []).append(named(engine))
-    said += [f"In {' and '.join(engines)}: {note}" for note, engines in notes.items()]
+    said += [f"In {listing(engines)}: {note}" for note, engines in notes.items()]
     return said + [
         str(finding) for finding in outcome.findings if finding.verdict is None and finding.cause != SET_ASIDE
     ]
