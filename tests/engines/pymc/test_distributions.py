@@ -11,6 +11,7 @@ from bayescheck.engines.pymc import log_density
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric import densities
 from bayescheck.numeric.evaluate import evaluate
+from tests.specs import model_of
 
 REALS = [-40, -1, 0, 1e-9, 0.3, 0.5, 1, 1.5, 2, 3, 7, 300]
 COUNTS = [-1, 0, 0.5, 1, 2, 3, 4, 5, 6, 7, 8, 300]
@@ -102,3 +103,9 @@ def test_collapsed_rows_count_as_often_as_they_occurred():
     model = prepared(["p ~ Beta(1, 1)", "y[i] ~ Bernoulli(p)"], f"data: {{'y[i]': {[1, 0, 0] * 100}}}")
     assert model.random["y"].counts is not None
     assert_allclose(log_density(model, {"p": np.array([0.2])})["y"], 100 * np.log(0.2) + 200 * np.log(0.8))
+
+
+def test_a_negative_binomial_of_huge_shape_is_poisson():
+    model = prepare(model_of("shape ~ LogNormal(0, 30)\ny ~ NegativeBinomial(mu=40, alpha=shape)", y=46))
+    found = log_density(model, {"shape": np.array([1e11, 1e16, 1e30])})
+    assert_allclose(found["y"], stats.poisson.logpmf(46, 40), atol=1e-6)

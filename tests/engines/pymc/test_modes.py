@@ -35,12 +35,13 @@ def test_each_cell_of_a_plate_gets_its_own_heavier_mode(unit):
     assert mode.share == pytest.approx(1)
 
 
-def test_two_modes_with_real_mass_are_weighed_and_flagged():
-    y = np.array([30.15, 1])[:, None] + NOISE
-    posterior = fitted(model_of(GROUPS, unit=1, y__g__i=y), "pymc", ess=400).posterior
+def test_cells_with_two_modes_each_are_weighed_in_every_combination():
+    y = np.array([30.15, -30.15])[:, None] + NOISE
+    fit = fitted(model_of(GROUPS, unit=1, y__g__i=y), "pymc", ess=400)
     weights, means = given_scale(y[0])
     near_data = weights[means > 20].sum()
     assert 0.001 < near_data < 0.999
-    assert not posterior.reliable
-    shares = sorted(mode.share for mode in posterior.modes)
-    assert shares == pytest.approx(sorted([near_data, 1 - near_data]), rel=0.1)
+    shares = np.outer([near_data, 1 - near_data], [near_data, 1 - near_data]).ravel()
+    first, second = abs(fit.posterior.draws.values["m"]) > 20
+    assert_mean(fit, [first & second, first & ~second, ~first & second, ~first & ~second], shares)
+    assert sorted(mode.share for mode in fit.posterior.modes) == pytest.approx(sorted(shares), rel=0.1)

@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 import bayescheck as bc
 from bayescheck.engines.pymc import solve
 from bayescheck.engines.pymc.marginalisation import planning
-from bayescheck.engines.pymc.modes import pilots
+from bayescheck.engines.pymc.modes import pilots, search
 from bayescheck.engines.pymc.sampling import running
 from bayescheck.engines.pymc.translation import compiling
 from bayescheck.model.preparation import prepare
@@ -65,6 +65,13 @@ def test_mass_nearer_to_one_than_a_float_can_hold(few_scouts):
     assert_mean(fit, fit.posterior.draws.logits["theta"], special.digamma(10.01) - special.digamma(0.01))
 
 
+def test_a_vague_gamma_with_no_events(few_scouts):
+    counts = np.array([0, 3, 0])
+    fit, _ = solved(model_of("rate[k] ~ Gamma(0.001, 0.001)\ny[k] ~ Poisson(2 * rate)", y__k=counts), ess=500)
+    assert fit.posterior.diagnostics["sampler"].startswith("NUTS")
+    assert_mean(fit, fit.posterior.draws.logs["rate"], special.digamma(counts + 0.001) - np.log(2.001))
+
+
 def test_a_spent_budget_is_flagged(monkeypatch):
     monkeypatch.setattr(running, "WORK", 1)
     monkeypatch.setattr(running, "FEWEST_EVALUATIONS", 30_000)
@@ -73,8 +80,17 @@ def test_a_spent_budget_is_flagged(monkeypatch):
 
 
 @pytest.mark.parametrize("centre", [0, 1.5])
-def test_a_second_mode_is_flagged_even_if_it_is_light(centre):
-    fit, _ = solved(model_of(SQUARE, centre=centre, spread=2, y=25))
+def test_a_second_mode_gets_its_share_even_if_it_is_light(centre, few_scouts):
+    fit, draws = solved(model_of(SQUARE, centre=centre, spread=2, y=25), ess=500)
+    x = np.linspace(-8, 8, 20_001)
+    weights = stats.norm.pdf(x, centre, 2) * stats.norm.pdf(25, x**2)
+    assert_mean(fit, draws["x"] < 0, np.average(x < 0, weights=weights))
+    assert_mean(fit, draws["x"] ** 2, np.average(x**2, weights=weights))
+
+
+def test_modes_too_many_to_list_are_flagged(monkeypatch, few_scouts):
+    monkeypatch.setattr(search, "MOST_MODES", 1)
+    fit, _ = solved(model_of(SQUARE, centre=0, spread=2, y=25), ess=500)
     assert "separate modes of `x`" in fit.posterior.problems[0]
 
 
@@ -106,6 +122,17 @@ def test_a_funnel_is_non_centred():
     )
     assert "non-centred" in fit.posterior.notes[0]
     assert_mean(fit, draws["v"] < -4, stats.norm(0, 3).cdf(-4))
+
+
+def test_a_funnel_that_is_slow_but_does_not_diverge_is_non_centred(monkeypatch, few_scouts):
+    monkeypatch.setattr(running, "MOST_DIVERGING", 0.01)
+    y = stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    model = model_of("s ~ HalfNormal(1)\nx[k] ~ Normal(0, s)\ny[k] ~ Normal(x, 1)", y__k=y)
+    fit, draws = solved(model, ess=500)
+    assert "non-centred" in fit.posterior.notes[0]
+    s = np.linspace(0.0005, 5, 5_000)
+    weights = stats.halfnorm.pdf(s) * stats.norm.pdf(y[:, None], 0, np.hypot(1, s)).prod(axis=0)
+    assert_mean(fit, draws["s"] < 0.1, np.average(s < 0.1, weights=weights))
 
 
 def test_occupancy_is_summed_out_beside_a_continuous_unknown():

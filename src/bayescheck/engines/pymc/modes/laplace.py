@@ -39,6 +39,12 @@ class LaplaceApproximation:
         widths = self.optimum.scales / (1 if self.factor is None else self.factor.diagonal())
         return self.optimum.log_density + float(np.log(np.sqrt(2 * np.pi) * widths).sum())
 
+    @property
+    def whitening(self) -> Array:
+        """The matrix that turns an offset from the mode into standard scores."""
+        factor = np.eye(len(self.position)) if self.factor is None else self.factor
+        return factor.T / self.optimum.scales
+
     def is_faithful(self, density: Density, rng: np.random.Generator) -> bool:
         """Whether the density at its draws is as it predicts. On a hierarchy's curved ridge it is not."""
         misfits = [

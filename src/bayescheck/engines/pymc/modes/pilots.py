@@ -4,7 +4,7 @@ They start from the prior and from what the optimiser found. A pilot's weight is
 it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its volume.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,18 @@ class PilotChains:
     def starts(self, count: int) -> list[Array]:
         """Starts as far apart as the pilot chains allow, so that R-hat sees separate modes."""
         return _far_apart(self.chains, count)
+
+    def carried(self, source: Target, target: Target, rng: np.random.Generator) -> "PilotChains":
+        """The same pilots for `target`, which differs from `source` only in what it has non-centred."""
+        positions = np.hstack([chain.positions for chain in self.chains])
+        moved = target.positions_of(source.values_at(positions, rng), positions.shape[1])
+        # Only these, because the way through the values may lose the digits of the others.
+        for name in target.non_centred:
+            positions[target.coordinates[name]] = moved[target.coordinates[name]]
+        parts = np.split(positions, np.cumsum([chain.positions.shape[1] for chain in self.chains])[:-1], 1)
+        return replace(
+            self, chains=[replace(c, positions=x) for c, x in zip(self.chains, parts, strict=True)]
+        )
 
     def unvisited(
         self, lowest: Array, highest: Array, sampler: Sampler, rng: np.random.Generator

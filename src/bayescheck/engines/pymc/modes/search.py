@@ -7,11 +7,14 @@ the data away, and one near the data. Chains that start from the prior find only
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, permutations
 
 import numpy as np
 
 from bayescheck.engines.pymc.modes.laplace import LaplaceApproximation
 from bayescheck.engines.pymc.modes.optimisation import Density, Optimum, log_volume, maximise
+from bayescheck.engines.pymc.modes.weighing import NEGLIGIBLE
+from bayescheck.engines.pymc.sampling.starts import find_starts
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.gradients import SLIGHT_FORCE
 from bayescheck.graph import Array, shape_of, variables_in
@@ -26,6 +29,9 @@ MOST_WORK = 10**9
 """Once this many cells have been computed, no more blocks are tried."""
 RIVAL = 25
 """A mode that differs from the heaviest in one block is weighed if it seems within this, in logs."""
+MOST_MODES, MOST_CLIMBS = 24, 1_000
+"""Past either, a search for every mode is given up."""
+_BATCH = 60
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,32 @@ def search_modes(target: Target, starts: Array, rng: np.random.Generator) -> Fin
     leads = [position for position in leads if np.isfinite(search.posterior(position)[0])]
     modes = [mode for mode in search.modes if mode.is_faithful(search.posterior, rng)]
     return Findings(modes, [peak for peak in search.modes if peak not in modes], leads, search.evaluations)
+
+
+def every_mode(target: Target, known: Array, rng: np.random.Generator) -> list[LaplaceApproximation] | None:
+    """All the modes, heaviest first. Some lie above the `known` positions, (size, count).
+
+    The search ends when neither a batch of fresh starts nor any cross of two modes leads to a new one. None
+    if new ones keep turning up, or if a heavy one is far from Normal: a random walk could miss a funnel.
+    """
+    search, climbs, crossed = _ModeSearch(target), 0, set()
+    for start in known.T:
+        search.climb(start)
+    while True:
+        count = len(search.modes)
+        starts = list(find_starts(target, _BATCH, rng).T)
+        for start in starts[:MOST_STARTS]:
+            starts += search.fitted_to_data(search.on_data_scale(start, rng))
+        pairs = [pair for pair in permutations(search.modes, 2) if pair not in crossed]
+        crossed.update(pairs)
+        for start in chain(starts, *(search.crosses(*pair) for pair in pairs)):
+            search.climb(start)
+            climbs += 1
+            if len(search.modes) > MOST_MODES or climbs > MOST_CLIMBS:
+                return None
+        if len(search.modes) == count:
+            heavy = [mode for mode in search.modes if mode.log_mass > search.modes[0].log_mass - NEGLIGIBLE]
+            return search.modes if all(mode.is_faithful(search.posterior, rng) for mode in heavy) else None
 
 
 def log_volume_around(target: Target, positions: Array) -> float:
@@ -164,6 +196,16 @@ class _ModeSearch:
                     rivals[index] = (abs(gain), trial)
         nearest = [trial for _, trial in sorted(rivals.values(), key=lambda rival: rival[0])[:MOST_RIVALS]]
         return [combined, *nearest] if gained.any() else nearest
+
+    def crosses(self, base: LaplaceApproximation, donor: LaplaceApproximation) -> Iterator[Array]:
+        """`base` with one block or coordinate from `donor`, wherever that is not at a known mode."""
+        if base.log_mass < self.modes[0].log_mass - RIVAL:
+            return
+        for block in [*self.blocks, *range(self.target.size)]:
+            trial = base.position.copy()
+            trial[block] = donor.position[block]
+            if all(mode.distance(trial) > 1 for mode in self.modes):
+                yield trial
 
     def _has_valley(self, start: Array, end: Array) -> bool:
         """Whether the density falls and then rises again along the line between two positions."""

@@ -21,15 +21,21 @@ class Chain:
 
 
 class Sampler(Protocol):
-    target: Target
-    overhead: int
-    """The time that one evaluation takes apart from its arithmetic, in cells."""
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def overhead(self) -> int:
+        """The time that one evaluation takes apart from its arithmetic, in cells."""
 
     @property
     def description(self) -> str: ...
 
     def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
         """A short run that shows where `start` leads. None if the sampler cannot leave it."""
+
+    def suited_to(self, pilots: list[Chain]) -> "Sampler":
+        """The sampler with its options chosen for the shape that its pilots met."""
 
     def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
         """Tune, then draw. The chain is cut short once `allowance` evaluations are spent."""

@@ -1,5 +1,6 @@
 """nutpie's No-U-Turn sampler on a target, one chain at a time, so that each has a start of our choosing."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ TUNING = 400
 USUAL_ACCEPTANCE = 0.8
 MOST_LOW_RANK = 50
 """Up to this many coordinates, the mass matrix follows correlations too, as a regression needs."""
+MOST_CRAMPED = 500
+"""Up to this many, it does so if the pilots' trajectories were mostly cut short."""
+LONG_TAIL = 15
+"""A log or logit that ranges this far in a typical pilot is stretched."""
+_PILOT_DEPTH = 6
 _STATS = {
     "lp": "logp",
     "diverging": "diverging",
@@ -30,11 +36,19 @@ _SETTLING = 30
 _SATURATED = 36
 
 
+@dataclass(frozen=True, eq=False)
 class Nuts:
-    overhead = 2_000
+    target: Target
+    target_accept: float
+    is_cramped: bool = False
+    """Whether a diagonal mass matrix makes for long trajectories."""
+    stretched: Array | None = None
+    """The coordinates that are sampled as their inverse sinh.
 
-    def __init__(self, target: Target, target_accept: float) -> None:
-        self.target, self.target_accept = target, target_accept
+    Under a vague Gamma, a log has a tail thousands of units long that ends in a cliff one unit wide, and no
+    step size suits both. The inverse sinh shortens the tail to a few units, and leaves the cliff as it is.
+    """
+    overhead = 2_000
 
     @property
     def description(self) -> str:
@@ -43,16 +57,26 @@ class Nuts:
     def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
         if (self.target.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
             return None
-        return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=6)
+        return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=_PILOT_DEPTH)
+
+    def suited_to(self, pilots: list[Chain]) -> "Nuts":
+        steps = np.median([chain.stats["n_steps"].mean() for chain in pilots])
+        ranges = np.median([np.ptp(chain.positions[self._bounded], axis=1) for chain in pilots], axis=0)
+        stretched = self._bounded[ranges > LONG_TAIL]
+        if stretched.size:
+            return replace(self, stretched=stretched)
+        return replace(self, is_cramped=bool(steps > 0.75 * 2**_PILOT_DEPTH))
 
     def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
         options: dict[str, Any] = {"target_accept": self.target_accept}
-        if self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK:
+        is_usual = self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK
+        if is_usual or (self.is_cramped and self.target.size <= MOST_CRAMPED):
             options["adaptation"] = "low_rank"
         return self._chain(start, allowance, rng, tune=TUNING, draws=draws, **options)
 
     def _chain(self, start: Array, allowance: int, rng: np.random.Generator, **options: Any) -> Chain | None:
-        function, size = self.target.function, self.target.size
+        size, stretched = self.target.size, self.stretched
+        function = self.target.function if stretched is None else self._stretched_density
         spent = drawn = 0
 
         def is_spent() -> bool:
@@ -72,7 +96,9 @@ class Nuts:
             drawn += not is_spent()
             return {"position": position}
 
-        start = np.ascontiguousarray(start)
+        start = np.array(start)
+        if stretched is not None:
+            start[stretched] = np.arcsinh(start[stretched])
         model = from_pyfunc(
             size,
             lambda: density,
@@ -103,21 +129,34 @@ class Nuts:
         kept = slice(options["tune"], max(drawn, options["tune"] + 4))
         positions = _column(draws, "position").reshape(-1, size)[kept].T
         found = {name: _column(stats, theirs)[kept] for name, theirs in _STATS.items()}
+        if stretched is not None:
+            found["lp"] -= np.log(np.cosh(positions[stretched])).sum(axis=0)
+            positions[stretched] = np.sinh(positions[stretched])
         found["diverging"] &= ~self._hit_wall(_column(stats, "divergence_energy_error")[kept], positions)
         return Chain(positions, found, min(spent, allowance))
+
+    # nutpie calls from a thread of its own, which has NumPy's warnings on.
+    @np.errstate(all="ignore")
+    def _stretched_density(self, point: Array) -> tuple[Array, ...]:
+        position, inner = point.copy(), point[self.stretched]
+        position[self.stretched], slopes = np.sinh(inner), np.cosh(inner)
+        log_density, gradient, *_ = self.target.function(position)
+        gradient[self.stretched] = gradient[self.stretched] * slopes + np.tanh(inner)
+        return log_density + np.log(slopes).sum(), gradient
+
+    @property
+    def _bounded(self) -> Array:
+        """The coordinates of the unknowns that have a bound, and so a transform."""
+        target = self.target
+        cells = [target.coordinates[v.name].ravel() for v in target.sampled if np.isfinite(v.node.span).any()]
+        return np.concatenate([np.arange(0), *cells])
 
     def _hit_wall(self, energy_error: Array, positions: Array) -> Array:
         """Whether a trajectory ended where the density is zero, as at a `require`, which biases nothing.
 
         Far out on a transformed scale the zero may come from rounding instead, and then it does.
         """
-        target = self.target
-        bounded = [
-            target.coordinates[v.name].ravel() for v in target.sampled if np.isfinite(v.node.span).any()
-        ]
-        is_far_out = (
-            abs(positions[np.concatenate([np.arange(0), *bounded])]).max(axis=0, initial=0) > _SATURATED
-        )
+        is_far_out = abs(positions[self._bounded]).max(axis=0, initial=0) > _SATURATED
         return ~np.isfinite(energy_error) & ~is_far_out
 
 

@@ -1,5 +1,6 @@
 """Run four chains in rounds, until they have the effective draws wanted or plainly never will."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -14,7 +15,10 @@ from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 
 CHAINS = 4
 FIRST_DRAWS = 1_000
+FEWEST_JUDGED = 20
 MOST_GROWTH = 10
+HOPELESS_NEED = 10
+"""A run whose first round shows that it needs this many budgets is not worth going on with."""
 WORK = 10**10
 """The budget for 10,000 effective draws, in cells computed: about three minutes."""
 FEWEST_EVALUATIONS = 250_000
@@ -68,28 +72,35 @@ class Run:
     def has_converged(self) -> bool:
         return self.mixing.ess >= self.wanted and self.mixing.rhat <= MOST_RHAT
 
-    def complete(self, rng: np.random.Generator) -> bool:
-        """Sample for as long as it can help. False if the chains could not start."""
+    @property
+    def efficiency(self) -> float:
+        """Effective draws for each evaluation of the density."""
+        return self.mixing.ess / self.spent
+
+    def begin(self, rng: np.random.Generator) -> bool:
+        """Make the first round. False if the chains could not start."""
         draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.most_kept // CHAINS)))
-        rounds = 0
-        while self._extend(draws, rng):
-            rounds += 1
+        # It may show that this sampler is the wrong one, so it gets only part of a large budget.
+        return self._extend(draws, max(FEWEST_EVALUATIONS, self.budget // 4 // CHAINS), rng)
+
+    def complete(self, rng: np.random.Generator) -> None:
+        """Go on from the first round for as long as that can help."""
+        for rounds in itertools.count(1):
             if self.has_converged or self.diverges or (rounds > 1 and self.mixing.modes is not None):
                 break
             # R-hat passes at about 1,000 effective draws, however few were asked for.
             aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
             needed = self.drawn * max(1.15 * aim / max(self.mixing.ess, 1) - 1, 0.2)
             affordable = (self.budget - self.spent) * self.drawn / self.spent
-            if affordable < 100 or (rounds > 2 and needed > 3 * affordable):
+            if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
                 break
             draws = math.ceil(min(needed, affordable, MOST_GROWTH * self.drawn))
             draws = min(draws, MOST_CELLS_DRAWN // self.sampler.target.size + 250)
-        return rounds > 0
+            if not self._extend(draws, (self.budget - self.spent) // CHAINS, rng):
+                break
 
-    def _extend(self, draws: int, rng: np.random.Generator) -> bool:
+    def _extend(self, draws: int, allowance: int, rng: np.random.Generator) -> bool:
         chains: list[Chain] = []
-        # The first round may show that this sampler is the wrong one, so it gets only part of the budget.
-        allowance = (self.budget - self.spent if self.drawn else self.budget // 4) // CHAINS
         draws = -(-draws // self.thinning) * self.thinning
         for start in self.ends:
             share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
@@ -97,6 +108,9 @@ class Run:
             if (chain := self.sampler.run(start, draws, allowance, rng)) is None:
                 return False
             chains.append(chain)
+            if chain.positions.shape[1] < min(draws, FEWEST_JUDGED):
+                # All chains are cut to the shortest, so the others have nothing to gain.
+                allowance = 0
         draws = min(chain.positions.shape[1] for chain in chains)
         self.spent += sum(chain.evaluations for chain in chains)
         self.drawn += draws

@@ -40,6 +40,8 @@ class _Compiled(Op):
 class Stepping:
     overhead = 8_000
     description = "Metropolis and DEMetropolisZ"
+    jumps = 0
+    """How many proposals `_jump` makes."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -71,6 +73,13 @@ class Stepping:
         np.add.at(change, self._whole[rng.integers(len(self._whole), size=2)], [1, -1])
         return change
 
+    def _jump(self, position: Array, rng: np.random.Generator) -> Array:
+        """The last move of a sweep after tuning, for a subclass that knows of other modes."""
+        return position
+
+    def suited_to(self, pilots: list[Chain]) -> "Stepping":
+        return self
+
     def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
         return self._chain(start, 8 * TUNING_INTERVAL, 100, 10**6, rng)
 
@@ -80,7 +89,7 @@ class Stepping:
     def _chain(self, start: Array, tune: int, draws: int, allowance: int, rng: np.random.Generator) -> Chain:
         size = self.target.size
         sweep = [self._single, *[self._joint] * (1 + size // 4), *[self._exchange] * (len(self._whole) // 2)]
-        cost = size + len(sweep) - 1
+        cost = size + len(sweep) - 1 + self.jumps
         for step in (self._single, self._joint):
             step.reset_tuning()
             step.tune, step.rng = True, rng
@@ -96,8 +105,9 @@ class Stepping:
             for step in sweep:
                 point, _ = step.step(point)
             if draw >= 0:
+                point = {"position": self._jump(point["position"], rng)}
                 positions[:, draw], densities[draw] = (
                     point["position"],
                     self._density(point["position"].tobytes()),
                 )
-        return Chain(positions, {"lp": densities}, (tune + draws) * cost)
+        return Chain(positions, {"lp": densities}, (tune + draws) * cost - tune * self.jumps)

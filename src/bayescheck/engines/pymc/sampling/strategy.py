@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bayescheck.engines.pymc.modes.pilots import PilotChains, run_pilots
+from bayescheck.engines.pymc.modes.search import every_mode
 from bayescheck.engines.pymc.modes.weighing import is_visited
 from bayescheck.engines.pymc.sampling.chains import Sampler
 from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT
+from bayescheck.engines.pymc.sampling.jumping import Jumping
 from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
-from bayescheck.engines.pymc.sampling.running import CHAINS, Run, end_to_end
+from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run, end_to_end
 from bayescheck.engines.pymc.sampling.stepping import Stepping
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.supports import is_discrete
@@ -24,9 +26,11 @@ MOST_STEPPED = 20
 """With more coordinates than this, NUTS does better than a random walk even across jumps in the density."""
 MOST_RESCUED = 2
 """Up to this many, a random walk takes over where NUTS fails badly. With more, it could miss a funnel."""
+MORE_ACCEPTANCE = (0.95, 0.99)
 HOPELESS_SHARE = 0.05
 """With this share of draws diverging, smaller steps are not tried."""
-FEWEST_JUDGED = 20
+SLOW = 0.1
+"""With fewer effective draws than this for each draw, a funnel is tried non-centred though none diverged."""
 
 
 def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
@@ -44,28 +48,80 @@ def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Post
 
 def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> Run | None:
     """While NUTS diverges, try again with smaller steps, and with Normal funnels non-centred."""
-    run = _attempt(Nuts(target, USUAL_ACCEPTANCE), None, settings, rng)
+    if (run := _begun(Nuts(target, USUAL_ACCEPTANCE), None, settings, rng)) is None:
+        return None
+    if jumping := _across_modes(run, rng):
+        return jumping
     funnels = _funnels(target.model)
-    for target_accept in (0.95, 0.99):
-        if run is None or not run.diverges or run.mixing.modes is not None:
+    if funnels and run.mixing.ess < SLOW * CHAINS * run.drawn and not run.diverges:
+        run = _quicker_form(run, funnels, rng)
+    run.complete(rng)
+    for target_accept in MORE_ACCEPTANCE:
+        if not run.diverges or run.mixing.modes is not None:
             break
+        target = run.sampler.target
         pilots: PilotChains | None = run.pilots
         if funnels != target.non_centred:
             target, pilots = Target(target.model, target.ceilings, funnels), None
-        elif target.size <= MOST_RESCUED and run.divergences > HOPELESS_SHARE * CHAINS * run.drawn:
+        elif _is_past_smaller_steps(run, is_last=target_accept == MORE_ACCEPTANCE[-1]):
             break
-        run = _attempt(Nuts(target, target_accept), pilots, settings, rng) or run
+        again = _attempt(Nuts(target, target_accept), pilots, settings, rng)
+        if again is None or again.drawn < min(run.drawn, FEWEST_JUDGED):
+            continue
+        if not again.diverges or again.mixing.ess >= run.mixing.ess:
+            run = again
     return run
 
 
-def _attempt(
+def _is_past_smaller_steps(run: Run, *, is_last: bool) -> bool:
+    """Whether a random walk should take over, or the smallest steps would be far beyond the budget."""
+    if run.sampler.target.size <= MOST_RESCUED and run.divergences > HOPELESS_SHARE * CHAINS * run.drawn:
+        return True
+    return is_last and run.wanted > HOPELESS_NEED * run.budget * run.efficiency
+
+
+def _quicker_form(centred: Run, funnels: frozenset[str], rng: np.random.Generator) -> Run:
+    """A first round with the funnels non-centred, if that does better. It keeps what the pilots found."""
+    source = centred.sampler.target
+    target = Target(source.model, source.ceilings, funnels)
+    if target.sampled != source.sampled:
+        return centred
+    run = _begun(
+        Nuts(target, USUAL_ACCEPTANCE), centred.pilots.carried(source, target, rng), centred.settings, rng
+    )
+    return run if run is not None and run.efficiency > centred.efficiency else centred
+
+
+def _across_modes(nuts: Run, rng: np.random.Generator) -> Run | None:
+    """A run that jumps between modes, if there are several, all are known, and the jumps work."""
+    target, pilots = nuts.sampler.target, nuts.pilots
+    is_divided = nuts.mixing.modes is not None or len(pilots.modes) > 1
+    if not is_divided or target.size > (MOST_RESCUED if nuts.diverges else MOST_STEPPED):
+        return None
+    nuts.settings.progress("pymc: looking for modes", 0)
+    modes = every_mode(target, np.transpose([chain.positions[:, -1] for chain in pilots.chains]), rng)
+    if modes is None or len(modes) < 2:
+        return None
+    run = _attempt(Jumping(target, modes), pilots, nuts.settings, rng)
+    return run if run is not None and run.has_converged else None
+
+
+def _begun(
     sampler: Sampler, pilots: PilotChains | None, settings: Settings, rng: np.random.Generator
 ) -> Run | None:
     settings.progress("pymc: looking for modes", 0)
     if (pilots := pilots or run_pilots(sampler, rng)) is None:
         return None
-    run = Run(sampler, pilots, settings)
-    return run if run.complete(rng) else None
+    run = Run(sampler.suited_to(pilots.chains), pilots, settings)
+    return run if run.begin(rng) else None
+
+
+def _attempt(
+    sampler: Sampler, pilots: PilotChains | None, settings: Settings, rng: np.random.Generator
+) -> Run | None:
+    if run := _begun(sampler, pilots, settings, rng):
+        run.complete(rng)
+    return run
 
 
 def _funnels(model: Model) -> frozenset[str]:
@@ -85,7 +141,7 @@ def _posterior(run: Run) -> Posterior:
     notes = []
     if target.non_centred:
         notes.append(
-            f"NUTS diverged at first, so it sampled {quoted(sorted(target.non_centred))} non-centred."
+            f"NUTS struggled at first, so it sampled {quoted(sorted(target.non_centred))} non-centred."
         )
     if run.wanted < run.settings.ess:
         notes.append(f"There are so many unknowns that memory holds only {run.wanted:,} effective draws.")
@@ -119,11 +175,13 @@ def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
         low, high = mixing.modes
         yield (
             f"The chains settled in separate modes of `{mixing.most_divided}`, near {low:.3g} and "
-            f"{high:.3g}, and PyMC cannot weigh one mode against another. If they are mirror "
+            f"{high:.3g}, and PyMC could not weigh the modes against one another. If they are mirror "
             "solutions, keep one with a `require` line."
         )
         return
-    missed = run.pilots.unvisited(run.lowest, run.highest, run.sampler, run.settings.rng("pymc scouts"))
+    # Chains that have not mixed leave much unvisited that is no mode.
+    rng, has_mixed = run.settings.rng("pymc scouts"), mixing.rhat <= MOST_RHAT
+    missed = run.pilots.unvisited(run.lowest, run.highest, run.sampler, rng) if has_mixed else None
     if missed is not None:
         yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
     elif mode := next((mode for mode in run.pilots.modes if not is_visited(mode, values)), None):

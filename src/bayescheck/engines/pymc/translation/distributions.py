@@ -69,6 +69,9 @@ class Translated:
         if "weights" in arguments:
             weights = arguments.pop("weights")
             arguments["p"] = weights / pt.abs(weights).sum(-1, keepdims=True)
+        if pymc_class(distribution) is pm.NegativeBinomial and arguments.keys() == {"mu", "alpha"}:
+            # PyMC takes the Poisson limit from 1e10, but its mean comes back from a `p` that rounds to 1.
+            arguments["alpha"] = pt.minimum(arguments["alpha"], pt.maximum(2e10, 1e8 * arguments["mu"]))
         if distribution.inner and is_discrete(self.variable):
             arguments = {name: (pt.ceil if name == "lower" else pt.floor)(x) for name, x in arguments.items()}
         for family, inner in map(self._call, distribution.inner):
