@@ -155,7 +155,10 @@ def _from_draws(
     if finite is not None:
         columns = _from_marginal(finite, settings)
     else:
-        parts = [_from_sorting(series[cells], draws, settings) for cells in slices(len(series), draws.count)]
+        parts = [
+            _spread_and_quantiles(series[cells], draws, settings)
+            for cells in slices(len(series), draws.count)
+        ]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     mean = estimate.average
     sd = np.where(mean.has_sd, columns["sd"] if estimate.sd is None else estimate.sd, np.nan)
@@ -176,16 +179,16 @@ def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> A
     return average(series, draws, width, is_light=is_light)
 
 
-def _from_sorting(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:
-    ordered, count = np.sort(series, axis=1), draws.count
-    quantiles = _quantiles(lambda q: ordered[:, np.ceil(q * count - 1e-9).astype(int) - 1], settings)
+def _spread_and_quantiles(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:
+    count = draws.count
+    quantiles = _quantiles(lambda q: _order_statistics(series, np.ceil(q * count - 1e-9) - 1), settings)
     columns = {"sd": series.std(axis=1), **quantiles}
     if settings.shortest:
-        inside = math.ceil(settings.interval * count)
+        ordered, inside = np.sort(series, axis=1), math.ceil(settings.interval * count)
         first = np.argmin(ordered[:, inside - 1 :] - ordered[:, : count - inside + 1], axis=1)
         ends = np.take_along_axis(ordered, np.stack([first, first + inside - 1], axis=1), 1)
         columns["shortest_lower"], columns["shortest_upper"] = ends.T
-    undefined = np.isnan(ordered[:, -1])
+    undefined = np.isnan(series.max(axis=1))
     return {name: np.where(undefined, np.nan, x) for name, x in columns.items()}
 
 
@@ -207,3 +210,12 @@ def tabulate(series: Array) -> Finite | None:
     counts = np.array([np.bincount(row, minlength=len(values)) for row in codes])
     seen = counts.any(axis=0)
     return Finite(values[seen].astype(float), counts[:, seen] / series.shape[1])
+
+
+def _order_statistics(series: Array, ranks: Array) -> Array:
+    """NumPy selects one rank far faster than several, so each is selected within what the last one left."""
+    partly_sorted, start = series.copy(), 0
+    for rank in np.unique(ranks := np.maximum(ranks, 0).astype(int)):
+        partly_sorted[:, start:].partition(rank - start)
+        start = rank + 1
+    return partly_sorted[:, ranks]

@@ -204,12 +204,18 @@ def _student_noise(rng: np.random.Generator, degrees: int, shape: tuple[int, ...
 
     `degrees` is even.
     """
-    if shape[-2] == 1:  # Bailey (1994)
-        radii = np.sqrt(np.exp(-2 / degrees * np.log(1 - rng.random(shape))) - 1)
+
+    def angles(shape: tuple[int, ...]) -> Array:
         # NumPy has SIMD cosines in single precision only. That is ample for a direction.
-        return radii * np.cos(rng.random(shape, dtype=np.float32) * np.float32(2 * np.pi))
+        return rng.random(shape, dtype=np.float32) * np.float32(2 * np.pi)
+
+    if shape[-2] == 1:  # Bailey (1994)
+        return np.sqrt(np.exp(-2 / degrees * np.log(1 - rng.random(shape))) - 1) * np.cos(angles(shape))
+    pairs = (*shape[:-2], (shape[-2] + 1) // 2, shape[-1])  # Box and Muller (1958): twice NumPy's speed.
+    radii, turns = np.sqrt(-2 * np.log(1 - rng.random(pairs))), angles(pairs)
+    normals = np.concatenate([radii * np.cos(turns), radii * np.sin(turns)], axis=-2)[..., : shape[-2], :]
     uniforms = 1 - rng.random((degrees // 2, *shape[:-2], 1, shape[-1]))
-    return rng.standard_normal(shape) * (-2 * np.log(uniforms.prod(axis=0))) ** -0.5
+    return normals * (-2 * np.log(uniforms.prod(axis=0))) ** -0.5
 
 
 def transformed(matrices: Array, vectors: Array) -> Array:
