@@ -133,7 +133,10 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_file(command, tmp_path, monkeypa
     ("arguments", "unwanted"),
     [
         (["--help"], {"numpy"}),
-        (["fit", str(COIN)], {"pymc", "arviz", "xarray", "pandas", "matplotlib", "scipy.stats"}),
+        (
+            ["fit", str(COIN)],
+            {"pymc", "arviz", "xarray", "pandas", "matplotlib", "scipy.stats", "scipy.sparse"},
+        ),
     ],
 )
 def test_heavy_libraries_stay_off_the_quick_paths(arguments, unwanted):

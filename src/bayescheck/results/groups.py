@@ -15,7 +15,6 @@ from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
-from bayescheck.results.likelihood import pointwise_log_likelihood
 from bayescheck.results.posterior import MOST_CELLS_DRAWN
 
 if TYPE_CHECKING:
@@ -130,6 +129,8 @@ def _posterior_predictive(fit: Fit) -> _Samples:
 
 
 def _log_likelihood(fit: Fit) -> _Samples:
+    from bayescheck.results.likelihood import pointwise_log_likelihood
+
     """One log density for each observation. A missing cell is none, and has no place in the result."""
     split, draws = split_missing(fit.model), fit.posterior.draws
     _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
