@@ -1,5 +1,7 @@
 """The `bayescheck` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -53,6 +55,7 @@ def bayescheck(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # Collecting garbage on the way out is a tenth of a small fit's time.
     sys.stdout = sys.stdout or io.StringIO()  # None after `>&-`.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
