@@ -58,6 +58,8 @@ class Family:
     mode: Formula | None = None
 
     # Traits. Each default claims nothing, so an engine that reads it takes the general route.
+    symbolic_tails: bool = False
+    """Whether `log_cdf` and `log_sf` take expressions too, and so have exact gradients."""
     precise_logp: Formula | None = None
     """A costlier `logp` that keeps its digits at counts and shapes such as 1e12."""
     summed_terms: Formula | None = None
