@@ -86,7 +86,7 @@ def log_densities(random, values):
 def test_the_table_covers_every_form_of_every_family():
     bases = (variable(call).distribution.base for call in LAWS)
     met = {(base.family.name, base.family.form_for(base.arguments)) for base in bases}
-    others = ("Dirichlet", "Multinomial", "Flat")
+    others = ("Dirichlet", "Multinomial", "Flat", "HalfFlat")
     assert met == {(name, form) for name in FAMILIES if name not in others for form in FAMILIES[name].forms}
 
 

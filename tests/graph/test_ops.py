@@ -107,6 +107,15 @@ def test_the_gradient_is_the_slope(node):
             np.testing.assert_allclose(value(gradient)[cell], (up - down) / 2e-7, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("is_pair", [True, False])
+def test_a_sum_on_the_log_scale_takes_terms_that_are_zero(is_pair):
+    a, b, terms = Variable("a"), Variable("b"), Dim("term", np.arange(2))
+    node = np.logaddexp(a, b) if is_pair else Along("logsumexp", Stack(terms, [a, b]), terms)
+    values = {"a": np.array([-np.inf, -np.inf, 900, -900]), "b": np.array([-np.inf, 2, 900, -2000])}
+    np.testing.assert_allclose(evaluate(node, values), np.logaddexp(*values.values()))
+    np.testing.assert_allclose(evaluate(gradients(node, [a])[0], values), [0, 0, 0.5, 1])
+
+
 @every_node
 def test_a_cell_changes_only_with_those_that_it_is_said_to_read(node):
     scopes = Dependence({"x": numbered(X.dims)}).read_by([node], node.dims)

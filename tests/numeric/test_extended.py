@@ -14,7 +14,7 @@ ORDINARY = np.array([-np.inf, -3, -1, -0.25, 0, 0.25, 0.7, 1, 2, 3, 41.5, np.inf
 @pytest.mark.parametrize("name", sorted(OPERATIONS))
 def test_ordinary_numbers_give_what_floats_give(name):
     ufunc = getattr(np, name, None) or getattr(special, name)
-    operands = np.meshgrid(*[ORDINARY] * ufunc.nin)
+    operands = np.meshgrid(*[ORDINARY] * getattr(ufunc, "nin", 1))
     with np.errstate(all="ignore"):
         expected = ufunc(*operands)
     np.testing.assert_allclose(floats(ufunc(*map(Extended.of, operands))), expected, rtol=1e-14)

@@ -1,5 +1,7 @@
 """Improper posteriors are refused, and their proper neighbours are not."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -117,3 +119,20 @@ def test_an_update_leaves_out_the_steps_that_have_too_little_data():
     result = bc.update(model("a ~ Flat(); y[g] ~ Bernoulli(logit_p=a)", [1, 1, 0]), seed=1)
     assert result.steps == (3,)
     assert result.stages[0].variables["a"]["mean"] == pytest.approx(1, abs=1e-3)  # digamma(2) - digamma(1)
+
+
+@pytest.mark.parametrize(
+    ("statements", "y", "is_proper"),
+    [
+        ("m ~ Flat(); s ~ HalfFlat(); y[g] ~ Normal(m, s)", [1, 2], False),
+        ("m ~ Flat(); s ~ HalfFlat(); y[g] ~ Normal(m, s)", [1, 2, 4], True),
+        ("a ~ HalfFlat(); b ~ HalfFlat(); y[g] ~ Normal(a - b, 1)", [1, 2], False),
+        ("a ~ HalfFlat(); b ~ Flat(); y[g] ~ Normal(a + b, 1)", [1, 2], False),
+        ("a ~ HalfFlat(); b ~ HalfFlat(); y[g] ~ Normal(a + b, 1)", [1, 2], True),
+        ("a ~ HalfFlat(); y[g] ~ Bernoulli(logit_p=a)", [1, 1], False),
+        ("a ~ HalfFlat(); y[g] ~ Bernoulli(logit_p=a)", [0, 0], True),
+    ],
+)
+def test_a_half_flat_prior_runs_off_on_one_side_only(statements, y, is_proper):
+    with nullcontext() if is_proper else pytest.raises(bc.BadInput, match="improper"):
+        refuse_improper_posterior(prepare(model(statements, y)))

@@ -118,6 +118,8 @@ class ErrorAnalysis:
         if node.op in ("min", "max"):
             absolute = None if part.absolute is None else Along("max", part.absolute, node.dim)
             return Roundoff(part.roundings, absolute)
+        if node.op == "logsumexp":
+            return Roundoff(2, Along("max", part.at(node.operand), node.dim) + length * _EPSILON)
         if node.op == "prod":
             share = None if part.absolute is None else part.absolute / np.abs(node.operand)
             absolute = None if share is None else np.abs(node) * Along("sum", share, node.dim)

@@ -372,3 +372,13 @@ Flat = declare(
     logp=lambda x: 0,
     draw=None,
 )
+
+HalfFlat = declare(
+    "HalfFlat",
+    domains={},
+    positional=0,
+    forms={(): dict},
+    support=half_line,
+    logp=lambda x: 0,
+    draw=None,
+)

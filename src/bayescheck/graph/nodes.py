@@ -76,6 +76,8 @@ class Op:
     """Whether the kernel gives a position along the dim, which stands for the label there."""
     pairwise: np.ufunc | None = None
     """The function of two cells that it repeats along the dim, if it is of that kind."""
+    neutral: float | None = None
+    """What it reduces no cells to, if that is a number."""
 
     def __call__(self, *operands: Operand) -> Operand:
         """Apply an elementwise op: to expressions for a node, and to arrays for an array."""

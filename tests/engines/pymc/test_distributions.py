@@ -23,7 +23,7 @@ UNIVARIATE = """
     Pareto(3, 1.5); Weibull(2, 3); Weibull(1, 3); Normal(1, 2); Normal(1, tau=3)
     HalfNormal(2); HalfNormal(tau=3)
     LogNormal(1, 2); LogNormal(1, tau=3); StudentT(3, 1, sigma=2); StudentT(3, 1, lam=2)
-    Cauchy(1, 2); Laplace(1, 2); HalfCauchy(2); Flat()
+    Cauchy(1, 2); Laplace(1, 2); HalfCauchy(2); Flat(); HalfFlat()
     Bernoulli(0.3); Bernoulli(0); Bernoulli(1); Bernoulli(logit_p=-2)
     Binomial(7, 0.3); Binomial(7, 0); Binomial(7, 1); Binomial(0, 0.3); Binomial(7, logit_p=2)
     BetaBinomial(alpha=2, beta=3, n=7); HyperGeometric(10, 6, 7); DiscreteUniform(-1, 6)
@@ -72,13 +72,13 @@ def test_vector_density_matches(call):
 
 
 def test_every_parameterisation_is_compared():
-    statements = [f"x{i} ~ {call}" for i, call in enumerate(CALLS) if call != "Flat()"]
+    statements = [f"x{i} ~ {call}" for i, call in enumerate(CALLS) if "Flat" not in call]
     statements += [f"v{i}[face] ~ {call}" for i, call in enumerate(VECTORS)]
     compared = {
         (v.family.name, tuple(v.distribution.arguments)) for v in prepared(statements).random.values()
     }
     forms = {(name, form) for name, family in FAMILIES.items() for form in family.forms}
-    assert forms - compared == {("Flat", ())}
+    assert forms - compared == {("Flat", ()), ("HalfFlat", ())}
 
 
 def test_a_parameter_that_is_not_valid_costs_only_its_own_state():

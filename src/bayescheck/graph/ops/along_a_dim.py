@@ -1,11 +1,13 @@
 """The ops that work on a whole dim at once. Users call each by its name, as in `sum(x, dim)`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from bayescheck.graph.dims import Dim
+from bayescheck.graph.dims import Array, Dim
 from bayescheck.graph.nodes import ALONG_A_DIM, FIRST, Along, Expression, Op, Smoothness
+from bayescheck.graph.ops.elementwise import share_of_sum
 from bayescheck.graph.ranges import Range, range_of_values
 
 SMOOTH, KINKED, JUMPING, _ = Smoothness
@@ -22,6 +24,13 @@ def _product_range(x: Range, dim: Dim) -> Range:
     return Range(float(lower), float(upper), x.integer)
 
 
+def _logsumexp(x: Array, axis: int) -> Array:
+    """Several times faster than SciPy's."""
+    top = x.max(axis=axis, keepdims=True)
+    top[np.isinf(top)] = 0
+    return np.log(np.exp(x - top).sum(axis=axis)) + top.squeeze(axis)
+
+
 def _is_extreme(op: str, x: Expression, dim: Dim) -> Expression:
     return x <= Along(op, x, dim) if op == "min" else x >= Along(op, x, dim)
 
@@ -34,6 +43,7 @@ _declare(
     gradient=lambda g, y, x, dim: (g,),
     linear_in=(FIRST,),
     pairwise=np.add,
+    neutral=0,
 )
 _declare(
     "prod",
@@ -42,6 +52,16 @@ _declare(
     range=_product_range,
     gradient=lambda g, y, x, dim: (g * y / x,),
     pairwise=np.multiply,
+    neutral=1,
+)
+_declare(
+    "logsumexp",
+    SMOOTH,
+    kernel=_logsumexp,
+    range=lambda x, dim: Range(x.lower + math.log(len(dim)), x.upper + math.log(len(dim))),
+    gradient=lambda g, y, x, dim: (g * share_of_sum(x, y),),
+    pairwise=np.logaddexp,
+    neutral=-math.inf,
 )
 _declare(
     "mean",

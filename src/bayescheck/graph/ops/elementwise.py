@@ -42,7 +42,7 @@ def _flat(g: Operand, result: Operand, *operands: Operand) -> Sequence[None]:
 
 
 def _monotone(
-    function: np.ufunc,
+    function: Callable[..., Any],
     smoothness: Smoothness = SMOOTH,
     *,
     within: Range | None = None,
@@ -87,6 +87,15 @@ def _logaddexp(a: Array, b: Array) -> Array:
     """Four times as fast as NumPy's, which takes one number at a time."""
     larger = np.maximum(a, b)
     return larger + np.log1p(np.exp(np.fmin(np.minimum(a, b) - larger, 0)))
+
+
+def share_of_sum(log_term: Operand, log_sum: Operand) -> Operand:
+    """A term over the sum that it is part of; 0 if all terms are."""
+    return np.exp(log_term - np.maximum(log_sum, float(np.finfo(np.float32).min)))
+
+
+def _softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
 def _expit(x: Array) -> Array:
@@ -137,20 +146,29 @@ _monotone(
     gradient=lambda g, y, x: (g * y * (1 - y),),
     spelling="invlogit",
 )
-_monotone(np.expm1, gradient=lambda g, y, x: (g * (y + 1),))
+_monotone(np.expm1, gradient=lambda g, y, x: (g * np.exp(x),), spelling="expm1")
+_monotone(np.tanh, gradient=lambda g, y, x: (g * (1 - np.square(y)),), spelling="tanh")
+declare_op(
+    np.sin, SMOOTH, range=lambda x: Range(-1, 1), gradient=lambda g, y, x: (g * np.cos(x),), spelling="sin"
+)
+declare_op(
+    np.cos, SMOOTH, range=lambda x: Range(-1, 1), gradient=lambda g, y, x: (-g * np.sin(x),), spelling="cos"
+)
 _monotone(np.arcsinh)
-_monotone(np.logaddexp, kernel=_logaddexp, gradient=lambda g, y, a, b: (g * np.exp(a - y), g * np.exp(b - y)))
-
-# The parts of log densities.
-softplus = declare_op(
-    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
-    SMOOTH,
+_monotone(
+    np.logaddexp, kernel=_logaddexp, gradient=lambda g, y, *terms: [g * share_of_sum(x, y) for x in terms]
+)
+softplus = _monotone(
+    _softplus,
     name="softplus",
     gradient=lambda g, y, x: (g * special.expit(x),),
+    spelling="softplus",
     is_convex=True,
 )
+
+# The parts of log densities.
 declare_op(special.digamma, SMOOTH)
-declare_op(special.gammaln, SMOOTH, gradient=lambda g, y, x: (g * special.digamma(x),))
+declare_op(special.gammaln, SMOOTH, gradient=lambda g, y, x: (g * special.digamma(x),), spelling="lgamma")
 declare_op(
     special.betaln,
     SMOOTH,

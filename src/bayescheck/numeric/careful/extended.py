@@ -261,6 +261,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "exp": _exp,
     "log": _log,
     "log1p": lambda x: np.log(1 + x),
+    "softplus": lambda x: np.log(1 + np.exp(x)),
+    "logaddexp": lambda a, b: np.log(np.exp(a) + np.exp(b)),
     "expit": _expit,
     "logit": _logit,
     "minimum": lambda a, b: chosen((a <= b) | np.isnan(a.high.mantissa), a, b),

@@ -28,7 +28,8 @@ def refuse_improper_posterior(model: Model) -> None:
         for state in possible_states(model, np.random.default_rng(0)):
             if found := endless_flow(model, cells, state) or endless_direction(model, cells, state):
                 owners = list(dict.fromkeys(map(cells.owner, found.cells)))
-                names = quoted(owners)
-                hint = f"Give {names} a proper prior in place of Flat, such as a Normal of a plausible width."
+                flat = owners[0].family_name
+                proper = f"a {flat.replace('Flat', 'Normal')} of a plausible width"
+                hint = f"Give {quoted(owners)} a proper prior in place of {flat}, such as {proper}."
                 raise BadInput(f"the posterior is improper: {found.reason}.", owners[0].place, hint)
     _passed.add(model)

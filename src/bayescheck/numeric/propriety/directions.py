@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayescheck.graph import Array, aligner, cell_count, shape_of, slices, variables_in
-from bayescheck.model import Model
+from bayescheck.model import Model, Requirement
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
 from bayescheck.numeric.propriety.states import MOST_WORK, CellDensities, FlatCells, InfiniteMass
@@ -83,7 +83,9 @@ class _Predictors:
     """The linear predictors of the Flat cells, with all other unknowns held at `state`, as one vector."""
 
     def __init__(self, model: Model, cells: FlatCells, state: Values) -> None:
-        self.parts = LinearParts(model.factors, {variable.name for variable in cells.variables})
+        # The edge of a HalfFlat bounds a direction just as the data do.
+        edges = [Requirement(v.node >= 0, v.text, v.place) for v in cells.variables if v.node.span[0] == 0]
+        self.parts = LinearParts([*model.factors, *edges], {variable.name for variable in cells.variables})
         self._cells, self._state, self._inputs = cells, state, self.parts.inputs
 
     def design(self) -> "csr_array":

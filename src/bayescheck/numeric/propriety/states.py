@@ -31,7 +31,7 @@ class InfiniteMass:
 
 
 class FlatCells:
-    """The cells of all Flat unknowns, numbered as one vector."""
+    """The cells of all Flat and HalfFlat unknowns, numbered as one vector."""
 
     def __init__(self, model: Model) -> None:
         self.variables = [variable for variable in model.unknowns if not variable.is_proper]
@@ -106,7 +106,8 @@ def _candidates(
         # Moderate and positive values are the likeliest to be valid, so the first states have them.
         signs = np.where(np.arange(count) % 4 < 3, 1, rng.choice([-1, 1], shape))
         exponents = rng.uniform(-1, 1, count) * np.linspace(0, 6, count)
-        return signs * rng.uniform(0.1, 1, shape) * 10**exponents
+        sizes = rng.uniform(0.1, 1, shape) * 10**exponents
+        return sizes if variable.node.span[0] == 0 else signs * sizes
     draws = draw_variable(variable, values, rng, count)
     if variable.event_dims:
         return draws
@@ -118,7 +119,7 @@ def _candidates(
         return np.where(is_extreme | (draws == lower) | (draws == upper), inside, draws)
     if label is None:
         return draws
-    if (dim := variable.distribution.dim) is not None:
+    if (dim := variable.labels) is not None:
         return np.full(shape, dim.values[label % len(dim)])
     least, most = (evaluate(bound, values, variable.dims) for bound in variable.distribution.bounds)
     chosen = most if label < 0 else np.minimum(least + label, most)

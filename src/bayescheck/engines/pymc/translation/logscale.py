@@ -152,8 +152,8 @@ class LogScale(Translator):
         if op == "prod":
             return _Forms.of_log(Along("sum", first.as_log(), *node.along))
         if op in ("sum", "mean"):
-            top = apply(np.maximum, Along("max", first.as_log(), *node.along), np.finfo(float).min)
-            return _Forms.of_log(top + np.log(Along(node.op, np.exp(first.as_log() - top), *node.along)))
+            log_sum = Along("logsumexp", first.as_log(), *node.along)
+            return _Forms.of_log(log_sum if op == "sum" else log_sum - np.log(len(node.along[0])))
         return None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
 
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import (
@@ -52,7 +53,18 @@ def _indicator(test: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def _log_add(a: Tensor, b: Tensor) -> Tensor:
     """`pt.logaddexp` is stable only after rewrites, which an interpreted graph does not get."""
-    return pt.switch(pt.eq(a, b), a + np.log(2), pt.maximum(a, b) + pt.log1p(pt.exp(-abs(a - b))))
+    is_first = pt.gt(a, b)  # With `maximum` and `abs`, the slope at a tie would be wrong.
+    larger, smaller = pt.switch(is_first, a, b), pt.switch(is_first, b, a)
+    return larger + pt.log1p(pt.exp(smaller - _unless_infinite(larger)))
+
+
+def _logsumexp(x: Tensor, axis: int) -> Tensor:
+    top = disconnected_grad(_unless_infinite(x.max(axis, keepdims=True)))
+    return pt.log(pt.exp(x - top).sum(axis)) + top.squeeze(axis)
+
+
+def _unless_infinite(shift: Tensor) -> Tensor:
+    return pt.switch(pt.isinf(shift), 0, shift)
 
 
 _PARTIAL = {"log", "log1p", "sqrt", "logit", "power", "divide", "floor_divide", "remainder", "select"}
@@ -71,6 +83,11 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "log": pt.log,
     "log1p": pt.log1p,
     "expm1": pt.expm1,
+    "softplus": pt.softplus,
+    "gammaln": pt.gammaln,
+    "sin": pt.sin,
+    "cos": pt.cos,
+    "tanh": pt.tanh,
     "square": pt.square,
     "logaddexp": _log_add,
     "floor": pt.floor,
@@ -264,7 +281,8 @@ class Translator:
 
     def _along_dim(self, node: Along, operand: Labelled) -> Labelled:
         operand = self.repeated(operand, [node.dim])
-        reduced = getattr(pt, node.op)(operand.tensor, axis=operand.dims.index(node.dim))
+        function = _logsumexp if node.op == "logsumexp" else getattr(pt, node.op)
+        reduced = function(operand.tensor, axis=operand.dims.index(node.dim))
         if node.declaration.gives_label:
             reduced = self.label_at(node.dim, reduced)
             if self._may_be_undefined(node.operand):

@@ -9,7 +9,6 @@ from bayescheck.graph import Along, Array, Constant, Dim, Expression, Select, ce
 from bayescheck.graph.nodes import ALONG_A_DIM
 
 REDUCTIONS = tuple(name for name, op in ALONG_A_DIM.items() if not op.keeps_dim)
-_IDENTITIES = {"sum": 0.0, "prod": 1.0}
 _MOST_PADDING = 4
 
 
@@ -22,7 +21,7 @@ def reduce_by(op: str, operand: Expression, dim: Dim, grouping: dict[Dim, Array]
     groups = tuple(grouping)
     cells = np.ravel_multi_index(tuple(grouping.values()), shape_of(groups))
     sizes = np.bincount(cells, minlength=cell_count(groups))
-    if op not in _IDENTITIES and not sizes.all():
+    if ALONG_A_DIM[op].neutral is None and not sizes.all():
         empty = np.unravel_index(np.argmin(sizes), shape_of(groups))
         labels = " and ".join(f"`{g.name}` {g.labels[at]}" for g, at in zip(groups, empty, strict=True))
         problem = f"no `{dim.name}` has {labels}, so that group has no {op}."
@@ -60,4 +59,4 @@ def _reduce_lines(op: str, members: Expression, is_member: Constant, labels: Con
         return Along(op, members, slot)
     if op == "mean":
         return _reduce_lines("sum", members, is_member, labels) / Constant(is_member.value.sum(1), (line,))
-    return Along(op, where(is_member, members, _IDENTITIES[op]), slot)
+    return Along(op, where(is_member, members, ALONG_A_DIM[op].neutral), slot)
