@@ -15,11 +15,14 @@ from bayescheck.conjugacy.columns import side_by_side
 from bayescheck.conjugacy.conditional import BlockPosterior
 from bayescheck.conjugacy.gaussian import Gaussian, Solution
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
-from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
+from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate, weight_of
+from bayescheck.distributions import Distribution
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import (
     Array,
+    Constant,
     Expression,
+    as_expression,
     expand,
     flattened,
     impossible_as_minus_infinity,
@@ -30,17 +33,30 @@ from bayescheck.graph import (
 from bayescheck.graph.dependence import NONE, connected_parts
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.batches import batches
-from bayescheck.numeric.densities import Term, with_all_digits
+from bayescheck.numeric.densities import Term, log_density, with_all_digits
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.rewriting.simplify import Simplifier
+from bayescheck.numeric.rewriting.sums import summed
 
 _PROBES = 4
+_WORK_OF_A_CELL, _WORK_OF_A_COMPRESSED_CELL = 150, 8
 
 
 def log_terms(statement: Random | Requirement, simplify: Simplifier) -> Expression:
     """The log density of each cell of a statement's plate, times its count."""
     term = Term.of(with_all_digits(statement) if isinstance(statement, Random) else statement)
     return expand(simplify(term.weight * term.expression), term.dims)
+
+
+def _at_its_mean(statement: Random, unknowns: Cells) -> Term:
+    """The log density that a statement of a regression would have if it left no residual."""
+    assert statement.family.normal_after is not None
+    x = Constant(0) if statement.name in unknowns.slices else statement.value
+    centre, sigma = statement.family.normal_after(x), statement.distribution.parameters["sigma"]
+    standard = Distribution(statement.family, {"mu": as_expression(centre), "sigma": Constant(1)})
+    return Term(
+        statement.name, log_density(standard, x) - np.log(sigma), statement.plate, weight_of(statement)
+    )
 
 
 class Group:
@@ -94,6 +110,9 @@ class ConjugateBlock:
         self.cells = Cells([*others, *normals])
         self.update = self._update(others, has_normals=bool(normals)) if others else None
         self.gaussian = Gaussian(normals, group.statements, self.update) if normals else None
+        # Only a grid holds continuous unknowns. It asks about many states, and for no part by itself.
+        is_on_a_grid = not all(group.model.random[name].discrete for name in self.held)
+        self._is_compressed = is_on_a_grid and not others
 
     def _update(self, unknowns: list[Random], has_normals: bool) -> ConjugateUpdate:
         rules = []
@@ -137,13 +156,29 @@ class ConjugateBlock:
     @cached_property
     def _densities(self) -> tuple[Program, int]:
         simplify = Simplifier()
-        terms = [log_terms(statement, simplify) for statement in self._weighed]
-        return Program(terms), max(widest(terms), self.gaussian.entries if self.gaussian else 1)
+        if self.gaussian is not None and self._is_compressed:
+            terms = [_at_its_mean(v, self.cells) for v in self._weighed]
+            outputs, rows = [summed(terms, simplify)], self.gaussian.compressed_rows
+        else:
+            outputs = [log_terms(statement, simplify) for statement in self._weighed]
+            if self.gaussian is None:
+                return Program(outputs), widest(outputs)
+            rows = self.gaussian.plain_rows
+        entries = math.prod(rows.stacks.shape) * (self.gaussian.sparsity.width + 1)
+        return Program(outputs), max(widest(outputs), entries)
 
     @property
     def width(self) -> int:
-        """The size of the arrays for one state, as a measure of the work."""
+        """The size of the arrays for one state."""
         return self._densities[1]
+
+    @property
+    def work(self) -> int:
+        """The cost of one state, in array cells computed."""
+        sweeps = 0 if self.gaussian is None else 3 * self.gaussian.sparsity.width // 2
+        return self.width * (
+            sweeps + (_WORK_OF_A_COMPRESSED_CELL if self._is_compressed else _WORK_OF_A_CELL)
+        )
 
     @cached_property
     def parts(self) -> tuple[Array, dict[Random, Array]]:
@@ -167,7 +202,7 @@ class ConjugateBlock:
         return BlockPosterior(self.update, self.gaussian, values, evidence, posterior, solution)
 
     def _posterior(self, values: Values, batch: int) -> tuple[list[Array], list[Array], Solution | None]:
-        solution = self.gaussian.solve(values, batch) if self.gaussian else None
+        solution = self.gaussian.solve(self.gaussian.plain_rows, values, batch) if self.gaussian else None
         if self.update is None:
             return [], [], solution
         prior = self.update.prior(values)
@@ -179,6 +214,12 @@ class ConjugateBlock:
 
     def _condition(self, values: Values) -> tuple[Array, list[Array], Solution | None]:
         batch = max((array.shape[-1] for array in values.values()), default=1)
+        if self.gaussian is not None and self._is_compressed:
+            fitted = self.gaussian.solve(self.gaussian.compressed_rows, values, batch)
+            precisions = fitted.chain.by_cell(fitted.chain.precisions)
+            misfit = fitted.squares + np.log(precisions).sum(axis=0) - len(precisions) * math.log(2 * math.pi)
+            total = self._densities[0](values)[0] - misfit / 2
+            return np.where(total < np.inf, total, -np.inf)[None], [], fitted
         prior, posterior, solution = self._posterior(values, batch)
         point, by_cell = dict(values), []
         if self.update is not None:

@@ -29,17 +29,19 @@ def reported(expressions: Sequence[Expression], dims: Dims, values: Values) -> l
 
 def stacked(parts: Sequence[Array]) -> Array:
     """Arrays of (rows, batch or 1), one below the other."""
+    if len(parts) == 1:
+        return parts[0]
     batch = max(part.shape[-1] for part in parts)
     return np.concatenate([np.broadcast_to(part, (*part.shape[:-1], batch)) for part in parts])
 
 
 def side_by_side(pieces: Iterable[Sequence[Array]]) -> list[Array]:
     """Join the same list of arrays from each piece of a batch."""
-    return [np.concatenate(arrays, -1) for arrays in zip(*pieces, strict=True)]
+    return [np.concatenate(arrays, -1) if arrays[1:] else arrays[0] for arrays in zip(*pieces, strict=True)]
 
 
-def picked(array: Array, picks: Array) -> Array:
-    """The entries of (rows, batch) at positions `picks`, (rows or 1, draws), along the batch."""
-    if array.shape[-1] == 1:
+def picked(array: Array, picks: Array | None) -> Array:
+    """The entries of (rows, batch) at positions `picks`, (rows or 1, draws), along the batch; or all."""
+    if picks is None or array.shape[-1] == 1:
         return array
     return array[:, picks[0]] if len(picks) == 1 else np.take_along_axis(array, picks, 1)

@@ -147,21 +147,26 @@ class BlockPosterior:
         return self._normal(mean, variance + sd**2, own_cell)
 
     @np.errstate(all="ignore")
-    def draw_carefully(self, rng: np.random.Generator, picks: Array) -> dict[str, Numbers]:
-        """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ."""
+    def draw_carefully(self, rng: np.random.Generator, picks: Array | None = None) -> dict[str, Numbers]:
+        """Joint draws at positions `picks` of the batch: (draws,), or (cells, draws) if the parts differ.
+
+        Without `picks`, there is one draw for each state.
+        """
         draws: dict[str, Numbers] = {}
-        picks, first = np.atleast_2d(picks), 0
-        count = picks.shape[1]
+        first = self.update.cells.count if self.update else 0
+        if picks is None:
+            count, own, rest = max(array.shape[-1] for array in self.values.values()), None, None
+        else:
+            picks = np.atleast_2d(picks)
+            count, own, rest = picks.shape[1], picks[:first], picks if len(picks) == 1 else picks[first:]
         if self.update is not None:
-            first = self.update.cells.count
-            x = self.update.draw(rng, [picked(array, picks[:first]) for array in self.parameters], count)
+            x = self.update.draw(rng, [picked(array, own) for array in self.parameters], count)
             draws |= self.update.cells.split(x)
         if self.gaussian is not None and self.solution is not None:
-            picks = picks if len(picks) == 1 else picks[first:]
             noise = rng.standard_normal((self.gaussian.cells.count, count))
             if self.update is not None:
-                cell = picked(self.solution.scale_cell, picks)
+                cell = picked(self.solution.scale_cell, rest)
                 scale = finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
                 noise *= np.where(cell == NONE, 1, scale)
-            draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, picks))
+            draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, rest))
         return draws

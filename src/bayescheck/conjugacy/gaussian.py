@@ -4,15 +4,19 @@ Each cell of a prior or a likelihood is a row: `value - mean` is affine in the u
 zero. Its sd may be a multiple of the square root of an unknown variance, which is then taken to be 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from bayescheck.conjugacy.cells import Cells
-from bayescheck.conjugacy.columns import Columns, side_by_side, stacked
+from bayescheck.conjugacy.columns import Columns, side_by_side
+from bayescheck.conjugacy.compression import CompressedRows
 from bayescheck.conjugacy.links import Link, Matcher, NoLink, equal
-from bayescheck.conjugacy.regression import NormalChain, Sparsity
+from bayescheck.conjugacy.regression import NormalChain, Sparsity, Stacks
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
 from bayescheck.errors import NotApplicable, quoted
@@ -55,6 +59,10 @@ class Affine:
         return self._offset(values)[0], terms
 
 
+def _counts(statement: Random) -> Array:
+    return np.ones(cell_count(statement.dims)) if statement.counts is None else statement.counts.ravel()
+
+
 def spread_of(sigma: Expression, dims: Dims, scales: ConjugateUpdate | None) -> Columns:
     """Gives whether each row's sd has a conjugate form, the sd at unit variance, and that variance's cell."""
     if scales is None:
@@ -71,7 +79,8 @@ class Solution:
     """A fitted regression, for each state of a batch."""
 
     chain: NormalChain
-    means: Array
+    squares: Array
+    """The weighted sum of squared residuals; NaN if a row is not a number."""
     scale_cell: Array
     """For each cell, the cell of the unknown variance that its own variance is a multiple of, or `NONE`."""
     is_loose: Array
@@ -79,12 +88,24 @@ class Solution:
 
     @classmethod
     def joined(cls, parts: Sequence["Solution"]) -> "Solution":
-        arrays = side_by_side((part.means, part.scale_cell, part.is_loose) for part in parts)
+        arrays = side_by_side((part.squares, part.scale_cell, part.is_loose) for part in parts)
         return cls(NormalChain.joined([part.chain for part in parts]), *arrays)
+
+    @cached_property
+    def means(self) -> Array:
+        return self.chain.solve()
 
     @property
     def loose_cell(self) -> int:
         return int(self.is_loose.any(axis=1).argmax())
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in parts, each of which gives its table, (columns and the response, rows, batch), and weights."""
+
+    parts: Sequence[Callable[[Values], tuple[Array, Array]]]
+    stacks: Stacks
 
 
 class Gaussian:
@@ -96,13 +117,14 @@ class Gaussian:
         self.cells, self.scales = Cells(unknowns), scales
         self.match = Matcher(self.cells)
         self._flat = [variable for variable in unknowns if not variable.is_proper]
-        self._statements = [v for v in statements if v.is_proper and self.cells.has_any([v.name, *v.parents])]
-        self._rows, scopes = [], []
-        for statement in self._statements:
+        self.statements = [v for v in statements if v.is_proper and self.cells.has_any([v.name, *v.parents])]
+        self._links, self._forms, scopes = {}, {}, []
+        for statement in self.statements:
             try:
                 error = self._error(statement)
                 spread = spread_of(statement.distribution.parameters["sigma"], statement.dims, scales)
-                self._rows.append((Affine(self.match(error), statement.dims), spread))
+                link = self._links[statement] = self.match(error)
+                self._forms[statement] = Affine(link, statement.dims), spread
             except NoLink:
                 raise NotConjugate(statement, self.cells) from None
             scopes.append(self.cells.scopes([error], statement.dims))
@@ -110,13 +132,29 @@ class Gaussian:
         if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
             raise self.improper(unread[0])
         self.sparsity = Sparsity.narrowest(self.cells, scopes)
-        self._groups = np.concatenate([self.sparsity.group_of_rows(scope) for scope in scopes])
-        self.entries = len(self._groups) * (self.sparsity.width + 1)
-        if self.entries > _MOST_ENTRIES or self.entries * self.sparsity.width > _MOST_STEPS:
+        self._groups = [self.sparsity.group_of_rows(scope) for scope in scopes]
+        rows, width = sum(map(len, scopes)), self.sparsity.width
+        if rows * (width + 1) > _MOST_ENTRIES or rows * (width + 1) * width > _MOST_STEPS:
             raise NotApplicable(
-                f"the regression on {quoted(self.cells.slices)} is too large: "
-                f"{len(self._groups):,} rows by {self.sparsity.width:,} columns."
+                f"the regression on {quoted(self.cells.slices)} is too large: {rows:,} rows by {width:,} columns."
             )
+        self.plain_rows = self._rows([partial(self._plain, v) for v in self.statements], self._groups)
+
+    def _rows(self, parts: Sequence[Callable[[Values], tuple[Array, Array]]], groups: list[Any]) -> Rows:
+        return Rows(parts, Stacks(np.concatenate(groups), self.sparsity.group.max() + 1))
+
+    @cached_property
+    def compressed_rows(self) -> Rows:
+        """Fewer rows for the same regression, which are worth finding if it is fitted in many states."""
+        parts, groups = list(self.plain_rows.parts), list(self._groups)
+        for at, v in enumerate(self.statements):
+            with suppress(NoLink), np.errstate(all="ignore"):
+                sigma, table_of = v.distribution.parameters["sigma"], partial(self._constant_table, v.dims)
+                parts[at] = rows = CompressedRows(
+                    self._links[v], sigma, v.dims, _counts(v), groups[at], self.sparsity.local, table_of
+                )
+                groups[at] = rows.groups
+        return self._rows(parts, groups)
 
     def _error(self, statement: Random) -> Expression:
         to_normal, parameters = statement.family.normal_after, statement.distribution.parameters
@@ -139,45 +177,61 @@ class Gaussian:
                 else:
                     out[column, rows[:, None], batch] += scale
 
-    def solve(self, values: Values, batch: int) -> Solution:
-        table, start = np.zeros((self.sparsity.width + 1, len(self._groups), batch)), 0
-        weights, reads = [], []
-        for statement, (affine, spread) in zip(self._statements, self._rows, strict=True):
-            has_form, sigma, scale_cell = spread(values)
-            try:
-                offset, terms = affine(values)
-            except NoLink:
-                raise NotConjugate(statement, self.cells) from None
-            if not has_form.all():
-                raise NotConjugate(statement, self.scales.cells if self.scales else self.cells)
-            rows = table[:, start : (start := start + affine.rows)]
-            self.design(terms, rows)
-            rows[-1] = -offset
-            weights.append((1 if statement.counts is None else statement.counts.reshape(-1, 1)) / sigma**2)
-            reads += [(statement, scale != 0, cell, scale_cell[:, None]) for scale, cell in terms]
+    def _table(self, offset: Array, terms: list[tuple[Array, Array]]) -> Array:
+        batch = max(array.shape[-1] for array in (offset, *(part for term in terms for part in term)))
+        table = np.zeros((self.sparsity.width + 1, len(offset), batch))
+        self.design(terms, table)
+        table[-1] = -offset
+        return table
+
+    def _constant_table(self, dims: Dims, link: Link) -> Array:
+        return self._table(*Affine(link, dims)({}))
+
+    def _plain(self, statement: Random, values: Values) -> tuple[Array, Array]:
+        affine, spread = self._forms[statement]
+        has_form, sigma, _ = spread(values)
+        try:
+            table = self._table(*affine(values))
+        except NoLink:
+            raise NotConjugate(statement, self.cells) from None
+        if not has_form.all():
+            raise NotConjugate(statement, self.scales.cells if self.scales else self.cells)
+        return table, _counts(statement)[:, None] / sigma**2
+
+    def solve(self, rows: Rows, values: Values, batch: int) -> Solution:
+        tables, weights = zip(*(part(values) for part in rows.parts), strict=True)
+        stacks, local = rows.stacks, self.sparsity.local
+        table, weight = stacks.filled(tables), stacks.filled(weights)
         # A row that is not a number belongs to an impossible state, and must not spoil other groups.
-        weight = stacked(weights)
         is_valid = np.isfinite(table).all(axis=0) & np.isfinite(weight)
         if not is_valid.all():
             table, weight = np.where(is_valid, table, 0), np.where(is_valid, weight, 0)
-        weight = np.broadcast_to(weight, table.shape[1:])
-        chain, unexplained = NormalChain.fit(self.sparsity, table, weight, self._groups)
-        is_loose = ~(unexplained > _LEAST_UNEXPLAINED) & is_valid.all(axis=0) & bool(self._flat)
-        return Solution(chain, chain.solve() + np.zeros(batch), self._scale_cells(reads, batch), is_loose)
+        is_valid, weight = is_valid.all(axis=(0, 1)), np.broadcast_to(weight, (*stacks.shape, batch))
+        precisions, slopes, squares = stacks.orthogonalise(table, weight, local)
+        chain, is_loose = NormalChain(self.sparsity, precisions, slopes), np.zeros((1, batch), bool)
+        if self._flat:
+            unexplained = chain.by_cell(precisions) / chain.by_cell(stacks.squares(table[:-1], weight, local))
+            is_loose = ~(unexplained > _LEAST_UNEXPLAINED) & is_valid
+        return Solution(
+            chain, np.where(is_valid, squares, np.nan), self._scale_cells(values, batch), is_loose
+        )
 
     def improper(self, cell: int) -> Improper:
         owner = self.cells.owner(cell)
         return Improper(owner if owner in self._flat else self._flat[0])
 
-    def _scale_cells(self, reads: list[tuple[Random, Array, Array, Array]], batch: int) -> Array:
+    def _scale_cells(self, values: Values, batch: int) -> Array:
         """Conjugacy needs every row that reads a cell to have the same unknown variance."""
-        found = np.full((self.cells.count, batch), NONE)
         if self.scales is None:
-            return found
-        flat = []
-        for statement, *arrays in reads:
-            is_read, cell, scale_cell, state = np.broadcast_arrays(*arrays, np.arange(batch))
-            flat.append((statement, (cell[is_read], state[is_read]), scale_cell[is_read]))
+            return np.empty((0, batch), int)
+        found, flat = np.full((self.cells.count, batch), NONE), []
+        for statement, (affine, spread) in self._forms.items():
+            of_rows = spread(values)[2][:, None]
+            for scale, cell in affine(values)[1]:
+                is_read, cell, scale_cell, state = np.broadcast_arrays(
+                    scale != 0, cell, of_rows, np.arange(batch)
+                )
+                flat.append((statement, (cell[is_read], state[is_read]), scale_cell[is_read]))
         for _, places, scale_cell in flat:
             found[places] = scale_cell
         for statement, places, scale_cell in flat:

@@ -7,6 +7,7 @@ fall into groups that share no row, and all groups are reduced at once; the shar
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,9 +27,19 @@ class Sparsity:
     column: Array
     local: int
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.column.max()) + 1
+
+    @cached_property
+    def cells_of_columns(self) -> list[Array]:
+        """For each column, its cell in each group, or `NONE` in a group that is too small to have one."""
+        groups = self.group.max() + 1
+        cells = [np.full(groups if j < self.local else 1, NONE) for j in range(self.width)]
+        for j, column in enumerate(cells):
+            own = np.flatnonzero(self.column == j)
+            column[np.maximum(self.group[own], 0)] = own
+        return cells
 
     @classmethod
     def narrowest(cls, cells: Cells, scopes: Sequence[Array]) -> "Sparsity":
@@ -50,10 +61,67 @@ class Sparsity:
         return cls(group, column, width)
 
     def group_of_rows(self, scopes: Array) -> Array | None:
-        """The group of each row, 0 if it reads no local cell; None if a row reads two groups."""
+        """The group of each row, `NONE` if it reads no local cell; None if a row reads two groups."""
         groups = np.where(scopes == NONE, NONE, self.group[scopes])
-        largest = groups.max(axis=1, initial=0)
+        largest = groups.max(axis=1, initial=NONE)
         return largest if np.all((groups == NONE) | (groups == largest[:, None])) else None
+
+
+class Stacks:
+    """Rows in stacks of one depth, so that sums within groups run along an axis: (depth, stacks, batch).
+
+    A group far larger than the mean takes several stacks. Rows of no group fill the last ones.
+    """
+
+    def __init__(self, groups: Array, count: int) -> None:
+        groups = np.where(groups == NONE, count, groups)
+        sizes = np.bincount(groups, minlength=count + 1)
+        mean, largest = -(-sizes[:-1].sum() // max(count, 1)), sizes[:-1].max(initial=1)
+        depth = max(1, largest if largest <= 2 * mean else mean)
+        lengths = np.maximum(-(-sizes // depth), np.arange(count + 1) < count)
+        starts, ranks = np.cumsum(lengths) - lengths, ranks_within(groups)
+        self.shape, self._count = (int(depth), int(lengths.sum())), count
+        self._places = ranks % depth * self.shape[1] + starts[groups] + ranks // depth
+        self._starts, self._lengths = starts[lengths > 0], lengths[lengths > 0]
+        self._is_split = largest > depth
+
+    def filled(self, parts: Sequence[Array]) -> Array:
+        """Arrays of (..., rows, batch or 1) that hold all the rows in turn, as one in stacks."""
+        outer, batch, start = parts[0].shape[:-2], max(part.shape[-1] for part in parts), 0
+        result = np.zeros((*outer, self.shape[0] * self.shape[1], batch))
+        for part in parts:
+            result[..., self._places[start : (start := start + part.shape[-2])], :] = part
+        return result.reshape(*outer, *self.shape, batch)
+
+    def _products(self, columns: Array, weighted: Array, is_local: bool) -> Array:
+        if not is_local:
+            return np.einsum("cdsb,dsb->cb", columns, weighted)[:, None]
+        sums = np.einsum("cdsb,dsb->csb", columns, weighted)
+        return np.add.reduceat(sums, self._starts, axis=1) if self._is_split else sums
+
+    def _of_groups(self, array: Array, is_local: bool) -> Array:
+        return array[..., : self._count, :] if is_local else array
+
+    def squares(self, table: Array, weights: Array, local: int) -> list[Array]:
+        """The weighted sum of squares of each column, (groups or 1, batch)."""
+        sums = (self._products(x[None], weights * x, j < local)[0] for j, x in enumerate(table))
+        return [self._of_groups(array, j < local) for j, array in enumerate(sums)]
+
+    def orthogonalise(
+        self, table: Array, weights: Array, local: int
+    ) -> tuple[list[Array], list[Array], Array]:
+        """The precisions and slopes of a `NormalChain`, and the sum of squares left of the last column."""
+        precisions, slopes = [], []
+        for j in range(len(table) - 1):
+            sums = self._products(table, weights * table[0], j < local)
+            slope = sums[1:] / np.where(sums[0] > 0, sums[0], np.inf)
+            precisions.append(self._of_groups(sums[0], j < local))
+            slopes.append(self._of_groups(slope, j < local))
+            if j < local and self._is_split:
+                slope = np.repeat(slope, self._lengths, axis=1)
+            explained = slope[:, None] * table[0]
+            table = np.subtract(table[1:], explained, out=explained)
+        return precisions, slopes, np.einsum("dsb,dsb->b", table[0], weights * table[0])
 
 
 @dataclass(frozen=True)
@@ -68,61 +136,31 @@ class NormalChain:
     slopes: list[Array]
 
     @classmethod
-    def fit(
-        cls, sparsity: Sparsity, table: Array, weights: Array, groups: Array
-    ) -> tuple["NormalChain", Array]:
-        """Orthogonalise `table`, (columns and then the response, rows, batch), in place.
-
-        Also gives the share of each cell's column that the earlier ones leave unexplained.
-        """
-        order = np.argsort(groups, kind="stable")
-        starts = np.searchsorted(groups[order], np.arange(sparsity.group.max() + 1))
-
-        def products(columns: Array, weighted: Array, is_local: bool) -> Array:
-            if is_local:
-                return np.add.reduceat((columns * weighted)[:, order], starts, axis=1)
-            return np.einsum("crb,rb->cb", columns, weighted)[:, None]
-
-        before = [products(x[None], weights * x, j < sparsity.local)[0] for j, x in enumerate(table[:-1])]
-        precisions, slopes = [], []
-        for j, column in enumerate(table[:-1]):
-            sums = products(table[j:], weights * column, j < sparsity.local)
-            precisions.append(sums[0])
-            slopes.append(np.where(sums[0] > 0, sums[1:] / sums[0], 0))
-            table[j + 1 :] -= (slopes[j][:, groups] if j < sparsity.local else slopes[j]) * column
-        chain = cls(sparsity, precisions, slopes)
-        return chain, chain.by_cell(precisions) / chain.by_cell(before)
-
-    @classmethod
     def joined(cls, chains: Sequence["NormalChain"]) -> "NormalChain":
         precisions = side_by_side(chain.precisions for chain in chains)
         return cls(chains[0].sparsity, precisions, side_by_side(chain.slopes for chain in chains))
 
     def by_cell(self, columns: Sequence[Array]) -> Array:
         """Arrays of (groups, batch), one for each column, as (cells, batch)."""
-        sparsity = self.sparsity
-        result = np.empty((len(sparsity.group), max(column.shape[-1] for column in columns)))
-        for j, column in enumerate(columns):
-            cells = np.flatnonzero(sparsity.column == j)
-            result[cells] = column[np.maximum(sparsity.group[cells], 0)]
-        return result
+        result = np.empty((len(self.sparsity.group) + 1, max(column.shape[-1] for column in columns)))
+        for cells, column in zip(self.sparsity.cells_of_columns, columns, strict=True):
+            result[cells] = column
+        return result[:-1]
 
     def solve(self, noise: Array | None = None, picks: Array | None = None) -> Array:
         """The means, (cells, batch); or draws, given standard `noise` and each cell's place in the batch."""
-        sparsity = self.sparsity
         solved: list[Array] = []
-        for j in reversed(range(sparsity.width)):
-            slopes, value = self.slopes[j], np.zeros((len(self.precisions[j]), 1))
-            if noise is not None and picks is not None:
-                own = np.flatnonzero(sparsity.column == j)
-                cells = np.zeros(slopes.shape[1], dtype=np.intp)
-                cells[np.maximum(sparsity.group[own], 0)] = own
-                places = picks if len(picks) == 1 else picks[cells]
+        for j in reversed(range(self.sparsity.width)):
+            cells = self.sparsity.cells_of_columns[j]
+            places = picks if picks is None or len(picks) == 1 else picks[cells]
+            *slopes, value = self.slopes[j]
+            value = picked(value, places)
+            if noise is not None:
                 precision = picked(self.precisions[j], places)
-                value = np.where(precision > 0, noise[cells] / np.sqrt(precision), 0)
-            for slope, later in zip(slopes, [*reversed(solved), -1.0], strict=True):
+                value = value + noise[cells] / np.sqrt(np.where(precision > 0, precision, np.inf))
+            for slope, later in zip(slopes, reversed(solved), strict=True):
                 if slope.any():
-                    value = value - (slope if picks is None else picked(slope, places)) * later
+                    value = value - picked(slope, places) * later
             solved.append(value)
         return self.by_cell(solved[::-1])
 

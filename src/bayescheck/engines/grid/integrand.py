@@ -37,7 +37,6 @@ from bayescheck.numeric.unconstrained import Unconstrained
 # Work is counted in array cells computed, each about half a nanosecond.
 WORK_OF_A_POINT = 500
 _WORK_OF_A_CALL = 3_000
-_WORK_OF_A_CONJUGATE_CELL = 150
 _WORK_OF_A_BLOCK = 1_000_000
 _EPSILON = float(np.finfo(float).eps)
 _WORST_ROUNDING = 0.1
@@ -98,7 +97,7 @@ class Integrand:
         self._weakened = BatchedProgram([add_up(rest) + weak_prior, self._simplify(_magnitude(rest))])
         self._natural = Program([self._simplify(transform.value) for transform in self.transforms.values()])
 
-        self.block_work = _WORK_OF_A_CONJUGATE_CELL * sum(block.width for block in layout.blocks)
+        self.block_work = sum(block.work for block in layout.blocks)
         self.work_of_a_point = WORK_OF_A_POINT + self._density.cells + self.block_work
         self.work_left, self.work_done, self.evaluations = np.inf, 0.0, 0
 

@@ -14,7 +14,7 @@ from bayescheck.numeric.memberships import Memberships, find_memberships
 MOST_AXES = 3
 _MOST_STATES = {0: 1_000_000, 1: 5_000, 2: 256, 3: 8}
 _FEW_STATES = {1: 5_000, 2: 32, 3: 1}
-_FEW_CONJUGATE_CELLS = {1: math.inf, 2: 100, 3: 0}
+_FEW_CONJUGATE_CELLS = 100
 _MOST_VARIABLES = 100
 
 
@@ -46,8 +46,9 @@ class Layout:
     def is_quick(self) -> bool:
         if self.size > 1 and self.continuous[0].name in change_points(self.model.observed):
             return False
-        cells = sum(block.width for block in self.blocks)
-        return round(self.states) <= _FEW_STATES[self.size] and cells <= _FEW_CONJUGATE_CELLS[self.size]
+        if round(self.states) > _FEW_STATES[self.size] or (self.blocks and self.size == MOST_AXES):
+            return False
+        return self.size == 1 or sum(block.width for block in self.blocks) <= _FEW_CONJUGATE_CELLS
 
 
 def axis_count(variable: Random) -> int:
@@ -91,10 +92,10 @@ def _reductions(direct: Layout) -> Iterator[Layout]:
     steps = list(_integrated_in_turn(direct, by_size))
     # One precision, if taken early, shuts out all the coefficients beside it.
     normals_first = sorted(by_size, key=lambda variable: not is_normal(variable))
-    left = (steps[-1] if steps else direct).size
-    if left > 1 and normals_first != by_size:
+    last = steps[-1] if steps else direct
+    if last.size > 1 and normals_first != by_size and any(map(is_normal, last.continuous)):
         others = list(_integrated_in_turn(direct, normals_first))
-        steps = others if others and others[-1].size < left else steps
+        steps = others if others and others[-1].size < last.size else steps
     yield from steps
 
 

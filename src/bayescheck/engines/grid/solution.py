@@ -98,11 +98,7 @@ def _values(
     values = integrand.natural(points, state)
     drawn: dict[str, Numbers] = dict(values)
     for block in integrand.layout.blocks:
-        parts = []
-        for piece in batches(values, block.width):
-            size = next(iter(piece.values())).shape[-1]
-            picks = np.arange(size) if block.held else np.zeros(size, int)
-            parts.append(block.condition(piece).draw_carefully(rng, picks))
+        parts = [block.condition(piece).draw_carefully(rng) for piece in batches(values, block.width)]
         for name in block.names:
             drawn[name] = rearranged(lambda *x: np.concatenate(x, -1), *(part[name] for part in parts))
     if (memberships := integrand.layout.memberships) is not None:

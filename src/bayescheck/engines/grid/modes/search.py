@@ -37,6 +37,8 @@ class ModeSearch:
         self.noise = rounding_noise(integrand.log_density, self.modes)
         self.surrogate: Surrogate | None = None
         is_costly = USUAL_POINTS[size] * (integrand.work_of_a_point - WORK_OF_A_POINT) > _COSTLY
+        # Each round of the quadrature would fit a regression, which is slow however few its rows.
+        is_costly |= size > 1 and any(block.gaussian for block in integrand.layout.blocks)
         if is_costly and not self.seeks_breakpoints(0):
             self.surrogate = fit_surrogate(integrand.log_density, self.modes, self.noise)
         if self.surrogate is not None:
