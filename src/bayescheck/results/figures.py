@@ -213,9 +213,18 @@ def tabulate(series: Array) -> Finite | None:
 
 
 def _order_statistics(series: Array, ranks: Array) -> Array:
-    """NumPy selects one rank far faster than several, so each is selected within what the last one left."""
-    partly_sorted, start = series.copy(), 0
-    for rank in np.unique(ranks := np.maximum(ranks, 0).astype(int)):
-        partly_sorted[:, start:].partition(rank - start)
-        start = rank + 1
-    return partly_sorted[:, ranks]
+    """The draws at these ranks in each row. A sample brackets each rank first (Floyd and Rivest 1975)."""
+    count, ranks = series.shape[1], np.maximum(ranks, 0).astype(int)
+    sample = np.sort(series[:, :: round(count ** (1 / 3)) | 1], axis=1)
+    size, shares = sample.shape[1], ranks / count
+    margins = 3 * np.sqrt(size * shares * (1 - shares)) + 1
+    ends = np.clip(size * shares + [-margins, margins], 0, size - 1).astype(int)
+    found = np.empty((len(series), len(ranks)))
+    for row, values in enumerate(series):
+        for at, (rank, low, high) in enumerate(zip(ranks, *sample[row, ends], strict=True)):
+            is_below = values < low
+            near, skipped = values.compress((values <= high) & ~is_below), np.count_nonzero(is_below)
+            if not skipped <= rank < skipped + len(near):
+                near, skipped = values, 0
+            found[row, at] = np.partition(near, rank - skipped)[rank - skipped]
+    return found
