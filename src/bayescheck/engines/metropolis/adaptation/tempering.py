@@ -22,6 +22,8 @@ POWER = Variable("power of the likelihood", span=(1e-300, 1))
 _MOST_STAGES = 400
 ISLANDS = 16
 _FEW_WALKERS = 256
+_STILL_CLIMBING = 1.0
+"""In about sds of the log likelihood. A hierarchy's spread lags behind the last powers, and has to catch up."""
 
 
 def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
@@ -31,18 +33,21 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
     least_growth = 1.2 if space.size <= MOST_JOINT and not blocking.smooth else 2
     islands = ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
-    power = 0.0
+    power, reached = 0.0, -np.inf
     for stage in range(_MOST_STAGES):
         logs = np.broadcast_to(log_likelihood(walkers.state, walkers.count)[0], walkers.count)
-        increase, weights = _next_increase(np.nan_to_num(logs, nan=-1e300, neginf=-1e300), 1 - power)
-        power = min(1.0, max(power + increase, power * least_growth))
+        logs, chosen = np.nan_to_num(logs, nan=-1e300, neginf=-1e300), np.arange(walkers.count)
+        if power < 1:
+            increase, weights = _next_increase(logs, 1 - power)
+            power = min(1.0, max(power + increase, power * least_growth))
+            chosen = _resampled(weights, islands, walkers.rng)
+        elif not (blocking.smooth and np.median(logs) > reached + _STILL_CLIMBING * np.sqrt(space.size)):
+            break
         progress("metropolis: warming up", 1 - 0.95**stage)
-        walkers = walkers.taken(_resampled(weights, islands, walkers.rng))
+        walkers, reached = walkers.taken(chosen), np.median(logs[chosen])
         walkers.state[POWER.name] = np.array([power])
         blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
         rejuvenate(walkers, blocking.smooth, blocks, tuner, None if blocking.non_centred else blocking.whole)
-        if power == 1:
-            break
     return Walkers(
         {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
     )
