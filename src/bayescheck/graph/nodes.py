@@ -167,6 +167,11 @@ class Expression:
         return max(cell_count(node.dims) for node in (self, *self.children[:1]))
 
     @property
+    def calls(self) -> int:
+        """How many NumPy calls its kernel makes, however many states there are."""
+        return 1
+
+    @property
     def identity(self) -> Hashable:
         """Equal for nodes that compute the same thing from the same children."""
         return self.declaration, self.along, self.dims, self.children

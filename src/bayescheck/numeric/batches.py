@@ -7,7 +7,9 @@ import numpy as np
 from bayescheck.graph import Array, Expression, Variable, cell_count, slices, walk
 from bayescheck.numeric.evaluate import Program, Values
 
-_BYTES_IN_CACHE = 1 << 19
+CALL_COST = 2_000
+"""What one NumPy call costs, in array cells. Costs are counted, not timed, so that a seed fixes the draws."""
+_BYTES_IN_CACHE, _MOST_CELLS = 1 << 19, 1 << 22
 _SHORTEST_BATCH, _LONGEST_BATCH = 16, 1 << 14
 
 # Once it has freed so large a block, glibc keeps smaller ones for reuse. Otherwise it hands each slice's
@@ -35,9 +37,11 @@ class BatchedProgram:
         nodes = [node for node in walk(outputs) if node.varies]
         self._inputs = [node.name for node in nodes if isinstance(node, Variable)]
         sizes = [cell_count(node.dims) for node in nodes]
-        self.cells, self.calls = sum(node.cost for node in nodes), len(nodes)
+        self.cells, self.calls = sum(node.cost for node in nodes), sum(node.calls for node in nodes)
         """The array cells computed for each state, and the NumPy calls made for each slice."""
         step = min(_BYTES_IN_CACHE // np.dtype(precision).itemsize // max(sizes, default=1), _LONGEST_BATCH)
+        if self.calls > len(nodes):  # A loop along time costs about the same for few states as for many.
+            step = max(step, min(CALL_COST * self.calls // self.cells, _MOST_CELLS // max(sizes)))
         # NumPy's inner loops run along the batch, unless it has length 1.
         self.step = max(step, _SHORTEST_BATCH) if step >= 4 else 1
 

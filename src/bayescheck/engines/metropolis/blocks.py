@@ -24,15 +24,12 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.graph.dependence import Dependence, least_and_greatest
-from bayescheck.numeric.batches import BatchedProgram
+from bayescheck.numeric.batches import CALL_COST, BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values, constant_value
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.rewriting.slopes import slopes_of
 from bayescheck.numeric.rewriting.sums import add_up, summands
-
-# What one NumPy call costs, in array cells. Costs are counted, not timed, so that a seed fixes the draws.
-CALL_COST = 2_000
 
 
 class NotIndependent(Exception):

@@ -75,8 +75,8 @@ class Space:
 
     def stand_ins(self, sign: float) -> list[Term]:
         """The Cauchy densities that Flat priors start from, times `sign`."""
-        flat = [self.coordinates[v.name] for v in self.unknowns if not v.is_proper]
-        return [cauchy_term(coordinate, _FLAT_SCALE, sign) for coordinate in flat]
+        flat = [variable.node for variable in self.unknowns if not variable.is_proper]
+        return [self.density.rewritten(cauchy_term(node, _FLAT_SCALE, sign)) for node in flat]
 
     @cached_property
     def _log_joint(self) -> BatchedProgram:
@@ -109,7 +109,8 @@ class Space:
             if variable.is_proper:
                 values[variable.name] = draw_variable(variable, values, rng, count)
             else:
-                values[variable.name] = _FLAT_SCALE * rng.standard_cauchy(shape)
+                wide = _FLAT_SCALE * rng.standard_cauchy(shape)
+                values[variable.name] = np.abs(wide) if variable.node.span[0] == 0 else wide
             if variable.discrete:
                 values[fraction_of(variable).name] = rng.random(shape)
         # A draw that rounded to the edge of its support starts just inside it.
@@ -120,8 +121,8 @@ class Space:
         }
 
 
-def cauchy_term(coordinate: Variable, scale: float, weight: float) -> Term:
-    return Term(coordinate.name, -np.log1p(np.square(coordinate / scale)), coordinate.dims, Constant(weight))
+def cauchy_term(x: Variable, scale: float, weight: float) -> Term:
+    return Term(x.name, -np.log1p(np.square(x / scale)), x.dims, Constant(weight))
 
 
 def reweighted(terms: list[Term], factor: Variable) -> list[Term]:

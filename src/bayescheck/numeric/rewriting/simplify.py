@@ -31,7 +31,9 @@ from bayescheck.graph import (
     times,
 )
 from bayescheck.graph.products import MatrixProduct
+from bayescheck.graph.recursion import Recursion
 from bayescheck.graph.traversal import fixed_value
+from bayescheck.numeric.rewriting.linear_recursion import linearised
 from bayescheck.numeric.rewriting.squares import short_residuals
 
 # Rules call each other; below this depth they stop, which costs speed or digits but never meaning.
@@ -78,6 +80,8 @@ class Simplifier:
             return Constant(fixed_value(node)[..., 0], node.dims)
         if isinstance(node, Select):
             return node.source if node.changes_nothing else None
+        if isinstance(node, Recursion):
+            return linearised(node)
         if node.op == "sum":
             shorter = _shorter_sum(node.children[0], node.along[0])
             return self._as_matrix_product(node) if shorter is None else shorter

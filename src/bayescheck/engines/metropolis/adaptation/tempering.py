@@ -23,7 +23,7 @@ _MOST_STAGES = 400
 ISLANDS = 16
 _FEW_WALKERS = 256
 _STILL_CLIMBING = 1.0
-"""In about sds of the log likelihood. A hierarchy's spread lags behind the last powers, and has to catch up."""
+"""In about sds of the log likelihood. A hierarchy's spread lags behind the last powers."""
 
 
 def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
