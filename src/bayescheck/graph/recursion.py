@@ -25,7 +25,7 @@ from bayescheck.graph.nodes import (
 from bayescheck.graph.ranges import Range
 from bayescheck.graph.selection import Select, Stack
 from bayescheck.graph.steps import Circular, Steps, at_each_step, lag, step_function, without
-from bayescheck.graph.traversal import fold, range_of, substitute, walk
+from bayescheck.graph.traversal import fold, range_of, substitute, variables_in, walk
 
 _DECLARATIONS = {
     kind: replace(structural("recursion", NO_OPERAND), smoothness=kind, linear_in=()) for kind in Smoothness
@@ -123,26 +123,24 @@ class Recursion(Expression):
 
     def gradient(self, g: Expression) -> list[Expression | None]:
         """The slope by a step is `g` plus what later steps pass back, which is a recursion the other way."""
-        dim, weight = self.dim, Variable("weight", self.dims)
-        wide = [Variable(v.name, child.dims) for v, child in zip(self.inputs, self.children, strict=True)]
-        wide += [Variable(past.name, self.dims) for past in self.pasts.values()]
-        weighted = weight * substitute(self.step, {variable.name: variable for variable in wide})
-        slopes = gradients(weighted, wide)
+        dim, variables = self.dim, [*self.inputs, *self.pasts.values()]
         known = [*self.children, *(lag(self, dim, steps) for steps in self.pasts)]
+        later = {-steps: Variable(f"later {steps}", self.step.dims) for steps in self.pasts}
+        one = Steps([], dim)
+        step = one.of(g)
+        for steps, weight in later.items():
+            (slope,) = gradients(weight * self.step, [self.pasts[-steps]])
+            read = set(variables_in(slope))
+            given = {
+                v.name: one.of(x, steps) for v, x in zip(variables, known, strict=True) if v.name in read
+            }
+            step = step + substitute(slope, given)
+        total = Recursion(dim, expand(step, self.step.dims), later, {v: x for x, v in one.inputs.items()})
 
-        def given(slope: Expression, steps: int, weights: Expression) -> Expression:
-            values = {v.name: lag(x, dim, steps) for v, x in zip(wide, known, strict=True)}
-            return substitute(slope, values | {weight.name: weights})
-
-        later = {-steps: Variable(f"later {steps}", self.dims) for steps in self.pasts}
-        passed = (
-            given(slope, *pair) for slope, pair in zip(slopes[len(self.inputs) :], later.items(), strict=True)
-        )
-        one = Steps((variable.name for variable in later.values()), dim)
-        step = one.of(expand(sum(passed, g), self.dims))
-        pasts = {steps: one.read(variable, 0) for steps, variable in later.items()}
-        total = Recursion(dim, step, pasts, {variable: x for x, variable in one.inputs.items()})
-        return [given(slope, 0, total) for slope in slopes[: len(self.inputs)]]
+        wide = {v.name: Variable(v.name, x.dims) for v, x in zip(variables, known, strict=True)}
+        slopes = gradients(Variable("weight", self.dims) * substitute(self.step, wide), list(wide.values()))
+        given = dict(zip(wide, known, strict=True)) | {"weight": total}
+        return [substitute(slope, given) for slope in slopes[: len(self.inputs)]]
 
     def kernel(self) -> Kernel:
         function, length, reach = step_function([self.step]), len(self.dim), max(map(abs, self.pasts))
