@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from bayescheck.distributions import FAMILIES
 from bayescheck.graph import Variable, impossible_as_minus_infinity
+from bayescheck.graph.gradients import gradients
 from bayescheck.numeric.densities import log_density
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
@@ -64,6 +65,21 @@ LAWS = {
     "Cauchy(1, 2)": stats.cauchy(1, 2),
     "Laplace(1, 2)": stats.laplace(1, 2),
     "HalfCauchy(2)": stats.halfcauchy(scale=2),
+    "Logistic(1, 2)": stats.logistic(1, 2),
+    "Gumbel(1, 2)": stats.gumbel_r(1, 2),
+    "SkewNormal(-3, 1, 2)": stats.skewnorm(-3, 1, 2),
+    "SkewNormal(tau=4)": stats.skewnorm(1, 0, 0.5),
+    "HalfStudentT(1, 2)": stats.halfcauchy(scale=2),
+    "HalfStudentT(1, lam=4)": stats.halfcauchy(scale=0.5),
+    "ChiSquared(5)": stats.chi2(5),
+    "ChiSquared(2)": stats.expon(scale=2),
+    "Wald(2, 3, alpha=0.5)": stats.invgauss(2 / 3, 0.5, 3),
+    "Wald(2, phi=1.5)": stats.invgauss(2 / 3, 0, 3),
+    "Wald(lam=3, phi=1.5)": stats.invgauss(2 / 3, 0, 3),
+    "LogitNormal(1, 4)": stats.johnsonsb(-0.25, 0.25),
+    "LogitNormal(-1, tau=1.44)": stats.johnsonsb(1.2, 1.2),
+    "VonMises(0, 2)": stats.vonmises_line(2),
+    "Truncated(HalfStudentT(1, 2), lower=0)": stats.halfcauchy(scale=2),
     "Truncated(Normal(1, 2), lower=0, upper=5)": stats.truncnorm(-0.5, 2, 1, 2),
     "Truncated(Normal(-45, 1), lower=0)": stats.truncnorm(45, np.inf, -45),
     "Truncated(Exponential(1), upper=2)": stats.truncexpon(2),
@@ -71,6 +87,7 @@ LAWS = {
     "Truncated(DiscreteUniform(-9, 9), lower=0.5, upper=5)": stats.randint(1, 6),
 }
 POINTS = np.array([-3, -2, -1, -1e-9, 0, 1e-9, 0.3, 0.5, 1 - 1e-9, 1, 1.5, 2, 3, 5, 6, 7, 8, 40])
+ENDS = np.array([-np.inf, np.inf])
 DRAWS = 20_000
 
 
@@ -86,7 +103,15 @@ def log_densities(random, values):
 def test_the_table_covers_every_form_of_every_family():
     bases = (variable(call).distribution.base for call in LAWS)
     met = {(base.family.name, base.family.form_for(base.arguments)) for base in bases}
-    others = ("Dirichlet", "Multinomial", "Flat", "HalfFlat")
+    others = (
+        "OrderedLogistic",
+        "OrderedProbit",
+        "DirichletMultinomial",
+        "Dirichlet",
+        "Multinomial",
+        "Flat",
+        "HalfFlat",
+    )
     assert met == {(name, form) for name in FAMILIES if name not in others for form in FAMILIES[name].forms}
 
 
@@ -125,6 +150,84 @@ def test_multinomial():
     assert stats.binomtest(int(draws[0].sum()), 5 * DRAWS, 0.3).pvalue > 1e-6
 
 
+def test_dirichlet_multinomial():
+    random, law = (
+        variable("DirichletMultinomial(5, [2, 1, 0.5])", "[k]"),
+        stats.dirichlet_multinomial([2, 1, 0.5], 5),
+    )
+    counts = np.array([[2, 0, 3], [0, 0, 5], [1, 1, 3]], dtype=float)
+    np.testing.assert_allclose(log_densities(random, counts.T), law.logpmf(counts))
+    assert np.all(log_densities(random, np.array([[2.0, 0, 2], [-1, 0, 6]]).T) == -np.inf)
+    np.testing.assert_allclose(np.squeeze(frozen_given(random, {}).moments()), [law.mean(), law.var()])
+    draws = draw_variable(random, {}, np.random.default_rng(1), DRAWS)
+    assert stats.binomtest(int(np.sum(draws[2] == 0)), DRAWS, stats.betabinom.pmf(0, 5, 0.5, 3)).pvalue > 1e-6
+    tight = variable("DirichletMultinomial(5, [2e14, 1e14, 1e14])", "[k]")
+    np.testing.assert_allclose(
+        log_densities(tight, counts.T), stats.multinomial.logpmf(counts, 5, [0.5, 0.25, 0.25])
+    )
+
+
+def test_a_von_mises_wraps_round():
+    random, inside = variable("VonMises(3, 5)"), np.linspace(-np.pi, np.pi, 9)
+    np.testing.assert_allclose(log_densities(random, inside), stats.vonmises.logpdf(inside, 5, 3))
+    draws = draw_variable(random, {}, np.random.default_rng(1), DRAWS)
+    law = stats.vonmises(5, 3)
+    assert stats.kstest(draws, lambda x: law.cdf(x) - law.cdf(-np.pi)).pvalue > 1e-6
+
+
+def test_a_half_student_t_is_a_folded_one():
+    ours, whole, x = (
+        frozen_given(variable("HalfStudentT(5, 2)"), {}),
+        stats.t(5, 0, 2),
+        np.array([0.1, 1, 50]),
+    )
+    mean = 2 * whole.expect(lb=0)
+    np.testing.assert_allclose(np.ravel(ours.moments()), [mean, whole.var() - mean**2])
+    np.testing.assert_allclose(ours.logp(x)[0], whole.logpdf(x) + np.log(2))
+    np.testing.assert_allclose(ours.cdf(x)[0], 2 * whole.cdf(x) - 1)
+    np.testing.assert_allclose(ours.quantile(ours.cdf(x))[0], x)
+
+
+@pytest.mark.parametrize(
+    ("call", "tail", "x", "expected"),
+    [
+        ("Gamma(3, 2)", "log_sf", 1000, -2000 + np.log(1 + 2000 + 2000**2 / 2)),
+        ("Gamma(3, 2)", "log_cdf", 1e-200, 3 * np.log(2e-200) - np.log(6)),
+        ("Poisson(2.5)", "log_sf", 400, special.logsumexp(stats.poisson.logpmf(range(401, 500), 2.5))),
+        ("Poisson(1e5)", "log_cdf", 8e4, special.logsumexp(stats.poisson.logpmf(range(80_001), 1e5))),
+        ("Weibull(4, 2)", "log_cdf", 2e-100, -400 * np.log(10)),
+        ("Gumbel(1, 2)", "log_sf", 2001, -1000),
+        ("Logistic(1, 2)", "log_sf", 2001, -1000),
+        ("Laplace(1, 2)", "log_sf", 2001, -1000 - np.log(2)),
+    ],
+)
+@np.errstate(all="ignore")
+def test_a_tail_keeps_its_digits_past_underflow(call, tail, x, expected):
+    law = frozen_given(variable(call), {})
+    np.testing.assert_allclose(
+        getattr(law.family, tail)(np.array([x], float), *law.parameters), expected, rtol=1e-11
+    )
+
+
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if family.symbolic_tails])
+@np.errstate(all="ignore")
+def test_tails_as_expressions_have_the_right_values_and_slopes(name):
+    call = next(call for call in LAWS if call.startswith(f"{name}("))
+    family, parameters = FAMILIES[name], [evaluate(x, {}) for x in variable(call).distribution.operands]
+    nodes, x = list(map(Variable, family.canonical)), np.array([-1, 0, 0.7, 2.5, 9])
+    values = {"x": x} | {node.name: array for node, array in zip(nodes, parameters, strict=True)}
+    for formula, theirs in ((family.log_cdf, LAWS[call].logcdf), (family.log_sf, LAWS[call].logsf)):
+        tail, is_possible = formula(Variable("x"), *nodes), np.isfinite(theirs(x))
+        np.testing.assert_allclose(evaluate(tail, values), theirs(x), rtol=1e-9)
+        np.testing.assert_array_equal(*(np.ravel(f) for f in (formula(ENDS, *parameters), theirs(ENDS))))
+        for node, slope in zip(nodes, gradients(tail, nodes), strict=True):
+            up, down = (evaluate(tail, values | {node.name: values[node.name] + h}) for h in (1e-6, -1e-6))
+            found = np.broadcast_to(evaluate(slope, values), x.shape)
+            np.testing.assert_allclose(
+                found[is_possible], (up - down)[is_possible] / 2e-6, rtol=1e-5, atol=1e-8
+            )
+
+
 def test_cells_with_invalid_parameters_are_impossible_and_draw_nothing():
     random = model_of("s ~ Normal(0, 1)\nx ~ Normal(0, s)").random["x"]
     values = {"s": np.array([-1.0, 2.0]), "x": np.zeros(2)}
@@ -133,12 +236,14 @@ def test_cells_with_invalid_parameters_are_impossible_and_draw_nothing():
     assert np.isnan(draw_variable(random, values, np.random.default_rng(1), 2)).tolist() == [True, False]
 
 
-@pytest.mark.parametrize("call", [call for call in LAWS if not call.startswith(("Truncated", "Categorical"))])
+@pytest.mark.parametrize(
+    "call", [call for call in LAWS if not call.startswith(("Truncated", "Categorical", "VonMises"))]
+)
 def test_the_formulas_of_one_number(call):
     ours, law = frozen_given(variable(call), {}), LAWS[call]
     with np.errstate(all="ignore"):
         moments = np.where(np.isfinite(law.stats()), law.stats(), np.nan)
-    np.testing.assert_allclose(np.ravel(ours.moments()), moments, rtol=1e-10)
+    np.testing.assert_allclose(np.ravel(ours.moments()), moments, rtol=1e-7 if "Logit" in call else 1e-10)
     np.testing.assert_allclose(ours.cdf(POINTS)[0], law.cdf(POINTS), rtol=1e-9, atol=1e-300)
     np.testing.assert_allclose(ours.sf(POINTS)[0], law.sf(POINTS), rtol=1e-6, atol=1e-15)
     if (quantiles := ours.quantile(levels := np.array([0.01, 0.4, 0.9]))) is not None:

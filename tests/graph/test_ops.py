@@ -55,6 +55,10 @@ def applied(name, op):
     if name.startswith("log mass"):
         return None  # These take a family's parameters, and tests/distributions holds them against SciPy.
     special = {"where": (MASK, X, Z), "barrier": (X < Z,), "times": (X, Z), "log_poisson": (Z, X)}
+    special |= {
+        "log1mexp": (-X,),
+        **dict.fromkeys(["log_ndtr_between", "log_gammainc", "log_gammaincc"], (X, Z)),
+    }
     sample = getattr(np, name, None) or getattr(scipy.special, name, None)
     return op(*special.get(name, (4 * X, Z) if getattr(sample, "nin", 1) == 2 else (X,)))
 

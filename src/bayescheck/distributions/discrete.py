@@ -29,7 +29,8 @@ from bayescheck.distributions.saddle_point import (
     log_poisson,
     log_split,
 )
-from bayescheck.graph import Array, Operand
+from bayescheck.graph import Array, Operand, barrier, where
+from bayescheck.graph.ops.probabilities import log1mexp, log_gammainc, log_gammaincc
 
 _CHANCE_OF_STOPPING = Domain("above 0 and at most 1", lambda p: [p > 0, p <= 1])
 
@@ -57,6 +58,21 @@ def _binomial_log_tail(tail: np.ufunc, x: Array, n: Array, p: Array) -> Array:
     """`tail` is `betaincc` for the CDF, and `betainc` for the survival function."""
     k, is_cdf = np.floor(x), tail is special.betaincc
     return np.log(np.where(k < 0, not is_cdf, np.where(k >= n, is_cdf, tail(k + 1, n - k, p))))
+
+
+def _poisson_log_tail(is_cdf: bool, x: Operand, mu: Operand) -> Operand:
+    is_outside, every = (x < 0) | (x >= math.inf), x >= 0 if is_cdf else x < 0
+    area = (log_gammaincc if is_cdf else log_gammainc)(where(is_outside, 1, np.floor(x) + 1), mu)
+    return where(is_outside, barrier(every), area)
+
+
+def _geometric_log_sf(x: Operand, p: Operand) -> Operand:
+    return xlog1py(np.maximum(np.floor(x), 0), -p)
+
+
+def _negative_binomial_log_tail(is_cdf: bool, x: Array, n: Array, p: Array) -> Array:
+    area = (special.betainc if is_cdf else special.betaincc)(n, np.floor(x) + 1, p)
+    return np.log(np.where(x < 0, not is_cdf, np.where(np.isinf(x), is_cdf, area)))
 
 
 def _beta_binomial_log_tail(side: np.ufunc, x: Array, *parameters: Array) -> Array:
@@ -162,6 +178,9 @@ Geometric = declare(
     logp=lambda x, p: np.log(p) + xlog1py(x - 1, -p),
     draw=lambda rng, shape, p: rng.geometric(p, shape),
     in_scipy=lambda p: ("geom", {"p": p}),
+    log_cdf=lambda x, p: log1mexp(_geometric_log_sf(x, p)),
+    log_sf=_geometric_log_sf,
+    symbolic_tails=True,
     mode=np.ones_like,
     light_tailed=True,
 )
@@ -180,6 +199,8 @@ NegativeBinomial = declare(
     logp=lambda x, n, p: -np.log(x + n) - betaln(n, x + 1) + n * np.log(p) + xlog1py(x, -p),
     draw=lambda rng, shape, n, p: _draw_poisson(rng, shape, rng.standard_gamma(n, shape) * (1 - p) / p),
     in_scipy=lambda n, p: ("nbinom", {"n": n, "p": p}),
+    log_cdf=partial(_negative_binomial_log_tail, True),
+    log_sf=partial(_negative_binomial_log_tail, False),
     precise_logp=lambda x, n, p: log_negative_binomial(x, n, p, 1 - p),
     light_tailed=True,
 )
@@ -193,6 +214,9 @@ Poisson = declare(
     logp=lambda x, mu: xlogy(x, mu) - mu - gammaln(x + 1),
     draw=_draw_poisson,
     in_scipy=lambda mu: ("poisson", {"mu": mu}),
+    log_cdf=partial(_poisson_log_tail, True),
+    log_sf=partial(_poisson_log_tail, False),
+    symbolic_tails=True,
     mode=np.floor,
     grows_with=lambda mu: (mu,),
     precise_logp=lambda x, mu: log_poisson(x, mu),

@@ -22,11 +22,13 @@ class Distribution:
     dim: Dim | None = None
     """The dim that the vector parameters lie along: a Categorical's `over`, or a Dirichlet's last."""
     inner: tuple["Distribution", ...] = ()
+    over: Dim | None = None
+    """The labels of an ordinal family, whose cutpoints lie along `dim`."""
 
     @cached_property
     def keywords(self) -> dict[str, Dim]:
-        """The extra keyword that the family's formulas take when it has vector parameters."""
-        return {} if self.dim is None else {"dim": self.dim}
+        """The extra keywords that the family's formulas take when it has vector parameters."""
+        return {key: dim for key, dim in (("dim", self.dim), ("over", self.over)) if dim is not None}
 
     @cached_property
     def parameters(self) -> dict[str, Expression]:
@@ -72,12 +74,12 @@ class Distribution:
     def mapped(self, change: Callable[[Expression], Expression], rename: Renaming | None = None) -> Self:
         """The same distribution with `change` applied to each of its expressions."""
         arguments = {name: change(argument) for name, argument in self.arguments.items()}
-        dim = rename(self.dim) if rename and self.dim is not None else self.dim
+        dim, over = (rename(own) if rename and own is not None else own for own in (self.dim, self.over))
         if dim is not None:
             for name in self.family.vector_parameters & arguments.keys():
                 arguments[name] = expand(arguments[name], merged_dims(arguments[name].dims, [dim]))
         inner = tuple(held.mapped(change, rename) for held in self.inner)
-        return replace(self, arguments=arguments, dim=dim, inner=inner)
+        return replace(self, arguments=arguments, dim=dim, inner=inner, over=over)
 
     # What a wrapper overrides.
 

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 import numpy as np
-from scipy.special import gammaln, softmax, xlogy
+from scipy.special import betaln, gammaln, softmax, xlogy
 
 from bayescheck.distributions.constraints import (
     COUNT,
@@ -19,7 +19,7 @@ from bayescheck.distributions.constraints import (
     total,
 )
 from bayescheck.distributions.continuous import Beta
-from bayescheck.distributions.discrete import Binomial, whole
+from bayescheck.distributions.discrete import BetaBinomial, Binomial, whole
 from bayescheck.distributions.family import Family, Parameters, declare
 from bayescheck.distributions.saddle_point import log_multinomial
 from bayescheck.graph import Along, Array, Dim, Expression, Select
@@ -74,6 +74,11 @@ def dirichlet_shares(a: Array) -> tuple[Family, Array, Array]:
     return Beta, a, rest
 
 
+def _log_multisets(a: Expression, x: Expression) -> Expression:
+    """log((a + x - 1)! / (x! (a - 1)!)), by `betaln`, which keeps its digits where `a` dwarfs `x`."""
+    return -np.log(a + x) - betaln(a, x + 1)
+
+
 Categorical = declare(
     "Categorical",
     domains={"p": PROBABILITY, "logit_p": REAL, "weights": NON_NEGATIVE},
@@ -116,5 +121,19 @@ Multinomial = declare(
     precise_logp=log_multinomial,
     cell_marginal=lambda n, p: (Binomial, n, p),
     rigid=True,
+    out_of_n=True,
+)
+
+DirichletMultinomial = declare(
+    "DirichletMultinomial",
+    domains={"n": COUNT, "a": SHAPE},
+    positional=2,
+    forms={("n", "a"): lambda n, a, dim: {"n": n, "a": a}},
+    support=lambda n, a, dim: Counts(n, dim),
+    logp=lambda x, n, a, dim: total(_log_multisets(a, x), dim) - _log_multisets(total(a, dim), n),
+    draw=lambda rng, shape, n, a, dim: rng.multinomial(whole(n), draw_dirichlet(rng, shape, a), shape),
+    vector_parameters=frozenset({"a"}),
+    event_rank=1,
+    cell_marginal=lambda n, a: (BetaBinomial, *dirichlet_shares(a)[1:], n),
     out_of_n=True,
 )

@@ -28,7 +28,7 @@ from bayescheck.graph.nodes import (
     operands_of,
     sum_along,
 )
-from bayescheck.graph.ops import along_a_dim
+from bayescheck.graph.ops import along_a_dim, probabilities
 from bayescheck.graph.ops.elementwise import (
     COMPARISONS,
     CONDITIONS,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayescheck.distributions.continuous import LogNormal, Normal
 from bayescheck.graph import (
     Array,
     Expression,
@@ -66,7 +67,7 @@ def _lognormal_mean(model: Model, target: Expression) -> Expression | None:
     variable = model.random.get(node.name) if isinstance(node, Variable) else None
     if variable is None or variable not in model.predicted:
         return None
-    if variable.family.normal_after is None or (variable.family.normal_after is np.log) == is_exp:
+    if variable.family is not (Normal if is_exp else LogNormal):
         return None
     mu, sigma = (variable.distribution.parameters[name] for name in ("mu", "sigma"))
     return expand(apply(np.exp, mu + sigma * sigma / 2), target.dims)

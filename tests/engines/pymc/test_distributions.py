@@ -24,6 +24,9 @@ UNIVARIATE = """
     HalfNormal(2); HalfNormal(tau=3)
     LogNormal(1, 2); LogNormal(1, tau=3); StudentT(3, 1, sigma=2); StudentT(3, 1, lam=2)
     Cauchy(1, 2); Laplace(1, 2); HalfCauchy(2); Flat(); HalfFlat()
+    Logistic(1, 2); Gumbel(1, 2); SkewNormal(-3, 1, 2); SkewNormal(tau=3); VonMises(3, 2); ChiSquared(3)
+    HalfStudentT(3, 2); HalfStudentT(3, lam=2); LogitNormal(1, 2); LogitNormal(1, tau=3)
+    Wald(2, 3, alpha=0.5); Wald(2, phi=3); Wald(lam=2, phi=3)
     Bernoulli(0.3); Bernoulli(0); Bernoulli(1); Bernoulli(logit_p=-2)
     Binomial(7, 0.3); Binomial(7, 0); Binomial(7, 1); Binomial(0, 0.3); Binomial(7, logit_p=2)
     BetaBinomial(alpha=2, beta=3, n=7); HyperGeometric(10, 6, 7); DiscreteUniform(-1, 6)
@@ -41,6 +44,7 @@ CALLS = [call.strip() for line in UNIVARIATE.strip().splitlines() for call in li
 UNDEFINED_IN_PYMC = {"Triangular(lower=0, c=2, upper=2)": 2, "Weibull(1, 3)": 0}
 VECTORS = {
     "Dirichlet([1, 2, 3])": [[0.2, 0.3, 0.5], [0, 0.5, 0.5], [0.5, 0, 0.5], [-0.1, 0.6, 0.5]],
+    "DirichletMultinomial(4, [1, 2, 0.5])": [[1, 0, 3], [4, 0, 0], [1, 0, 2], [-1, 0, 5]],
     "Multinomial(4, [0.3, 0, 0.7])": [[1, 0, 3], [4, 0, 0], [1, 1, 2], [1, 0, 2], [-1, 0, 5]],
 }
 
@@ -61,6 +65,8 @@ def test_density_matches_on_and_beyond_the_edges(call):
     theirs, ours = both_densities(model, COUNTS if model.random["x"].discrete else REALS)
     if call in UNDEFINED_IN_PYMC:
         ours[REALS.index(UNDEFINED_IN_PYMC[call])] = -np.inf
+    if call.startswith("SkewNormal"):
+        ours[np.isinf(theirs) & (ours < -37)] = -np.inf  # PyMC's 1 + erf(z) has rounded to 0.
     assert np.isfinite(ours).any()
     assert_allclose(theirs, ours, rtol=1e-9, atol=1e-9)
 

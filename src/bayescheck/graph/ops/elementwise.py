@@ -18,17 +18,17 @@ _NON_NEGATIVE = Range(0, math.inf)
 
 def declare_op(function: Callable[..., Any], smoothness: Smoothness, **facts: Any) -> Op:
     """Declare an op. With no `range` it is unbounded, and with no `gradient` it gets finite differences."""
-    name = facts.pop("name", function.__name__)
+    name = facts.pop("name", None) or function.__name__
     defaults: dict[str, Any] = {
         "kernel": function,
         "range": lambda *parts: Range(),
-        "gradient": partial(_differences, name),
+        "gradient": partial(differences, name),
     }
     ELEMENTWISE[name] = Op(name, smoothness=smoothness, **defaults | facts)
     return ELEMENTWISE[name]
 
 
-def _differences(name: str, g: Operand, result: Operand, *operands: Operand) -> list[Operand]:
+def differences(name: str, g: Operand, result: Operand, *operands: Operand) -> list[Operand]:
     def slope(at: int, x: Operand) -> Operand:
         step = 1e-5 * np.abs(x) + 1e-9
         up, down = (ELEMENTWISE[name](*operands[:at], x + h, *operands[at + 1 :]) for h in (step, -step))
@@ -41,7 +41,7 @@ def _flat(g: Operand, result: Operand, *operands: Operand) -> Sequence[None]:
     return [None] * len(operands)
 
 
-def _monotone(
+def monotone(
     function: Callable[..., Any],
     smoothness: Smoothness = SMOOTH,
     *,
@@ -105,12 +105,10 @@ def _expit(x: Array) -> Array:
 
 
 # Arithmetic.
-_monotone(np.add, keeps_whole=True, gradient=lambda g, y, a, b: (g, g), linear_in=(EVERY_OPERAND,))
-_monotone(np.subtract, keeps_whole=True, gradient=lambda g, y, a, b: (g, -g), linear_in=(EVERY_OPERAND,))
-_monotone(np.negative, keeps_whole=True, gradient=lambda g, y, x: (-g,), linear_in=(FIRST,))
-_monotone(
-    np.multiply, keeps_whole=True, gradient=lambda g, y, a, b: (g * b, g * a), linear_in=(FIRST, SECOND)
-)
+monotone(np.add, keeps_whole=True, gradient=lambda g, y, a, b: (g, g), linear_in=(EVERY_OPERAND,))
+monotone(np.subtract, keeps_whole=True, gradient=lambda g, y, a, b: (g, -g), linear_in=(EVERY_OPERAND,))
+monotone(np.negative, keeps_whole=True, gradient=lambda g, y, x: (-g,), linear_in=(FIRST,))
+monotone(np.multiply, keeps_whole=True, gradient=lambda g, y, a, b: (g * b, g * a), linear_in=(FIRST, SECOND))
 declare_op(
     np.divide,
     SMOOTH,
@@ -135,30 +133,32 @@ declare_op(
 )
 
 # Smooth functions.
-_monotone(np.exp, gradient=lambda g, y, x: (g * y,), spelling="exp", is_convex=True)
-_monotone(np.log, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / x,), spelling="log")
-_monotone(np.log1p, within=Range(-1, math.inf), gradient=lambda g, y, x: (g / (1 + x),), spelling="log1p")
-_monotone(np.sqrt, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / 2 / y,), spelling="sqrt")
-_monotone(special.logit, within=Range(0, 1), gradient=lambda g, y, x: (g / (x * (1 - x)),), spelling="logit")
-_monotone(
+monotone(np.exp, gradient=lambda g, y, x: (g * y,), spelling="exp", is_convex=True)
+monotone(np.log, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / x,), spelling="log")
+monotone(np.log1p, within=Range(-1, math.inf), gradient=lambda g, y, x: (g / (1 + x),), spelling="log1p")
+monotone(np.sqrt, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / 2 / y,), spelling="sqrt")
+monotone(special.logit, within=Range(0, 1), gradient=lambda g, y, x: (g / (x * (1 - x)),), spelling="logit")
+monotone(
     special.expit,
     kernel=_expit,
     gradient=lambda g, y, x: (g * y * (1 - y),),
     spelling="invlogit",
 )
-_monotone(np.expm1, gradient=lambda g, y, x: (g * np.exp(x),), spelling="expm1")
-_monotone(np.tanh, gradient=lambda g, y, x: (g * (1 - np.square(y)),), spelling="tanh")
+monotone(np.expm1, gradient=lambda g, y, x: (g * np.exp(x),), spelling="expm1")
+monotone(np.tanh, gradient=lambda g, y, x: (g * (1 - np.square(y)),), spelling="tanh")
 declare_op(
     np.sin, SMOOTH, range=lambda x: Range(-1, 1), gradient=lambda g, y, x: (g * np.cos(x),), spelling="sin"
 )
 declare_op(
     np.cos, SMOOTH, range=lambda x: Range(-1, 1), gradient=lambda g, y, x: (-g * np.sin(x),), spelling="cos"
 )
-_monotone(np.arcsinh)
-_monotone(
-    np.logaddexp, kernel=_logaddexp, gradient=lambda g, y, *terms: [g * share_of_sum(x, y) for x in terms]
+monotone(np.arcsinh)
+monotone(
+    np.logaddexp,
+    kernel=_logaddexp,
+    gradient=lambda g, y, *terms: [g * share_of_sum(x, y) for x in terms],
 )
-softplus = _monotone(
+softplus = monotone(
     _softplus,
     name="softplus",
     gradient=lambda g, y, x: (g * special.expit(x),),
@@ -168,6 +168,8 @@ softplus = _monotone(
 
 # The parts of log densities.
 declare_op(special.digamma, SMOOTH)
+declare_op(special.i1e, SMOOTH)
+declare_op(special.i0e, SMOOTH, gradient=lambda g, y, x: (g * (special.i1e(x) - where(x < 0, -y, y)),))
 declare_op(special.gammaln, SMOOTH, gradient=lambda g, y, x: (g * special.digamma(x),), spelling="lgamma")
 declare_op(
     special.betaln,
@@ -204,7 +206,7 @@ declare_op(
     is_convex=True,
 )
 for _extreme, _is_first in ((np.minimum, np.less_equal), (np.maximum, np.greater_equal)):
-    _monotone(
+    monotone(
         _extreme,
         KINKED,
         keeps_whole=True,
@@ -213,7 +215,7 @@ for _extreme, _is_first in ((np.minimum, np.less_equal), (np.maximum, np.greater
         spelling=_extreme.__name__[:3],
     )
 for _rounding in (np.floor, np.ceil):
-    _monotone(_rounding, STAIRCASE, gradient=_flat, branch=_rounding)
+    monotone(_rounding, STAIRCASE, gradient=_flat, branch=_rounding)
 declare_op(
     np.floor_divide,
     STAIRCASE,

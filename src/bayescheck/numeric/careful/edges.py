@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import logsumexp
 
+from bayescheck.distributions.constraints import Simplex
 from bayescheck.graph import Array, Expression
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values, evaluate
@@ -32,7 +33,8 @@ def logs_and_logits(
                 logs[variable.name] = exactly(np.log(node))
         elif x.min() < _TINY or x.max() > _NEARLY_ONE:
             log = exactly(np.log(node))
-            rest = _log_complements(log) if variable.event_dims else exactly(np.log1p(-node))
+            is_share = isinstance(variable.support, Simplex)
+            rest = _log_complements(log) if is_share else exactly(np.log1p(-node))
             logits[variable.name] = log - rest
     return logs, logits
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from scipy.special import log_expit
+from scipy.special import log_expit, ndtri_exp
 
 from bayescheck.graph import COMPARISONS, Array, Operand
 
@@ -237,6 +237,11 @@ def _logit(x: Extended) -> Extended:
     return Extended.of((x.high / complement).log())
 
 
+def _probit(x: Extended) -> Extended:
+    is_high = x.high.floats() > 0.5
+    return Extended.of(np.where(is_high, -1, 1) * ndtri_exp(chosen(is_high, 1 - x, x).high.log()))
+
+
 def _order(a: Extended, b: Extended) -> Array:
     """A float with the sign of `a - b`; 0 for two like infinities."""
     is_same_infinity = np.isinf(a.high.mantissa) & (a.high.mantissa == b.high.mantissa)
@@ -265,6 +270,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "logaddexp": lambda a, b: np.log(np.exp(a) + np.exp(b)),
     "expit": _expit,
     "logit": _logit,
+    "ndtri": _probit,
     "minimum": lambda a, b: chosen((a <= b) | np.isnan(a.high.mantissa), a, b),
     "maximum": lambda a, b: chosen((a >= b) | np.isnan(a.high.mantissa), a, b),
     **{name: _comparison(name) for name in COMPARISONS},

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from bayescheck.distributions import Distribution, Truncated
+from bayescheck.distributions.continuous import LogitNormal
 from bayescheck.distributions.vectors import Dirichlet, draw_dirichlet
 from bayescheck.graph import Array, Operand
 from bayescheck.numeric.careful.extended import Extended, Numbers, chosen, finite_floats, reduced
@@ -47,6 +48,8 @@ class CarefulGenerator:
             return distribution.draw(self._rng, shape, *map(finite_floats, operands))
         if isinstance(distribution, Truncated):
             return self._truncated(distribution, shape, *map(finite_floats, operands))
+        if distribution.family is LogitNormal:
+            operands = tuple(map(Extended.of, operands))
         return distribution.draw(self, shape, *cast(Any, operands))
 
     def dirichlet(self, a: Numbers, shape: Shape) -> Any:

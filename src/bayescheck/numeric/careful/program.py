@@ -39,7 +39,7 @@ from bayescheck.numeric.evaluate import Program, Values, evaluate
 
 _SATURATING = 30
 """Beyond this, 1 + exp(x) has lost nearly all the digits of one of its terms."""
-_MAGNIFYING = CONDITIONS | {"argmin", "argmax", "log", "logit", "sqrt", "power", "prod", "where"}
+_MAGNIFYING = CONDITIONS | {"argmin", "argmax", "log", "logit", "ndtri", "sqrt", "power", "prod", "where"}
 
 
 class CarefulProgram(Program):

@@ -19,7 +19,14 @@ from bayescheck.graph import Expression, Range, Variable, range_of, substitute
 from bayescheck.graph.ranges import range_of_values
 from bayescheck.model import Model, Random
 
-_OUT_OF_N = (pm.Binomial, pm.BetaBinomial, pm.Multinomial, pm.HyperGeometric)
+_OUT_OF_N = (pm.Binomial, pm.BetaBinomial, pm.Multinomial, pm.DirichletMultinomial, pm.HyperGeometric)
+_KINDS = {
+    pm.ChiSquared: pm.Gamma,
+    pm.LogitNormal: UnitContinuous,
+    pm.OrderedLogistic: pm.Categorical,
+    pm.OrderedProbit: pm.Categorical,
+}
+"""These only build another distribution, so their own classes say nothing of their values."""
 
 
 def pymc_class(distribution: Distribution) -> Any:
@@ -28,8 +35,13 @@ def pymc_class(distribution: Distribution) -> Any:
     return getattr(pm, distribution.family.name)
 
 
+def _kind(variable: Random) -> Any:
+    family = pymc_class(variable.distribution.base)
+    return _KINDS.get(family, family)
+
+
 def is_discrete(variable: Random) -> bool:
-    return issubclass(pymc_class(variable.distribution.base), pm.Discrete)
+    return issubclass(_kind(variable), pm.Discrete)
 
 
 def is_finite(variable: Random) -> bool:
@@ -59,7 +71,9 @@ def with_own_supports(model: Model) -> Model:
 
 
 def _range(variable: Random, ranges: dict[Expression, Range]) -> Range:
-    family, dim = pymc_class(variable.distribution.base), variable.distribution.dim
+    family, dim = _kind(variable), variable.distribution.over or variable.distribution.dim
+    if family is pm.VonMises:
+        return Range(-math.pi, math.pi)
     if family is pm.Categorical and dim is not None:
         return range_of_values(dim.values)
     is_proportion = issubclass(family, UnitContinuous | SimplexContinuous | pm.Bernoulli)

@@ -67,7 +67,24 @@ def _unless_infinite(shift: Tensor) -> Tensor:
     return pt.switch(pt.isinf(shift), 0, shift)
 
 
-_PARTIAL = {"log", "log1p", "sqrt", "logit", "power", "divide", "floor_divide", "remainder", "select"}
+def _probit_to_logit(x: Tensor) -> Tensor:
+    sign = pt.switch(x > 0, 1, -1)
+    tail = pt.log(pt.erfcx(sign * x / np.sqrt(2)) / 2) - x**2 / 2
+    return sign * (pt.log1p(-pt.exp(tail)) - tail)
+
+
+_PARTIAL = {
+    "log",
+    "log1p",
+    "sqrt",
+    "logit",
+    "ndtri",
+    "power",
+    "divide",
+    "floor_divide",
+    "remainder",
+    "select",
+}
 """The ops that are undefined for some operands."""
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "add": operator.add,
@@ -94,6 +111,8 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "ceil": pt.ceil,
     "sqrt": pt.sqrt,
     "logit": lambda p: pt.log(p) - pt.log1p(-p),
+    "ndtri": lambda p: -np.sqrt(2) * pt.erfcinv(2 * p),
+    "probit_to_logit": _probit_to_logit,
     "expit": pt.sigmoid,
     "minimum": pt.minimum,
     "maximum": pt.maximum,
