@@ -26,6 +26,16 @@ class Dim:
 
     name: str
     labels: Array = field(repr=False)
+    twin_of: "Dim | None" = field(default=None, repr=False)
+    """The dim whose labels it repeats, as a matrix's columns repeat those of its rows."""
+
+    def twin(self, name: str) -> "Dim":
+        return Dim(name, self.labels, self.original)
+
+    @property
+    def original(self) -> "Dim":
+        """The same for a dim and all of its twins."""
+        return self if self.twin_of is None else self.twin_of
 
     def __len__(self) -> int:
         return len(self.labels)

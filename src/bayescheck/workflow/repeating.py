@@ -168,7 +168,8 @@ class _Copier:
         if dim not in self._dims:
             known = self._known.get(dim.name)
             is_same = known is not None and np.array_equal(known.labels, dim.labels)
-            self._dims[dim] = known if known and is_same else Dim(f"{dim.name}_{self._number}", dim.labels)
+            own = Dim(f"{dim.name}_{self._number}", dim.labels, dim.twin_of and self._dim(dim.twin_of))
+            self._dims[dim] = known if known and is_same else own
         return self._dims[dim]
 
     def _moved(self, node: Expression, children: list[Expression]) -> Expression:

@@ -218,19 +218,29 @@ class Binder:
             has = f"only the dims {listing(dim.name for dim in dims)}" if dims else "no dims"
             raise self.refuse(f"`{name}` has {has}, so it cannot take {len(indices)} in brackets.")
         own = [self._own_dim(index, dims) for index in indices]
+        if all(own):
+            dims = _by_name(cast(list[Dim], own), dims)
         chosen = [
-            (dim, as_key(self.value(index), dim, name, self.place))
+            (dim, Constant(named.values, (named,)))
+            if named is not None and named.original is dim.original
+            else (dim, as_key(self.value(index), dim, name, self.place))
             for dim, index, named in zip(dims, indices, own, strict=False)
-            if named is not dim and not all(own)
+            if named is not dim
         ]
+        if len(dict(chosen)) < len(chosen):
+            raise self.refuse(f"`{name}` is given two twins of one dim.", "Name each of its dims in order.")
         if not chosen:
             return source
         along, keys = zip(*chosen, strict=True)
         return Value(Select(source.expression, along, keys), source.over)
 
     def _own_dim(self, index: ast.expr, dims: Dims) -> Dim | None:
-        """The dim that `index` merely names, as `arm` does in `rate[arm]` where it is no column."""
-        dim = next((dim for dim in dims if isinstance(index, ast.Name) and dim.name == index.id), None)
+        """The dim, or twin of one, that `index` merely names, as in `rate[arm]` where `arm` is no column."""
+        if not isinstance(index, ast.Name):
+            return None
+        twins = (twin for twin in self.namespace.twins if any(twin.original is dim.original for dim in dims))
+        kin = (*dims, *(dim.original for dim in dims), *twins)
+        dim = next((dim for dim in kin if dim.name == index.id), None)
         return dim if dim is not None and self._column(dim.name) is None else None
 
     def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
@@ -278,3 +288,11 @@ class Binder:
 
     def _names_dim(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self.namespace.is_dim(node.id)
+
+
+def _by_name(named: list[Dim], dims: Dims) -> Dims:
+    """The dim that each of `named` stands for: the one in its place, or else its own or its twin."""
+    return tuple(
+        next(dim for dim in (placed, *(x for x in dims if x is own), *dims) if dim.original is own.original)
+        for own, placed in zip(named, dims, strict=False)
+    )

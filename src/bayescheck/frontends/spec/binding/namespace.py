@@ -24,14 +24,16 @@ class Namespace:
         self.statements = _by_name(document.statements)
         self.tables, self.used = tables, set[str]()
         self.inline = {name: self._with_dims(datum) for name, datum in inline.items()}
-        self._dims = dict(document.dims)
-        self._dim_names = {*document.dims, *tables}
+        self._dims, self._twins = dict(document.dims), document.twins
+        self._dim_names = {*document.dims, *document.twins, *tables}
         self._dim_names.update(dim for line in document.statements for dim in (*line.dims, *over_dims(line)))
         self._dim_names.update(dim for datum in self.inline.values() for dim in datum.dims or ())
-        self._listed, self._unlabelled = set(document.dims), set[str]()
+        self._dim_names.update(original for original, _ in document.twins.values())
+        self._listed, self._unlabelled = {*document.dims, *document.twins}, set[str]()
         self._aligned: dict[Datum, Datum] = {}
         for datum in self.inline.values():
             self._refuse_second_meaning(datum)
+        self.twins = [self._dims.setdefault(name, self._twin(name)) for name in self._twins]
 
     def data_named(self, name: str) -> list[Datum]:
         if name in self.inline:
@@ -81,9 +83,23 @@ class Namespace:
         return tuple(dims)
 
     def dim(self, name: str) -> Dim | None:
+        if name not in self._dims and name in self._twins:
+            self._dims[name] = self._twin(name)
         if name not in self._dims and (labels := self._labels(name)) is not None:
             self._dims[name] = Dim(name, labels)
         return self._dims.get(name)
+
+    def _twin(self, name: str) -> Dim:
+        original, place = self._twins[name]
+        if original in self._twins:
+            hint = "Name the dim that has the labels."
+            raise BadInput(f"`{name}` is the twin of `{original}`, which is itself a twin.", place, hint)
+        if (dim := self.dim(original)) is None:
+            hint = did_you_mean(original, [*self._dims, *self.tables], "Write labels as a list, [A, B].")
+            raise BadInput(f"the dim `{name}` needs labels, and `{original}` is no dim.", place, hint)
+        if original in self._unlabelled:
+            self._unlabelled.add(name)
+        return dim.twin(name)
 
     def is_dim(self, name: str) -> bool:
         """Whether the spec uses `name` as a dim, rather than only as data."""
@@ -122,8 +138,8 @@ class Namespace:
 
     def describe(self, dim: Dim, position: int) -> str:
         """A place along a dim, as the user would look for it."""
-        if dim.name in self.tables and dim.name in self._unlabelled:
-            for column in self.tables[dim.name].columns.values():
+        if dim.original.name in self.tables and dim.name in self._unlabelled:
+            for column in self.tables[dim.original.name].columns.values():
                 return str(column.locate(position))
         return f"{dim.name} {dim.labels[position]}"
 

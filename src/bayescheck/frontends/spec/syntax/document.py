@@ -53,6 +53,8 @@ class Document:
     file: str
     about: Mapping[str, str]
     dims: Mapping[str, Dim]
+    twins: Mapping[str, tuple[str, Place]]
+    """For each twin, the dim whose labels it repeats, and where that is said."""
     data: Mapping[str, Datum]
     tables: Mapping[str, TableSource]
     statements: tuple[Statement, ...]
@@ -77,6 +79,7 @@ class Document:
         """All the names that the spec uses and does not derive."""
         defined = {name for statement in self.statements for name in (statement.name, *statement.dims)}
         dims = {dim for datum in self.data.values() for dim in datum.dims or ()}
+        dims |= {original for original, _ in self.twins.values()}
         derived = {statement.name for statement in self.statements if statement.kind != "random"}
         return (self.mentioned | defined | dims) - derived
 
@@ -107,11 +110,13 @@ def read_document(text: str, file: str) -> Document:
         datum = reader.datum(key, node)
         if data.setdefault(datum.name, datum) is not datum:
             raise BadInput(f"`{datum.name}` is given twice under `data`.", datum.place, "Keep one.")
+    twins = {name: twin for name, node in section("dims") if (twin := reader.twin(name, node))}
     return Document(
         text=text,
         file=file,
         about={key: reader.text(sections[key], f"`{key}`").strip() for key in KEYS[:3] if key in sections},
-        dims={name: reader.dim(name, node) for name, node in section("dims")},
+        dims={name: reader.dim(name, node) for name, node in section("dims") if name not in twins},
+        twins=twins,
         data=data,
         tables={dim: reader.table(dim, node) for dim, node in section("tables")},
         statements=reader.statements(sections["model"]),
@@ -215,6 +220,12 @@ class _Reader:
         values = SequenceNode(None, [value for _, value in node.value], node.start_mark)
         datum = Datum.of(name, dims or None, self.cells(values, name), self.place(node))
         return replace(datum, keys=(Datum.of(name, None, labels, datum.place),))
+
+    def twin(self, name: str, node: Node) -> tuple[str, Place] | None:
+        if not isinstance(node, ScalarNode) or _is_empty(node) or not node.value.isidentifier():
+            return None
+        _refuse_unless_name(name, self.place(node))
+        return unicodedata.normalize("NFKC", node.value), self.place(node)
 
     def dim(self, name: str, node: Node) -> Dim:
         place = self.place(node)

@@ -96,7 +96,8 @@ def split_target(text: str, place: Place) -> tuple[str, tuple[str, ...]]:
         raise BadInput(f"`{text[:200]}` is not a name.", place, hint)
     dims = tuple(re.split(r"\s*,\s*", match[2])) if match[2] else ()
     if len(set(dims)) < len(dims):
-        raise BadInput(f"`{text}` has the same dim twice.", place, "List a second dim with the same labels.")
+        hint = f"Give it a twin under `dims`, as in `{dims[-1]}2: {dims[-1]}`."
+        raise BadInput(f"`{text}` has the same dim twice.", place, hint)
     return match[1], dims
 
 
