@@ -9,7 +9,19 @@ from typing import ClassVar
 import numpy as np
 
 from bayescheck import limits
-from bayescheck.graph import Along, Dim, Dims, Expression, Operand, apply
+from bayescheck.graph import (
+    Along,
+    Apply,
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    Operand,
+    Select,
+    Stack,
+    apply,
+    as_expression,
+)
 
 type Condition = tuple[Operand, str]
 """Something that must hold, and the same in words."""
@@ -53,6 +65,7 @@ class Support:
     """The least and the greatest value of any one cell."""
     dim: Dim | None = None
     discrete: ClassVar[bool] = False
+    mixed: ClassVar[bool] = False
 
     @property
     def event_dims(self) -> Dims:
@@ -82,6 +95,12 @@ class Interval(Support):
     """The real numbers between two bounds."""
 
 
+class Mixed(Support):
+    """The real numbers between two bounds, some of which are point masses. No transform reaches those."""
+
+    mixed = True
+
+
 class Integers(Support):
     """The whole numbers between two bounds, both included."""
 
@@ -102,6 +121,25 @@ class Labels(Support):
 
     def conditions(self, x: Expression) -> list[Condition]:
         return []  # Selecting by anything but a label gives NaN, which counts as impossible.
+
+
+class Increasing(Support):
+    """Vectors of real numbers that never fall along a dim."""
+
+    dim: Dim
+
+    @property
+    def event_dims(self) -> Dims:
+        return (self.dim,)
+
+    @property
+    def free_coordinates(self) -> int:
+        return len(self.dim)
+
+    def conditions(self, x: Expression) -> list[Condition]:
+        earlier = Constant(np.concatenate([self.dim.values[:1], self.dim.values[:-1]]), (self.dim,))
+        rises = x >= Select(x, (self.dim,), [earlier])
+        return [*super().conditions(x), (rises, f"is below the one before it along `{self.dim.name}`")]
 
 
 class FixedSum(Support):
@@ -146,6 +184,21 @@ class Counts(FixedSum):
 
 def total(vector: Expression, dim: Dim) -> Expression:
     return Along("sum", vector, dim)
+
+
+def cell_of(vector: Operand, dim: Dim, position: int) -> Expression:
+    """One cell along `dim`. Lists are taken apart, so that the range of the result is that of its own item."""
+    vector = as_expression(vector)
+    if dim not in vector.dims:
+        return vector
+    if isinstance(vector, Stack) and vector.dim is dim:
+        return cell_of(vector.children[position], dim, position)
+    if isinstance(vector, Apply) and not vector.varies:
+        return vector.with_children([cell_of(child, dim, position) for child in vector.children])
+    if isinstance(vector, Constant) and vector.name is None:
+        others = tuple(other for other in vector.dims if other is not dim)
+        return Constant(vector.value.take(position, vector.dims.index(dim)), others)
+    return Select(vector, (dim,), [Constant(dim.values[position])])
 
 
 def sums_to_one(vector: Expression, dim: Dim) -> Expression:

@@ -6,8 +6,18 @@ from functools import cached_property
 from typing import Any, Self
 
 from bayescheck.distributions.constraints import Condition, Domain, Support
-from bayescheck.distributions.family import Family
-from bayescheck.graph import Array, Dim, Expression, Range, as_expression, expand, merged_dims, range_of
+from bayescheck.distributions.family import Family, Side
+from bayescheck.graph import (
+    Array,
+    Constant,
+    Dim,
+    Expression,
+    Range,
+    as_expression,
+    expand,
+    merged_dims,
+    range_of,
+)
 from bayescheck.graph.nodes import Renaming
 from bayescheck.graph.ranges import range_of_values
 
@@ -46,8 +56,8 @@ class Distribution:
 
     @property
     def base(self) -> "Distribution":
-        """The innermost distribution."""
-        return next(self.layers)
+        """The distribution whose traits it has: the innermost, unless that is only one part of it."""
+        return self
 
     @property
     def all_arguments(self) -> list[tuple[str, Expression, Domain]]:
@@ -107,6 +117,25 @@ class Distribution:
     def log_mass(self, lower: Expression, upper: Expression) -> Expression | None:
         """The log probability of an interval within the support; None if there is no formula for it."""
         return self.family.log_mass(lower, upper, *self.operands) if self.family.has_cdf else None
+
+    def log_tail(self, side: Side, x: Expression) -> Expression | None:
+        """A tail's log probability at any number; None if there is no formula for it."""
+        return self.family.log_tail(side, x, *self.operands) if self.family.has_cdf else None
+
+    def uses_base(self, x: Expression) -> Expression:
+        """Where the density at `x` has that of the family of `base` as a factor."""
+        return Constant(1)
+
+    @property
+    def unrecorded(self) -> "Distribution":
+        """The distribution of a cell for which no value was recorded."""
+        return self
+
+    def written(self, write: Callable[[Expression], str]) -> str:
+        """The right side of its statement, given the way to write an expression."""
+        parts = [held.written(write) for held in self.inner]
+        parts += [f"{name}={write(argument)}" for name, argument in self.arguments.items()]
+        return f"{self.family.name}({', '.join(parts)})"
 
     @property
     def operands(self) -> list[Expression]:

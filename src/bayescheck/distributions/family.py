@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from bayescheck.graph.ops.elementwise import declare_op
 
 type Parameters = Mapping[str, Operand]
 type Formula = Callable[..., Any]
+type Side = Literal["log_cdf", "log_sf"]
+"""A tail: log P(X <= x), or log P(X > x)."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,6 +142,19 @@ class Family:
             np.where(from_right, log_sf(before, *parameters), log_cdf(upper, *parameters)),
         )
 
+    def quantile_between(self, share: Array, lower: Array, upper: Array, *parameters: Array) -> Array:
+        """The value with `share` of an interval's probability below it, found from the nearer tail."""
+        from_right, smaller, larger = self.log_tails(lower, upper, *parameters)
+        far, near = np.log(share), np.log1p(-share)
+        log_area = np.logaddexp(
+            smaller + np.where(from_right, far, near), larger + np.where(from_right, near, far)
+        )
+        return np.clip(self.formula("tail_quantile")(log_area, from_right, *parameters), lower, upper)
+
+    def log_tail(self, side: Side, x: Expression, *parameters: Expression) -> Expression:
+        formula = self.formula(side) if self.symbolic_tails else _LOG_TAILS[self.name, side]
+        return formula(x, *parameters)
+
     @property
     def log_mass(self) -> Op:
         """`(lower, upper, *parameters)`: the log probability of an interval, both ends included."""
@@ -150,6 +165,7 @@ FAMILIES: dict[str, Family] = {}
 """The families that a model may use."""
 _DECLARED: dict[str, Family] = {}
 _LOG_MASSES: dict[str, Op] = {}
+_LOG_TAILS: dict[tuple[str, str], Op] = {}
 
 
 def declare(name: str, *, in_language: bool = True, **facts: Any) -> Family:
@@ -163,6 +179,10 @@ def declare(name: str, *, in_language: bool = True, **facts: Any) -> Family:
         return larger + np.log(-np.expm1(smaller - larger))
 
     _LOG_MASSES[name] = declare_op(log_mass, Smoothness.SMOOTH, name=f"log mass under {name}")
+    for side, words in (("log_cdf", "up to"), ("log_sf", "above")):
+        _LOG_TAILS[name, side] = declare_op(
+            family.formula(side), Smoothness.SMOOTH, name=f"log mass {words} a value under {name}"
+        )
     return family
 
 

@@ -56,9 +56,9 @@ class Term:
 
 def with_all_digits(variable: Random) -> Random:
     """The variable with its family's `precise_logp`, if it holds large numbers."""
-    base = variable.distribution.base
+    is_refinable = any(layer.family.precise_logp for layer in variable.distribution.layers)
     constants = (node for node in walk(variable.inputs) if isinstance(node, Constant))
-    if base.family.precise_logp is None or not any(np.any(node.value > LARGE) for node in constants):
+    if not is_refinable or not any(np.any(node.value > LARGE) for node in constants):
         return variable
 
     def refined(layer: Distribution) -> Distribution:

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from bayescheck.distributions import Frozen
+from bayescheck.distributions.wrappers import is_truncated_family
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, Expression, aligner, flattened, shape_of
 from bayescheck.model import Random
-from bayescheck.numeric.careful.extended import Numbers, floats, rearranged
+from bayescheck.numeric.careful.extended import Numbers, finite_floats, floats, rearranged
 from bayescheck.numeric.careful.generator import CarefulGenerator
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
@@ -62,7 +63,11 @@ def draw_carefully(
         rearranged(partial(_arranged, variable, expression), parameter)
         for expression, parameter in zip(expressions, parameters, strict=True)
     ]
-    draws = CarefulGenerator(rng).draw(distribution, (*shape_of(variable.plate), count), *parameters)
+    shape = (*shape_of(variable.plate), count)
+    if distribution.inner and not is_truncated_family(distribution):
+        draws: Numbers = distribution.draw(rng, shape, *map(finite_floats, parameters))
+    else:
+        draws = CarefulGenerator(rng).draw(distribution, shape, *parameters)
     draws = rearranged(partial(_batch_last, variable), draws)
     if np.isnan(floats(draws)).any():
         raise _invalid(variable, _UNDEFINED)

@@ -7,11 +7,23 @@ on other unknowns. Under `Simplifier`, densities of these expressions keep their
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 from scipy.special import expit, logit
 
-from bayescheck.distributions.constraints import Counts, Integers, Interval, Labels, Simplex, Support, total
+from bayescheck.distributions.constraints import (
+    Counts,
+    Increasing,
+    Integers,
+    Interval,
+    Labels,
+    Simplex,
+    Support,
+    cell_of,
+    total,
+)
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import (
     Along,
@@ -59,13 +71,15 @@ def fraction_of(variable: Random) -> Variable:
 
 def transform_for(variable: Random, support: Support | None = None) -> Transform:
     """The transform for the variable's support, or for another that holds it."""
-    support = support or variable.support
+    support = variable.support if support is None or variable.support.mixed else support
     u, bounds = coordinate_for(variable, variable.dims), map(as_expression, (support.lower, support.upper))
     match support:
         case Simplex():
             return _simplex(variable)
         case Counts():
             return _counts(variable)
+        case Increasing():
+            return _increasing(variable, u)
         case Labels():
             ranks = rank_transform(variable)
             rank, log_jacobian, inverse = _whole(u, Constant(0), Constant(ranks.coordinate.span[1]))
@@ -113,6 +127,32 @@ def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
 def _whole(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
     real, log_jacobian, inverse = _between(u, lower, upper + 1)
     return apply(np.minimum, np.floor(real), upper), log_jacobian, inverse
+
+
+def _increasing(variable: Random, u: Variable) -> Transform:
+    """Each cell lies between the one before it and the least upper bound of those from it on."""
+    event, (lower, upper) = variable.dims[-1], variable.distribution.bounds
+    uppers = [cell_of(upper, event, position) for position in range(len(event))]
+    if event in upper.dims:
+        uppers = list(accumulate(reversed(uppers), partial(apply, np.minimum)))[::-1]
+
+    def least(position: int, before: Expression | None) -> Expression:
+        own = cell_of(lower, event, position)
+        return own if before is None else apply(np.maximum, own, before) if event in lower.dims else before
+
+    values: list[Expression] = []
+    inverses, given = [], None
+    log_jacobian: Expression = Constant(0)
+    for position, most in enumerate(uppers):
+        part = cell_of(u, event, position)
+        value, step, _ = _between(part, least(position, values[-1] if values else None), most)
+        inverse = _between(part, least(position, given), most)[2]
+        given, log_jacobian = cell_of(variable.node, event, position), log_jacobian + step
+        values.append(value)
+        inverses.append(inverse(given))
+    return Transform(
+        u, expand(Stack(event, values), variable.dims), log_jacobian, expand(Stack(event, inverses), u.dims)
+    )
 
 
 def _free_dim(variable: Random) -> Dim:

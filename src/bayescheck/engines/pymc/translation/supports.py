@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayescheck.distributions import Distribution, Truncated
+from bayescheck.distributions import Distribution
 from bayescheck.engines.pymc.internals import PositiveContinuous, SimplexContinuous, UnitContinuous
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Expression, Range, Variable, range_of, substitute
@@ -30,18 +30,23 @@ _KINDS = {
 
 
 def pymc_class(distribution: Distribution) -> Any:
-    if distribution.inner and not isinstance(distribution, Truncated):
-        raise NotApplicable(f"the PyMC engine has no translation of {distribution.family.name}.")
-    return getattr(pm, distribution.family.name)
+    name = distribution.family.name
+    if name in ("ZeroInflated", "Hurdle"):
+        return getattr(pm, name + distribution.inner[0].family.name)
+    if name in ("Component", "Ordered"):
+        return pymc_class(distribution.inner[0])
+    if distribution.inner and name not in ("Truncated", "Censored", "Mixture"):
+        raise NotApplicable(f"the PyMC engine has no translation of {name}.")
+    return getattr(pm, name)
 
 
-def _kind(variable: Random) -> Any:
-    family = pymc_class(variable.distribution.base)
+def _kind(distribution: Distribution) -> Any:
+    family = pymc_class(distribution)
     return _KINDS.get(family, family)
 
 
 def is_discrete(variable: Random) -> bool:
-    return issubclass(_kind(variable), pm.Discrete)
+    return issubclass(_kind(next(variable.distribution.layers)), pm.Discrete)
 
 
 def is_finite(variable: Random) -> bool:
@@ -50,12 +55,14 @@ def is_finite(variable: Random) -> bool:
 
 def bounding_arguments(distribution: Distribution) -> tuple[list[Expression], list[Expression]]:
     """The arguments, of all layers, that bound a value from below, and those that bound it from above."""
-    lowers, uppers = [], []
-    for layer in distribution.layers:
-        above = ("upper", "n") if pymc_class(layer) in _OUT_OF_N else ("upper",)
-        lowers += [x for name, x in layer.arguments.items() if name in ("lower", "m")]
-        uppers += [x for name, x in layer.arguments.items() if name in above]
-    return lowers, uppers
+    sides = [_own_bounds(layer) for layer in distribution.layers]
+    return [x for lowers, _ in sides for x in lowers], [x for _, uppers in sides for x in uppers]
+
+
+def _own_bounds(layer: Distribution) -> tuple[list[Expression], list[Expression]]:
+    above = ("upper", "n") if pymc_class(layer) in _OUT_OF_N else ("upper",)
+    lowers = [x for name, x in layer.arguments.items() if name in ("lower", "m")]
+    return lowers, [x for name, x in layer.arguments.items() if name in above]
 
 
 def with_own_supports(model: Model) -> Model:
@@ -71,18 +78,29 @@ def with_own_supports(model: Model) -> Model:
 
 
 def _range(variable: Random, ranges: dict[Expression, Range]) -> Range:
-    family, dim = _kind(variable), variable.distribution.over or variable.distribution.dim
-    if family is pm.VonMises:
-        return Range(-math.pi, math.pi)
-    if family is pm.Categorical and dim is not None:
+    innermost = next(variable.distribution.layers)
+    if _kind(innermost) is pm.Categorical and (dim := innermost.over or innermost.dim) is not None:
         return range_of_values(dim.values)
-    is_proportion = issubclass(family, UnitContinuous | SimplexContinuous | pm.Bernoulli)
-    is_count = is_discrete(variable) and family is not pm.DiscreteUniform
-    least = 0 if is_proportion or is_count or issubclass(family, PositiveContinuous) else -math.inf
-    lowers, uppers = bounding_arguments(variable.distribution)
-    lower = max([least, *(range_of(bound, ranges).lower for bound in lowers)])
-    upper = min([1 if is_proportion else math.inf, *(range_of(bound, ranges).upper for bound in uppers)])
+    lower, upper = _span(variable.distribution, ranges)
     if not is_discrete(variable):
         return Range(lower, upper)
     # A bound such as 0.3 * 10 may have been rounded to just inside a whole number.
     return Range(float(np.ceil(lower - 1e-9)), float(np.floor(upper + 1e-9)), integer=True)
+
+
+def _span(distribution: Distribution, ranges: dict[Expression, Range]) -> tuple[float, float]:
+    family = _kind(distribution)
+    lowers, uppers = ([range_of(bound, ranges) for bound in side] for side in _own_bounds(distribution))
+    if distribution.inner:
+        leasts, mosts = zip(*(_span(held, ranges) for held in distribution.inner), strict=True)
+        least, most = min(leasts), max(mosts)
+    elif family is pm.VonMises:
+        least, most = -math.pi, math.pi
+    else:
+        is_proportion = issubclass(family, UnitContinuous | SimplexContinuous | pm.Bernoulli)
+        is_count = issubclass(family, pm.Discrete) and family is not pm.DiscreteUniform
+        least = 0 if is_proportion or is_count or issubclass(family, PositiveContinuous) else -math.inf
+        most = 1 if is_proportion else math.inf
+    if distribution.family.name == "Censored":  # A bound beyond all values takes them all.
+        least, most = min([least, *(x.lower for x in uppers)]), max([most, *(x.upper for x in lowers)])
+    return max([least, *(x.lower for x in lowers)]), min([most, *(x.upper for x in uppers)])

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.distributions import FAMILIES, Distribution, Family, Truncated
+from bayescheck.distributions import FAMILIES, Distribution, Family
+from bayescheck.distributions.calls import WRAPPER_NAMES, keys_of
 from bayescheck.distributions.continuous import Beta
 from bayescheck.errors import did_you_mean, listing
 from bayescheck.frontends.spec.binding.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.namespace import list_shape
+from bayescheck.frontends.spec.binding.wrappers import WrapperCall
 from bayescheck.graph import Constant, Dim, Expression, Stack, walk
 
 _FOREIGN_KEYWORDS = {
@@ -25,16 +27,29 @@ def bind_distribution(name: str, node: ast.expr, binder: Binder) -> tuple[Distri
         hint = "Write a call such as `Beta(1, 1)`; for a formula, write = in place of ~."
         raise binder.refuse(f"`{name}` needs a distribution after ~.", hint)
     called = node.func.id
-    if called == "Truncated":
-        return _truncated(name, node, binder)
+    if called in WRAPPER_NAMES:
+        given = _arguments(name, node, keys_of(called), WRAPPER_NAMES[called][1], binder)
+        return WrapperCall(name, called, binder, bind_distribution, _bind_family, _number).bound(given)
     if called not in FAMILIES:
-        known = [*FAMILIES, "Truncated"]
-        hint = did_you_mean(called, known, f"The distributions are {listing(known, 40)}.")
+        known = [*FAMILIES, *WRAPPER_NAMES]
+        hint = did_you_mean(called, known, f"The distributions are {listing(known, 70)}.")
         raise binder.refuse(f"`{called}` is not a distribution.", hint)
     family = FAMILIES[called]
     has_outcomes = family.vector_parameters and not family.event_rank
     extra = BELIEF_KEYWORDS if family is Beta else ("over",) if has_outcomes else ()
     given = _arguments(name, node, [*family.domains, *extra], family.positional, binder)
+    return _bind_family(name, family, given, binder)
+
+
+def _number(name: str, node: ast.expr, binder: Binder) -> Expression:
+    expression = binder.number(node)
+    refuse_stray_dims(name, expression, binder)
+    return expression
+
+
+def _bind_family(
+    name: str, family: Family, given: dict[str, ast.expr], binder: Binder
+) -> tuple[Distribution, str]:
     if given.keys() & set(BELIEF_KEYWORDS):
         shapes, note = beta_from_belief(name, given, binder)
         return Distribution(family, shapes), note
@@ -42,7 +57,7 @@ def bind_distribution(name: str, node: ast.expr, binder: Binder) -> tuple[Distri
     form = family.form_for(given)
     if form is None:
         forms = " or ".join(f"({', '.join(form)})" for form in family.forms)
-        problem = f"`{name}` gives {called} {listing(given) or 'no parameters'}."
+        problem = f"`{name}` gives {family.name} {listing(given) or 'no parameters'}."
         raise binder.refuse(problem, f"It takes {forms}.")
     own_dim = _own_dim(name, family, given, over, binder)
     arguments: dict[str, Expression] = {}
@@ -110,22 +125,3 @@ def _own_dim(
         if free := [dim for dim in p.dims if dim not in binder.along] or list(p.dims):
             return free[-1]
     raise binder.refuse(f"`{name}` has no labels to choose from.", "Name their dim with `over=`.")
-
-
-def _truncated(name: str, call: ast.Call, binder: Binder) -> tuple[Distribution, str]:
-    given = _arguments(name, call, ["dist", "lower", "upper"], 3, binder)
-    given = {
-        key: node for key, node in given.items() if not (isinstance(node, ast.Name) and node.id == "None")
-    }
-    if "dist" not in given or len(given) < 2:
-        hint = "Write `Truncated(Normal(0, 1), lower=0)`."
-        raise binder.refuse(f"`{name}` must give Truncated a distribution and a bound.", hint)
-    inner, note = bind_distribution(name, given.pop("dist"), binder)
-    if not inner.family.has_cdf:
-        raise binder.refuse(
-            f"`{name}` truncates {inner.family.name}, which cannot be truncated.", "Use a `require` line."
-        )
-    bounds = {key: binder.number(node) for key, node in given.items()}
-    for bound in bounds.values():
-        refuse_stray_dims(name, bound, binder)
-    return Truncated.of(inner, **dict(sorted(bounds.items()))), note

@@ -1,0 +1,63 @@
+"""What a model cannot do with a value that is censored, or has point masses beside a density."""
+
+from dataclasses import replace
+
+from bayescheck.distributions.censored import Censored, has_flags
+from bayescheck.errors import BadInput
+from bayescheck.graph import variables_in
+from bayescheck.model import Model, Random
+
+
+def refuse_point_masses(model: Model) -> None:
+    """No sampler or grid can land on a point mass, so such a value may be observed or predicted, not inferred."""
+    informed = model.restricted | model.ancestors(p for v in model.observed if v.has_data for p in v.parents)
+    for variable in model.random.values():
+        name, distribution = variable.name, variable.distribution
+        is_open = variable.observed is None or variable.missing_count
+        if has_flags(distribution) and variable.observed is None:
+            problem = f"`{name}` has no data, so there is no recorded value for it to be above or below."
+            hint = f"Give data called `{name}`; to predict a true value, leave out Censored."
+            raise BadInput(problem, variable.place, hint)
+        if variable.support.mixed and is_open and name in informed:
+            problem = (
+                f"`{name}` has point masses beside a density, so it cannot be inferred from what it bears on."
+            )
+            hint = (
+                "Build it from a continuous unknown, as in `x = min(true_x, 10)` "
+                "or `x = size if present else 0`."
+            )
+            raise BadInput(problem, variable.place, hint)
+        if isinstance(distribution, Censored) and not variable.discrete and variable.has_data:
+            _refuse_unknown_bounds(variable, distribution, model)
+
+
+def _refuse_unknown_bounds(variable: Random, distribution: Censored, model: Model) -> None:
+    """Whether an observation is a point mass cannot turn on an unknown: a mass and a density do not compare."""
+    for parent in map(model.random.__getitem__, variables_in(*distribution.arguments.values())):
+        if not distribution.has_flags and (parent.observed is None or parent.missing_count):
+            problem = (
+                f"a bound at which `{variable.name}` is censored depends on the unknown `{parent.name}`."
+            )
+            raise BadInput(problem, variable.place, "The bounds of an observation must be known.")
+
+
+def refuse_flags(model: Model) -> None:
+    """Simulated values beside the old flags would be data that the model did not make."""
+    for variable in model.random.values():
+        if has_flags(variable.distribution):
+            raise BadInput(
+                f"`{variable.name}` cannot be simulated: `left=` and `right=` say which cells were censored, "
+                "but not how new ones would be.",
+                variable.place,
+                "Give the limit of each cell instead, as in `Censored(..., upper=follow_up)`.",
+            )
+
+
+def with_flags_as_bounds(model: Model) -> Model:
+    """A model with the same likelihood that can also make data: each censored cell keeps its limit."""
+    random = dict(model.random)
+    for name, variable in model.random.items():
+        if isinstance(censored := variable.distribution, Censored) and censored.has_flags:
+            distribution = censored.bounded_at(variable.value)
+            random[name] = replace(variable, distribution=distribution)
+    return replace(model, random=random)
