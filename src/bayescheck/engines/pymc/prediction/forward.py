@@ -1,11 +1,15 @@
 """Draw forward with PyMC: from the prior, or given draws of a variable's parents."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from bayescheck.distributions.ordered import Ordered
 from bayescheck.engines.pymc.internals import is_drawn_by_rejection
 from bayescheck.engines.pymc.prediction.truncation import draw_by_rejection
+from bayescheck.engines.pymc.prediction.wrappers import draw_from_parts
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.tensors import batch_of, batched
@@ -18,8 +22,12 @@ def prior_draws(model: Model, count: int, rng: np.random.Generator) -> dict[str,
     """Draws of the unknowns that heed no `require`, with NaN for a variable that PyMC cannot draw."""
     values: dict[str, Array] = {}
     for variable in model.unknowns:
+        # A start need only be possible, and rejection may never find unlike components in order.
+        is_ordered = isinstance(variable.distribution, Ordered)
+        source = replace(variable, distribution=variable.distribution.inner[0]) if is_ordered else variable
         try:
-            values[variable.name] = draw(_translated(model, variable, values, count), rng)
+            draws = draw(_translated(model, source, values, count), rng)
+            values[variable.name] = np.sort(draws, axis=-2) if is_ordered else draws
         except (BadInput, NotApplicable):
             values[variable.name] = np.full((*shape_of(variable.dims), count), np.nan)
     return values
@@ -54,13 +62,15 @@ def draw(translated: Translated, rng: np.random.Generator) -> Array:
             f"`{variable.name}` has a Flat prior, which cannot be drawn from.", variable.place, hint
         )
     try:
-        if is_drawn_by_rejection(translated.rv):
+        if (composed := draw_from_parts(translated, partial(draw, rng=rng), rng)) is not None:
+            draws = composed
+        elif is_drawn_by_rejection(translated.rv):
             draws = np.moveaxis(draw_by_rejection(translated, rng), 0, -1)
         else:
             (draws,) = evaluate([translated.draw().aligned((*variable.dims, *translated.extra))], rng)
     except (ValueError, IndexError) as error:
         raise _invalid(variable) from error
-    if variable.distribution.inner and not np.isfinite(draws).all():
+    if variable.family.name == "Truncated" and not np.isfinite(draws).all():
         raise _too_far_out(variable)
     if np.isnan(draws).any():
         raise _invalid(variable)

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Interval
+from pymc.distributions.transforms import Chain, Interval, ordered
 
-from bayescheck.distributions import Distribution
+from bayescheck.distributions import Distribution, Truncated
+from bayescheck.distributions.censored import Censored, has_flags
+from bayescheck.distributions.mixture import Mixture
+from bayescheck.distributions.ordered import Ordered
+from bayescheck.distributions.zeros import ZeroInflated
 from bayescheck.engines.pymc.internals import (
     CheckParameterValue,
     bounds_of,
@@ -19,7 +23,7 @@ from bayescheck.engines.pymc.internals import (
     toposort,
 )
 from bayescheck.engines.pymc.translation.compiling import evaluate
-from bayescheck.engines.pymc.translation.supports import is_discrete, pymc_class, with_own_supports
+from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete, pymc_class, with_own_supports
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
@@ -62,27 +66,67 @@ class Translated:
     @cached_property
     def call(self) -> tuple[Any, dict[str, Tensor]]:
         """The PyMC class and its keyword arguments."""
-        return self._call(self.variable.distribution)
+        distribution = self.variable.distribution
+        family, arguments = self._call(distribution.inner[0] if self.is_ordered else distribution)
+        is_plain = not distribution.inner or isinstance(distribution, Truncated)
+        return family if is_plain else Declared(family, self), arguments
 
-    def _call(self, distribution: Distribution) -> tuple[Any, dict[str, Tensor]]:
+    @property
+    def is_ordered(self) -> bool:
+        """To PyMC, such a variable is independent values with a transform that keeps them in order."""
+        return isinstance(self.variable.distribution, Ordered)
+
+    @property
+    def cell_dims(self) -> Dims:
+        """The dims along which PyMC takes its cells to be independent."""
+        return self.value_dims if self.is_ordered else self.dims
+
+    def _call(self, distribution: Distribution) -> tuple[Any, dict[str, Any]]:
         arguments = {name: self._parameter(distribution, name) for name in distribution.arguments}
+        if distribution.inner:
+            return self._wrapper_call(distribution, arguments)
         if "weights" in arguments:
             weights = arguments.pop("weights")
             arguments["p"] = weights / pt.abs(weights).sum(-1, keepdims=True)
         if pymc_class(distribution) is pm.NegativeBinomial and arguments.keys() == {"mu", "alpha"}:
             # PyMC takes the Poisson limit from 1e10, but its mean comes back from a `p` that rounds to 1.
             arguments["alpha"] = pt.minimum(arguments["alpha"], pt.maximum(2e10, 1e8 * arguments["mu"]))
-        if distribution.inner and is_discrete(self.variable):
-            arguments = {name: (pt.ceil if name == "lower" else pt.floor)(x) for name, x in arguments.items()}
-        for family, inner in map(self._call, distribution.inner):
-            arguments["dist"] = family.dist(**inner)
         return pymc_class(distribution), arguments
+
+    def _wrapper_call(self, wrapper: Distribution, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        family = pymc_class(wrapper)
+        if isinstance(wrapper, Ordered):
+            raise unsupported(self.variable)
+        if isinstance(wrapper, Mixture):
+            calls = [self._call(held) for held in wrapper.held]
+            if len(calls) == 1:  # PyMC would look for components along its last axis.
+                return calls[0]
+            weights = pt.broadcast_arrays(*(self._parameter(each, "w") for each in wrapper.inner))
+            return family, {"w": pt.stack(weights, -1), "comp_dists": [f.dist(**own) for f, own in calls]}
+        held, own = self._call(wrapper.inner[0])
+        if isinstance(wrapper, ZeroInflated):
+            if "logit_p" in own:
+                own["p"] = pt.sigmoid(own.pop("logit_p"))
+            return family, arguments | own
+        if isinstance(wrapper, Censored) and wrapper.has_flags:
+            return self._call(wrapper.bounded_at(self.variable.value))
+        if is_discrete(self.variable):
+            arguments = {name: (pt.ceil if name == "lower" else pt.floor)(x) for name, x in arguments.items()}
+        return family, arguments | {"dist": held.dist(**own)}
+
+    def at_bounds(self, recorded: Tensor) -> Tensor:
+        """A count that is flagged as beyond the one recorded is, to PyMC, at a bound one further."""
+        distribution = self.variable.distribution
+        if not (has_flags(distribution) and is_discrete(self.variable)):
+            return recorded
+        flags = {name: self._parameter(distribution, name) for name in distribution.arguments}
+        return recorded + flags.get("right", 0) - flags.get("left", 0)
 
     @cached_property
     def rv(self) -> Tensor:
-        family, arguments = self.call
         try:
-            return family.dist(**arguments, size=[*map(self.translate.length, self.dims)])
+            family, arguments = self.call
+            return family.dist(**arguments, size=[*map(self.translate.length, self.cell_dims)])
         except (NotImplementedError, TypeError) as error:
             raise unsupported(self.variable) from error
 
@@ -102,8 +146,27 @@ class Translated:
     @cached_property
     def transform(self) -> Any:
         """PyMC's map between the support and the real line, or None."""
-        family, arguments = self.call
-        if family is not pm.Truncated or is_discrete(self.variable):
+        variable = self.variable
+        if variable.support.mixed:
+            raise NotApplicable(f"PyMC cannot sample `{variable.name}`, which has point masses beside a density.")
+        if is_discrete(variable):
+            return None
+        if not self.is_ordered:
+            return self._cell_transform
+        return Chain([*filter(None, [self._cell_transform]), ordered])
+
+    @property
+    def _cell_transform(self) -> Any:
+        distribution, arguments = self.variable.distribution, self.call[1]
+        bounds_differ = self.is_ordered and any(
+            distribution.dim in bound.dims for side in bounding_arguments(distribution) for bound in side
+        )
+        is_mixture = any(isinstance(layer, Mixture) for layer in distribution.layers)
+        if bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
+            # PyMC has no transform for unlike supports, so this one reaches them all.
+            ends = [end if np.isfinite(end) else None for end in self.variable.node.span]
+            return None if ends == [None, None] else Interval(*ends)
+        if "dist" not in arguments:
             return default_transform(self.rv)
         base = default_transform(arguments["dist"])
 
@@ -128,17 +191,33 @@ class Translated:
             event = Dim("event", distribution.dim.labels)
             dims = tuple(event if dim is distribution.dim else dim for dim in value.dims)
             return Labelled(value.tensor, dims).aligned((*self.dims, event))
-        tensor = value.aligned(self.dims)
+        tensor = value.aligned(self.cell_dims)
         rejected = _NO_BOUNDS.get(name, _NO_COUNT) if distribution.family.domains[name].is_whole else None
         if rejected is not None and not self.translate.range(expression).integer:
             tensor = pt.switch(pt.eq(tensor, pt.floor(tensor)), tensor, number(rejected))
         return tensor.astype("int64") if rejected == _NO_COUNT else tensor
 
 
+@dataclass(frozen=True)
+class Declared:
+    """A PyMC class for a wrapper. Called in a model, it adds what the class's own arguments cannot say."""
+
+    family: Any
+    translated: Translated
+
+    def dist(self, **arguments: Any) -> Tensor:
+        return self.family.dist(**arguments)
+
+    def __call__(self, name: str, observed: Array | None = None, **arguments: Any) -> Tensor:
+        if observed is None:
+            return self.family(name, **arguments, default_transform=self.translated.transform)
+        return self.family(name, **arguments, observed=self.translated.at_bounds(observed))
+
+
 def unsupported(variable: Random) -> NotApplicable:
-    return NotApplicable(
-        f"PyMC cannot truncate the {variable.family_name} distribution of `{variable.name}`."
-    )
+    layers = dict.fromkeys(layer.family.name for layer in variable.distribution.layers)
+    kind = " ".join(name for name in reversed(layers) if name != "Component")
+    return NotApplicable(f"PyMC has no {kind} distribution, which `{variable.name}` needs.")
 
 
 def log_densities(variable: Random, translate: Translator) -> Labelled:
@@ -195,11 +274,17 @@ def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, 
 
 
 def _logp(translated: Translated, value: Tensor) -> Tensor:
+    value = translated.at_bounds(value)
     try:
         density = pm.logp(translated.rv, value, warn_rvs=False)
     except (NotImplementedError, TypeError) as error:
         raise unsupported(translated.variable) from error
-    return _checked_by_cell(density, [*translated.rv.owner.inputs, value])
+    density = _checked_by_cell(density, [*translated.rv.owner.inputs, value])
+    if not isinstance(distribution := translated.variable.distribution, Ordered):
+        return density
+    # The normaliser is a constant, so taking ours cannot move the posterior.
+    log_chance = translated.translate(distribution.log_chance).aligned(translated.dims)
+    return pt.switch((value[..., 1:] >= value[..., :-1]).all(-1), density.sum(-1) - log_chance, IMPOSSIBLE)
 
 
 def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:

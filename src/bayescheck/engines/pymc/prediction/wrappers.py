@@ -1,0 +1,59 @@
+"""Draw a wrapper from draws of what it holds, so that a truncated part never runs PyMC's own scan."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.distributions import Distribution, Truncated
+from bayescheck.distributions.censored import Censored
+from bayescheck.distributions.mixture import Mixture
+from bayescheck.distributions.ordered import Ordered
+from bayescheck.distributions.zeros import Hurdle, ZeroInflated
+from bayescheck.engines.pymc.translation.compiling import evaluate
+from bayescheck.engines.pymc.translation.distributions import Translated
+from bayescheck.engines.pymc.translation.supports import is_discrete
+from bayescheck.errors import NotApplicable
+from bayescheck.graph import Array, Constant, Expression
+
+MOST_ROUNDS = 2_000
+
+
+def draw_from_parts(
+    translated: Translated, draw: Callable[[Translated], Array], rng: np.random.Generator
+) -> Array | None:
+    """A value in every cell, (*dims, batch); None for a distribution that PyMC draws whole."""
+    variable, translate = translated.variable, translated.translate
+
+    def part(held: Distribution) -> Array:
+        return draw(replace(translated, variable=replace(variable, distribution=held)))
+
+    def values(*expressions: Expression) -> list[Array]:
+        return evaluate([translate(x).aligned((*variable.dims, *translated.extra)) for x in expressions])
+
+    match distribution := variable.distribution:
+        case Censored():
+            return np.clip(part(distribution.inner[0]), *values(*distribution.limits))
+        case ZeroInflated():
+            (held,), (psi,) = distribution.inner, values(distribution.arguments["psi"])
+            is_cut = isinstance(distribution, Hurdle) and is_discrete(variable)
+            draws = part(Truncated.of(held, lower=Constant(1)) if is_cut else held)
+            return np.where((psi >= 0) & (psi <= 1), draws * (rng.random(draws.shape) < psi), np.nan)
+        case Mixture():
+            parts, weights = [*map(part, distribution.held)], values(*distribution.weights)
+            lengths = (len(dim) if dim in variable.plate else 1 for dim in variable.dims)
+            share, draws = rng.random((*lengths, parts[0].shape[-1])), parts[0]
+            for weight, own in zip(weights, parts, strict=True):
+                draws, share = np.where(share >= 0, own, draws), share - weight
+            is_valid = np.isclose(sum(weights), 1) & (np.min(np.broadcast_arrays(*weights), axis=0) >= 0)
+            return np.where(is_valid, draws, np.nan)
+        case Ordered() if distribution.is_exchangeable:
+            return np.sort(part(distribution.inner[0]), axis=-2)
+        case Ordered():
+            draws = part(distribution.inner[0])
+            for _ in range(MOST_ROUNDS):
+                if not (falls := (np.diff(draws, axis=-2) < 0).any(axis=-2, keepdims=True)).any():
+                    return draws
+                draws = np.where(falls, part(distribution.inner[0]), draws)
+            raise NotApplicable(f"PyMC cannot draw `{variable.name}`, whose components are so seldom in order.")
+    return None
