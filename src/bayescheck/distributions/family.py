@@ -180,9 +180,12 @@ def declare(name: str, *, in_language: bool = True, **facts: Any) -> Family:
 
     _LOG_MASSES[name] = declare_op(log_mass, Smoothness.SMOOTH, name=f"log mass under {name}")
     for side, words in (("log_cdf", "up to"), ("log_sf", "above")):
-        _LOG_TAILS[name, side] = declare_op(
-            family.formula(side), Smoothness.SMOOTH, name=f"log mass {words} a value under {name}"
-        )
+
+        def log_tail(*operands: Array, side: str = side) -> Array:
+            return family.formula(side)(*operands)
+
+        title = f"log mass {words} a value under {name}"
+        _LOG_TAILS[name, side] = declare_op(log_tail, Smoothness.SMOOTH, name=title)
     return family
 
 

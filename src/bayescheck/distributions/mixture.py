@@ -29,6 +29,10 @@ MIXTURE = declare_wrapper("Mixture", domains={"sum(w)": ONE}, positional=1, form
 class Component(Wrapper):
     """One of a mixture's distributions, with its weight. Its density is theirs multiplied."""
 
+    @cached_property
+    def support(self) -> Support:
+        return self.inner[0].support
+
     def logp(self, x: Expression) -> Expression:
         """Unlike that of any other distribution, it holds for values outside the support too."""
         (held,), log_weight = self.inner, np.log(self.arguments["w"])
