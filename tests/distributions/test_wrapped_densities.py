@@ -56,7 +56,9 @@ CASES = {
     "Censored(Normal(1, 2), lower=0, upper=3)": censored(stats.norm(1, 2), 0, 3),
     "Censored(Gamma(2, 3), upper=1)": censored(GAMMA, upper=1),
     "Censored(Poisson(3), 1, 5)": censored(POISSON, 1, 5),
-    "Censored(TruncatedNormal(1, 2, lower=0), upper=3)": censored(stats.truncnorm(-0.5, np.inf, 1, 2), upper=3),
+    "Censored(TruncatedNormal(1, 2, lower=0), upper=3)": censored(
+        stats.truncnorm(-0.5, np.inf, 1, 2), upper=3
+    ),
     "Censored(Mixture([0.3, 0.7], [Exponential(1), Uniform(1, 5)]), upper=4)": _censored_mixture,
     "Censored(ZeroInflatedPoisson(0.6, 3), upper=4)": lambda x: np.where(
         x == 4, 0.6 * POISSON.sf(3), inflated(0.6, POISSON)(x) * (x < 4)
@@ -99,7 +101,9 @@ def test_densities(text):
 @pytest.mark.parametrize("text", sorted(CASES.keys() - NOT_IN_PYMC))
 def test_pymc_has_the_same_densities(text):
     expected = CASES[text](VALUES)
-    model = prepare(model_of(f"m ~ Normal(0, 1)\ny[i] ~ {text}\nz ~ Normal(m, 1)", z=0, y__i=VALUES[expected > 0]))
+    model = prepare(
+        model_of(f"m ~ Normal(0, 1)\ny[i] ~ {text}\nz ~ Normal(m, 1)", z=0, y__i=VALUES[expected > 0])
+    )
     found = log_density(model, {"m": np.zeros(1)})["y"]
     assert_allclose(found, np.log(expected[expected > 0]).sum(), rtol=1e-7)
 
@@ -111,11 +115,13 @@ def test_pymc_has_the_same_densities(text):
 )
 def test_draws_follow_the_density(text, engine):
     (model, x), count, rng = unknown(f"x ~ {text}"), 20_000, np.random.default_rng(1)
-    draws = draw_variable(x, {}, rng, count) if engine == "numpy" else predict(model, [x], {}, count, rng)["x"]
+    draws = (
+        draw_variable(x, {}, rng, count) if engine == "numpy" else predict(model, [x], {}, count, rng)["x"]
+    )
     if x.discrete:
         expected = CASES[text](np.arange(3)).sum()
     else:
-        atoms = [0] if x.support.mixed and "lower=0, upper" in text or "Hurdle" in text else []
+        atoms = [0] if (x.support.mixed and "lower=0, upper" in text) or "Hurdle" in text else []
         atoms += [1] * text.endswith("upper=1)")
         expected = integrate.quad(CASES[text], -1, 2, points=[0, 1])[0] + CASES[text](np.array(atoms)).sum()
     assert abs(np.mean(draws <= 2) - expected) < 5 * math.sqrt(0.25 / count)
@@ -133,7 +139,9 @@ def test_draws_follow_the_density(text, engine):
 def test_a_flagged_value_is_strictly_beyond_even_in_a_far_tail(text, law):
     model = prepare(
         model_of(
-            f"y[i] ~ Censored({text}, left=side < 0, right=side > 0)", y__i=[1, 2, 3, 0], side__i=[-1, 0, 1, 1]
+            f"y[i] ~ Censored({text}, left=side < 0, right=side > 0)",
+            y__i=[1, 2, 3, 0],
+            side__i=[-1, 0, 1, 1],
         )
     )
     is_count = hasattr(law, "pmf")
@@ -158,7 +166,8 @@ def test_a_flagged_value_is_strictly_beyond_even_in_a_far_tail(text, law):
 def test_ordered_is_the_independent_prior_renormalised(text, laws):
     (first, second), (model, x) = laws, unknown(f"x[k] ~ Ordered({text})", dims={"k": ["a", "b"]})
     chance, moment = (
-        integrate.quad(lambda v, n=n: v**n * first.cdf(v) * second.pdf(v), *second.support())[0] for n in (0, 1)
+        integrate.quad(lambda v, n=n: v**n * first.cdf(v) * second.pdf(v), *second.support())[0]
+        for n in (0, 1)
     )
     expected = [first.pdf(0.3) * second.pdf(0.6) / chance, 0]
     assert_allclose(density_at(x, np.array([[0.3, 0.6], [0.6, 0.3]])), expected, rtol=1e-6)

@@ -9,7 +9,7 @@ from bayescheck.model import Model, Random
 
 
 def refuse_point_masses(model: Model) -> None:
-    """No sampler or grid can land on a point mass, so such a value may be observed or predicted, not inferred."""
+    """No sampler or grid lands on a point mass, so such a value may be observed or predicted only."""
     informed = model.restricted | model.ancestors(p for v in model.observed if v.has_data for p in v.parents)
     for variable in model.random.values():
         name, distribution = variable.name, variable.distribution
@@ -19,9 +19,7 @@ def refuse_point_masses(model: Model) -> None:
             hint = f"Give data called `{name}`; to predict a true value, leave out Censored."
             raise BadInput(problem, variable.place, hint)
         if variable.support.mixed and is_open and name in informed:
-            problem = (
-                f"`{name}` has point masses beside a density, so it cannot be inferred from what it bears on."
-            )
+            problem = f"`{name}` has point masses beside a density, so it cannot be an unknown."
             hint = (
                 "Build it from a continuous unknown, as in `x = min(true_x, 10)` "
                 "or `x = size if present else 0`."
@@ -32,12 +30,10 @@ def refuse_point_masses(model: Model) -> None:
 
 
 def _refuse_unknown_bounds(variable: Random, distribution: Censored, model: Model) -> None:
-    """Whether an observation is a point mass cannot turn on an unknown: a mass and a density do not compare."""
+    """A mass and a density do not compare, so no unknown may decide which an observation is."""
     for parent in map(model.random.__getitem__, variables_in(*distribution.arguments.values())):
         if not distribution.has_flags and (parent.observed is None or parent.missing_count):
-            problem = (
-                f"a bound at which `{variable.name}` is censored depends on the unknown `{parent.name}`."
-            )
+            problem = f"a bound of the censored `{variable.name}` depends on the unknown `{parent.name}`."
             raise BadInput(problem, variable.place, "The bounds of an observation must be known.")
 
 

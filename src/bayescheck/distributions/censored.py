@@ -90,7 +90,7 @@ class Censored(Wrapper):
         return self.inner[0] if self.has_flags else self
 
     def bounded_at(self, recorded: Expression) -> "Censored":
-        """With bounds for flags: each flagged cell is followed as far as `recorded`, and the rest to the end."""
+        """With bounds for flags: a flagged cell is followed as far as `recorded`, the rest to the end."""
         step, bounds = int(self.support.discrete), {}
         for bound, flag, sign in (("lower", "left", -1), ("upper", "right", 1)):
             if flag in self.arguments:

@@ -187,7 +187,7 @@ def total(vector: Expression, dim: Dim) -> Expression:
 
 
 def cell_of(vector: Operand, dim: Dim, position: int) -> Expression:
-    """One cell along `dim`. Lists are taken apart, so that the range of the result is that of its own item."""
+    """One cell along `dim`. Lists are taken apart, so that the result has the range of its own item."""
     vector = as_expression(vector)
     if dim not in vector.dims:
         return vector

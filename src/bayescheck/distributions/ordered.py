@@ -87,7 +87,7 @@ class Ordered(Wrapper):
 
 
 class _Order:
-    """The chance that the first j components are in order and below x, by the trapezoid rule over bins of x."""
+    """The chance that the first j components are in order and below x, by the trapezoid rule in x."""
 
     @np.errstate(all="ignore")
     def __init__(self, family: Family, operands: Array) -> None:

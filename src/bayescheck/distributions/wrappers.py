@@ -143,9 +143,7 @@ class Truncated(Wrapper):
             draws[cells[is_inside]] = proposed[is_inside]
             if not (pending := pending[np.isnan(draws[pending])]).size:
                 return draws.reshape(shape)
-        raise NotApplicable(
-            f"a {self.inner[0].family.name} is truncated to so far a tail that it cannot be drawn."
-        )
+        raise NotApplicable(f"a {self.inner[0].family.name} is truncated too far out to be drawn.")
 
 
 def is_truncated_family(distribution: Distribution) -> bool:

@@ -1,4 +1,4 @@
-"""Distributions with a chance of zero that is their own. As in PyMC, `psi` is the chance of the other part."""
+"""Distributions with their own chance of zero. As in PyMC, `psi` is the chance of the other part."""
 
 from collections.abc import Callable
 from functools import cached_property

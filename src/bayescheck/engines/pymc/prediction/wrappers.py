@@ -55,5 +55,5 @@ def draw_from_parts(
                 if not (falls := (np.diff(draws, axis=-2) < 0).any(axis=-2, keepdims=True)).any():
                     return draws
                 draws = np.where(falls, part(distribution.inner[0]), draws)
-            raise NotApplicable(f"PyMC cannot draw `{variable.name}`, whose components are so seldom in order.")
+            raise NotApplicable(f"PyMC cannot draw `{variable.name}`, which is so seldom in order.")
     return None

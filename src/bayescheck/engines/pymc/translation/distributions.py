@@ -23,7 +23,12 @@ from bayescheck.engines.pymc.internals import (
     toposort,
 )
 from bayescheck.engines.pymc.translation.compiling import evaluate
-from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete, pymc_class, with_own_supports
+from bayescheck.engines.pymc.translation.supports import (
+    bounding_arguments,
+    is_discrete,
+    pymc_class,
+    with_own_supports,
+)
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
@@ -148,7 +153,7 @@ class Translated:
         """PyMC's map between the support and the real line, or None."""
         variable = self.variable
         if variable.support.mixed:
-            raise NotApplicable(f"PyMC cannot sample `{variable.name}`, which has point masses beside a density.")
+            raise NotApplicable(f"PyMC cannot sample `{variable.name}`, which has point masses.")
         if is_discrete(variable):
             return None
         if not self.is_ordered:

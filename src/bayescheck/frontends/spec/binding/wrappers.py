@@ -110,7 +110,7 @@ class WrapperCall:
             hint = "Choose among so many with a Categorical unknown."
             raise self._refuse(f"mixes {len(over):,} components; the limit is {MOST_COMPONENTS}.", hint)
         w = self.bind_number(self.name, given["w"], self.binder.inside(over))
-        # A list lies along the components, unless a component is a vector and has its own use for the last dim.
+        # A list lies along the components, unless they are vectors, which take the last dim.
         is_vector = any(getattr(FAMILIES.get(x.id), "event_rank", 0) for x in _names(node))
         along = self.binder.inside(over).along
         within = replace(self.binder, along=(over, *self.binder.along) if is_vector else along)
@@ -151,7 +151,7 @@ class WrapperCall:
         return next((d for d in named if d not in self.binder.along and len(d) == len(unnamed)), unnamed)
 
     def _refuse_unlike(self, held: list[Distribution]) -> None:
-        """Densities can be added only if they are of the same kind: masses, or densities on the same space."""
+        """Only like can be added to like: masses, or densities on the same space."""
         first = held[0]
         for each in held:
             if not each.is_proper:
@@ -161,7 +161,7 @@ class WrapperCall:
             if each.support.mixed and not isinstance(each, Hurdle):
                 raise self._refuse(f"mixes a {each.family.name}.", "Write `Censored(Mixture(...), ...)`.")
             if type(each.support) is not type(first.support) or each.dim is not first.dim:
-                hint = "All must be counts, or all continuous. For exact zeros, use HurdleGamma or HurdleLogNormal."
+                hint = "All must be counts, or all continuous. For exact zeros, see HurdleGamma."
                 raise self._refuse(f"mixes {first.family.name} with {each.family.name}.", hint)
             if each.dim is not None and any(map(_differ, each.bounds, first.bounds)):
                 raise self._refuse("mixes vectors whose bounds differ.", "Give them all the same.")
