@@ -40,6 +40,10 @@ class NotApplicable(BayescheckError):
     """An engine cannot solve this model; the message names the variable and the reason."""
 
 
+class Slower(NotApplicable):
+    """An engine might solve this model, but gives way to a quicker one."""
+
+
 class UnreliableWarning(UserWarning):
     """An engine returned a result that it does not vouch for."""
 

@@ -14,6 +14,7 @@ from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 _NEGLIGIBLE = 1e-15
 """The weight that may be left out of a cell's distribution function, in all."""
 _MOST_STEPS = 150
+_MOST_CLIMBS = 60
 
 
 class MixtureMarginal(Marginal):
@@ -163,23 +164,32 @@ class MixtureMarginal(Marginal):
         return np.where(is_unbounded.any(axis=1), at_end, best)
 
     def _climb(self, x: Array) -> Array:
-        """The highest point near the highest of the sorted points `x`, by golden section."""
-        heights = self.density(x)
+        """The highest point near the highest of the sorted points `x`, by parabolas and golden section."""
+        heights, is_discrete = self.density(x), self.frozen.support.discrete
         best = np.take_along_axis(x, heights.argmax(axis=1, keepdims=True), 1)
-        top = heights.max(axis=1, keepdims=True)
-        low = np.max(np.where(x < best, x, x[:, :1]), axis=1, keepdims=True)
-        high = np.min(np.where(x > best, x, x[:, -1:]), axis=1, keepdims=True)
-        for _ in range(32):
-            is_right = high - best > best - low
-            step = 0.382 * np.where(is_right, high - best, low - best)
-            trial = best + (np.round(step) if self.frozen.support.discrete else step)
-            height = self.density(trial)
-            is_higher = height > top
-            beaten = np.where(is_higher, best, trial)
-            low = np.where(is_right == is_higher, beaten, low)
-            high = np.where(is_right == is_higher, high, beaten)
-            best, top = np.where(is_higher, trial, best), np.where(is_higher, height, top)
-        return best[:, 0]
+        below, above = np.sum(x < best, axis=1) - 1, np.sum(x <= best, axis=1)
+        places = np.stack([below, below + 1, above], axis=1).clip(0, x.shape[1] - 1)
+        # Each holds a place and its height.
+        low, top, high = np.take_along_axis(np.stack([x, heights]), places[None], 2).transpose(2, 0, 1)
+        scale, is_done = np.fmin(self._moments[1], 100 * (high[0] - low[0])), np.zeros(len(x), bool)
+        for turn in range(_MOST_CLIMBS):
+            (left, left_fall), (right, right_fall) = top - low, (high - top) * [[1], [-1]]
+            pulls = right * left_fall, left * right_fall
+            vertex = (right * pulls[0] - left * pulls[1]) / (2 * sum(pulls))
+            is_level = np.abs(vertex) <= 1e-7 * scale
+            is_done |= (is_level & (left * right <= 1e-6 * scale**2)) | (left + right <= 1e-7 * scale)
+            if is_done.all():
+                break
+            step = 0.382 * np.where(right > left, right, -left)
+            if turn % 4 < 3 and not is_discrete:
+                step = np.where(is_level | ~np.isfinite(vertex), step, vertex)
+            place = top[0] + (np.round(step) if is_discrete else step)
+            trial = np.stack([place, self.density(place[:, None])[:, 0]])
+            is_higher = trial[1] > top[1]
+            beaten, moves_low = np.where(is_higher, top, trial), (step > 0) == is_higher
+            low, high = np.where(moves_low, beaten, low), np.where(moves_low, high, beaten)
+            top = np.where(is_higher, trial, top)
+        return top[0]
 
     def shortest(self, mass: float) -> Array:
         table = self.table()

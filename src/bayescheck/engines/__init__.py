@@ -6,7 +6,7 @@ from importlib import import_module
 
 from threadpoolctl import ThreadpoolController
 
-from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
+from bayescheck.errors import BadInput, NotApplicable, Slower, did_you_mean, listing
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
 from bayescheck.results.completion import complete
@@ -26,7 +26,10 @@ def check_engine(engine: str) -> None:
 
 
 def solve(model: Model, engine: str, settings: Settings, prepared: Model | None = None) -> Fit:
-    """Solve with one engine, or with `auto`: the first of exact, grid and metropolis that is reliable."""
+    """Solve with one engine, or with `auto`: the first of exact, grid and metropolis that is reliable.
+
+    Grid goes last where it expects to be slower.
+    """
     check_engine(engine)
     for setting, owner in _OWN_SETTINGS.items():
         if getattr(settings, setting) is not None:
@@ -57,18 +60,23 @@ def _with_what_the_model_says(posterior: Posterior, model: Model) -> Posterior:
 
 
 def _first_reliable(model: Model, settings: Settings, prepared: Model) -> Fit:
-    passed_over = {}
-    for engine in _AUTOMATIC[:-1]:
+    """If none is reliable, the result is that of the last one that gave any."""
+    turns, fits, passed_over = [(engine, True) for engine in _AUTOMATIC], [], {}
+    for engine, gives_way in turns:
         try:
-            fit = solve(model, engine, settings, prepared)
+            fits.append(solve(model, engine, replace(settings, gives_way=gives_way), prepared))
         except NotApplicable as reason:
+            if engine == turns[-1][0] and not fits:
+                raise
+            if isinstance(reason, Slower):
+                turns.append((engine, False))
             passed_over[f"not_{engine}"] = str(reason)
             continue
-        if fit.posterior.reliable:
+        if fits[-1].posterior.reliable:
             break
-        passed_over[f"not_{engine}"] = " ".join(fit.posterior.problems)
-    else:
-        fit = solve(model, _AUTOMATIC[-1], settings, prepared)
-    return replace(
-        fit, posterior=replace(fit.posterior, diagnostics={**fit.posterior.diagnostics, **passed_over})
+        passed_over[f"not_{engine}"] = " ".join(fits[-1].posterior.problems)
+    posterior = fits[-1].posterior
+    passed_over.pop(f"not_{posterior.engine}", None)
+    return Fit(
+        model, prepared, replace(posterior, diagnostics={**posterior.diagnostics, **passed_over}), settings
     )

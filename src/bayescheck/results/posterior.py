@@ -38,6 +38,8 @@ class Settings:
     jump: float | None = None
     start: float | None = None
     """For the Metropolis engine: the step size and first point of a plain random walk."""
+    gives_way: bool = False
+    """For the grid engine under `auto`: decline where Metropolis would plainly be quicker."""
     progress: Progress = field(default=no_progress, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from bayescheck.engines.grid.classroom import solve_on_points
 from bayescheck.engines.grid.layout import direct_layout, layouts, unknowns_or_priors
 from bayescheck.engines.grid.parts.solving import independent_parts, posterior_of_parts
-from bayescheck.engines.grid.solution import posterior_in_turn
+from bayescheck.engines.grid.solution import foremost, posterior_in_turn
 from bayescheck.errors import NotApplicable
 from bayescheck.model import Model
 from bayescheck.results.posterior import Posterior, Settings
@@ -34,7 +34,7 @@ def _solve_finely(model: Model, settings: Settings) -> Posterior:
                 return posterior
         except NotApplicable as reason:
             reasons.append(reason)
-    raise reasons[0]
+    raise foremost(reasons)
 
 
 def _whole(model: Model, settings: Settings) -> Posterior | None:

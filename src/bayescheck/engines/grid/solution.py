@@ -1,6 +1,5 @@
 """Integrate in one layout, and gather the results into a Posterior."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +16,8 @@ from bayescheck.engines.grid.marginals.regions import modes_of
 from bayescheck.engines.grid.quadrature.drawing import draw
 from bayescheck.engines.grid.quadrature.evidence import log_evidence
 from bayescheck.engines.grid.quadrature.orders import MOST_WORK, Quadrature, integrate
-from bayescheck.errors import NotApplicable, quoted
+from bayescheck.engines.grid.racing import give_way_if_slower
+from bayescheck.errors import NotApplicable, Slower, quoted
 from bayescheck.graph import Array, Expression, flattened, variables_in, widest
 from bayescheck.model import Derived, Random
 from bayescheck.numeric.batches import batches
@@ -35,10 +35,18 @@ _PATIENCE_WITH_A_WAY_OUT = 0.3
 
 def posterior_in_turn(layouts: list[Layout], settings: Settings) -> Posterior:
     """Try the layouts in turn, and give the posterior from the first that succeeds."""
-    for layout in layouts[:-1]:
-        with suppress(NotApplicable):
-            return _posterior_of(layout, settings, _PATIENCE_WITH_A_WAY_OUT)
-    return _posterior_of(layouts[-1], settings, 1)
+    reasons = []
+    for layout in layouts:
+        try:
+            return _posterior_of(layout, settings, 1 if layout is layouts[-1] else _PATIENCE_WITH_A_WAY_OUT)
+        except NotApplicable as reason:
+            reasons.append(reason)
+    raise foremost(reasons[::-1])
+
+
+def foremost(reasons: list[NotApplicable]) -> NotApplicable:
+    """The first reason to decline, unless one leaves a way open."""
+    return max(reasons, key=lambda reason: isinstance(reason, Slower))
 
 
 def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Posterior:
@@ -49,7 +57,12 @@ def _posterior_of(layout: Layout, settings: Settings, patience: float) -> Poster
         raise NotApplicable(
             f"integrating {names} out at every point would take too long with this many rows."
         )
-    quadrature = integrate(integrand, patience)
+
+    def foresee(points: float) -> None:
+        work = points * integrand.work_of_a_point + count * integrand.block_work
+        give_way_if_slower(model, settings, work, layout.names)
+
+    quadrature = integrate(integrand, patience, foresee)
     quadrature.allow_draws(count)
     evidence, evidence_error, notes = None, None, []
     if model.is_proper:

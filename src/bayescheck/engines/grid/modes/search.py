@@ -28,6 +28,9 @@ class ModeSearch:
         self.may_be_improper = not all(variable.is_proper for variable in integrand.layout.continuous)
         # Many states share out the search. A long table halves it at most, lest a mirror image be missed.
         size, points = integrand.size, _WORK_OF_SEARCH / integrand.work_of_a_point
+        # A regression is slow to set up, however few its rows, and every round of a climb or a line does so.
+        has_regression = size > 1 and any(block.gaussian for block in integrand.layout.blocks)
+        points /= 8 if has_regression else 1
         probes = max(32, int(np.clip(points / 8, _PROBES / 8, _PROBES)) // integrand.state_count)
         starts = int(np.clip(points / 200 / size, _STARTS / 2, _STARTS))
         starts = int(np.clip(4 * starts // integrand.state_count, 4, starts))
@@ -37,9 +40,7 @@ class ModeSearch:
         self.noise = rounding_noise(integrand.log_density, self.modes)
         self.surrogate: Surrogate | None = None
         is_costly = USUAL_POINTS[size] * (integrand.work_of_a_point - WORK_OF_A_POINT) > _COSTLY
-        # Each round of the quadrature would fit a regression, which is slow however few its rows.
-        is_costly |= size > 1 and any(block.gaussian for block in integrand.layout.blocks)
-        if is_costly and not self.seeks_breakpoints(0):
+        if (is_costly or has_regression) and not self.seeks_breakpoints(0):
             self.surrogate = fit_surrogate(integrand.log_density, self.modes, self.noise)
         if self.surrogate is not None:
             self.branches = None

@@ -1,5 +1,6 @@
 """Integrate once with each axis outermost, and vouch for the result only if all the orders agree."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,7 @@ _WORK = {1: 2e9, 2: 3e9, 3: 1.2e10}
 MOST_WORK = 4e10
 """A sampler would pay for each row as well, so a long table is allowed up to this."""
 _POINTS_OF_A_SEARCH = 1_500
+_COST_OF_KINKS = 3
 _POINTS_OF_A_DRAW = 500
 # By the Dvoretzky-Kiefer-Wolfowitz inequality, right draws exceed this once in 1e10 runs.
 _LARGEST_GAP = 3.45
@@ -92,17 +94,30 @@ class Quadrature:
                 raise NotApplicable(f"two orders of integration disagree about `{curve.axis.key}`.")
 
 
-def integrate(integrand: Integrand, patience: float = 1) -> Quadrature:
-    """`patience` is the share of the usual work that may be spent before giving up."""
+def integrate(
+    integrand: Integrand, patience: float = 1, foresee: Callable[[float], None] = lambda points: None
+) -> Quadrature:
+    """`patience` is the share of the usual work that may be spent before giving up.
+
+    `foresee` is told how many points each stage is likely to take, and may call it off.
+    """
     names, size, work = integrand.layout.names, integrand.size, integrand.work_of_a_point
     integrand.work_left = float(np.clip(3 * USUAL_POINTS[size] * work, _WORK[size], MOST_WORK))
     too_long = NotApplicable(f"a grid over {names} would take too long with this many observations.")
     if _POINTS_OF_A_SEARCH * size * work > MOST_WORK:
         raise too_long
+    # A sampler is at its worst with several states or modes, and cannot tell that a posterior is improper.
+    is_plain = integrand.state_count == 1 and all(v.is_proper for v in integrand.layout.continuous)
+    if is_plain:
+        foresee(_POINTS_OF_A_SEARCH * size)
     with integrand.allowance(MOST_WORK):
         search = ModeSearch(integrand)
     if search.surrogate is None and USUAL_POINTS[size] * work > integrand.work_left:
         raise too_long
+    if is_plain and search.surrogate is None and search.modes.log_mass.size == 1:
+        foresee(
+            USUAL_POINTS[size] * (_COST_OF_KINKS if search.branches and search.branches.breakpoints else 1)
+        )
     integrand.work_left *= patience
     if size == 1 and not search.modes.is_complete:
         raise NotApplicable(f"the density of {names} has too many hills to follow.")
