@@ -13,7 +13,7 @@ import numpy as np
 from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.columns import side_by_side
 from bayescheck.conjugacy.conditional import BlockPosterior
-from bayescheck.conjugacy.gaussian import Gaussian, Solution
+from bayescheck.conjugacy.gaussian import Gaussian, Rows, Solution
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate, weight_of
 from bayescheck.distributions import Distribution
@@ -54,9 +54,8 @@ def _at_its_mean(statement: Random, unknowns: Cells) -> Term:
     x = Constant(0) if statement.name in unknowns.slices else statement.value
     centre, sigma = statement.family.normal_after(x), statement.distribution.parameters["sigma"]
     standard = Distribution(statement.family, {"mu": as_expression(centre), "sigma": Constant(1)})
-    return Term(
-        statement.name, log_density(standard, x) - np.log(sigma), statement.plate, weight_of(statement)
-    )
+    height = log_density(standard, x) - np.log(sigma)
+    return Term(statement.name, height, statement.plate, weight_of(statement))
 
 
 class Group:
@@ -141,7 +140,7 @@ class ConjugateBlock:
             x = rng.uniform(lower, upper if math.isfinite(upper) else lower + 3, shape)
             values[name] = np.round(x) if variable.discrete else x
         with np.errstate(all="ignore"):
-            *_, solution = self._posterior(values, _PROBES if values else 1)
+            *_, solution = self._posterior(values, self.gaussian.plain_rows if self.gaussian else None)
         # With finite unknowns held, the states tried here may be impossible ones.
         is_sure = not any(self.group.model.random[name].discrete for name in self.held)
         if is_sure and self.gaussian and solution and solution.is_loose.any(axis=0).all():
@@ -154,23 +153,26 @@ class ConjugateBlock:
         return [v for v in self.statements if v.name not in own and v.is_proper]
 
     @cached_property
-    def _densities(self) -> tuple[Program, int]:
-        simplify = Simplifier()
-        if self.gaussian is not None and self._is_compressed:
-            terms = [_at_its_mean(v, self.cells) for v in self._weighed]
-            outputs, rows = [summed(terms, simplify)], self.gaussian.compressed_rows
-        else:
-            outputs = [log_terms(statement, simplify) for statement in self._weighed]
-            if self.gaussian is None:
-                return Program(outputs), widest(outputs)
-            rows = self.gaussian.plain_rows
-        entries = math.prod(rows.stacks.shape) * (self.gaussian.sparsity.width + 1)
-        return Program(outputs), max(widest(outputs), entries)
+    def _rows(self) -> Rows | None:
+        if self.gaussian is None:
+            return None
+        return self.gaussian.compressed_rows if self._is_compressed else self.gaussian.plain_rows
 
-    @property
+    @cached_property
+    def _terms(self) -> list[Expression]:
+        simplify = Simplifier()
+        if self._is_compressed:
+            return [summed((_at_its_mean(v, self.cells) for v in self._weighed), simplify)]
+        return [log_terms(statement, simplify) for statement in self._weighed]
+
+    @cached_property
+    def _densities(self) -> Program:
+        return Program(self._terms)
+
+    @cached_property
     def width(self) -> int:
         """The size of the arrays for one state."""
-        return self._densities[1]
+        return max(widest(self._terms), self._rows.entries if self._rows else 1)
 
     @property
     def work(self) -> int:
@@ -194,15 +196,21 @@ class ConjugateBlock:
         return 1 + max(int(parts.max()) for parts in self.parts[1].values())
 
     @np.errstate(all="ignore")
-    def condition(self, values: Values) -> BlockPosterior:
-        held = {name: values[name] for name in self.held}
-        evidences, parameters, solutions = zip(*map(self._condition, batches(held, self.width)), strict=True)
+    def condition(self, values: Values, *, with_evidence: bool = True) -> BlockPosterior:
+        """The evidence is much of the work, and draws and marginals do not need it."""
+        pieces = batches({name: values[name] for name in self.held}, self.width)
+        evidences, parameters, solutions = zip(
+            *(self._condition(x, with_evidence) for x in pieces), strict=True
+        )
         evidence, posterior = np.concatenate(evidences, -1), side_by_side(parameters)
         solution = solutions[0] and Solution.joined(solutions)
         return BlockPosterior(self.update, self.gaussian, values, evidence, posterior, solution)
 
-    def _posterior(self, values: Values, batch: int) -> tuple[list[Array], list[Array], Solution | None]:
-        solution = self.gaussian.solve(self.gaussian.plain_rows, values, batch) if self.gaussian else None
+    def _posterior(
+        self, values: Values, rows: Rows | None
+    ) -> tuple[list[Array], list[Array], Solution | None]:
+        batch = max((array.shape[-1] for array in values.values()), default=1)
+        solution = self.gaussian.solve(rows, values, batch) if self.gaussian and rows else None
         if self.update is None:
             return [], [], solution
         prior = self.update.prior(values)
@@ -212,18 +220,24 @@ class ConjugateBlock:
         alpha, beta = self.update.posterior(prior, {**values, **self.gaussian.cells.split(solution.means)})
         return prior, [alpha - self.gaussian.cells_per_scale(solution) / 2, beta], solution
 
-    def _condition(self, values: Values) -> tuple[Array, list[Array], Solution | None]:
+    def _condition(self, values: Values, with_evidence: bool) -> tuple[Array, list[Array], Solution | None]:
         batch = max((array.shape[-1] for array in values.values()), default=1)
-        if self.gaussian is not None and self._is_compressed:
-            fitted = self.gaussian.solve(self.gaussian.compressed_rows, values, batch)
-            precisions = fitted.chain.by_cell(fitted.chain.precisions)
-            misfit = fitted.squares + np.log(precisions).sum(axis=0) - len(precisions) * math.log(2 * math.pi)
-            total = self._densities[0](values)[0] - misfit / 2
-            return np.where(total < np.inf, total, -np.inf)[None], [], fitted
-        prior, posterior, solution = self._posterior(values, batch)
+        prior, posterior, solution = self._posterior(values, self._rows)
+        posterior = [array + np.zeros(batch) for array in posterior]
+        if not with_evidence:
+            evidence = np.empty((0, batch))
+        elif solution is not None and self._is_compressed:
+            total = self._densities(values)[0] + solution.log_integral
+            evidence = np.where(total < np.inf, total, -np.inf)[None]
+        else:
+            evidence = self._evidence_by_part(values, prior, posterior, solution)
+        return evidence, posterior, solution
+
+    def _evidence_by_part(
+        self, values: Values, prior: list[Array], posterior: list[Array], solution: Solution | None
+    ) -> Array:
         point, by_cell = dict(values), []
         if self.update is not None:
-            posterior = [array + np.zeros(batch) for array in posterior]
             x = self.update.rule.inner_point(self.update.marginals(posterior))
             point |= self.update.cells.split(x)
             by_cell.append(self.update.log_density(prior, x) - self.update.log_density(posterior, x))
@@ -236,6 +250,6 @@ class ConjugateBlock:
             by_cell.append(np.where(precision > 0, -np.log(precision / (2 * math.pi)) / 2, np.nan))
         (of_cell, of_row), count = self.parts, self.part_count
         evidence = sum_by(of_cell[:, None], np.concatenate(by_cell), count)
-        for statement, terms in zip(self._weighed, self._densities[0](point), strict=True):
+        for statement, terms in zip(self._weighed, self._densities(point), strict=True):
             evidence = evidence + sum_by(of_row[statement][:, None], flattened(terms, statement.plate), count)
-        return impossible_as_minus_infinity(evidence), posterior, solution
+        return impossible_as_minus_infinity(evidence)

@@ -27,7 +27,7 @@ class BlockPosterior:
     gaussian: Gaussian | None
     values: Values
     part_evidence: Array
-    """The log marginal likelihood of each independent part of the block, (parts, batch)."""
+    """The log marginal likelihood of each independent part, (parts, batch). A grid may get only their sum."""
     parameters: list[Array]
     """The posterior's parameters in the rule's family, (cells, batch)."""
     solution: Solution | None

@@ -4,6 +4,7 @@ Each cell of a prior or a likelihood is a row: `value - mean` is affine in the u
 zero. Its sd may be a multiple of the square root of an unknown variance, which is then taken to be 1.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -96,6 +97,12 @@ class Solution:
         return self.chain.solve()
 
     @property
+    def log_integral(self) -> Array:
+        """The log of the integral over the unknowns of exp(-sum of squares / 2)."""
+        precisions = self.chain.by_cell(self.chain.precisions)
+        return (len(precisions) * math.log(2 * math.pi) - np.log(precisions).sum(axis=0) - self.squares) / 2
+
+    @property
     def loose_cell(self) -> int:
         return int(self.is_loose.any(axis=1).argmax())
 
@@ -106,6 +113,7 @@ class Rows:
 
     parts: Sequence[Callable[[Values], tuple[Array, Array]]]
     stacks: Stacks
+    entries: int
 
 
 class Gaussian:
@@ -136,12 +144,14 @@ class Gaussian:
         rows, width = sum(map(len, scopes)), self.sparsity.width
         if rows * (width + 1) > _MOST_ENTRIES or rows * (width + 1) * width > _MOST_STEPS:
             raise NotApplicable(
-                f"the regression on {quoted(self.cells.slices)} is too large: {rows:,} rows by {width:,} columns."
+                f"the regression on {quoted(self.cells.slices)} is too large: "
+                f"{rows:,} rows by {width:,} columns."
             )
         self.plain_rows = self._rows([partial(self._plain, v) for v in self.statements], self._groups)
 
     def _rows(self, parts: Sequence[Callable[[Values], tuple[Array, Array]]], groups: list[Any]) -> Rows:
-        return Rows(parts, Stacks(np.concatenate(groups), self.sparsity.group.max() + 1))
+        stacks = Stacks(np.concatenate(groups), self.sparsity.group.max() + 1)
+        return Rows(parts, stacks, math.prod(stacks.shape) * (self.sparsity.width + 1))
 
     @cached_property
     def compressed_rows(self) -> Rows:

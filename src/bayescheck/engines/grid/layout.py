@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
+from bayescheck.distributions.constraints import Interval, Simplex
 from bayescheck.engines.grid.branches import change_points
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import cell_count
@@ -55,12 +56,20 @@ def axis_count(variable: Random) -> int:
     return cell_count(variable.plate) * variable.support.free_coordinates
 
 
+def _fits_on_axes(variable: Random) -> bool:
+    return type(variable.support) in (Interval, Simplex)
+
+
 def direct_layout(model: Model, unknowns: Sequence[Random]) -> Layout:
     """The layout that integrates nothing out beforehand."""
     finite = tuple(variable for variable in unknowns if variable.discrete)
-    for variable in finite:
-        if not variable.is_finite:
+    for variable in unknowns:
+        if variable.discrete and not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
+        if not variable.discrete and not _fits_on_axes(variable):
+            raise NotApplicable(
+                f"the values that `{variable.text}` allows do not lie along the axes of a grid."
+            )
     # Many jumps cost least on an outer line, so those unknowns come first.
     first = change_points(model.observed)
     continuous = sorted((v for v in unknowns if not v.discrete), key=lambda v: v.name not in first)
@@ -141,7 +150,7 @@ def unknowns_or_priors(model: Model) -> list[Random]:
         return list(model.unknowns)
     names, room = {variable.name for variable in model.unknowns}, MOST_AXES
     for variable in model.predicted:
-        if variable.discrete or not variable.is_proper or axis_count(variable) > room:
+        if not _fits_on_axes(variable) or not variable.is_proper or axis_count(variable) > room:
             continue
         above = [model.random[name] for name in model.ancestors(variable.parents)]
         if all(parent.is_finite for parent in above):

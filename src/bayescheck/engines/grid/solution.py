@@ -111,7 +111,8 @@ def _values(
     values = integrand.natural(points, state)
     drawn: dict[str, Numbers] = dict(values)
     for block in integrand.layout.blocks:
-        parts = [block.condition(piece).draw_carefully(rng) for piece in batches(values, block.width)]
+        pieces = batches(values, block.width)
+        parts = [block.condition(piece, with_evidence=False).draw_carefully(rng) for piece in pieces]
         for name in block.names:
             drawn[name] = rearranged(lambda *x: np.concatenate(x, -1), *(part[name] for part in parts))
     if (memberships := integrand.layout.memberships) is not None:

@@ -68,7 +68,7 @@ class Mixer:
             points, state, weights = weighted_nodes(nest, order)
             points = nest.axis.to_model(list(points))
             values = integrand.natural(points, state)
-            conditionals = [block.condition(values) for block in integrand.layout.blocks]
+            conditionals = [block.condition(values, with_evidence=False) for block in integrand.layout.blocks]
             rules.append(_Nodes(values, weights, conditionals, self._miss(points, weights)))
         return rules
 
