@@ -31,6 +31,8 @@ class Likelihood(NamedTuple):
     """The only parameter that may depend on the unknown."""
     uses: Callable[..., list[Use]]
     """Gives the uses of the unknown, from the observation and the canonical parameters."""
+    is_hazard: bool = False
+    """Whether the gains are one event and an exposure, which is all that a right-censored value adds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +95,12 @@ _SHARES = {
 }
 _RATES = {
     "Poisson": Likelihood("mu", lambda x, mu: [Use(mu, lambda c: (x, c))]),
-    "Exponential": Likelihood("lam", lambda x, lam: [Use(lam, lambda c: (1, c * x))]),
+    "Exponential": Likelihood("lam", lambda x, lam: [Use(lam, lambda c: (1, c * x))], is_hazard=True),
     "Gamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c * x))]),
     "InverseGamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c / x))]),
-    "Pareto": Likelihood("alpha", lambda x, alpha, m: [Use(alpha, lambda c: (1, c * np.log(x / m)))]),
+    "Pareto": Likelihood("alpha", lambda x, alpha, m: [Use(alpha, lambda c: (1, c * np.log(x / m)))], is_hazard=True),
     "Weibull": Likelihood(
-        "beta", lambda x, alpha, beta: [Use(beta, lambda c: (1, (x / c) ** alpha), power=-1 / alpha)]
+        "beta", lambda x, alpha, beta: [Use(beta, lambda c: (1, (x / c) ** alpha), power=-1 / alpha)], is_hazard=True
     ),
     "Normal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(x - mu, sigma)),
     "LogNormal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(np.log(x) - mu, sigma)),

@@ -10,6 +10,7 @@ from bayescheck.conjugacy.columns import Columns, stacked
 from bayescheck.conjugacy.links import Matcher, NoLink, equal
 from bayescheck.conjugacy.rules import Rule, Use, prior_parameters
 from bayescheck.distributions import Frozen
+from bayescheck.distributions.censored import Censored
 from bayescheck.distributions.continuous import Gamma
 from bayescheck.distributions.vectors import dirichlet_shares
 from bayescheck.errors import NotApplicable, quoted
@@ -17,7 +18,7 @@ from bayescheck.graph import Array, Constant, Expression, apply, merged_dims, su
 from bayescheck.model import Random
 from bayescheck.numeric.careful.extended import Extended, Numbers, rearranged
 from bayescheck.numeric.careful.generator import CarefulGenerator
-from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.evaluate import Values, constant_value
 
 
 class NotConjugate(NotApplicable):
@@ -33,14 +34,30 @@ def weight_of(variable: Random) -> Expression:
 
 def uses_of(rule: Rule, child: Random, cells: Cells) -> list[Use]:
     """How `child` reads `cells`, if the rule lists its family and only the one parameter reads them."""
-    likelihood, distribution = rule.likelihoods.get(child.family.name), child.distribution
-    if likelihood is None:
+    distribution, is_censored = child.distribution, None
+    if isinstance(distribution, Censored):
+        is_left, is_censored = distribution.sides(child.value)
+        if cells.has_any(variables_in(*distribution.arguments.values())) or not _never_holds(is_left):
+            raise NotConjugate(child, cells)
+        (distribution,) = distribution.inner
+    likelihood = rule.likelihoods.get(distribution.family.name)
+    if likelihood is None or not (is_censored is None or likelihood.is_hazard):
         raise NotConjugate(child, cells)
     parameters = dict(distribution.parameters)
     others = [value for name, value in parameters.items() if name != likelihood.parameter]
     if cells.has_any(variables_in(child.value, *others)):
         raise NotConjugate(child, cells)
-    return likelihood.uses(child.value, **parameters, **distribution.keywords)
+    if is_censored is None:
+        return likelihood.uses(child.value, **parameters, **distribution.keywords)
+    # What is censored below the support says nothing.
+    (use,) = likelihood.uses(np.maximum(child.value, distribution.bounds[0]), **parameters)
+    gain = use.gain
+    assert gain is not None
+    return [use._replace(gain=lambda c: (where(is_censored, 0, 1), gain(c)[1]))]
+
+
+def _never_holds(condition: Expression) -> bool:
+    return not condition.varies and not constant_value(condition).any()
 
 
 class ConjugateUpdate:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bayescheck.conjugacy.blocks import Group, connected_groups
 from bayescheck.conjugacy.gaussian import Improper
+from bayescheck.conjugacy.hurdles import with_hurdles_split
 from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.rules import BETA, rule_for
 from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion, TooManyTerms
@@ -32,6 +33,7 @@ from bayescheck.results.posterior import Answer, Posterior, Settings
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
+    model = with_hurdles_split(model)
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:
         network, expansions = _network_and_expansions(model)

@@ -7,6 +7,7 @@ the figures, and `solution` gathers them. `classroom` is the textbook grid of `-
 
 import numpy as np
 
+from bayescheck.conjugacy.hurdles import with_hurdles_split
 from bayescheck.engines.grid.classroom import solve_on_points
 from bayescheck.engines.grid.layout import direct_layout, layouts, unknowns_or_priors
 from bayescheck.engines.grid.parts.solving import independent_parts, posterior_of_parts
@@ -25,6 +26,7 @@ def solve(model: Model, settings: Settings) -> Posterior:
 
 def _solve_finely(model: Model, settings: Settings) -> Posterior:
     """A small model is tried whole first, since quadrature then also covers what spans its parts."""
+    model = with_hurdles_split(model)
     direct = direct_layout(model, unknowns_or_priors(model))
     is_small = direct.size > 0 and direct.is_within_limits and direct.is_quick
     reasons = []
