@@ -28,6 +28,7 @@ from bayescheck.graph.nodes import (
     sum_along,
 )
 from bayescheck.graph.ops.elementwise import CONDITIONS
+from bayescheck.graph.ops.functions import OF_ONE
 from bayescheck.graph.products import MatrixProduct
 from bayescheck.graph.ranges import Range
 from bayescheck.graph.restriction import restrict
@@ -158,7 +159,7 @@ def test_it_bends_sharply_only_where_its_branch_changes(node):
 )
 def test_it_is_undefined_only_outside_its_domain(op):
     x = Variable("x")
-    node = op(x) if op.spelling and op.spelling not in ALONG_A_DIM else op(x, 0.5)
+    node = op(x) if op.spelling in OF_ONE else op(x, 0.5)
     points = np.linspace(-3, 3, 25)
     lower, upper, _ = op.domain(*map(range_of, node.children)) if op.domain else Range()
     np.testing.assert_array_equal(

@@ -134,7 +134,8 @@ class _Prior:
         if variable.is_proper:
             return draw_variable(variable, values, self._rng, count)
         sizes = 10 ** self._rng.uniform(-3, 3, count)
-        return sizes * self._rng.standard_normal((*shape_of(variable.dims), count))
+        draws = sizes * self._rng.standard_normal((*shape_of(variable.dims), count))
+        return np.abs(draws) if variable.node.span[0] == 0 else draws
 
     def _tightest(self, condition: Expression, variables: list[Random]) -> Expression:
         """`condition` cut down to its cells at the extremes of the data and of the margin, and a sample."""

@@ -87,6 +87,10 @@ def _applied(op: str, spelling: str, parts: list[_Text]) -> _Text:
             return f"-{_bracketed(parts[0], _SIGN)}", _SIGN
         case "logical_not":
             return f"not {_bracketed(parts[0], _NOT)}", _NOT
+        case "square":
+            return f"{_bracketed(parts[0], _ATOM)} ** 2", _POWER
+        case "probit_to_logit":
+            return f"logit(invprobit({parts[0][0]}))", _ATOM
         case "floor":
             return f"{_bracketed(parts[0], _PRODUCT)} // 1", _PRODUCT
         case "ceil":

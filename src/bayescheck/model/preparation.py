@@ -66,7 +66,7 @@ def _split(variable: Random) -> tuple[list[Random], Expression]:
     gaps = Dim(f"{name}_missing", _cell_labels(variable, absent))
     seen = _cells(variable, present, Dim(f"{name}_present", present), f"{name}_observed")
     # A result cannot hold a variable beside a dim of the same name.
-    is_dim_name = variable.distribution.dim is not None and variable.distribution.dim.name == name
+    is_dim_name = any(dim and dim.name == name for dim in (variable.distribution.dim, variable.labels))
     unseen = replace(
         _cells(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
     )

@@ -89,7 +89,9 @@ def _refuse_unshared(model: Model, spec: Spec, fed: list[list[str]], given: set[
                 raise BadInput(f"a batch gives `{name}` without `{min(absent)}`, which it depends on.")
     rows = {dim.name for name in repeated for dim in model.random[name].plate} - spec.document.dims.keys()
     columns = {name for dim in given & spec.tables.keys() for name in spec.tables[dim].columns}
-    labelled = {dim.name for v in model.random.values() for dim in (*v.dims, v.distribution.dim) if dim}
+    labelled = {
+        dim.name for v in model.random.values() for dim in (*v.dims, v.distribution.dim, v.labels) if dim
+    }
     changed = repeated | ((given | columns) - labelled)
     shared = model.ancestors([*repeated, *(v.name for v in model.observed)]) - repeated
     hint = "Put the batches in the rows of a table, and feed those."

@@ -27,6 +27,7 @@ UNIVARIATE = """
     Logistic(1, 2); Gumbel(1, 2); SkewNormal(-3, 1, 2); SkewNormal(tau=3); VonMises(3, 2); ChiSquared(3)
     HalfStudentT(3, 2); HalfStudentT(3, lam=2); LogitNormal(1, 2); LogitNormal(1, tau=3)
     Wald(2, 3, alpha=0.5); Wald(2, phi=3); Wald(lam=2, phi=3)
+    OrderedLogistic(0.5, [-1, 0, 2]); OrderedProbit(0.5, [-1, 2], 3, over=face)
     Bernoulli(0.3); Bernoulli(0); Bernoulli(1); Bernoulli(logit_p=-2)
     Binomial(7, 0.3); Binomial(7, 0); Binomial(7, 1); Binomial(0, 0.3); Binomial(7, logit_p=2)
     BetaBinomial(alpha=2, beta=3, n=7); HyperGeometric(10, 6, 7); DiscreteUniform(-1, 6)

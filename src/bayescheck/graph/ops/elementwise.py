@@ -157,6 +157,7 @@ monotone(
     np.logaddexp,
     kernel=_logaddexp,
     gradient=lambda g, y, *terms: [g * share_of_sum(x, y) for x in terms],
+    spelling="logaddexp",
 )
 softplus = monotone(
     _softplus,

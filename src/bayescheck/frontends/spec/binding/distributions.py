@@ -12,6 +12,7 @@ from bayescheck.errors import did_you_mean, listing
 from bayescheck.frontends.spec.binding.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.namespace import list_shape
+from bayescheck.frontends.spec.binding.ordinal import ordinal_dims
 from bayescheck.frontends.spec.binding.wrappers import WrapperCall
 from bayescheck.graph import Constant, Dim, Expression, Stack, walk
 
@@ -59,7 +60,11 @@ def _bind_family(
         forms = " or ".join(f"({', '.join(form)})" for form in family.forms)
         problem = f"`{name}` gives {family.name} {listing(given) or 'no parameters'}."
         raise binder.refuse(problem, f"It takes {forms}.")
-    own_dim = _own_dim(name, family, given, over, binder)
+    own_dim: Dim | None
+    if "cutpoints" in given:
+        own_dim, levels = ordinal_dims(name, given["cutpoints"], over, binder)
+    else:
+        own_dim, levels = _own_dim(name, family, given, over, binder), None
     arguments: dict[str, Expression] = {}
     for key in form:
         within = binder.inside(own_dim) if own_dim and key in family.vector_parameters else binder
@@ -67,7 +72,7 @@ def _bind_family(
             within = replace(binder, along=binder.along[:-1])
         arguments[key] = within.number(given[key]) if key in given else Constant(family.defaults[key])
         refuse_stray_dims(name, arguments[key], within)
-    return Distribution(family, arguments, own_dim).mapped(lambda argument: argument), ""
+    return Distribution(family, arguments, own_dim, over=levels).mapped(lambda argument: argument), ""
 
 
 def refuse_stray_dims(name: str, expression: Expression, binder: Binder) -> None:

@@ -14,10 +14,11 @@ from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
 from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, refuse_huge
-from bayescheck.frontends.spec.binding.reductions import REDUCTIONS, reduce_by
+from bayescheck.frontends.spec.binding.reductions import Groups
 from bayescheck.frontends.spec.syntax.statements import items_of, names_in
-from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
-from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE
+from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
+from bayescheck.graph.nodes import ALONG_A_DIM
+from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
 
@@ -51,11 +52,7 @@ _MISTAKEN_OPERATORS = {
     ast.RShift: (">>", "Write > to compare."),
     ast.MatMult: ("@", "Write `sum(a * b, dim)`."),
 }
-_FUNCTIONS = {
-    op.spelling: op for op in ELEMENTWISE.values() if op.spelling and op.spelling not in ALONG_A_DIM
-}
-_PAIRWISE = {op.spelling: op for op in ELEMENTWISE.values() if op.spelling in ALONG_A_DIM}
-"""The functions, such as `max(a, b)`, that share their name with an op along a dim."""
+_FUNCTIONS = OF_ONE | OF_TWO | ALONG
 _CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 
 
@@ -244,34 +241,32 @@ class Binder:
         return dim if dim is not None and self._column(dim.name) is None else None
 
     def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
-        if name not in _FUNCTIONS and name not in ALONG_A_DIM:
+        if name not in _FUNCTIONS:
             if name in FAMILIES or name == "Truncated":
                 raise self.refuse(
                     f"{name} is a distribution, not a function.", f"Write `name ~ {name}(...)`."
                 )
-            known = [*_FUNCTIONS, *ALONG_A_DIM]
-            hint = did_you_mean(name, known, f"The functions are {listing(known, 20)}.")
+            known = list(_FUNCTIONS)
+            hint = did_you_mean(name, known, f"The functions are {listing(known, 40)}.")
             raise self.refuse(f"`{name}` is not a function.", hint)
-        by = keywords[0].value if name in REDUCTIONS and [word.arg for word in keywords] == ["by"] else None
-        if (keywords and by is None) or len(arguments) != (1 if name in _FUNCTIONS else 2):
-            usage = "x" if name in _FUNCTIONS else "x, dim"
-            pairwise = f" or `{name}(a, b)`" if name in _PAIRWISE else ""
-            grouped = f" or `{name}(x, dim, by=column)`" if name in REDUCTIONS else ""
-            raise self.refuse(f"`{name}` is called wrongly.", f"Write `{name}({usage})`{pairwise}{grouped}.")
-        if name in _FUNCTIONS:
-            return Value(apply(_FUNCTIONS[name], self.number(arguments[0])))
-        if name in _PAIRWISE and by is None and not self._names_dim(arguments[1]):
-            return Value(apply(_PAIRWISE[name], *map(self.number, arguments)))
+        by = (
+            keywords[0].value if name in WITHIN_GROUPS and [word.arg for word in keywords] == ["by"] else None
+        )
+        if (keywords and by is None) or len(arguments) != (1 if name in OF_ONE else 2):
+            usages = {"x": OF_ONE, "x, dim": ALONG, "a, b": OF_TWO, "x, dim, by=column": WITHIN_GROUPS}
+            calls = (f"`{name}({usage})`" for usage, names in usages.items() if name in names)
+            raise self.refuse(f"`{name}` is called wrongly.", f"Write {' or '.join(calls)}.")
+        if name not in ALONG or (name in OF_TWO and by is None and not self._names_dim(arguments[1])):
+            return Value((OF_ONE | OF_TWO)[name](*map(self.number, arguments)))
         dim = self.dim(arguments[1])
         operand = self.inside(dim).number(arguments[0])
         if dim not in operand.dims:
             raise self.refuse(
                 f"`{ast.unparse(arguments[0])[:60]}` has no dim `{dim.name}` to take the {name} along."
             )
-        over = dim if ALONG_A_DIM[name].gives_label and dim.is_text else None
-        if by is None:
-            return Value(Along(name, operand, dim), over)
-        return Value(reduce_by(name, operand, dim, self._grouping(dim, by), self.place), over)
+        gives_label = name in ALONG_A_DIM and ALONG_A_DIM[name].gives_label
+        pool = Pool(dim) if by is None else Groups(dim, self._grouping(dim, by), self.place)
+        return Value(ALONG[name](pool, operand), dim if gives_label and dim.is_text else None)
 
     def _grouping(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
         """For each column that `by` names, the group that each label of `dim` is in."""

@@ -101,6 +101,10 @@ class Namespace:
             self._unlabelled.add(name)
         return dim.twin(name)
 
+    def is_listed(self, dim: Dim) -> bool:
+        """Whether the spec lists its labels under `dims`, and so has chosen their order."""
+        return dim.name in self._listed
+
     def is_dim(self, name: str) -> bool:
         """Whether the spec uses `name` as a dim, rather than only as data."""
         return name in self._dims or name in self._dim_names
@@ -284,8 +288,9 @@ def _listed_length(statement: Statement, name: str) -> int | None:
     over = over_dims(statement)
     along = [*statement.dims, *over]
     nodes = list(ast.walk(statement.body)) if name in along else []
-    is_categorical = any(isinstance(node, ast.Name) and node.id == "Categorical" for node in nodes)
-    if name not in along or (is_categorical and not over):
+    called = {node.id for node in nodes if isinstance(node, ast.Name)}
+    has_own_dim = called & {"OrderedLogistic", "OrderedProbit"} or ("Categorical" in called and not over)
+    if name not in along or has_own_dim:
         return None
     shape = next((list_shape(node) for node in nodes if isinstance(node, ast.List)), ())
     return dict(zip(reversed(along), reversed(shape), strict=False)).get(name)

@@ -1,5 +1,6 @@
 """Reductions within groups, such as `mean(p, row, by=group)`."""
 
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -7,13 +8,30 @@ import numpy as np
 from bayescheck.errors import BadInput, Place
 from bayescheck.graph import Along, Array, Constant, Dim, Expression, Select, cell_count, shape_of, where
 from bayescheck.graph.nodes import ALONG_A_DIM
+from bayescheck.graph.ops.functions import Pool
 
-REDUCTIONS = tuple(name for name, op in ALONG_A_DIM.items() if not op.keeps_dim)
 _MOST_PADDING = 4
 
 
-def reduce_by(op: str, operand: Expression, dim: Dim, grouping: dict[Dim, Array], place: Place) -> Expression:
-    """Reduce along `dim` within each group. `grouping` holds each row's place along each dim of groups.
+@dataclass(frozen=True)
+class Groups(Pool):
+    """A pool for each group. `grouping` holds each row's place along each dim of groups."""
+
+    grouping: dict[Dim, Array]
+    place: Place
+
+    def apply(self, op: str, x: Expression) -> Expression:
+        return _reduce_by(op, x, self.dim, self.grouping, self.place)
+
+    def spread(self, reduced: Expression) -> Expression:
+        keys = [Constant(group.values[at], (self.dim,)) for group, at in self.grouping.items()]
+        return Select(reduced, tuple(self.grouping), keys)
+
+
+def _reduce_by(
+    op: str, operand: Expression, dim: Dim, grouping: dict[Dim, Array], place: Place
+) -> Expression:
+    """Reduce along `dim` within each group.
 
     The rows are gathered into a padded array with a line for each group. Where sizes differ widely, groups of
     like size share an array, so that the cost grows with the rows and not with rows times groups.

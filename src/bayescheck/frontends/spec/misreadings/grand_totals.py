@@ -8,9 +8,9 @@ from bayescheck.errors import BadInput
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
 from bayescheck.frontends.spec.binding.namespace import Namespace
-from bayescheck.frontends.spec.binding.reductions import REDUCTIONS
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Dim, Expression, variables_in
+from bayescheck.graph.ops.functions import REDUCTIONS
 from bayescheck.model import Model
 
 
