@@ -12,9 +12,11 @@ from bayescheck import limits
 from bayescheck.building.implied import with_implied_requirements
 from bayescheck.building.locator import Locator
 from bayescheck.building.notation import written, written_distribution
+from bayescheck.building.partial import only_where
 from bayescheck.building.rounding import forgive_rounding
 from bayescheck.building.validation import validate
 from bayescheck.distributions import Distribution
+from bayescheck.distributions.potential import POTENTIAL
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.graph import (
     Array,
@@ -31,6 +33,7 @@ from bayescheck.graph import (
     substitute,
 )
 from bayescheck.model import Derived, Model, Question, Random, Requirement
+from bayescheck.model.gaps import Gaps
 from bayescheck.model.model import Origin
 
 SAMPLE_DIMS = ("chain", "draw")
@@ -62,7 +65,9 @@ class ModelBuilder:
         self._derived: dict[str, Derived] = {}
         self._requirements: list[Requirement] = []
         self._questions: list[Question] = []
-        self._locator, self._about, self._cells = locator or Locator(), about, 0
+        self._readings: dict[str, Expression] = {}
+        self.gaps = Gaps()
+        self.locator, self._about, self._cells = locator or Locator(), about, 0
         self._ranges: dict[Expression, Range] = {}
 
     def data(self, name: str, values: ArrayLike, dims: Dims = ()) -> Constant:
@@ -77,11 +82,12 @@ class ModelBuilder:
         dims: Dims = (),
         observed: ArrayLike | None = None,
         *,
+        where: Expression | None = None,
         text: str = "",
         place: Place = _NOWHERE,
         note: str = "",
     ) -> Random:
-        """`name[dims] ~ distribution`. NaN in `observed` is a missing cell."""
+        """`name[dims] ~ distribution where condition`. NaN in `observed` is a missing cell."""
         for layer in distribution.layers:
             if layer.family.form_for(layer.arguments) is None:
                 raise BadInput(f"`{name}` gives {layer.family.name} {listing(layer.arguments)}.", place)
@@ -90,10 +96,30 @@ class ModelBuilder:
         lower, upper, integer = distribution.range(self._ranges)
         text = text or f"{_left_side(name, dims)} ~ {written_distribution(distribution, self._names)}"
         data = None if observed is None else _shaped(name, observed, dims)
-        self._random[name] = Random(
-            Variable(name, dims, (lower, upper), integer), distribution, text, place, data, note=note
+        node = Variable(name, dims, (lower, upper), integer)
+        variable = Random(node, distribution, text, place, data, note=note)
+        if where is not None:
+            self._refuse_unless_condition(
+                where, text, place, "After `where`, write a comparison, such as `t > 1`."
+            )
+            variable, self._readings[name] = only_where(variable, where, self.gaps, self.locator)
+        if data is not None:
+            self.gaps.observed[name] = variable.value
+        self._random[name] = variable
+        return variable
+
+    def reading(self, name: str) -> Expression:
+        """A random variable as other statements read it. It is its node, unless it has a `where`."""
+        return self._readings.get(name, self._random[name].node)
+
+    def potential(self, term: Expression, *, text: str = "", place: Place = _NOWHERE) -> Random:
+        """Add `term`, summed over its cells, to the log density."""
+        name = f"potential {1 + sum(variable.is_potential for variable in self._random.values())}"
+        text = text or f"potential {written(term, self._names)}"
+        zeros = np.zeros(shape_of(term.dims))
+        return self.random(
+            name, Distribution(POTENTIAL, {"term": term}), term.dims, zeros, text=text, place=place
         )
-        return self._random[name]
 
     def derived(
         self,
@@ -111,6 +137,10 @@ class ModelBuilder:
         self._claim(name, dims, place)
         text = text or f"{_left_side(name, dims)} = {written(expression, self._names)}"
         whole = expand(expression, dims)
+        if (is_gap := self.gaps.cells(whole, dims)).any():
+            if over is not None and whole.varies:
+                raise BadInput(f"the label `{name}` has no value{self.locator.cell(dims, is_gap)}.", place)
+            whole = whole + Constant(np.where(is_gap, np.nan, 0), dims)
         self._derived[name] = Derived(name, whole, text, place, over, range_of(whole, self._ranges).integer)
         return self._derived[name]
 
@@ -145,7 +175,7 @@ class ModelBuilder:
         """The checked model. With no `origin`, `with_data` replays these statements on the new values."""
         model = forgive_rounding(self.draft(origin))
         _refuse_clashing_names(model)
-        validate(model, self._locator)
+        validate(model, self.locator)
         return with_implied_requirements(model)
 
     def _claim(self, name: str, dims: Dims, place: Place) -> None:
@@ -188,8 +218,9 @@ class _Replay:
         moved = partial(substitute, by_name={}, memo=new)
         for name, v in old.random.items():
             observed = data.get(name, v.observed)
+            where = None if v.where is None else moved(v.where.condition)
             new[v.node] = builder.random(
-                name, v.distribution.mapped(moved), v.dims, observed, text=v.text, place=v.place
+                name, v.distribution.mapped(moved), v.dims, observed, where=where, text=v.text, place=v.place
             ).node
         for name, derived in old.derived.items():
             builder.derived(

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.building.notation import written
+from bayescheck.building.partial import inside
 from bayescheck.building.rare_states import rare_share
 from bayescheck.building.validity import Precondition, Ranges, unproven_preconditions
 from bayescheck.graph import (
@@ -23,6 +24,7 @@ from bayescheck.graph import (
     substitute,
     variables_in,
     walk,
+    where,
 )
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.preparation import flat_cells
@@ -50,9 +52,14 @@ def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Mod
     prior = _Prior(model)
     ranges: Ranges = {}
     for variable in (v for v in model.random.values() if v.name in informed and v.parents):
+        guard = variable.where.condition if to_simulate and variable.where else Constant(1)
+        if not guard.varies:
+            if not variable.holds.any():
+                continue
+            variable = inside(variable)
         is_sample = variable.distribution.base.family.without_replacement and not to_simulate
         for needed in unproven_preconditions(variable, ranges, joint=not is_sample):
-            condition = needed.condition
+            condition = where(guard, needed.condition, 1) if guard.varies else needed.condition
             if not to_simulate and variable.name not in inner:
                 condition = _where_observed(condition, variable)
             if prior.is_cut_by(condition) and (to_simulate or prior.is_cut_by(_given_data(condition, model))):

@@ -4,10 +4,21 @@ import numpy as np
 
 from bayescheck import limits
 from bayescheck.building.locator import Locator
+from bayescheck.building.partial import inside
 from bayescheck.building.probing import parameter_error, probe_parameters, refuse_exact_hit
 from bayescheck.distributions.constraints import PROBABILITY, Domain
 from bayescheck.errors import BadInput, ImpossibleData, format_number
-from bayescheck.graph import INEQUALITIES, Array, Constant, Expression, as_expression, range_of, substitute
+from bayescheck.graph import (
+    INEQUALITIES,
+    Array,
+    Constant,
+    Dims,
+    Expression,
+    aligner,
+    as_expression,
+    range_of,
+    substitute,
+)
 from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import constant_value
 
@@ -42,12 +53,14 @@ def validate(model: Model, locate: Locator) -> None:
             if (fixed := constant(argument)) is not None:
                 _check_argument(variable, name, domain, fixed, locate)
         for rule, demand in variable.distribution.conditions():
-            if (fixed := constant(rule)) is not None and not fixed.value.all():
-                raise _bad_parameter(variable, demand, locate.cell(fixed.dims, fixed.value == 0))
+            fixed = constant(rule)
+            if fixed is not None and (is_bad := (fixed.value == 0) & _is_needed(variable, fixed.dims)).any():
+                raise _bad_parameter(variable, demand, locate.cell(fixed.dims, is_bad))
         if variable.observed is not None:
             _check_data(variable, constant, locate)
             _check_open_bounds(variable, constant, locate)
-        probe_parameters(variable, model, constant)
+        if variable.holds.any():
+            probe_parameters(inside(variable), model, constant)
     for requirement in model.requirements:
         if (fixed := constant(requirement.condition)) is not None and not fixed.value.all():
             where = locate.cell(fixed.dims, fixed.value == 0)
@@ -61,6 +74,13 @@ def validate(model: Model, locate: Locator) -> None:
             refuse_exact_hit(question.given, question, model)
 
 
+def _is_needed(variable: Random, dims: Dims) -> Array:
+    """The cells of a parameter along `dims` that the statement reads where it holds."""
+    others = tuple(axis for axis, dim in enumerate(variable.plate) if dim not in dims)
+    shared = tuple(dim for dim in variable.plate if dim in dims)
+    return aligner(shared, dims)(np.asarray(variable.holds.any(axis=others))[..., None])[..., 0]
+
+
 def _bad_parameter(variable: Random, demand: str, detail: str) -> BadInput:
     family, given = variable.distribution.base.family, variable.distribution.base.arguments.keys()
     if "weights" in given and "`p`" in demand:
@@ -70,12 +90,16 @@ def _bad_parameter(variable: Random, demand: str, detail: str) -> BadInput:
         hint = "For numbers that are only in proportion, write `weights=`."
     elif "sigma" in given and family.domains.get("mu") is PROBABILITY:
         hint = "`sigma` must be below sqrt(mu * (1 - mu))."
+    elif family.name == "Uniform" and "inf" in detail:
+        hint = "For a flat prior, write `HalfFlat()` from zero upwards, or `Flat()` for all numbers."
     return parameter_error(variable, demand + detail, hint)
 
 
 def _check_argument(variable: Random, name: str, domain: Domain, argument: Constant, locate: Locator) -> None:
     values, most = argument.value, domain.largest
-    is_bad = ~np.all([abs(values) <= most, *domain.conditions(values)], axis=0)
+    is_bad = ~np.all([abs(values) <= most, *domain.conditions(values)], axis=0) & _is_needed(
+        variable, argument.dims
+    )
     if not is_bad.any():
         return
     value, demand = format_number(values[is_bad][0]), f"`{name}` must be {domain.description}"

@@ -6,7 +6,10 @@ from functools import cached_property
 from html import escape
 from typing import Any, Protocol
 
+import numpy as np
+
 from bayescheck.graph import Array, Constant, Expression, dependence_on, variables_in
+from bayescheck.model.gaps import decide
 from bayescheck.model.statements import Derived, Question, Random, Requirement
 
 
@@ -57,8 +60,26 @@ class Model:
 
     def with_observations(self, observations: Mapping[str, Array | None]) -> "Model":
         """A copy whose random variables have other data, already encoded, of their own shape."""
-        changed = {name: replace(self.random[name], observed=data) for name, data in observations.items()}
-        return replace(self, random={**self.random, **changed})
+        random: dict[str, Random] = {}
+        for name, variable in self.random.items():
+            observed, where = observations.get(name, variable.observed), variable.where
+            if where is not None and observed is not None:
+                known = {other: random[other].value for other in variables_in(where.condition)}
+                where = replace(where, holds=decide(where.condition, known, variable.plate)[0])
+                observed = variable.within(where.holds, observed)
+            is_same = observed is variable.observed
+            random[name] = variable if is_same else replace(variable, observed=observed, where=where)
+        return replace(self, random=random)
+
+    def with_simulated(self, data: Mapping[str, Array]) -> "Model":
+        """A copy with drawn data. Missing cells stay so, unless all were, or other data chooses the cells."""
+        observations = {}
+        for variable in self.observed:
+            assert variable.observed is not None
+            values = data.get(variable.name, np.nan_to_num(variable.observed))
+            keeps_gaps = variable.has_data and not (variable.where and variable.where.condition.varies)
+            observations[variable.name] = np.where(variable.is_missing & keeps_gaps, np.nan, values)
+        return self.with_observations(observations)
 
     def mapped(self, change: Callable[[Expression], Expression]) -> "Model":
         """A copy with `change` applied to every expression."""
@@ -85,6 +106,15 @@ class Model:
         return tuple(variable for variable in self.random.values() if variable.observed is not None)
 
     @cached_property
+    def measured(self) -> tuple[Random, ...]:
+        """The observed variables that users know as such: all but the potentials."""
+        return tuple(variable for variable in self.observed if not variable.is_potential)
+
+    @cached_property
+    def potentials(self) -> tuple[Random, ...]:
+        return tuple(variable for variable in self.observed if variable.is_potential)
+
+    @cached_property
     def unobserved(self) -> tuple[Random, ...]:
         return tuple(variable for variable in self.random.values() if variable.observed is None)
 
@@ -96,6 +126,8 @@ class Model:
     @property
     def why_no_evidence(self) -> str:
         """Why the restricted prior cannot be renormalised, if so. Ask before the model is prepared."""
+        for potential in self.potentials:
+            return f"`{potential.text}` need not be normalised"
         observed = {name for name in self.restricted if self.random[name].has_data}
         for line in self.requirements if observed else ():
             if read := observed & self.ancestors(variables_in(line.condition)):
@@ -143,7 +175,7 @@ class Model:
         return list(dict.fromkeys(line.text for line in sorted(lines, key=lambda line: line.place.line or 0)))
 
     def __repr__(self) -> str:
-        observed = ", ".join(variable.name for variable in self.observed) or "nothing"
+        observed = ", ".join(variable.name for variable in self.measured) or "nothing"
         return "\n  ".join([f"Model: {self.title}".rstrip(": "), *self.statements, f"observed: {observed}"])
 
     def _repr_html_(self) -> str:
@@ -152,7 +184,7 @@ class Model:
         for role, group in {
             "unknown": self.unknowns,
             "predicted": self.predicted,
-            "observed": self.observed,
+            "observed": self.measured,
         }.items():
             roles |= {v.text: f"{role}, {v.note}" if v.note else role for v in group}
         cell = '<td style="text-align: left">'

@@ -37,7 +37,7 @@ def prepare(model: Model) -> Model:
 def split_missing(model: Model) -> Model:
     """Make the missing cells of `y` an unobserved variable `y` along the dim `y_missing`.
 
-    The other cells become the observed variable `y_observed`.
+    The other cells become the observed variable `y_observed`, but for those outside a `where`, which go.
     """
     random: dict[str, Random] = {}
     values: dict[str, Expression] = {}
@@ -49,8 +49,8 @@ def split_missing(model: Model) -> Model:
     for original in model.random.values():
         variable = replace(original, distribution=original.distribution.mapped(filled))
         if variable.missing_count == cell_count(variable.dims):
-            parts = [replace(variable, observed=None)]
-        elif variable.missing_count:
+            parts = [replace(variable, observed=None, where=None)]
+        elif variable.missing_count or variable.where is not None:
             parts, values[variable.name] = _split(variable)
         else:
             parts, values[variable.name] = [variable], variable.value
@@ -61,36 +61,41 @@ def split_missing(model: Model) -> Model:
 def _split(variable: Random) -> tuple[list[Random], Expression]:
     assert variable.observed is not None
     name, plate = variable.name, variable.plate
-    is_missing = np.isnan(variable.observed).reshape(cell_count(plate), -1).any(axis=1)
-    present, absent = np.flatnonzero(~is_missing), np.flatnonzero(is_missing)
-    gaps = Dim(f"{name}_missing", _cell_labels(variable, absent))
-    seen = _cells(variable, present, Dim(f"{name}_present", present), f"{name}_observed")
+    is_missing = variable.is_missing.reshape(cell_count(plate), -1).any(axis=1)
+    present, absent = np.flatnonzero(variable.holds.ravel() & ~is_missing), np.flatnonzero(is_missing)
+    data = Constant(np.nan_to_num(variable.observed), variable.dims, name)
+    if not plate:
+        return [replace(variable, where=None)] * len(present), data
+    rows, seen_as = Dim(f"{name}_present", present), f"{name}_observed" if len(absent) else name
+    seen = [cut(variable, present, rows, seen_as)] if len(present) else []
+    if not len(absent):
+        return seen, data
+    gaps = Dim(f"{name}_missing", cell_labels(plate, absent))
     # A result cannot hold a variable beside a dim of the same name.
     is_dim_name = any(dim and dim.name == name for dim in (variable.distribution.dim, variable.labels))
     unseen = replace(
-        _cells(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
+        cut(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
     )
     keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
     whole = where(
         Constant(is_missing.reshape(shape_of(plate)), plate),
         Select(unseen.node, (gaps,), [keys]),
-        Constant(np.nan_to_num(variable.observed), variable.dims, name),
+        data,
     )
-    return [seen, unseen], expand(whole, variable.dims)
+    return [*seen, unseen], expand(whole, variable.dims)
 
 
-def _cell_labels(variable: Random, cells: Array) -> Array:
-    positions = np.unravel_index(cells, shape_of(variable.plate))
-    labels = [dim.labels[position] for dim, position in zip(variable.plate, positions, strict=True)]
+def cell_labels(plate: Dims, cells: Array) -> Array:
+    positions = np.unravel_index(cells, shape_of(plate))
+    labels = [dim.labels[position] for dim, position in zip(plate, positions, strict=True)]
     if len(labels) == 1:
         return labels[0]
     return np.array([",".join(map(str, cell)) for cell in zip(*labels, strict=True)], dtype=object)
 
 
-def _cells(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
-    """The chosen cells of an observed variable's flattened plate, as a variable along `onto`."""
-    assert variable.observed is not None
-    plate, node = variable.plate, variable.node
+def cut(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
+    """The chosen cells of a variable's flattened plate, as a variable along `onto`."""
+    plate, node, observed = variable.plate, variable.node, variable.observed
     event = variable.dims[len(plate) :]
     picks = dict(zip(plate, np.unravel_index(cells, shape_of(plate)), strict=True))
     picks.pop(variable.distribution.dim, None)  # type: ignore[arg-type]
@@ -98,7 +103,8 @@ def _cells(variable: Random, cells: Array, onto: Dim, name: str) -> Random:
         variable,
         node=Variable(name, (onto, *event), node.span, node.integer),
         distribution=variable.distribution.mapped(lambda expression: restrict(expression, picks, onto)),
-        observed=variable.observed.reshape(-1, *shape_of(event))[cells],
+        observed=None if observed is None else observed.reshape(-1, *shape_of(event))[cells],
+        where=None,
     )
 
 
@@ -121,11 +127,11 @@ def _collapsed(variable: Random) -> Random:
     if variable.observed is None or variable.counts is not None or size < COLLAPSE_FROM:
         return variable
     every = Dim("cell", np.arange(size))
-    flat = _cells(variable, every.labels, every, variable.name)
+    flat = cut(variable, every.labels, every, variable.name)
     if (found := _kinds([flat.value, *flat.distribution.expressions], every)) is None:
         return variable
     examples, counts = found
-    distinct = _cells(variable, examples, Dim(f"{variable.name}_case", np.arange(len(counts))), variable.name)
+    distinct = cut(variable, examples, Dim(f"{variable.name}_case", np.arange(len(counts))), variable.name)
     return replace(distinct, counts=counts.astype(float))
 
 

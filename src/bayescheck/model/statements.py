@@ -9,8 +9,21 @@ import numpy as np
 
 from bayescheck.distributions import Distribution, Family
 from bayescheck.distributions.constraints import Support
+from bayescheck.distributions.potential import POTENTIAL
 from bayescheck.errors import Place
-from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Variable, variables_in
+from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Variable, shape_of, variables_in
+
+
+@dataclass(frozen=True, eq=False)
+class Where:
+    """The cells in which the statement of an observed variable holds."""
+
+    condition: Expression
+    """On data, which may be that of observed variables."""
+    holds: Array
+    """For each cell of the plate, under the data now in force."""
+    elsewhere: Array
+    """The data in the other cells, which other statements may read. NaN where there is none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +40,10 @@ class Random:
     """How often each observation occurred, along `plate`, where identical ones have been collapsed."""
     note: str = ""
     """The resolved form of a prior that was stated as a belief."""
+    where: Where | None = field(default=None, repr=False)
+    """Outside it, `observed` is NaN without being missing. Engines never meet one."""
+    chosen_by: tuple[str, ...] = ()
+    """If it is unobserved and cut to the cells of a `where`: the observed variables that chose them."""
 
     @property
     def name(self) -> str:
@@ -98,12 +115,33 @@ class Random:
         return variables_in(*self.distribution.expressions)
 
     @property
+    def is_potential(self) -> bool:
+        return self.family is POTENTIAL
+
+    @property
+    def holds(self) -> Array:
+        """Whether the statement holds, for each cell of the plate."""
+        return np.broadcast_to(True, shape_of(self.plate)) if self.where is None else self.where.holds
+
+    def within(self, holds: Array, values: Array, otherwise: Array | float = np.nan) -> Array:
+        """`values` in the cells of the plate that `holds` marks. Both may end in a batch axis."""
+        return np.where(
+            np.expand_dims(holds, tuple(range(len(self.plate), len(self.dims)))), values, otherwise
+        )
+
+    @property
+    def is_missing(self) -> Array:
+        """For each cell of an observed variable, whether the statement holds but there is no data."""
+        assert self.observed is not None
+        return np.isnan(self.observed if self.where is None else self.within(self.holds, self.observed, 0))
+
+    @property
     def missing_count(self) -> int:
-        return 0 if self.observed is None else int(np.isnan(self.observed).sum())
+        return 0 if self.observed is None else int(self.is_missing.sum())
 
     @property
     def has_data(self) -> bool:
-        return self.observed is not None and self.missing_count < self.observed.size
+        return self.observed is not None and not np.isnan(self.observed).all()
 
     @property
     def value_count(self) -> int:

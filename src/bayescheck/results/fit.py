@@ -34,7 +34,7 @@ class Fit:
     @property
     def roles(self) -> dict[str, list[str]]:
         return {
-            "observed": [variable.name for variable in self.model.observed if variable.has_data],
+            "observed": [variable.name for variable in self.model.measured if variable.has_data],
             "unknown": [variable.name for variable in self.prepared.unknowns],
             "predicted": [variable.name for variable in self.prepared.predicted],
             "derived": [name for name in self.prepared.reported if name in self.prepared.derived],

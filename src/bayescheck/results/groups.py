@@ -7,9 +7,10 @@ import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.graph import Array, Dim, Variable, cell_count, shape_of, variables_in
-from bayescheck.model import Derived, Model, Random
+from bayescheck.model import Derived, Model, Random, Requirement
+from bayescheck.model.partial import drawable
 from bayescheck.model.preparation import split_missing
-from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.prior import draw_prior
 from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
@@ -36,7 +37,7 @@ def check_groups(model: Model, names: Iterable[str]) -> None:
             raise BadInput(f"`{name}` is not a group that can be added.", hint=hint)
         if name == "prior":
             refuse_improper(model, "the prior cannot be drawn from")
-        elif not model.observed:
+        elif not model.measured:
             raise BadInput(f"nothing is observed, so there is no `{name}`.")
         elif name == "posterior_predictive":
             _refuse_restricted_observations(model)
@@ -57,8 +58,8 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
         groups["prior"], groups["prior_predictive"] = _prior(fit)
     if "log_likelihood" in wanted:
         # ArviZ pairs the cells of these groups by position, and a missing cell has no likelihood.
-        data = {v.name: np.asarray(v.observed)[..., None] for v in fit.model.observed}
-        groups["observed_data"] = fit.model.observed, data, 1, 1
+        data = {v.name: np.asarray(v.observed)[..., None] for v in fit.model.measured}
+        groups["observed_data"] = fit.model.measured, data, 1, 1
         for name in groups.keys() - {"prior", "log_likelihood"}:
             groups[name] = _without_missing_cells(fit.model, groups[name])
     datasets = {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
@@ -67,7 +68,14 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
     return datasets
 
 
+def refuse_potentials(model: Model, consequence: str) -> None:
+    for potential in model.potentials:
+        problem = f"`{potential.text}` is no distribution, so {consequence}."
+        raise BadInput(problem, potential.place, "State it with ~ instead.")
+
+
 def refuse_improper(model: Model, consequence: str) -> None:
+    refuse_potentials(model, consequence)
     for variable in model.random.values():
         if not variable.is_proper:
             problem = f"`{variable.name}` has an improper Flat prior, so {consequence}."
@@ -82,50 +90,64 @@ def draw_jointly(
     fixed: Values | None = None,
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Prior draws of `reported` variables of the prepared model, and the whole data set of each draw."""
-    drawn = draw_prior(model, rng, count, fixed)
+    for variable in (v for v in model.unknowns if v.chosen_by):
+        problem = f"the cells of `{variable.name}` follow `{variable.chosen_by[0]}`, so no data can be drawn."
+        raise BadInput(problem, variable.place, "Leave out this `where`.")
+    drawn = draw_prior(drawable(model), rng, count, fixed)
     names = [variable.name for variable in reported]
     derived = [model.derived[name] for name in names if name in model.derived]
     computed = evaluate_on_draws(model, [v.expression for v in derived], Draws(drawn, count), rng)
     values = drawn | {variable.name: series for variable, series in zip(derived, computed, strict=True)}
-    for variable in model.observed:
-        if (is_missing := _missing_cells(variable)).any() and not is_missing.all():
+    for variable in model.measured:
+        is_missing = variable.is_missing.reshape(cell_count(variable.plate), -1).any(axis=1)
+        if is_missing.any() and not is_missing.all():
             event = shape_of(variable.event_dims)
             gaps = drawn[variable.name].reshape(-1, *event, count)[is_missing]
             values |= {name: gaps for name in (variable.name, f"{variable.name}_unobserved") if name in names}
-    return {name: values[name] for name in names}, {v.name: drawn[v.name] for v in model.observed}
+    for variable in model.measured:
+        if variable.where is not None:
+            holds = evaluate(variable.where.condition, drawn, variable.plate) != 0
+            drawn[variable.name] = variable.within(holds, drawn[variable.name])
+    return {name: values[name] for name in names}, {v.name: drawn[v.name] for v in model.measured}
 
 
 def replicate(fit: Fit, count: int) -> dict[str, Array]:
-    """Every cell of the data drawn afresh, missing ones too, at `count` evenly spaced posterior draws."""
+    """The data drawn afresh, missing cells too, at `count` evenly spaced posterior draws.
+
+    A statement with a `where` keeps the cells that the real data chose, so that the two can be compared.
+    """
     model, draws = fit.model, fit.posterior.draws
     _refuse_restricted_observations(model)
-    names = [variable.name for variable in model.observed]
+    names = [variable.name for variable in model.measured]
     picks = np.arange(count) * draws.count // count
     needed = model.ancestors(names).difference(names) & draws.values.keys()
     replicates = evaluate_on_draws(
-        model.with_observations(dict.fromkeys(names)),
-        [variable.node for variable in model.observed],
+        drawable(model, as_observed=True).with_observations(dict.fromkeys(names)),
+        [variable.node for variable in model.measured],
         draws.taken(picks, needed),
         fit.settings.rng("posterior predictive"),
     )
-    return dict(zip(names, replicates, strict=True))
+    return {
+        v.name: x if v.where is None else v.within(v.holds[..., None], x)
+        for v, x in zip(model.measured, replicates, strict=True)
+    }
 
 
 def _prior(fit: Fit) -> tuple[_Samples, _Samples]:
     model, draws = fit.model, fit.posterior.draws
     reported = [fit.prepared.reported[name] for name in draws.values]
-    cells = sum(cell_count(variable.dims) for variable in [*model.observed, *reported, *model.predicted])
+    cells = sum(cell_count(variable.dims) for variable in [*model.measured, *reported, *model.predicted])
     # Prior draws pair with no posterior draw, so a large model can simply have fewer.
     count = max(_FEWEST_PRIOR_DRAWS, min(fit.settings.ess, MOST_CELLS_DRAWN // max(cells, 1)))
     _refuse_huge("prior", cells, count, "Use fewer rows, or counts in place of identical rows.")
     values, data = draw_jointly(model, reported, fit.settings.rng("prior"), count)
-    return (reported, values, 1, count), (model.observed, data, 1, count)
+    return (reported, values, 1, count), (model.measured, data, 1, count)
 
 
 def _posterior_predictive(fit: Fit) -> _Samples:
     model, draws = fit.model, fit.posterior.draws
-    _refuse_huge("posterior_predictive", sum(cell_count(v.dims) for v in model.observed), draws.count)
-    return model.observed, replicate(fit, draws.count), draws.chains, draws.count
+    _refuse_huge("posterior_predictive", sum(cell_count(v.dims) for v in model.measured), draws.count)
+    return model.measured, replicate(fit, draws.count), draws.chains, draws.count
 
 
 def _log_likelihood(fit: Fit) -> _Samples:
@@ -134,7 +156,7 @@ def _log_likelihood(fit: Fit) -> _Samples:
     """One log density for each observation. A missing cell is none, and has no place in the result."""
     split, draws = split_missing(fit.model), fit.posterior.draws
     _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
-    present = [variable for variable in fit.model.observed if not _missing_cells(variable).all()]
+    present = [variable for variable in fit.model.measured if not _missing_cells(variable).all()]
     variables = [Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present]
     densities = pointwise_log_likelihood(split, draws, fit.settings.rng("log likelihood")).values()
     values = {v.name: x for v, x in zip(present, densities, strict=True)}
@@ -145,7 +167,7 @@ def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
     """A group of the observed variables, cut to the cells that have data."""
     _, values, chains, count = group
     variables, kept = [], {}
-    for v in (v for v in model.observed if not _missing_cells(v).all()):
+    for v in (v for v in model.measured if not _missing_cells(v).all()):
         node = Variable(v.name, (*_present_dims(v), *v.event_dims))
         variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))
         cells = values[v.name].reshape(cell_count(v.plate), -1)[~_missing_cells(v)]
@@ -154,6 +176,7 @@ def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
 
 
 def _missing_cells(variable: Random) -> Array:
+    """The cells of the plate that have no likelihood: missing, or outside a `where`."""
     assert variable.observed is not None
     return np.isnan(variable.observed).reshape(cell_count(variable.plate), -1).any(axis=1)
 
@@ -169,11 +192,12 @@ def _present_dims(variable: Random) -> tuple[Dim, ...]:
 
 
 def _refuse_restricted_observations(model: Model) -> None:
-    for requirement in model.requirements:
-        for name in variables_in(requirement.condition):
+    lines: list[Requirement | Random] = [*model.requirements, *model.potentials]
+    for line in lines:
+        for name in variables_in(*line.inputs):
             if model.random[name].observed is not None:
-                problem = f"`{requirement.text}` restricts the observed `{name}`, so it cannot be replicated."
-                raise BadInput(problem, requirement.place, "Use Truncated for a restricted observation.")
+                problem = f"`{line.text}` restricts the observed `{name}`, so it cannot be replicated."
+                raise BadInput(problem, line.place, "Use Truncated for a restricted observation.")
 
 
 def _refuse_huge(group: str, cells: int, count: int, hint: str = "") -> None:

@@ -59,10 +59,10 @@ def pointwise_log_likelihood(model: Model, draws: Draws, rng: np.random.Generato
     terms = [Term.of(statement) for statement in model.factors]
     terms = [replace(term, expression=expand(term.expression, term.dims)) for term in terms]
     densities = _marginal_densities(model, terms, draws, rng)
-    rest = [term for term in terms if term.name in {v.name for v in model.observed} - densities.keys()]
+    rest = [term for term in terms if term.name in {v.name for v in model.measured} - densities.keys()]
     plain = evaluate_on_draws(model, [term.expression for term in rest], draws, rng)
     densities |= {term.name: impossible_as_minus_infinity(x) for term, x in zip(rest, plain, strict=True)}
-    return {variable.name: densities[variable.name] for variable in model.observed}
+    return {variable.name: densities[variable.name] for variable in model.measured}
 
 
 def _marginal_densities(

@@ -21,12 +21,18 @@ OUTCOME_PAIRS = (
     ("heads", "tails"),
 )
 OUTCOMES = {word: value for pair in OUTCOME_PAIRS for word, value in zip(pair, (1.0, 0.0), strict=True)}
+_SIGNS = {f"{sign}{end}": float(sign == "+") for sign in "+-\N{MINUS SIGN}\N{EN DASH}" for end in ("", "ve")}
 TWO_READINGS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 """A number, such as 1,234, whose one mark may be decimal or stand between thousands."""
 _FRACTION = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?) ?/ ?([\d.]+(?:[eE][-+]?\d+)?)")
 _UNDERSCORED = re.compile(r"[-+]?\d{1,3}(?:_\d{3})+(?:\.\d*)?")
 # Labels that look like numbers, but would not read back as typed: 01, +1, 1_000, 2E5, a 20-digit key.
 _CODE = re.compile(r"-?0\d|\+|\d+[eE]\d|.*_|\d{16}")
+
+
+def outcomes_among(texts: Iterable[str]) -> dict[str, float]:
+    """What 1 and 0 are called. `+` and `-` count only among themselves, since a dash often marks a blank."""
+    return _SIGNS if all(text.casefold() in _SIGNS for text in texts) else OUTCOMES
 
 
 def parse_number(text: str) -> float:

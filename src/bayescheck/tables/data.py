@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,12 +12,13 @@ from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.graph import Array, Dim
 from bayescheck.tables.cells import (
     BLANKS,
-    OUTCOMES,
     TWO_READINGS,
     as_text,
     by_first_appearance,
     coded,
     label_key,
+    outcomes_among,
+    parse_number,
     parse_numbers,
     positions_among,
     reads_back,
@@ -44,6 +45,8 @@ class Datum:
     """For a table's column, the row that each cell was on."""
     keys: tuple["Datum | None", ...] = ()
     """The labels that came with each axis, as a Series' index does."""
+    may_be_blank: bool = False
+    """Whether a blank is read as NaN, whoever asks."""
 
     @classmethod
     def of(cls, name: str, dims: tuple[str, ...] | None, cells: Array, place: Place) -> "Datum":
@@ -62,6 +65,21 @@ class Datum:
         codes, kept = by_first_appearance(self.codes.take(positions, axis))
         rows = None if self.rows is None else self.rows[positions]
         return Datum(self.name, self.dims, codes, self.distinct[kept], self.parsed[kept], self.place, rows)
+
+    def blanked(self, markers: Collection[str]) -> "Datum":
+        """With a blank for each cell that is one of `markers`, as text or as a number."""
+        if not markers:
+            return self
+        is_marked, distinct = np.isin(self.parsed, [parse_number(text) for text in markers]), self.distinct
+        if distinct.dtype == object:
+            keys, is_word = set(map(label_key, markers)), np.isnan(self.parsed)
+            is_marked[is_word] = [label_key(text) in keys for text in distinct[is_word]]
+        parsed = np.where(is_marked, np.nan, self.parsed)
+        return replace(
+            self,
+            distinct=np.where(is_marked, "", distinct) if distinct.dtype == object else parsed,
+            parsed=parsed,
+        )
 
     @cached_property
     def texts(self) -> Array:
@@ -82,6 +100,11 @@ class Datum:
         return bool(np.all(~np.isnan(self.parsed) | self.is_blank))
 
     @property
+    def is_outcomes(self) -> bool:
+        texts = self.texts[~self.is_blank]
+        return outcomes_among(texts).keys() >= {text.casefold() for text in texts}
+
+    @property
     def has_numbers(self) -> bool:
         return bool(np.isfinite(self.parsed).any()) or any(map(TWO_READINGS.fullmatch, self.texts))
 
@@ -89,13 +112,15 @@ class Datum:
         """The cells as floats. With `outcomes`, words such as yes and no are 1 and 0."""
         parsed = self.parsed.copy()
         words = np.flatnonzero(np.isnan(parsed) & ~self.is_blank)
-        if outcomes:
-            parsed[words] = [OUTCOMES.get(self.distinct[code].casefold(), math.nan) for code in words]
+        if outcomes and len(words):
+            meanings = outcomes_among(self.texts[~self.is_blank])
+            parsed[words] = [meanings.get(self.distinct[code].casefold(), math.nan) for code in words]
         for code, text in self._cells(~np.isfinite(parsed) & ~self.is_blank):
             raise self._bad_cell(code, *self._no_number(text, outcomes))
         if not may_be_blank:
             self._refuse_blanks(self.is_blank)
-        return without_rounding_error(parsed)[self.codes]
+        parsed[~self.is_blank] = without_rounding_error(parsed[~self.is_blank])
+        return parsed[self.codes]
 
     def labels(self) -> Array:
         """The distinct cells as a dim's labels: numbers only if they read back as typed, unlike 01."""
@@ -144,8 +169,9 @@ class Datum:
             return "is a percentage", "Write it as a share, such as 0.05 for 5%."
         if re.fullmatch(r"-?\d[\d.,' ]*[.,' ]\d+", text):
             return "is not a number here", "Write numbers one way throughout, best as 1234.5."
-        words = ", or yes/no, true/false, positive/negative or heads/tails" if outcomes else ""
-        return "is not a number", f"Write a number{words}; a missing observation is blank or NA."
+        words = ", or yes/no, true/false, positive/negative, heads/tails or +/-" if outcomes else ""
+        listed = ", or is listed in the table's `missing:`" if self.rows is not None else ""
+        return "is not a number", f"Write a number{words}; a missing observation is blank or NA{listed}."
 
     def _refuse_twins(self, texts: Array, keys: list, may_differ: Callable[..., object]) -> None:
         first: dict[object, str] = {}
@@ -156,7 +182,7 @@ class Datum:
                 raise self._bad_cell(int(np.argmax(self.texts == text)), problem, hint)
 
     def _refuse_blanks(self, is_blank: Array) -> None:
-        for code, text in self._cells(is_blank):
+        for code, text in self._cells(is_blank & (not self.may_be_blank)):
             as_label = f" If {text} is a label, list the labels under `dims`."
             hint = "Fill it in, or leave the row out." + (as_label if text and not self.is_numeric else "")
             raise self._bad_cell(code, "only an observation may be", hint)

@@ -1,4 +1,4 @@
-"""Text with commas, semicolons, tabs or bars between its cells."""
+"""Text with commas, semicolons, tabs, bars or spaces between its cells."""
 
 import csv
 import math
@@ -32,17 +32,31 @@ def read_delimited(text: str, file: str, request: Request) -> Sheet:
     start = text[:_HEAD_CHARACTERS]
     separator, head, at = max(_layouts(start, request), key=lambda layout: layout[0])[1:]
     headers = head[at] if head else []
-    positions = request.match(headers, Place(file, at + 1))
-    refuse_oversize((text.count("\n") or text.count("\r")) - at - 1, len(headers), file)
     stream = StringIO(start, newline="")
     for _ in islice(_records(stream, separator), at + 1):
         pass
     body, columns = text[stream.tell() :], None
+    if _has_row_names(head[at:], body, separator):
+        headers = ["", *headers]
+    positions = request.match(headers, Place(file, at + 1))
+    refuse_oversize((text.count("\n") or text.count("\r")) - at - 1, len(headers), file)
     if len(body) >= PANDAS_FROM:
         columns = _with_pandas(body, separator, head[at + 1 : -1], len(headers), set(positions.values()))
     if columns is None:
         columns = columns_of(_checked_rows(body, separator, len(headers), file, at + 2), len(headers))
     return Sheet(file, headers, positions, columns, at + 2 + np.arange(len(columns[0].codes)), separator)
+
+
+def _has_row_names(head: Rows, body: str, separator: str) -> bool:
+    """Whether each row starts with a name that has no header, as R's `write.table` leaves it."""
+    rows = [row for row in head[1:-1] or head[1:] if any(row)]
+    if not rows or any(len(row) != len(head[0]) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    # Among commas, 1,5 and 2,5 may be two numbers.
+    is_numbered = separator != "," and names == [str(number) for number in range(1, len(rows) + 1)]
+    is_quoted = body.startswith(f'"{names[0]}"{separator}') and len(set(names)) == len(names)
+    return is_numbered or is_quoted
 
 
 def _records(stream: StringIO, separator: str) -> Iterator[list[str]]:
@@ -56,11 +70,23 @@ def _records(stream: StringIO, separator: str) -> Iterator[list[str]]:
 
 def _layouts(start: str, request: Request) -> Iterator[tuple[tuple[int, int], str, Rows, int]]:
     """For each separator, how well it fits, the first rows that it gives, and which is the header."""
-    for separator in _SEPARATORS:
+    is_found = False
+    for separator in f"{_SEPARATORS} ":
+        if separator == " " and is_found:
+            return
         head = list(islice(_records(StringIO(start, newline=""), separator), _HEAD_ROWS))
         head = [row[: limits.TABLE_COLUMNS + 1] for row in head]
         found, at = request.find_header(head)
+        is_found |= found > 0
+        # Spaces also lie within cells, so they part them only in a regular table that nothing else explains.
+        if separator == " " and not (found and _is_regular(head[at:])):
+            return
         yield (found, len(head[at]) if head else 0), separator, head, at
+
+
+def _is_regular(head: Rows) -> bool:
+    widths = {len(row) for row in head[1:-1] or head[1:] if row}
+    return widths in ({len(head[0])}, {len(head[0]) + 1})
 
 
 def _checked_rows(body: str, separator: str, width: int, file: str, first: int) -> Rows:

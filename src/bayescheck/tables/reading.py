@@ -17,7 +17,7 @@ from bayescheck.tables.data import Datum
 from bayescheck.tables.decimals import read_numbers
 from bayescheck.tables.delimited import read_delimited
 from bayescheck.tables.request import Request, header_key
-from bayescheck.tables.rows import data_rows, refuse_swallowed_rows
+from bayescheck.tables.rows import data_rows, only_rows, refuse_swallowed_rows
 from bayescheck.tables.sheet import Column, Sheet
 from bayescheck.tables.spellings import refuse_garbled_twins, report_guessed_code_page
 from bayescheck.tables.text import GUESSED_CODE_PAGE, decode_as, read_bytes
@@ -87,11 +87,21 @@ def read_table(path: Path, request: Request) -> Table:
         columns[name] = Datum(name, (request.dim,), *column, numbers[name], Place(sheet.file), sheet.rows)
         if is_guessed:
             refuse_garbled_twins(columns[name], request.listed)
+    sheet, columns = _wanted(sheet, columns, request)
     refuse_marked_totals(sheet, columns, request.listed)
     refuse_unmarked_total(sheet, columns)
     if is_guessed:
         report_guessed_code_page(columns.values(), path.name)
     return _table(sheet, columns, request, partial(read_table, path))
+
+
+def _wanted(sheet: Sheet, columns: dict[str, Datum], request: Request) -> tuple[Sheet, dict[str, Datum]]:
+    """Apply the table's `missing:` and `where:`."""
+    columns = {name: column.blanked(request.source.missing) for name, column in columns.items()}
+    if request.keep is None:
+        return sheet, columns
+    kept = request.keep(columns, sheet.headers)
+    return only_rows(sheet, kept), {name: column.take(kept) for name, column in columns.items()}
 
 
 def _table(
@@ -143,7 +153,7 @@ def table_from_frame(frame: "pd.DataFrame", request: Request) -> Table:
         distinct = Datum.of(name, (request.dim,), cells_of(pd.Series(uniques)), place)
         columns[name] = replace(distinct, codes=distinct.codes[codes], rows=rows)
     labels = [_labels_in(series) for _, series in frame.items()]
-    sheet = Sheet(place.file, headers, positions, labels, rows)
+    sheet, columns = _wanted(Sheet(place.file, headers, positions, labels, rows), columns, request)
     refuse_marked_totals(sheet, columns, request.listed)
     return _table(sheet, columns, request, partial(table_from_frame, frame))
 

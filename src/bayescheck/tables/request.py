@@ -1,13 +1,15 @@
 """What a model wants of a table, and which row and headers answer to that."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from bayescheck import limits
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.graph import Array
 from bayescheck.tables.cells import OUTCOME_PAIRS, label_key, parse_number
+from bayescheck.tables.data import Datum
 
 type Rows = Sequence[Sequence[str]]
 
@@ -32,6 +34,8 @@ class TableSource:
     encoding: str | None = None
     ignored: frozenset[str] = frozenset()
     """The model's names that are no column, whatever the headers say."""
+    missing: frozenset[str] = frozenset()
+    """More spellings of a missing cell."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Request:
     """Every name that could be a column."""
     listed: frozenset[str] = frozenset()
     """The labels that the spec lists, as `label_key` gives them."""
+    keep: Callable[[Mapping[str, Datum], Sequence[str]], Array] | None = None
+    """From the columns and all headers, the positions of the rows that are wanted."""
 
     @cached_property
     def _headers(self) -> dict[str, str]:

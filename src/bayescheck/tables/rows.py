@@ -28,8 +28,10 @@ def data_rows(sheet: Sheet) -> Sheet:
     if not is_data.any():
         raise BadInput("the table has no rows under its header.", Place(sheet.file))
     kept = slice(int(is_data.sum())) if is_data[: is_data.sum()].all() else is_data
-    if is_data.all():
-        return sheet
+    return sheet if is_data.all() else only_rows(sheet, kept)
+
+
+def only_rows(sheet: Sheet, kept: Array | slice) -> Sheet:
     return replace(sheet, columns=[_only(column, kept) for column in sheet.columns], rows=sheet.rows[kept])
 
 

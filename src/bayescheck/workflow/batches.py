@@ -51,7 +51,7 @@ def fit_groups(
     fits = [by_index[index] for index in range(len(groups))]
     if fits[0].failure and all(fit.problem == fits[0].problem for fit in fits):
         raise fits[0].failure.error
-    return GroupFits(groups.by, fits, [variable.name for variable in example.observed], settings)
+    return GroupFits(groups.by, fits, [variable.name for variable in example.measured], settings)
 
 
 def _example(groups: Groups) -> tuple[Groups, Model]:
@@ -171,7 +171,7 @@ def _missing(model: Model, groups: Groups) -> list[int]:
         for variable in model.observed:
             if variable.observed is not None and is_along(variable.node, rows):
                 others = tuple(axis for axis, dim in enumerate(variable.dims) if dim.name != rows)
-                by_row = np.isnan(variable.observed).sum(axis=others)
+                by_row = variable.is_missing.sum(axis=others)
                 counts += np.bincount(np.repeat(np.arange(len(groups)), sizes), by_row, len(groups))
     return list(counts.astype(int).tolist())
 

@@ -56,7 +56,7 @@ def plain_data(model: Model) -> dict[str, Any]:
         *spec.data.values(),
     ]
     data = {datum.name: cells_of(model, datum) for datum in given if datum.name not in model.random}
-    data |= {v.name: as_given(model, v.name, v.observed) for v in model.observed if v.observed is not None}
+    data |= {v.name: as_given(model, v.name, v.observed) for v in model.measured if v.observed is not None}
     return {name: unwrapped(values) for name, values in data.items()}
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from bayescheck.building.implied import with_implied_requirements
 from bayescheck.errors import BadInput, format_number, quoted
 from bayescheck.frontends.spec.loading import Spec
-from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Dim, Expression, Variable, fold, shape_of, variables_in, walk
 from bayescheck.model import Derived, Model, Random
 from bayescheck.workflow.feeding import Feed, feed_in_order
@@ -71,7 +70,10 @@ def _with_batch(model: Model, batch: Batch, number: int) -> Model:
 
 def _fed(model: Model, batch: Batch, label: str) -> list[str]:
     """The variables that a batch observes, by name or through a table."""
-    names = set(_names(batch))
+    names, document = set(_names(batch)), spec_of(model).document
+    for line in document.statements:
+        if line.formula is not None and names.intersection(document.inputs_of(line.formula.body)):
+            names.add(line.name)
     fed = [v.name for v in model.observed if v.name in names or any(dim.name in names for dim in v.dims)]
     if not fed:
         observed = [variable.name for variable in model.observed]
@@ -98,23 +100,12 @@ def _refuse_unshared(model: Model, spec: Spec, fed: list[list[str]], given: set[
     for statement in spec.document.statements:
         if statement.kind != "require" and statement.name not in shared:
             continue
-        if inputs := _inputs(spec, statement) & changed:
+        if inputs := changed.intersection(spec.document.inputs_of(*statement.parts)):
             problem = f"`{statement.text}` holds for all batches, so it cannot use their `{min(inputs)}`."
             raise BadInput(problem, statement.place, hint)
         if along := rows.intersection(statement.dims):
             problem = f"`{statement.name}` lies along `{min(along)}`, which may be new in each batch."
             raise BadInput(problem, statement.place, f"{hint} If they share its labels, list them in `dims`.")
-
-
-def _inputs(spec: Spec, statement: Statement) -> set[str]:
-    """The names that a statement uses, directly or through derived variables."""
-    derived = {s.name: s.body for s in spec.document.statements if s.kind == "derived"}
-    found, pending = set[str](), [statement.body]
-    while pending:
-        new = set(names_in(pending.pop())) - found
-        found |= new
-        pending += [derived[name] for name in new & derived.keys()]
-    return found
 
 
 def _repeated(model: Model, models: list[Model], fed: list[list[str]], labels: list[str]) -> Feed:

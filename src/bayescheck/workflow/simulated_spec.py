@@ -9,30 +9,36 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode
 
 from bayescheck.frontends.spec.syntax.document import KEYS
+from bayescheck.frontends.spec.syntax.statements import names_in
 from bayescheck.workflow.plain_data import cells_of, spec_of, table_columns
+from bayescheck.workflow.simulated_data import entries_of, outdated, spread
 from bayescheck.workflow.simulation import Simulation
 
 
 def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
     """The spec with the simulated data, and with its tables, by dim, read from `files`."""
     model, spec = simulation.model, spec_of(simulation.model)
-    columns = {name for dim in files for name in table_columns(spec, dim)}
+    columns = {name for dim in files for name in table_columns(spec, dim)} | outdated(model)
     values = {name: cells_of(model, datum) for name, datum in spec.data.items() if name not in columns}
     moved_to_tables: list[str] = []
+    entries = entries_of(model, simulation.observations)
     for name, simulated in simulation[0].data.items():
-        dims = model.random[name].dims
-        if len(dims) == 1 and dims[0].name in files:
+        dims = entries[name][0].dims
+        if (len(dims) == 1 or spread(model, name)) and dims[0].name in files:
             values.pop(name, None)
             moved_to_tables += [name] if name in spec.document.data else []
         else:
             values[name] = np.asarray(simulated)
     keys = {name: f"{name}[{', '.join(datum.dims)}]" for name, datum in spec.data.items() if datum.dims}
     data = {keys.get(name, name): x.tolist() for name, x in values.items()}
+    dropped = outdated(model) - {header for name in entries for header in spread(model, name)}
+    dropped |= {name for line in spec.document.filters.values() for name in names_in(line.body)} - spec.document.possible_columns
     tables: dict[str, Any] = {}
     for dim, file in files.items():
         # Data that moves into a table is named, or its column might be refused as a parameter's.
-        moved = {name: name for name in moved_to_tables if model.random[name].dims[0].name == dim}
-        headers = moved | {**spec.document.tables[dim].headers}
+        moved = {name: name for name in moved_to_tables if entries[name][0].dims[0].name == dim}
+        renamed = spec.document.tables[dim].headers
+        headers = moved | {name: header for name, header in renamed.items() if name not in dropped}
         tables[dim] = {"file": file, "columns": headers} if headers else file
     made = {"source": f"Simulated, with seed {simulation.seed}.", "data": data, "tables": tables}
     new, text = StringIO(), StringIO()

@@ -14,10 +14,11 @@ from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.results.figures import cell_keys
-from bayescheck.results.groups import draw_jointly
+from bayescheck.results.groups import draw_jointly, refuse_potentials
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 from bayescheck.tables.data import Datum
 from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, table_columns, unwrapped
+from bayescheck.workflow.simulated_data import entries_of, outdated, refuse_shadowed, spread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +58,8 @@ class Simulation:
     @property
     def data(self) -> dict[str, Any]:
         """The observations, as `with_data` takes them."""
-        return {name: self._shown(as_given(self.model, name, x)) for name, x in self.observations.items()}
+        entries = entries_of(self.model, self.observations)
+        return {name: self._shown(as_given(self.model, v.name, x)) for name, (v, x) in entries.items()}
 
     @property
     def truth(self) -> dict[str, Any]:
@@ -84,29 +86,37 @@ class Simulation:
     def table(self) -> Columns:
         """The data with a row for each label of its one dim, or else with a row for each data set."""
         variables = [self.model.random[name] for name in self.observations]
-        dims = {variable.dims for variable in variables}
-        if len(dims) == 1 and len(variables[0].dims) == 1:
+        dims = {v.dims[:1] if spread(self.model, v.name) else v.dims for v in variables}
+        if len(dims) == 1 and len(min(dims)) == 1:
             return self.rows_along(variables[0].dims[0].name)
         if any(dim.name in spec_of(self.model).tables for each in dims for dim in each):
             names = quoted(self.observations)
             raise BadInput(f"{names} do not fit in one table.", hint="Write a whole spec, as FILE.yaml.")
-        return self._numbered(_wide(self.model.random, self.observations), 1)
+        entries = entries_of(self.model, self.observations)
+        variables_by_name = {name: variable for name, (variable, _) in entries.items()}
+        return self._numbered(_wide(variables_by_name, {name: x for name, (_, x) in entries.items()}), 1)
 
     def rows_along(self, dim: str) -> Columns:
         """All the data that lies along `dim`, simulated or given, under the headers that the spec reads."""
         spec = spec_of(self.model)
-        variables = [v for v in self.model.observed if [each.name for each in v.dims] == [dim]]
+        drawn: Columns = {}
+        for name, (variable, values) in entries_of(self.model, self.observations).items():
+            if [each.name for each in variable.dims] == [dim]:
+                refuse_shadowed(self.model, name)
+                drawn[name] = decoded(variable, values).ravel()
+            elif (labels := spread(self.model, name)) and variable.dims[0].name == dim:
+                drawn |= zip(labels, decoded(variable, values).reshape(-1, len(labels)).T, strict=True)
         if dim in spec.tables:
             given, headers = table_columns(spec, dim), spec.document.tables[dim].headers
             cells, length = {}, spec.tables[dim].length
         else:
             given, headers = {name: datum for name, datum in spec.data.items() if datum.dims == (dim,)}, {}
-            cells, length = {dim: variables[0].dims[0].labels}, len(variables[0].dims[0])
+            own = next(each for v in self.model.observed for each in v.dims if each.name == dim)
+            cells, length = {dim: own.labels}, len(own)
         cells |= {
-            name: cells_of(self.model, given[name]) for name in sorted(given.keys() - {*self.observations})
+            name: cells_of(self.model, given[name]) for name in sorted(given.keys() - {*self.observations, *drawn} - outdated(self.model))
         }
-        columns = {name: np.tile(values, len(self)) for name, values in cells.items()}
-        columns |= {v.name: decoded(v, self.observations[v.name]).ravel() for v in variables}
+        columns = {name: np.tile(values, len(self)) for name, values in cells.items()} | drawn
         return self._numbered({headers.get(name, name): values for name, values in columns.items()}, length)
 
     def _numbered(self, columns: Columns, rows: int) -> Columns:
@@ -153,6 +163,7 @@ def run_simulation(
 ) -> Simulation:
     if count is not None and count < 1:
         raise BadInput(f"`count` is {count}, but it must be a whole number, 1 or more.")
+    refuse_potentials(model, "the model cannot be simulated")
     size, held = count or 1, {name: _encoded(model, name, value) for name, value in fixed.items()}
     if not model.observed:
         model = _with_leaves_observed(model, held)

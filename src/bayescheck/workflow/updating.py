@@ -11,6 +11,7 @@ from typing import Any
 from bayescheck.engines import check_engine
 from bayescheck.errors import BadInput, ImpossibleData
 from bayescheck.model import Model
+from bayescheck.results.groups import refuse_potentials
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow.feeding import Feed, feed_own_data
 from bayescheck.workflow.repeating import Batch, feed_batches
@@ -32,6 +33,7 @@ class Update(Series):
 def make_feed(
     model: Model, batches: Sequence[Batch] | None, by: str | Sequence[Any] | None, every: int | None
 ) -> Feed:
+    refuse_potentials(model, "it is not known when its data would arrive")
     if batches is None:
         return feed_own_data(model, by, every)
     if by is not None or every is not None:

@@ -1,46 +1,51 @@
 """Assemble a Model from a document's statements, in the order of their dependencies."""
 
+import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.building.locator import Locator
-from bayescheck.distributions import Distribution
-from bayescheck.errors import BadInput, Place, listing
+from bayescheck.errors import BadInput, Place
 from bayescheck.frontends.spec.binding.distributions import bind_distribution, refuse_stray_dims
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
 from bayescheck.frontends.spec.binding.namespace import Namespace
+from bayescheck.frontends.spec.misreadings.censoring import refuse_truncation_for_censoring
+from bayescheck.frontends.spec.misreadings.grand_totals import refuse_ungrouped_reductions
 from bayescheck.frontends.spec.misreadings.misspellings import refuse_lost_observations
+from bayescheck.frontends.spec.misreadings.roles import refuse_observed_parameters
+from bayescheck.frontends.spec.observations import observations, refuse_undefined, uses_formula
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
-from bayescheck.graph import Array, Dim, Dims
+from bayescheck.graph import Array, Constant, Dim, Dims, Expression, expand, shape_of
 from bayescheck.model import Model, Question
 from bayescheck.model.model import Origin
 from bayescheck.tables.data import Datum
 
 
 def build_model(document: Document, namespace: Namespace, origin: Origin) -> Model:
-    builder, defined = ModelBuilder(_InSpec(namespace), **document.about), dict[str, Value]()
-
-    def binder_at(place: Place, dims: Sequence[str] = ()) -> Binder:
-        return Binder(namespace, defined, builder.constants, place, namespace.dims(dims, place))
-
-    for statement in _in_order(namespace):
-        add = _derived if statement.kind == "derived" else _random
-        defined[statement.name] = add(statement, binder_at(statement.place, statement.dims), builder)
-    for line in (statement for statement in document.statements if statement.kind == "require"):
-        builder.require(binder_at(line.place).number(line.body), text=line.text, place=line.place)
+    assembler = _Assembler(document, namespace)
+    builder = assembler.builder
+    for statement in _in_order(document, namespace):
+        add = assembler.derived if statement.kind == "derived" else assembler.random
+        assembler.defined[statement.name] = add(statement)
+    for line in (statement for statement in document.statements if not statement.name):
+        state = builder.require if line.kind == "require" else builder.potential
+        state(assembler.whole(line.body, line.text, line.place), text=line.text, place=line.place)
     for ask in document.asks:
-        binder = binder_at(ask.place)
-        given = None if ask.given is None else binder.number(ask.given)
-        question = Question(ask.text, binder.number(ask.body), given, ask.place)
+        given = None if ask.given is None else assembler.whole(ask.given, ask.text, ask.place)
+        question = Question(ask.text, assembler.whole(ask.body, ask.text, ask.place), given, ask.place)
         builder.ask(question, is_probability=ask.is_probability)
+    refuse_truncation_for_censoring(builder.draft(), document, namespace)
     refuse_lost_observations(builder.draft(), document, namespace)
-    return builder.build(origin)
+    model = builder.build(origin)
+    refuse_observed_parameters(model, document, namespace)
+    refuse_ungrouped_reductions(model, namespace, assembler.defined)
+    return model
 
 
 @dataclass(frozen=True)
@@ -61,39 +66,131 @@ class _InSpec(Locator):
         return None if datum is None or datum.rows is None else datum.locate(cell)
 
     def _datum(self, name: str, dims: Dims) -> Datum | None:
+        statement = self.namespace.statements.get(name)
+        if statement is not None and uses_formula(statement, self.namespace):
+            return None
         return self.namespace.datum(name, [dim.name for dim in dims], Place("the data"))
 
 
-def _derived(statement: Statement, binder: Binder, builder: ModelBuilder) -> Value:
-    name, value = statement.name, binder.value(statement.body)
-    if value.over is not None and value.text is None and value.datum is not None and value.datum.has_numbers:
-        value = Value(binder.number(statement.body))  # Numbers with a slip among them, which this names.
-    refuse_stray_dims(name, value.expression, binder)
-    derived = builder.derived(
-        name, value.expression, binder.along, value.over, text=statement.text, place=statement.place
-    )
-    return Value(derived.expression, derived.over)
+class _Assembler:
+    def __init__(self, document: Document, namespace: Namespace) -> None:
+        self.document, self.namespace = document, namespace
+        self.builder = ModelBuilder(_InSpec(namespace), **document.about)
+        self.defined: dict[str, Value] = {}
+        self._gaps = self.builder.gaps
+        partial = [s for s in document.statements if s.where or s.formula or document.circular_parts(s)]
+        self._allow_blanks = {s.name for s in partial} | {
+            name
+            for name in document.inputs_of(*(x for s in partial for x in s.parts))
+            if name in document.formulas
+        }
+        """The statements whose data may have blanks, since not every cell is needed."""
+
+    def _binder(self, place: Place, dims: Sequence[str] = (), name: str = "") -> Binder:
+        along, constants = self.namespace.dims(dims, place), self.builder.constants
+        return Binder(self.namespace, self.defined, constants, place, along, name in self._allow_blanks)
+
+    def whole(self, node: ast.expr, text: str, place: Place) -> Expression:
+        """An expression that must have a value in every cell."""
+        expression = self._binder(place).number(node)
+        self._refuse_gaps(self._gaps.cells(expression, expression.dims), expression.dims, [node], text, place)
+        return expression
+
+    def derived(self, statement: Statement) -> Value:
+        name, binder = statement.name, self._binder(statement.place, statement.dims, statement.name)
+        value = binder.value(statement.body)
+        if value.over is not None and value.text is None and value.datum and value.datum.has_numbers:
+            value = Value(binder.number(statement.body))  # Numbers with a slip among them, which this names.
+        refuse_stray_dims(name, value.expression, binder)
+        expression = self._gaps.filled(value.expression) if binder.allows_blanks else value.expression
+        expression = expand(expression, binder.along)
+        self.builder.derived(name, expression, over=value.over, text=statement.text, place=statement.place)
+        return Value(expression, value.over)
+
+    def random(self, statement: Statement) -> Value:
+        name, place, builder = statement.name, statement.place, self.builder
+        binder = self._binder(place, statement.dims, name)
+        settled = {part: self._as_data(part, binder) for part in self.document.circular_parts(statement)}
+        binder = replace(binder, settled=settled)
+        distribution, note = bind_distribution(name, statement.body, binder)
+        observed = observations(statement, distribution, binder, builder)
+        condition = None if statement.where is None else self._gaps.filled(binder.number(statement.where))
+        if binder.allows_blanks:
+            distribution = distribution.mapped(self._gaps.filled)
+        if observed is not None and statement.trials in settled and np.isnan(observed).any():
+            # A missing count takes its number of trials with it, so it cannot be predicted.
+            plate = binder.along[: len(binder.along) - len(distribution.support.event_dims)]
+            is_counted = Constant(~np.isnan(observed).reshape(*shape_of(plate), -1).all(axis=-1), plate)
+            condition = is_counted if condition is None else condition & is_counted
+        variable = builder.random(
+            name,
+            distribution,
+            binder.along,
+            observed,
+            where=condition,
+            text=statement.text,
+            place=place,
+            note=note,
+        )
+        if variable.observed is not None:
+            refuse_undefined(statement, variable.observed, binder, builder)
+        for argument in variable.distribution.expressions:
+            is_gap = self._gaps.cells(argument, variable.plate) & variable.holds
+            self._refuse_gaps(is_gap, variable.plate, statement.parts, statement.text, place)
+        return Value(builder.reading(name), variable.over)
+
+    def _as_data(self, node: ast.expr, binder: Binder) -> Value:
+        """An expression in which each observed variable stands for its data."""
+        defined: dict[str, Value] = {}
+        binder = replace(binder, defined=defined, data={})
+        statements, needs = self.namespace.statements, dict[str, list[str]]()
+        for name in (pending := names_in(node)):
+            if name in statements and name not in needs:
+                line = statements[name].formula or statements[name]
+                needs[name] = names_in(line.body) if line.kind == "derived" else []
+                pending += needs[name]
+        for statement in _sorted(self.namespace, needs):
+            if statement.kind == "derived" or uses_formula(statement, self.namespace):
+                line = statement.formula or statement
+                own = replace(binder, place=line.place, along=self.namespace.dims(line.dims, line.place))
+                value = own.value(line.body)
+                defined[line.name] = Value(expand(value.expression, own.along), value.over)
+            elif not self.namespace.data_named(statement.name):
+                problem = f"`{ast.unparse(node)[:60]}` uses what it describes, so it must be data alone"
+                raise binder.refuse(f"{problem}, but `{statement.name}` has no data.")
+        return Value(binder.number(node))
+
+    def _refuse_gaps(self, is_gap: Array, dims: Dims, parts: list[ast.expr], text: str, place: Place) -> None:
+        if not is_gap.any():
+            return
+        cell = np.unravel_index(np.argmax(is_gap), is_gap.shape)
+        at = {(dim.name,): position for dim, position in zip(dims, cell, strict=True)}
+        names, statements = self.document.inputs_of(*parts), self.namespace.statements
+        data = [self.namespace.aligned(x) for n in names for x in self.namespace.data_named(n)]
+        blank = [x.name for x in data if x.dims in at and x.is_blank[x.codes[at[x.dims or ()]]]]
+        partial = [name for name in names if name in statements and statements[name].where]
+        culprit = next(iter([*blank, *partial, *(x.name for x in data if x.is_blank.any())]), "its data")
+        problem = (
+            f"`{text}` needs `{culprit}` where that has no value{self.builder.locator.cell(dims, is_gap)}."
+        )
+        raise BadInput(problem, place, "Fill it in, or avoid such cells with `where` or `if`.")
 
 
-def _random(statement: Statement, binder: Binder, builder: ModelBuilder) -> Value:
-    name, datum = statement.name, binder.namespace.datum(statement.name, statement.dims, statement.place)
-    distribution, note = bind_distribution(name, statement.body, binder)
-    observed = None if datum is None else _observations(datum, distribution, binder)
-    variable = builder.random(
-        name, distribution, binder.along, observed, text=statement.text, place=statement.place, note=note
-    )
-    return Value(variable.node, variable.over)
+def _in_order(document: Document, namespace: Namespace) -> Iterator[Statement]:
+    needs = {
+        name: names_in(*statement.parts, skip=document.circular_parts(statement))
+        for name, statement in namespace.statements.items()
+    }
+    return _sorted(namespace, needs)
 
 
-def _in_order(namespace: Namespace) -> Iterator[Statement]:
+def _sorted(namespace: Namespace, needs: dict[str, list[str]]) -> Iterator[Statement]:
     statements = namespace.statements
     # An observed Categorical may share its name with its dim, which is then what other statements mean.
     sorter = TopologicalSorter(
         {
-            name: [
-                used for used in names_in(statement.body) if used in statements and not namespace.is_dim(used)
-            ]
-            for name, statement in statements.items()
+            name: [x for x in used if x in statements and not namespace.is_dim(x)]
+            for name, used in needs.items()
         }
     )
     try:
@@ -101,21 +198,5 @@ def _in_order(namespace: Namespace) -> Iterator[Statement]:
     except CycleError as error:
         cycle = error.args[1][::-1]
         problem = f"`{cycle[0]}` depends on itself: {' needs '.join(cycle)}."
-        raise BadInput(problem, statements[cycle[0]].place, "Break the circle.") from None
-
-
-def _observations(datum: Datum, distribution: Distribution, binder: Binder) -> Array | None:
-    dims = binder.namespace.dims_of(datum)
-    if set(dims) != set(binder.along):
-        written = f"{datum.name}[{listing(dim.name for dim in dims)}]".removesuffix("[]")
-        is_column = datum.rows is not None
-        problem = (
-            f"the {'column' if is_column else 'data'} for `{datum.name}` has other dims than its statement."
-        )
-        otherwise = f" To ignore it, give the table `columns: {{{datum.name}: null}}`." if is_column else ""
-        raise binder.refuse(problem, f"To observe it, write `{written} ~ ...`.{otherwise}")
-    if (labels := distribution.support.labels) is not None:
-        values = datum.values_in(labels, may_be_blank=True)
-    else:
-        values = datum.numbers(may_be_blank=True, outcomes=distribution.base.family.binary)
-    return np.transpose(np.asarray(values), [dims.index(dim) for dim in binder.along])
+        hint = "Give the formula's result a name of its own." if statements[cycle[0]].formula else ""
+        raise BadInput(problem, statements[cycle[0]].place, hint or "Break the circle.") from None

@@ -66,7 +66,8 @@ class Groups:
     def are_interchangeable(self) -> bool:
         """Whether the model reads neither the rows' dim nor the groups' for more than selection."""
         document = self.spec.document
-        if len(self.sizes_by_table) > 1 or document.twins:
+        is_partial = any(line.where or line.kind == "potential" for line in document.statements)
+        if len(self.sizes_by_table) > 1 or document.twins or is_partial:
             return False
         if self.by in self._free_dims:
             is_shared = sum(self.by in table.columns for table in self.spec.tables.values()) > 1

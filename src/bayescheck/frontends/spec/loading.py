@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,10 @@ from bayescheck import limits
 from bayescheck.errors import BadInput, did_you_mean
 from bayescheck.frontends.spec.assembly import build_model
 from bayescheck.frontends.spec.binding.namespace import Namespace
+from bayescheck.frontends.spec.filtering import rows_kept
 from bayescheck.frontends.spec.given import GIVEN, given_datum
-from bayescheck.frontends.spec.misreadings.grand_totals import refuse_ungrouped_reductions
-from bayescheck.frontends.spec.misreadings.roles import refuse_observed_parameters
 from bayescheck.frontends.spec.syntax.document import Document, read_document
-from bayescheck.frontends.spec.syntax.statements import split_target
+from bayescheck.frontends.spec.syntax.statements import names_in, split_target
 from bayescheck.model import Model
 from bayescheck.tables import Request, Table, read_table, table_from_frame
 from bayescheck.tables.cells import label_key
@@ -98,11 +98,7 @@ class Spec:
         return (self.document.file, *(table.file for table in self.tables.values()))
 
     def build(self) -> Model:
-        namespace = Namespace(self.document, self.data, self.tables)
-        model = build_model(self.document, namespace, self)
-        refuse_observed_parameters(model, self.document, namespace)
-        refuse_ungrouped_reductions(model, namespace)
-        return model
+        return build_model(self.document, Namespace(self.document, self.data, self.tables), self)
 
     def with_data(self, data: Mapping[str, Any]) -> Model:
         spec = self.replaced(data)
@@ -125,12 +121,14 @@ class Spec:
     def request(self, dim: str) -> Request:
         """What to look for in the table for `dim`."""
         document, source = self.document, self.document.tables[dim]
-        names = document.possible_columns
+        line = document.filters.get(dim)
+        names = document.possible_columns.union(names_in(line.body) if line else ())
         for name in (source.headers.keys() | source.ignored) - names:
             hint = did_you_mean(name, names, "Write `columns: {name_in_model: Header in file}`.")
             raise BadInput(f"nothing in the model uses the column `{name}`.", source.place, hint)
         listed = (label for dim in document.dims.values() if dim.is_text for label in dim.labels)
-        return Request(dim, source, names - source.ignored, frozenset(map(label_key, listed)))
+        keep = None if line is None else partial(rows_kept, line)
+        return Request(dim, source, names - source.ignored, frozenset(map(label_key, listed)), keep)
 
     def _table(self, dim: str, given: Any) -> Table:
         if isinstance(given, np.ndarray) and given.shape == ():

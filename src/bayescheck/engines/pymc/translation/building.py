@@ -66,6 +66,9 @@ class _Builder(Translator):
     def declare(self, variable: Random) -> None:
         translated, name = Translated(variable, self), variable.name
         family, arguments = translated.call
+        if variable.is_potential:
+            pm.Potential(self.claim(name.replace(" ", "_"), "too"), arguments["term"])
+            return
         options = {"dims": self.coords(variable.dims)}
         if translated.label_dim is not None:
             self.coords((translated.label_dim,))

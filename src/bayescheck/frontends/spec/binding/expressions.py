@@ -1,10 +1,9 @@
 """Turn the syntax of an expression into nodes, resolving its names, dims and labels."""
 
 import ast
-import math
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import cast
 
@@ -12,10 +11,11 @@ import numpy as np
 
 from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.frontends.spec.binding.columns import columns_along, side_by_side
 from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
 from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, refuse_huge
 from bayescheck.frontends.spec.binding.reductions import Groups
-from bayescheck.frontends.spec.syntax.statements import items_of, names_in
+from bayescheck.frontends.spec.syntax.statements import CONSTANTS, items_of, names_in
 from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
 from bayescheck.graph.nodes import ALONG_A_DIM
 from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
@@ -53,7 +53,6 @@ _MISTAKEN_OPERATORS = {
     ast.MatMult: ("@", "Write `sum(a * b, dim)`."),
 }
 _FUNCTIONS = OF_ONE | OF_TWO | ALONG
-_CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,10 @@ class Binder:
     place: Place
     along: Dims = ()
     """The dims that may appear here; lists lie along the last of them."""
+    allows_blanks: bool = False
+    """Whether a blank in the data is NaN rather than a mistake."""
+    settled: Mapping[ast.expr, Value] = field(default_factory=dict)
+    """The parts that have been bound already, in another way."""
 
     def number(self, node: ast.expr) -> Expression:
         return self._numeric(self.value(node), node)
@@ -84,11 +87,20 @@ class Binder:
     def inside(self, dim: Dim) -> "Binder":
         return replace(self, along=(*(other for other in self.along if other is not dim), dim))
 
+    def at(self, place: Place) -> "Binder":
+        return replace(self, place=place)
+
     def refuse(self, problem: str, hint: str = "") -> BadInput:
         return BadInput(problem, self.place, hint)
 
     def _value(self, node: ast.expr) -> Value:
         match node:
+            case _ if node in self.settled:
+                return self.settled[node]
+            case ast.Call(ast.Name("columns"), arguments, keywords):
+                if keywords or len(arguments) != 1:
+                    raise self.refuse("`columns` is called wrongly.", "Write `columns(dim)`.")
+                return self._columns(self.dim(arguments[0]))
             case ast.Constant(str() as text) if text.strip():
                 return self._datum(Datum.of(f'"{text}"', (), np.array(text, dtype=object), self.place), text)
             case ast.Constant(int() | float() as number):
@@ -172,21 +184,33 @@ class Binder:
             return self.defined.get(name) or self._datum(datum)
         if (dim := self.namespace.dim(name)) is not None:
             return Value(Constant(dim.values, (dim,)), dim if dim.is_text else None)
-        if name in _CONSTANTS:
-            return Value(Constant(_CONSTANTS[name]))
+        if name in CONSTANTS:
+            return Value(Constant(CONSTANTS[name]))
         raise self.namespace.unknown_name(name, self.place)
 
     def _datum(self, datum: Datum, text: str | None = None) -> Value:
         dims = self.namespace.dims_of(datum)
+        has_blanks = text is None and datum.is_blank.any()
+        datum = replace(datum, may_be_blank=True) if has_blanks and self.allows_blanks else datum
         dim = self.namespace.dim(datum.name) if self.namespace.is_dim(datum.name) else None
         if text is None and datum.is_numeric and not (dim and dim.is_text):
             constant = self.data.get(datum.name)
-            if constant is None or constant.dims != dims:
+            if constant is None or constant.dims != dims or (has_blanks and not self.allows_blanks):
                 constant = self.data[datum.name] = Constant(datum.numbers(), dims, datum.name)
             return Value(constant, datum=datum)
         if dim is None:
             dim = Dim(datum.name, datum.text_labels() if text is None else datum.distinct)
         return Value(Constant(datum.values_in(dim), dims), dim if dim.is_text else None, datum, text)
+
+    def _columns(self, dim: Dim) -> Value:
+        columns = columns_along(dim, [own.name for own in self.along], self.namespace, self.place)
+        columns = [replace(column, may_be_blank=self.allows_blanks) for column in columns]
+        dims = (*self.namespace.dims_of(columns[0]), dim)
+        if not (any(x.has_numbers for x in columns) or all(x.is_outcomes for x in columns)):
+            return self._datum(side_by_side(columns, dim))
+        numbers = Constant(np.stack([column.numbers(outcomes=True) for column in columns], axis=-1), dims)
+        is_numeric = all(column.is_numeric for column in columns)
+        return Value(numbers, datum=None if is_numeric else side_by_side(columns, dim))
 
     def _list_dims(self, node: ast.List) -> Dims:
         depth = len(list_shape(node))

@@ -8,7 +8,7 @@ from bayescheck.building.rounding import Tolerant
 from bayescheck.errors import BadInput, Place, format_number, listing
 from bayescheck.graph import Constant, Dim, Expression, Select, Variable, range_of
 from bayescheck.numeric.evaluate import constant_value
-from bayescheck.tables.cells import OUTCOMES, parse_number, positions_among
+from bayescheck.tables.cells import outcomes_among, parse_number, positions_among
 from bayescheck.tables.data import Datum
 
 
@@ -36,7 +36,7 @@ def _relabelled(value: Value, target: Dim) -> Expression:
 def _looked_up(value: Value, table: np.ndarray) -> Expression:
     """The entry of `table` for each of the value's labels."""
     assert value.over is not None
-    if isinstance(value.expression, Constant):
+    if isinstance(value.expression, Constant) and not np.isnan(value.expression.value).any():
         return Constant(table[value.expression.value.astype(int)], value.expression.dims)
     return Select(Constant(table, (value.over,)), (value.over,), [value.expression])
 
@@ -47,7 +47,8 @@ def as_number(value: Value) -> Expression | None:
         return value.expression
     if value.datum is not None and value.text is None:
         return Constant(value.datum.numbers(outcomes=True), value.expression.dims, value.datum.name)
-    table = np.array([OUTCOMES.get(label.casefold(), parse_number(label)) for label in value.over.labels])
+    outcomes = outcomes_among(value.over.labels)
+    table = np.array([outcomes.get(label.casefold(), parse_number(label)) for label in value.over.labels])
     return _looked_up(value, table) if np.isfinite(table).all() else None
 
 
@@ -82,7 +83,8 @@ def _strays(key: Expression, dim: Dim) -> np.ndarray:
         values = constant_value(Tolerant(set()).label(key, dim)).ravel()
     else:
         return np.array([])
-    return values[~dim.positions(values)[1]]
+    is_blank = np.isnan(values) & isinstance(key, Constant)
+    return values[~dim.positions(values)[1] & ~is_blank]
 
 
 def comparable(left: Value, right: Value, place: Place) -> tuple[Expression, Expression]:

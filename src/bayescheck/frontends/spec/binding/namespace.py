@@ -21,6 +21,7 @@ class Namespace:
     """What the names of one spec stand for: statements, data, columns and dims."""
 
     def __init__(self, document: Document, inline: Mapping[str, Datum], tables: Mapping[str, Table]) -> None:
+        self.document = document
         self.statements = _by_name(document.statements)
         self.tables, self.used = tables, set[str]()
         self.inline = {name: self._with_dims(datum) for name, datum in inline.items()}
@@ -34,6 +35,12 @@ class Namespace:
         for datum in self.inline.values():
             self._refuse_second_meaning(datum)
         self.twins = [self._dims.setdefault(name, self._twin(name)) for name in self._twins]
+
+    @property
+    def removed(self) -> set[str]:
+        """The data that `with_data` took away."""
+        withheld = (table.withheld for table in self.tables.values())
+        return set(self.document.data).union(*withheld) - self.inline.keys()
 
     def data_named(self, name: str) -> list[Datum]:
         if name in self.inline:
@@ -235,6 +242,8 @@ def _by_name(statements: tuple[Statement, ...]) -> dict[str, Statement]:
             problem = f"`{statement.name}` is already defined, on line {named[statement.name].place.line}."
             kinds = {statement.kind, named[statement.name].kind}
             hint = "To observe it, give its value under `data`." if len(kinds) > 1 else "Rename one."
+            if statement.where or named[statement.name].where:
+                hint = "Use one statement with `if`, or let each observe its own copy, as `a[row] = y`."
             raise BadInput(problem, statement.place, hint)
         if statement.name:
             named[statement.name] = statement

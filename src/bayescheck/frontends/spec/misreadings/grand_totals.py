@@ -1,7 +1,7 @@
 """Catch `average[group] = mean(p, row)`, which reads as a mean for each group and is the grand mean."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeGuard
 
 from bayescheck.errors import BadInput
@@ -14,14 +14,12 @@ from bayescheck.graph.ops.functions import REDUCTIONS
 from bayescheck.model import Model
 
 
-def refuse_ungrouped_reductions(model: Model, namespace: Namespace) -> None:
-    defined = {name: Value(v.node, v.over) for name, v in model.random.items()}
-    defined |= {name: Value(v.expression, v.over) for name, v in model.derived.items()}
+def refuse_ungrouped_reductions(model: Model, namespace: Namespace, defined: Mapping[str, Value]) -> None:
     for name, statement in namespace.statements.items():
         calls = [node for node in ast.walk(statement.body) if _is_reduction(node, namespace)]
         if not calls or not statement.dims:
             continue
-        binder = Binder(namespace, defined, {}, statement.place, defined[name].expression.dims)
+        binder = Binder(namespace, defined, {}, statement.place, defined[name].expression.dims, True)
         grouped = names_in(*(word.value for call in calls for word in call.keywords))
         for group in binder.along:
             # Whoever writes `by=` on one reduction means its absence from another.
@@ -78,7 +76,7 @@ def _refuse_if_ungrouped(
         return
     has_column = dim not in binder.along and namespace.leads_to(dim.name, group.name)
     if statement.kind == "derived":
-        whole = model.derived[statement.name].expression
+        whole = binder.defined[statement.name].expression
         is_flat = whole.op == "expand" and group not in whole.children[0].dims
         is_rows = group.name in namespace.tables or (dim is group and not namespace.data_named(group.name))
         is_slip = has_column or (is_flat and not is_rows)

@@ -28,16 +28,18 @@ def refuse_lost_observations(model: Model, document: Document, namespace: Namesp
             meant = unobserved + (sorted(namespace.used) if name not in document.data else [])
             hint = did_you_mean(name, meant, "Remove it, or name it as the variable that it observes.")
             raise BadInput(f"nothing in the model uses the data `{name}`.", datum.place, hint)
-    for dim, table in namespace.tables.items():
+    for table in namespace.tables.values():
         for variable in model.unobserved:
-            if variable.name not in table.withheld | table.request.source.ignored:
-                _refuse_lost_column(variable, model, dim, table, variable.name in document.mentioned)
+            is_meant = variable.name in table.withheld | table.request.source.ignored
+            if not (is_meant or namespace.statements[variable.name].formula):
+                dims = set(namespace.statements[variable.name].dims)
+                _refuse_lost_column(variable, dims, model, table, variable.name in document.mentioned)
     if not model.observed:
         _refuse_sidelined_data(model, namespace)
 
 
-def _refuse_lost_column(variable: Random, model: Model, dim: str, table: Table, is_used: bool) -> None:
-    dims = _dims(variable)
+def _refuse_lost_column(variable: Random, dims: set[str], model: Model, table: Table, is_used: bool) -> None:
+    dim = table.request.dim
     lacks = f"`{variable.name}` has no column in {table.file}"
     if dim in dims and not is_used and not _is_prediction(variable, model, table):
         hint = suggest_column(variable.name, table.unused or table.headers)
@@ -54,11 +56,15 @@ def _is_prediction(variable: Random, model: Model, table: Table) -> bool:
     """Whether it is named as one, like `next_orders` or `orders_2030`, beside a column that is observed."""
     observed = [_words(v.name) for v in model.observed if table.request.dim in _dims(v)]
     words = _words(variable.name)
-    if observed and words & _PREDICTION_WORDS:
+    if observed and is_named_as_prediction(variable.name):
         return True
     # `positive_pcr` beside `positive` may have lost the column `PCR`.
     in_headers = {word for header in table.unused for word in _words(header)}
     return any(other < words and in_headers.isdisjoint(words - other) for other in observed)
+
+
+def is_named_as_prediction(name: str) -> bool:
+    return bool(_words(name) & _PREDICTION_WORDS)
 
 
 def _dims(variable: Random) -> set[str]:

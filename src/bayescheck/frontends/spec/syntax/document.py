@@ -20,15 +20,17 @@ from bayescheck import limits
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers, split_number
 from bayescheck.frontends.spec.syntax.statements import (
+    CONSTANTS,
     Ask,
     Statement,
     names_in,
     parse_asks,
+    parse_filter,
     parse_statements,
     split_target,
 )
 from bayescheck.graph import Array, Dim
-from bayescheck.tables.cells import reads_back
+from bayescheck.tables.cells import as_text, reads_back
 from bayescheck.tables.data import Datum
 from bayescheck.tables.request import TableSource
 
@@ -40,6 +42,7 @@ _YAML_HINTS = {
     r"^```": "Remove the ``` lines around the spec.",
     r"\t": "Use spaces, not tabs.",
     r"[{,]\s*\w+\[[\w, ]*\]:": "Inside { }, a name with dims needs quotes; or give each name its own line.",
+    r"^\s*where:": "Put a condition that starts with a quote in single quotes.",
     r"^\s*(title|description|source):": "Put text that holds a colon in quotes.",
     r"": "Check indentation, brackets and quotes.",
 }
@@ -57,6 +60,8 @@ class Document:
     """For each twin, the dim whose labels it repeats, and where that is said."""
     data: Mapping[str, Datum]
     tables: Mapping[str, TableSource]
+    filters: Mapping[str, Statement]
+    """The `where:` of each table that has one."""
     statements: tuple[Statement, ...]
     asks: tuple[Ask, ...]
 
@@ -64,7 +69,7 @@ class Document:
     def bodies(self) -> list[ast.expr]:
         """The right sides and the questions."""
         asked = (body for ask in self.asks for body in (ask.body, ask.given) if body is not None)
-        return [*(statement.body for statement in self.statements), *asked]
+        return [*(part for statement in self.statements for part in statement.parts), *asked]
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -81,7 +86,45 @@ class Document:
         dims = {dim for datum in self.data.values() for dim in datum.dims or ()}
         dims |= {original for original, _ in self.twins.values()}
         derived = {statement.name for statement in self.statements if statement.kind != "random"}
-        return (self.mentioned | defined | dims) - derived
+        return ((self.mentioned | defined | dims) - derived).union(self.headers_in(*self.bodies))
+
+    @cached_property
+    def formulas(self) -> dict[str, ast.expr]:
+        """The right side of each derived variable."""
+        return {line.name: line.body for line in self.statements if line.kind == "derived"}
+
+    def headers_in(self, *bodies: ast.expr) -> list[str]:
+        """The columns that `columns(k)` stands for, where the labels of `k` are listed."""
+        calls = (node for body in bodies for node in ast.walk(body) if isinstance(node, ast.Call))
+        names = names_in(
+            *(x for call in calls if getattr(call.func, "id", "") == "columns" for x in call.args)
+        )
+        dims = (self.dims.get(self.twins[name][0] if name in self.twins else name) for name in names)
+        return [
+            as_text(label) for dim in dims if dim is not None for label in dim.labels[: limits.TABLE_COLUMNS]
+        ]
+
+    def inputs_of(self, *bodies: ast.expr) -> list[str]:
+        """The names that expressions use, directly or through derived variables."""
+        found, pending = dict[str, None](), list(bodies)
+        for body in pending:
+            new = [name for name in (*names_in(body), *self.headers_in(body)) if name not in found]
+            found |= dict.fromkeys(new)
+            pending += [self.formulas[name] for name in new if name in self.formulas]
+        return list(found)
+
+    def sources_of(self, statement: Statement) -> list[str]:
+        """The data that the formula of an observation names."""
+        if statement.formula is None:
+            return []
+        others = {*self.formulas, *self.dims, *self.twins, *self.tables, *statement.dims, *CONSTANTS}
+        body = statement.formula.body
+        return [name for name in names_in(body) if name not in others] + self.headers_in(body)
+
+    def circular_parts(self, statement: Statement) -> list[ast.expr]:
+        """Its number of trials and its `where`, if they use the observation itself. They are then data."""
+        parts = (part for part in (statement.trials, statement.where) if part is not None)
+        return [part for part in parts if statement.name in self.inputs_of(part)]
 
 
 def read_document(text: str, file: str) -> Document:
@@ -110,6 +153,7 @@ def read_document(text: str, file: str) -> Document:
         datum = reader.datum(key, node)
         if data.setdefault(datum.name, datum) is not datum:
             raise BadInput(f"`{datum.name}` is given twice under `data`.", datum.place, "Keep one.")
+    tables = {dim: reader.table(dim, node) for dim, node in section("tables")}
     twins = {name: twin for name, node in section("dims") if (twin := reader.twin(name, node))}
     return Document(
         text=text,
@@ -118,7 +162,8 @@ def read_document(text: str, file: str) -> Document:
         dims={name: reader.dim(name, node) for name, node in section("dims") if name not in twins},
         twins=twins,
         data=data,
-        tables={dim: reader.table(dim, node) for dim, node in section("tables")},
+        tables={dim: source for dim, (source, _) in tables.items()},
+        filters={dim: line for dim, (_, line) in tables.items() if line is not None},
         statements=reader.statements(sections["model"]),
         asks=reader.asks(sections.get("ask")),
     )
@@ -250,12 +295,15 @@ class _Reader:
         is_numeric = all(map(reads_back, datum.distinct, numbers)) and len(set(numbers)) == len(cells)
         return Dim(name, datum.labels() if is_numeric else datum.distinct)
 
-    def table(self, dim: str, node: Node) -> TableSource:
+    def table(self, dim: str, node: Node) -> tuple[TableSource, Statement | None]:
         place = self.place(node)
         _refuse_unless_name(dim, place)
-        keys = ("file", "sheet", "columns", "decimal", "encoding")
+        keys = ("file", "sheet", "columns", "decimal", "encoding", "where", "missing")
         entries = {"file": node} if isinstance(node, ScalarNode) else self.entries(node, "a table", keys)
         headers = self.entries(entries.pop("columns", None), "`columns`")
+        where, markers = entries.pop("where", None), entries.pop("missing", None)
+        line = None if where is None else parse_filter(self.text(where, "`where`"), self.first_line(where))
+        missing = frozenset(() if markers is None else self.cells(markers, "missing").flat)
         given = {key: self.text(value, f"`{key}`") for key, value in entries.items()}
         if not given.get("file"):
             raise BadInput(f"the table for `{dim}` names no file.", place, f"Write `{dim}: name.csv`.")
@@ -267,7 +315,7 @@ class _Reader:
         renamed = {
             n: self.text(header, "a header").strip() for n, header in headers.items() if n not in ignored
         }
-        return TableSource(place=place, headers=renamed, ignored=ignored, **given)
+        return TableSource(place=place, headers=renamed, ignored=ignored, missing=missing, **given), line
 
     def statements(self, node: Node) -> tuple[Statement, ...]:
         hint = "Write `model: |` and, indented under it, a statement a line."

@@ -2,17 +2,21 @@
 
 import ast
 import keyword
+import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from bayescheck import limits
+from bayescheck.distributions import FAMILIES
 from bayescheck.errors import BadInput, Place
 from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
 
+CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
 _NAME = r"[^\W\d]\w*"
 _TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
 _DEFINITION = re.compile(r"([^~=<>!()]+)(~|=(?!=))(.*)", re.DOTALL)
@@ -42,6 +46,7 @@ _CURLY_STRING = re.compile(
 )
 _SYNTAX_HINTS = {
     r"^\s*$": "Write an expression here.",
+    r"[\w)\]]\s+where\s+[\w(]": "`where` goes after a distribution, once. Elsewhere, use `if` and `else`.",
     r"\d,0\d": "Write a number with no commas, as 1234.5.",
     r";": "Give each statement its own line.",
     r"&&|\|\||!(?!=)": "Write `and`, `or` and `not`.",
@@ -56,12 +61,30 @@ _SYNTAX_HINTS = {
 
 @dataclass(frozen=True)
 class Statement:
-    kind: Literal["random", "derived", "require"]
+    kind: Literal["random", "derived", "require", "potential"]
     name: str
     dims: tuple[str, ...]
     body: ast.expr
     text: str
     place: Place
+    where: ast.expr | None = None
+    formula: "Statement | None" = None
+    """The line that derives a random variable's observations from other data."""
+
+    @property
+    def parts(self) -> list[ast.expr]:
+        """Its expressions."""
+        return [part for part in (self.body, self.where, self.formula and self.formula.body) if part]
+
+    @cached_property
+    def trials(self) -> ast.expr | None:
+        """The `n` that a count is out of."""
+        for node in ast.walk(self.body) if self.kind == "random" else ():
+            match node:
+                case ast.Call(ast.Name(name), arguments, words) if name in FAMILIES and FAMILIES[name].out_of_n:
+                    given = dict(zip(FAMILIES[name].domains, arguments, strict=False))
+                    return next((word.value for word in words if word.arg == "n"), given.get("n"))
+        return None
 
 
 @dataclass(frozen=True)
@@ -73,13 +96,12 @@ class Ask:
     place: Place
 
 
-def names_in(*bodies: ast.expr) -> list[str]:
+def names_in(*bodies: ast.expr, skip: Iterable[ast.expr] = ()) -> list[str]:
     """The variables and dims that expressions mention; a function's name is neither."""
     nodes = [node for body in bodies for node in ast.walk(body)]
-    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
-    return list(
-        dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)
-    )
+    others: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call)}
+    others.update(node for part in skip for node in ast.walk(part))
+    return list(dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and node not in others))
 
 
 def items_of(node: ast.expr) -> list[ast.expr]:
@@ -105,7 +127,25 @@ def parse_statements(text: str, start: Place) -> tuple[Statement, ...]:
     lines = list(_logical_lines(text, start))
     if len(lines) > limits.STATEMENTS:
         raise BadInput(f"the model has more than {limits.STATEMENTS:,} statements.", start, "Use dims.")
-    return tuple(_parse_statement(line, place) for line, place in lines)
+    return _with_formulas([_parse_statement(line, place) for line, place in lines])
+
+
+def parse_filter(text: str, place: Place) -> Statement:
+    """A table's `where:`."""
+    text = " ".join(_plain(line).strip() for line in text.strip().split("\n"))
+    return Statement("require", "", (), _parse_expression(text, place), f"where: {text}", place)
+
+
+def _with_formulas(statements: list[Statement]) -> tuple[Statement, ...]:
+    """Join `log_y = log(y)` to `log_y ~ ...`."""
+    formulas = {s.name: s for s in statements if s.kind == "derived" and names_in(s.body)}
+    joined = {s: formulas[s.name] for s in statements if s.kind == "random" and s.name in formulas}
+    for statement, formula in joined.items():
+        if set(statement.dims) != set(formula.dims):
+            problem = f"`{statement.name}` has other dims here than on line {formula.place.line}."
+            raise BadInput(problem, statement.place, "Give both lines the same left side.")
+    taken = set(joined.values())
+    return tuple(replace(s, formula=joined.get(s)) for s in statements if s not in taken)
 
 
 def parse_asks(text: str, start: Place) -> Iterator[Ask]:
@@ -147,9 +187,9 @@ def _logical_lines(text: str, start: Place) -> Iterator[tuple[str, Place]]:
 
 
 def _parse_statement(text: str, place: Place) -> Statement:
-    if re.match(r"require\b(?!\s*[~=\[])", text):
-        body = _parse_expression(text.removeprefix("require"), place)
-        return Statement("require", "", (), body, text, place)
+    for word in ("require", "potential"):
+        if re.match(rf"{word}\b(?!\s*[~=\[])", text):
+            return Statement(word, "", (), _parse_expression(text.removeprefix(word), place), text, place)
     match = _DEFINITION.fullmatch(text)
     if not match:
         hint = "Write `name ~ Distribution(...)`, `name = expression` or `require condition`."
@@ -157,8 +197,16 @@ def _parse_statement(text: str, place: Place) -> Statement:
             hint = "A `key:` line belongs outside `model`; indent it less."
         raise BadInput(f"`{text[:200]}` is not a statement.", place, hint)
     name, dims = split_target(match[1], place)
-    kind: Literal["random", "derived"] = "random" if match[2] == "~" else "derived"
-    return Statement(kind, name, dims, _parse_expression(match[3], place), text, place)
+    if match[2] == "=":
+        return Statement("derived", name, dims, _parse_expression(match[3], place), text, place)
+    body, *where = (_parse_expression(part, place) for part in _split_at_where(match[3]))
+    return Statement("random", name, dims, body, text, place, *where[:1])
+
+
+def _split_at_where(text: str) -> list[str]:
+    """Only after a closing bracket is `where` a keyword, as no name can stand there."""
+    found = next((x for x in re.finditer(rf"{_STRING}|(\))\s*where\b", text) if x[1]), None)
+    return [text] if found is None else [text[: found.end(1)], text[found.end() :]]
 
 
 def _parse_expression(text: str, place: Place) -> ast.expr:

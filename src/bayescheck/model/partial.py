@@ -1,0 +1,34 @@
+"""Draw from statements that hold in only some cells."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.graph import Along, Constant, Dim, Expression, Select, cell_count, where
+from bayescheck.model.model import Model
+from bayescheck.model.preparation import flat_cells
+from bayescheck.model.statements import Random
+
+
+def drawable(model: Model, *, as_observed: bool = False) -> Model:
+    """The model with valid parameters in every cell: those outside a `where` borrow a cell's inside it.
+
+    With `as_observed`, the cells are those that the data chose, whatever is drawn in its place.
+    """
+    return replace(model, random={n: _borrowing(v, as_observed) for n, v in model.random.items()})
+
+
+def _borrowing(variable: Random, as_observed: bool) -> Random:
+    if variable.where is None:
+        return variable
+    plate = variable.plate
+    holds = Constant(variable.where.holds, plate) if as_observed else variable.where.condition
+    every = Dim("cell", np.arange(cell_count(plate)))
+
+    def borrowed(argument: Expression) -> Expression:
+        if set(plate).isdisjoint(argument.dims) or variable.distribution.dim in plate:
+            return argument
+        first = Along("argmax", flat_cells(holds, plate, every), every)
+        return where(holds, argument, Select(flat_cells(argument, plate, every), (every,), [first]))
+
+    return replace(variable, distribution=variable.distribution.mapped(borrowed))
