@@ -43,9 +43,7 @@ def written(expression: Expression, names: Mapping[Expression, str]) -> str:
 
 
 def written_distribution(distribution: Distribution, names: Mapping[Expression, str]) -> str:
-    parts = [written_distribution(held, names) for held in distribution.inner]
-    parts += [f"{name}={written(argument, names)}" for name, argument in distribution.arguments.items()]
-    return f"{distribution.family.name}({', '.join(parts)})"
+    return distribution.written(lambda argument: written(argument, names))
 
 
 def _written(node: Expression, parts: list[_Text]) -> _Text:

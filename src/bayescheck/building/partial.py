@@ -46,9 +46,12 @@ def only_where(
         raise BadInput(problem, variable.place, "Fill that in, or leave both blank.")
     if holds.all() and not condition.varies:
         return variable, variable.node
+    # Other data may choose cells whose parameters rest on blanks. Those cannot be drawn.
+    is_blank = np.any([gaps.cells(x, plate) for x in variable.distribution.expressions], axis=0) & ~holds
+    usable = condition & Constant(~is_blank, plate) if is_blank.any() else condition
     elsewhere = variable.within(~holds, np.where(np.isfinite(observed), observed, np.nan))
     variable = replace(
-        variable, observed=variable.within(holds, observed), where=Where(condition, holds, elsewhere)
+        variable, observed=variable.within(holds, observed), where=Where(usable, holds, elsewhere)
     )
     return variable, expand(
         where(condition, variable.node, gaps.filled(Constant(elsewhere, variable.dims))), variable.dims

@@ -5,6 +5,7 @@ import numpy as np
 from bayescheck import limits
 from bayescheck.building.locator import Locator
 from bayescheck.building.partial import inside
+from bayescheck.building.point_masses import refuse_point_masses
 from bayescheck.building.probing import parameter_error, probe_parameters, refuse_exact_hit
 from bayescheck.distributions.constraints import PROBABILITY, Domain
 from bayescheck.errors import BadInput, ImpossibleData, format_number
@@ -43,6 +44,7 @@ class _Constants:
 
 
 def validate(model: Model, locate: Locator) -> None:
+    refuse_point_masses(model)
     constant = _Constants(model)
     for derived in model.derived.values():
         if (fixed := constant(derived.expression)) is not None and not np.isfinite(fixed.value).any():
@@ -139,6 +141,8 @@ def _check_open_bounds(variable: Random, constant: _Constants, locate: Locator) 
     assert data is not None
     family, bounds = distribution.family, (distribution.support.lower, distribution.support.upper)
     is_on_bound = np.isin(data, [bound for bound in bounds if not isinstance(bound, Expression)])
+    uses_base = constant(variable.distribution.uses_base(variable.value))
+    is_on_bound &= uses_base is not None and constant_value(uses_base, variable.dims) != 0
     if variable.discrete or not is_on_bound.any():
         return
     fixed = {name: constant(value) for name, value in distribution.parameters.items()}
@@ -151,7 +155,7 @@ def _check_open_bounds(variable: Random, constant: _Constants, locate: Locator) 
     if (is_bad := is_on_bound & ~np.isfinite(constant_value(density, variable.dims))).any():
         hint = (
             f"If it is rounded, give more digits, and if it stands for no value, leave it blank. "
-            f"If it is real, {family.name} does not fit: model such values apart, with a Bernoulli."
+            f"If it is real, {family.name} does not fit: model such values apart, as HurdleGamma does."
         )
         raise _impossible(variable, is_bad, "is on a bound that no value reaches", hint, locate)
 

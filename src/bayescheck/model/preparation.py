@@ -49,13 +49,17 @@ def split_missing(model: Model) -> Model:
     for original in model.random.values():
         variable = replace(original, distribution=original.distribution.mapped(filled))
         if variable.missing_count == cell_count(variable.dims):
-            parts = [replace(variable, observed=None, where=None)]
+            parts = [_unobserved(variable)]
         elif variable.missing_count or variable.where is not None:
             parts, values[variable.name] = _split(variable)
         else:
             parts, values[variable.name] = [variable], variable.value
         random.update((part.name, part) for part in parts)
     return replace(replace(model, random={}).mapped(filled), random=random)
+
+
+def _unobserved(variable: Random) -> Random:
+    return replace(variable, observed=None, where=None, distribution=variable.distribution.unrecorded)
 
 
 def _split(variable: Random) -> tuple[list[Random], Expression]:
@@ -73,9 +77,7 @@ def _split(variable: Random) -> tuple[list[Random], Expression]:
     gaps = Dim(f"{name}_missing", cell_labels(plate, absent))
     # A result cannot hold a variable beside a dim of the same name.
     is_dim_name = any(dim and dim.name == name for dim in (variable.distribution.dim, variable.labels))
-    unseen = replace(
-        cut(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name), observed=None
-    )
+    unseen = _unobserved(cut(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name))
     keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
     whole = where(
         Constant(is_missing.reshape(shape_of(plate)), plate),

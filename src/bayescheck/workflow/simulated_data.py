@@ -39,7 +39,9 @@ def _failures(line: Statement, document: Document, model: Model) -> str | None:
     match document.formulas.get(ast.unparse(line.trials), line.trials):
         case ast.Call(ast.Name("sum"), [ast.Name(line.name), ast.Name(dim)]) if (dim,) == line.dims[-1:]:
             return None
-        case ast.BinOp(ast.Name(line.name), ast.Add(), ast.Name(other)) | ast.BinOp(ast.Name(other), ast.Add(), ast.Name(line.name)):
+        case ast.BinOp(ast.Name(line.name), ast.Add(), ast.Name(other)) | ast.BinOp(
+            ast.Name(other), ast.Add(), ast.Name(line.name)
+        ):
             if other not in {*model.random, *model.derived}:
                 return other
     problem = f"the number of trials of `{line.name}` would not stay the same with other data."
@@ -58,7 +60,11 @@ def spread(model: Model, name: str) -> list[str]:
 def outdated(model: Model) -> set[str]:
     """The data that only the formulas of observations read, and that drawn observations replace."""
     document = spec_of(model).document
-    others = [part for part in document.bodies if all(s.formula is None or part is not s.formula.body for s in document.statements)]
+    others = [
+        part
+        for part in document.bodies
+        if all(s.formula is None or part is not s.formula.body for s in document.statements)
+    ]
     sources = {name for line in document.statements for name in document.sources_of(line)}
     return sources - {*names_in(*others), *document.headers_in(*others)}
 
@@ -67,6 +73,12 @@ def refuse_shadowed(model: Model, name: str) -> None:
     """A file in which a formula still finds its data would be read as if nothing had been drawn."""
     document = spec_of(model).document
     for line in document.statements:
-        if line.name == name and line.formula is not None and outdated(model).isdisjoint(document.sources_of(line)):
-            problem = f"a table cannot hold a drawn `{name}`, since the model uses what it is made from elsewhere too."
-            raise BadInput(problem, line.formula.place, "Print it with `--json`, or use `to_model()` in Python.")
+        if (
+            line.name == name
+            and line.formula is not None
+            and outdated(model).isdisjoint(document.sources_of(line))
+        ):
+            problem = f"a table cannot hold a drawn `{name}`, since its formula's data has other uses."
+            raise BadInput(
+                problem, line.formula.place, "Print it with `--json`, or use `to_model()` in Python."
+            )

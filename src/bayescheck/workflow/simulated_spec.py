@@ -32,7 +32,9 @@ def spec_text(simulation: Simulation, files: Mapping[str, str]) -> str:
     keys = {name: f"{name}[{', '.join(datum.dims)}]" for name, datum in spec.data.items() if datum.dims}
     data = {keys.get(name, name): x.tolist() for name, x in values.items()}
     dropped = outdated(model) - {header for name in entries for header in spread(model, name)}
-    dropped |= {name for line in spec.document.filters.values() for name in names_in(line.body)} - spec.document.possible_columns
+    dropped |= {
+        name for line in spec.document.filters.values() for name in names_in(line.body)
+    } - spec.document.possible_columns
     tables: dict[str, Any] = {}
     for dim, file in files.items():
         # Data that moves into a table is named, or its column might be refused as a parameter's.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bayescheck.building.implied import with_implied_requirements
+from bayescheck.building.point_masses import refuse_flags
 from bayescheck.errors import BadInput, did_you_mean, listing, quoted
 from bayescheck.frontends.spec.given import GIVEN
 from bayescheck.graph import Array, cell_count, shape_of, variables_in
@@ -114,7 +115,8 @@ class Simulation:
             own = next(each for v in self.model.observed for each in v.dims if each.name == dim)
             cells, length = {dim: own.labels}, len(own)
         cells |= {
-            name: cells_of(self.model, given[name]) for name in sorted(given.keys() - {*self.observations, *drawn} - outdated(self.model))
+            name: cells_of(self.model, given[name])
+            for name in sorted(given.keys() - {*self.observations, *drawn} - outdated(self.model))
         }
         columns = {name: np.tile(values, len(self)) for name, values in cells.items()} | drawn
         return self._numbered({headers.get(name, name): values for name, values in columns.items()}, length)
@@ -164,6 +166,7 @@ def run_simulation(
     if count is not None and count < 1:
         raise BadInput(f"`count` is {count}, but it must be a whole number, 1 or more.")
     refuse_potentials(model, "the model cannot be simulated")
+    refuse_flags(model)
     size, held = count or 1, {name: _encoded(model, name, value) for name, value in fixed.items()}
     if not model.observed:
         model = _with_leaves_observed(model, held)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.distributions.calls import keys_of
 from bayescheck.engines import check_engine
 from bayescheck.errors import BadInput, Place, did_you_mean, format_number, listing, quoted
 from bayescheck.frontends.spec.loading import Spec
@@ -127,7 +128,7 @@ def _find_input(model: Model, name: str) -> SweptInput:
     stem = re.split(r"[\[.]", name)[0].strip()
     statement = next((s for s in spec.document.statements if s.name == stem), None)
     if statement is not None and statement.kind == "random" and name.startswith(f"{stem}."):
-        return _parameter(model, spec, statement, name.removeprefix(f"{stem}."))
+        return _parameter(spec, statement, name.removeprefix(f"{stem}."))
     if name in model.derived and statement is not None:
         expression = model.derived[name].expression
         if expression.varies:
@@ -135,7 +136,7 @@ def _find_input(model: Model, name: str) -> SweptInput:
         current = math.nan if expression.dims else float(constant_value(expression))
         return SweptInput(current, lambda value: _rewritten(spec, statement, ast.Constant(value)))
     if stem in model.random and model.random[stem].observed is None:
-        parameters = quoted(f"{stem}.{key}" for key in model.random[stem].distribution.base.arguments)
+        parameters = quoted(f"{stem}.{key}" for key in (_parameters(statement.body) if statement else ()))
         hint = f"Vary a data value, or a parameter of its prior: {parameters}."
         raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", hint=hint)
     if name in spec.data and spec.data[name].codes.ndim == 0:
@@ -165,17 +166,9 @@ def _cell(model: Model, name: str, stem: str) -> SweptInput:
     return SweptInput(float(array.value.flat[cell]), set_to)
 
 
-def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> SweptInput:
+def _parameter(spec: Spec, statement: Statement, key: str) -> SweptInput:
     """The spec is rewritten and built again, so that beliefs, ranges and checks all see the new value."""
-    distribution = model.random[statement.name].distribution.base
-    outer = statement.body
-    assert isinstance(outer, ast.Call)
-    calls = [(outer, list(distribution.family.domains))]
-    if ast.unparse(outer.func) == "Truncated":
-        inner = _arguments(outer, ["dist"])["dist"]
-        assert isinstance(inner, ast.Call)
-        calls = [(outer, ["dist", "lower", "upper"]), (inner, calls[0][1])]
-    written = {k: node for call in reversed(calls) for k, node in _arguments(*call).items() if k != "dist"}
+    outer, written = statement.body, _parameters(statement.body)
     if key not in written:
         hint = did_you_mean(key, written, f"It gives {listing(written) or 'none'}.")
         raise BadInput(f"`{statement.text}` gives no parameter `{key}`.", statement.place, hint)
@@ -192,8 +185,14 @@ def _parameter(model: Model, spec: Spec, statement: Statement, key: str) -> Swep
     return SweptInput(current, lambda value: _rewritten(spec, statement, with_value(outer, value)))
 
 
-def _arguments(call: ast.Call, positional: list[str]) -> dict[str, ast.expr]:
-    return dict(zip(positional, call.args, strict=False)) | {str(k.arg): k.value for k in call.keywords}
+def _parameters(call: ast.expr) -> dict[str, ast.expr]:
+    """The arguments that a distribution is given, with those of the one that it holds."""
+    if not isinstance(call, ast.Call):
+        return {}
+    given = dict(zip(keys_of(ast.unparse(call.func)), call.args, strict=False))
+    given |= {str(word.arg): word.value for word in call.keywords}
+    held = [given.pop(key) for key in ("dist", "comp_dists") if key in given]
+    return {key: node for each in held for key, node in _parameters(each).items()} | given
 
 
 def _rewritten(spec: Spec, statement: Statement, body: ast.expr) -> Model:

@@ -81,7 +81,9 @@ def test_damaged_specs():
     def read(text, changes):
         tokens = re.findall(r"\w+|\W", re.sub(r"(title|description|source):.*\n( .*\n)*", "", text))
         for position, piece in changes:
-            tokens[position % len(tokens)] = piece
+            # A token that is replaced seldom leaves a spec that can be read, so some pieces are only added.
+            at = position // 2 % len(tokens)
+            tokens[at] = tokens[at] * (position % 2) + piece
         return bc.parse("".join(tokens))
 
     changes = st.lists(st.tuples(st.integers(0, 9999), PIECES), min_size=1, max_size=3)

@@ -14,6 +14,7 @@ import pymc as pm
 
 from bayescheck.distributions import Distribution
 from bayescheck.engines.pymc.internals import PositiveContinuous, SimplexContinuous, UnitContinuous
+from bayescheck.engines.pymc.translation.potential import Potential
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Expression, Range, Variable, range_of, substitute
 from bayescheck.graph.ranges import range_of_values
@@ -31,6 +32,8 @@ _KINDS = {
 
 def pymc_class(distribution: Distribution) -> Any:
     name = distribution.family.name
+    if name == "Potential":
+        return Potential
     if name in ("ZeroInflated", "Hurdle"):
         return getattr(pm, name + distribution.inner[0].family.name)
     if name in ("Component", "Ordered"):

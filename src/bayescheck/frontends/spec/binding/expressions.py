@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from bayescheck.distributions import FAMILIES
+from bayescheck.distributions.calls import WRAPPER_NAMES
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.binding.columns import columns_along, side_by_side
 from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
@@ -266,7 +267,7 @@ class Binder:
 
     def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
         if name not in _FUNCTIONS:
-            if name in FAMILIES or name == "Truncated":
+            if name in FAMILIES or name in WRAPPER_NAMES:
                 raise self.refuse(
                     f"{name} is a distribution, not a function.", f"Write `name ~ {name}(...)`."
                 )

@@ -182,6 +182,8 @@ class Namespace:
                 return labels
         for datum, axis in along:
             return self._positions(name, datum.codes.shape[axis])
+        if name in self.tables:
+            return self._positions(name, self.tables[name].length)
         lengths = (_listed_length(statement, name) for statement in self.statements.values())
         return next((np.arange(length) for length in lengths if length), None)
 

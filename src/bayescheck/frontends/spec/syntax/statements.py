@@ -81,7 +81,9 @@ class Statement:
         """The `n` that a count is out of."""
         for node in ast.walk(self.body) if self.kind == "random" else ():
             match node:
-                case ast.Call(ast.Name(name), arguments, words) if name in FAMILIES and FAMILIES[name].out_of_n:
+                case ast.Call(ast.Name(name), arguments, words) if (
+                    name in FAMILIES and FAMILIES[name].out_of_n
+                ):
                     given = dict(zip(FAMILIES[name].domains, arguments, strict=False))
                     return next((word.value for word in words if word.arg == "n"), given.get("n"))
         return None
