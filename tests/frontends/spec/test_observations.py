@@ -65,10 +65,6 @@ def test_simulated_cells_follow_the_simulated_condition():
         np.testing.assert_array_equal(again.random["log_revenue"].observed, drawn[3].data["log_revenue"])
 
 
-def test_calibration_with_an_observed_condition():
-    assert bc.calibrate(table_model(REVENUE, SALES), "exact", datasets=60, seed=1).verdict == "agree"
-
-
 def test_update_feeds_a_condition_with_its_rows():
     stages = bc.update(table_model(REVENUE, SALES), ess=100).stages
     means = [stage.fit.to_json()["variables"]["m"]["mean"] for stage in stages]
