@@ -22,7 +22,7 @@ def check(
     specs: Annotated[list[Path], Argument(metavar="SPEC", help="One spec file, or several.")],
     against: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="Check these draws instead: netCDF, CSV, or CmdStan's files."),
+        Option(metavar="FILE", help="Check these draws instead: netCDF, CSV, CODA, JSON and more."),
     ] = None,
     names: Annotated[
         list[str] | None,
@@ -55,7 +55,7 @@ def check(
     settings = session.make_settings(seed, ess=ess, interval=interval)
     if against:
         # The shell turns `--against out_*.csv` into one file for the option, and arguments.
-        against = [*against, *(path for path in specs[1:] if path.suffix.lower() in outputs.TABLES)]
+        against = [*against, *(path for path in specs[1:] if path.suffix.lower() not in (".yaml", ".yml"))]
         specs = [specs[0], *(path for path in specs[1:] if path not in against)]
     renamed, engines = dict(map(_name_pair, names or ())), session.separated(engines)
     checker = partial(run_check, against=against or None, names=renamed, engines=engines, tolerance=tolerance)

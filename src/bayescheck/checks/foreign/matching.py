@@ -1,7 +1,6 @@
 """Match someone's draws to a model's variables, dims and labels."""
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bayescheck.checks.foreign.cells import indices_of, stem_of
 from bayescheck.checks.foreign.positions import Base, Numbering, first_index
 from bayescheck.checks.foreign.sources import Drawn, Source, is_bookkeeping
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
@@ -17,7 +17,6 @@ from bayescheck.graph import Array, Dim, shape_of
 from bayescheck.model import Derived, Model, Random
 from bayescheck.tables.cells import parse_number, positions_among
 
-_CELL = re.compile(r"(?P<name>.+?)(?:\[(?P<bracketed>.+)\]|(?P<dotted>(?:\.\d+)+)\.?)")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -48,20 +47,22 @@ def match_to_model(
     return values, numbering, [name for name in ignored if name not in data]
 
 
-def _stem(name: str) -> str:
-    return match["name"] if (match := _CELL.fullmatch(name)) else name
-
-
 def _checked_names(names: Mapping[str, str | None], source: Source, model: Model) -> dict[str, str]:
-    theirs = {*source.variables, *map(_stem, source.variables)}
+    theirs = {*source.variables, *map(stem_of, source.variables)}
+    by_cell = {(stem_of(name), indices_of(name)): name for name in source.variables}
+
+    def as_they_spell(name: str) -> str:
+        return name if name in theirs else by_cell.get((stem_of(name), indices_of(name)), name)
+
     checked = {}
     for old, new in names.items():
-        if new and old not in theirs and new in theirs and _stem(old) in model.reported:
+        is_absent = as_they_spell(old) not in theirs
+        if new and is_absent and as_they_spell(new) in theirs and stem_of(old) in model.reported:
             old, new = new, old
-        if old not in theirs:
+        if (old := as_they_spell(old)) not in theirs:
             hint = did_you_mean(old, theirs, f"They have {listing(source.variables)}.")
             raise BadInput(f"the draws have no `{old}` to rename.", source.place, hint)
-        if new and _stem(new) not in model.reported:
+        if new and stem_of(new) not in model.reported:
             hint = did_you_mean(new, model.reported, f"It has {listing(model.reported)}.")
             raise BadInput(f"the model has no unobserved variable `{new}`.", hint=hint)
         checked[old] = new or ""
@@ -74,7 +75,7 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
     cells: dict[str, dict[tuple[str, ...], Drawn]] = defaultdict(dict)
     taken = set()
     for column, drawn in source.variables.items():
-        stem = _stem(column)
+        stem = stem_of(column)
         new = names.get(column, names.get(stem))
         if new == "" or (new is None and is_bookkeeping(stem) and stem not in model.reported):
             continue
@@ -82,13 +83,10 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
         if name in taken:
             raise BadInput(f"two variables in the draws would both be `{name}`.", source.place)
         taken.add(name)
-        if (match := _CELL.fullmatch(name)) is None or match["name"] not in model.reported:
-            whole[_stem(name)] = drawn
-        elif match["dotted"]:
-            cells[match["name"]][tuple(match["dotted"][1:].split("."))] = drawn
+        if (stem := stem_of(name)) == name or stem not in model.reported:
+            whole[stem] = drawn
         else:
-            indices = match["bracketed"].split(",", len(model.reported[match["name"]].dims) - 1)
-            cells[match["name"]][tuple(index.strip(" '\"") for index in indices)] = drawn
+            cells[stem][indices_of(name, len(model.reported[stem].dims))] = drawn
     return whole | {name: _joined(name, columns, source) for name, columns in cells.items()}
 
 
@@ -203,7 +201,7 @@ def _as_numbers(variable: Random | Derived, values: Array, source: Source, numbe
     numbers = _floats(name, values, source)
     if (dim := _dim_of_values(variable)) is None or not numbers.size:
         return numbers
-    firsts = (1, 0) if source.is_stan else (0, 1)
+    firsts = (1, 0) if source.counts_from_one else (0, 1)
     bases = [Base(dim, first) for first in firsts if np.isin(numbers - first, np.arange(len(dim))).all()]
     if over is not None and not bases:
         raise BadInput(

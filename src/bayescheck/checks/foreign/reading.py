@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayescheck.checks.foreign.cells import stem_of
 from bayescheck.checks.foreign.chains import as_draws
 from bayescheck.checks.foreign.matching import match_to_model
 from bayescheck.checks.foreign.positions import Numbering, Reading
@@ -46,7 +47,8 @@ class TheirDraws:
         settings: Settings,
     ) -> "TheirDraws":
         """`names` maps names in the draws to the model's, or to nothing."""
-        source = read_source(draws, {*prepared.reported, *names, *filter(None, names.values())})
+        mapped = [*names, *filter(None, names.values())]
+        source = read_source(draws, {*prepared.reported, *mapped, *map(stem_of, mapped)})
         values, numbering, spare = match_to_model(source, names, prepared)
         laid_out = as_draws(values, source, settings.rng("resampling"))
         return cls(model, prepared, settings, source, numbering, spare, laid_out)

@@ -1,4 +1,4 @@
-"""Gather draws from netCDF, CSV, xarray, pandas or NumPy into arrays that know their own labels."""
+"""Gather draws from files, xarray, pandas or NumPy into arrays that know their own labels."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescheck.checks.foreign.csv_files import read_chains
+from bayescheck.checks.foreign.archives import reading
+from bayescheck.checks.foreign.csv_files import LINE
+from bayescheck.checks.foreign.files import FROM_ONE, NOTE, read_files
 from bayescheck.checks.foreign.stan import STAN_METHOD, approximation_in, without_mean
 from bayescheck.checks.outcome import WEIGHTED
 from bayescheck.errors import BadInput, Place
@@ -21,7 +23,6 @@ type ForeignDraws = (
     File | Sequence[File] | xr.DataTree | xr.Dataset | xr.DataArray | pd.DataFrame | Mapping[str, Any]
 )
 
-_NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _DRAW_COLUMNS = ("draw", ".draw", "draw__", "iteration", ".iteration", "iter", "iter__")
 _DIVERGENCES = ("divergent__", "diverging", "divergent", "numerical_error")
@@ -49,8 +50,8 @@ class Source:
     variables: dict[str, Drawn]
     place: Place | None = None
     diverging: Array | None = None
-    is_stan: bool = False
-    """Stan counts positions from 1."""
+    counts_from_one: bool = False
+    """Stan and JAGS count positions from 1."""
     notes: list[str] = field(default_factory=list)
     lines: Array | None = None
     """The line of the file that holds each (chain, draw)."""
@@ -91,7 +92,7 @@ def read_source(draws: ForeignDraws, expected: Collection[str]) -> Source:
         source,
         variables=variables,
         diverging=source.diverging if diverging is None else diverging,
-        is_stan=source.is_stan or "lp__" in variables,
+        counts_from_one=source.counts_from_one or "lp__" in variables,
         log_weights=log_weights,
         method=source.method if log_weights is None else WEIGHTED,
     )
@@ -156,25 +157,13 @@ def _from_tree(tree: xr.DataTree, place: Place | None = None) -> Source:
 
 def _from_files(paths: list[Path], expected: Collection[str]) -> Source:
     place = Place(", ".join(map(str, paths)))
-    if not any(map(_is_netcdf, paths)):
-        return _from_frames([chain for path in paths for chain in read_chains(path, expected)], place)
-    if len(paths) > 1:
-        raise BadInput("only CSV files can be given together, one for each chain.", place)
-    try:
-        with xr.open_datatree(paths[0]) as tree:
-            return _from_tree(tree, place)
-    except BadInput:
-        raise
-    except (OSError, ValueError, KeyError) as error:
-        raise BadInput(f"cannot read this netCDF file: {error}.", place) from None
-
-
-def _is_netcdf(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(4) in _NETCDF_SIGNATURES
-    except OSError:
-        return False  # Reading it as text will say what is wrong.
+    contents = read_files(paths, expected, place)
+    if isinstance(contents, xr.DataTree):
+        with reading("netCDF file", place), contents:  # It is read only now.
+            return _from_tree(contents, place)
+    if isinstance(contents, list):
+        return _from_frames(contents, place)
+    return replace(_read(contents, expected), place=place)
 
 
 def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Source:
@@ -182,7 +171,7 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
     chains = [without_mean(rows) for frame in frames for rows in _split(frame.rename(columns=str), place)]
     columns = list(chains[0].columns) if chains else []
     if any(set(chain.columns) != set(columns) for chain in chains):
-        raise BadInput("these files do not have the same columns.", place)
+        raise BadInput("the chains do not have the same columns.", place)
     lengths = [len(chain) for chain in chains] or [0]
     note = f"The chains differ in length, so the last {min(lengths):,} draws of each were used."
     notes = [note] if len(set(lengths)) > 1 else []
@@ -192,11 +181,13 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
         for name in columns
         if name.casefold() not in (*_CHAIN_COLUMNS, *_DRAW_COLUMNS)
     }
-    lines = None if place is None else np.array([chain.index for chain in chains])
+    lines = np.array([chain.index for chain in chains]) if frames[0].index.name == LINE else None
     if method := approximation_in(chains[0], place) if chains else None:
         notes.append(f"These are draws from Stan's {method} approximation, and not chains.")
-    is_stan = bool(method or frames[0].attrs.get(STAN_METHOD))
-    return Source(variables, place, is_stan=is_stan, notes=notes, lines=lines, method=method)
+    attrs = frames[0].attrs
+    notes += filter(None, [attrs.get(NOTE)])
+    from_one = bool(method or attrs.get(STAN_METHOD) or attrs.get(FROM_ONE))
+    return Source(variables, place, counts_from_one=from_one, notes=notes, lines=lines, method=method)
 
 
 def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:
@@ -213,7 +204,7 @@ def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:
         row = int(sizes.argmin())
         raise BadInput(
             f"chain `{frame[chain].iloc[row]}` has {sizes.min():,} rows, and another has {sizes.max():,}.",
-            place and Place(place.file, int(frame.index[row])),
+            Place(place.file, int(frame.index[row])) if place and frame.index.name == LINE else place,
             "Delete the rows of an unfinished chain, and any that are not draws.",
         )
     if draw is not None:
