@@ -4,7 +4,7 @@ import bz2
 import gzip
 import lzma
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from math import prod
@@ -22,7 +22,7 @@ from bayescheck.graph import Array
 
 ZARR_METADATA = {"zarr.json", ".zgroup"}
 
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _GROUPS = ("posterior", "sample_stats")
 
 

@@ -27,7 +27,7 @@ def columns_to_read(headers: Sequence[str], expected: Collection[str]) -> tuple[
     positions: list[int] = []
     unused: dict[str, str] = {}
     for position, header in enumerate(headers):
-        if (stem := stem_of(header)) == header or stem in expected:
+        if (stem := stem_of(header)) == header or stem in expected or header in expected:
             positions.append(position)
         else:
             unused.setdefault(stem, header)

@@ -11,7 +11,7 @@ import pandas as pd
 from bayescheck.checks.foreign.cells import columns_to_read
 from bayescheck.errors import BadInput, Place
 
-INDEX = re.compile(rb"\s*[A-Za-z]\S*[ \t]+1[ \t]+\d+[ \t\r]*(?:\n|\Z)")
+INDEX = re.compile(rb"\s*[A-Za-z]\S*[ \t]+1[ \t]+\d+(?:\s*\Z|[ \t\r]*\n\S+[ \t]+\d+[ \t]+\d)")
 CHAIN = re.compile(rb"(?:\s*\d+[ \t]+\S+[ \t\r]*\n){2}")
 """How the two kinds of file begin."""
 

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from io import BytesIO
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -46,8 +47,8 @@ def read_files(paths: Sequence[Path], expected: Collection[str], place: Place) -
         return _read_zip(archives.members_of(first, place), expected, place)
     if len(paths) == 1 and coda.INDEX.match(first):
         paths = [*paths, *coda.chains_beside(paths[0])]
-    files = {str(paths[0]): first} | {str(path): _content(path) for path in paths[1:]}
-    return _read_together(files, expected, place)
+    others = ((str(path), _content(path)) for path in paths[1:])
+    return _read_together(chain([(str(paths[0]), first)], others), expected, place)
 
 
 def _is_netcdf(path: Path) -> bool:
@@ -71,15 +72,20 @@ def _read_zip(members: dict[str, bytes], expected: Collection[str], place: Place
         return archives.read_zarr(members, place)
     if all(name.endswith(".npy") for name in members):
         return archives.read_npz(members, place)
-    return _read_together(
-        {f"{place.file}/{name}": members[name] for name in sorted(members)}, expected, place
-    )
+    files = ((f"{place.file}/{name}", members[name]) for name in sorted(members))
+    return _read_together(files, expected, place)
 
 
-def _read_together(files: dict[str, bytes], expected: Collection[str], place: Place) -> Contents:
-    if index := next((file for file, content in files.items() if coda.INDEX.match(content)), None):
-        return _read_coda(index, files, expected)
-    parts = [_read_one(content, expected, Place(file)) for file, content in files.items()]
+def _read_together(files: Iterable[tuple[str, bytes]], expected: Collection[str], place: Place) -> Contents:
+    parts: list[Contents] = []
+    of_coda = {}
+    for file, content in files:
+        if coda.INDEX.match(content) or coda.CHAIN.match(content):
+            of_coda[file] = content
+        else:
+            parts.append(_read_one(content, expected, Place(file)))
+    if of_coda:
+        parts.append(_read_coda(of_coda, expected, place))
     if len(parts) == 1:
         return parts[0]
     if not all(isinstance(part, list) for part in parts):
@@ -98,9 +104,6 @@ def _read_one(content: bytes, expected: Collection[str], place: Place) -> Conten
         return [archives.read_parquet(content, expected, place)]
     if _JSON.match(content):
         return _read_json(content, place)
-    if coda.CHAIN.match(content):
-        hint = "If it is a CODA chain, give its index file, such as CODAindex.txt. If not, add a header row."
-        raise BadInput("the first row does not name the columns.", place, hint)
     try:
         text = decode(content, place.file)
     except BadInput as error:
@@ -108,7 +111,10 @@ def _read_one(content: bytes, expected: Collection[str], place: Place) -> Conten
     return read_chains(text, expected, place)
 
 
-def _read_coda(index: str, files: dict[str, bytes], expected: Collection[str]) -> list[pd.DataFrame]:
+def _read_coda(files: dict[str, bytes], expected: Collection[str], place: Place) -> list[pd.DataFrame]:
+    if (index := next((file for file, content in files.items() if coda.INDEX.match(content)), None)) is None:
+        hint = "If it is a CODA chain, give its index file, such as CODAindex.txt. If not, add a header row."
+        raise BadInput("the first row does not name the columns.", place, hint)
     rows = coda.read_index(decode(files[index], index), Place(index))
     if not (chains := [file for file in files if file != index]):
         hint = "Put CODAchain1.txt and the rest beside CODAindex.txt, or give them together with the index."
@@ -130,7 +136,7 @@ def _read_json(content: bytes, place: Place) -> Contents:
             case [_, *_] as items if all(isinstance(item, dict) for item in items):
                 if not all(isinstance(values, list) for values in items[0].values()):
                     return [pd.DataFrame(items)]
-                chains = [pd.DataFrame(chain) for chain in items]
+                chains = [pd.DataFrame(columns) for columns in items]
                 chains[0].attrs[FROM_ONE] = True
                 return chains
     hint = 'Give arrays by name, or a list of chains such as [{"mu": [...], "theta[1]": [...]}, ...].'

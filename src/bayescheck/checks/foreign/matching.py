@@ -62,7 +62,7 @@ def _checked_names(names: Mapping[str, str | None], source: Source, model: Model
         if (old := as_they_spell(old)) not in theirs:
             hint = did_you_mean(old, theirs, f"They have {listing(source.variables)}.")
             raise BadInput(f"the draws have no `{old}` to rename.", source.place, hint)
-        if new and stem_of(new) not in model.reported:
+        if new and not {new, stem_of(new)} & model.reported.keys():
             hint = did_you_mean(new, model.reported, f"It has {listing(model.reported)}.")
             raise BadInput(f"the model has no unobserved variable `{new}`.", hint=hint)
         checked[old] = new or ""
@@ -83,7 +83,9 @@ def _gathered(source: Source, names: Mapping[str, str], model: Model) -> dict[st
         if name in taken:
             raise BadInput(f"two variables in the draws would both be `{name}`.", source.place)
         taken.add(name)
-        if (stem := stem_of(name)) == name or stem not in model.reported:
+        if name in model.reported:  # A variable from PyMC may itself be called `b[0]`.
+            whole[name] = drawn
+        elif (stem := stem_of(name)) not in model.reported:
             whole[stem] = drawn
         else:
             cells[stem][indices_of(name, len(model.reported[stem].dims))] = drawn
