@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bayescheck.testing import assert_agrees
+from tests.checks.correct_samplers import TARGETS
 
 COIN = "models/coin.yaml"
 
@@ -21,3 +22,15 @@ def test_right_draws_pass():
 def test_a_failure_explains_itself(heads, count, message):
     with pytest.raises(AssertionError, match=message):
         assert_agrees(COIN, {"theta": np.random.default_rng(1).beta(heads + 1, 11 - heads, count)})
+
+
+@pytest.mark.parametrize(("length", "tolerance"), [(1000, 0.1), (4000, 0.05), (12_000, 0.03)])
+def test_the_tolerance_suits_the_length_of_the_run(length, tolerance):
+    draws = TARGETS["coin"].sample(np.random.default_rng(1), length, 0.5)
+    assert assert_agrees(COIN, draws).tolerance == tolerance
+
+
+def test_a_tolerance_that_is_given_is_kept():
+    draws = TARGETS["coin"].sample(np.random.default_rng(1), 1000, 0.5)
+    with pytest.raises(AssertionError, match=r"^inconclusive: No fault found; every gap .*would settle it"):
+        assert_agrees(COIN, draws, tolerance=0.03)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from bayescheck.api.arguments import ModelOrPath
 from bayescheck.api.checking import CheckResult, check
 from bayescheck.checks.foreign import ForeignDraws
-from bayescheck.checks.running import TOLERANCE
 from bayescheck.report.verdict import reasons
 
 
@@ -14,7 +13,7 @@ def assert_agrees(
     draws: ForeignDraws | None = None,
     *,
     names: Mapping[str, str | None] | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     ess: int = 10_000,
     seed: int | None = 0,
 ) -> CheckResult:
@@ -26,7 +25,11 @@ def assert_agrees(
     ----------
     draws
         What `check` takes as `against`. Without them, our own engines are compared.
-    model, names, tolerance, ess, seed
+    tolerance
+        Every gap must be shown to be below this. By default it is what a healthy run of that length can
+        show: 0.1 for up to 4,000 draws, narrowing to 0.03 at about 44,000. A gap that chance does not
+        explain fails whatever the tolerance.
+    model, names, ess, seed
         As in `check`. The seed is fixed, so that the test repeats.
 
     Examples
@@ -37,5 +40,5 @@ def assert_agrees(
     __tracebackhide__ = True
     result = check(model, draws, names=names, tolerance=tolerance, ess=ess, seed=seed)
     if result.verdict != "agree":
-        raise AssertionError(f"{result.verdict}: {reasons(result)[0]}\n\n{result!r}")
+        raise AssertionError(f"{result.verdict}: {' '.join(reasons(result))}\n\n{result!r}")
     return result

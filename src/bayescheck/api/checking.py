@@ -15,8 +15,9 @@ from bayescheck.api.arguments import (
     as_settings,
 )
 from bayescheck.checks.foreign import ForeignDraws
+from bayescheck.checks.judgement import TOLERANCE
 from bayescheck.checks.outcome import Outcome
-from bayescheck.checks.running import TOLERANCE, run_check
+from bayescheck.checks.running import run_check
 from bayescheck.report.terminal import as_text
 from bayescheck.report.verdict import show_outcome
 from bayescheck.results.tree import to_tree
@@ -29,6 +30,10 @@ class CheckResult(Outcome):
     ----------
     verdict
         "agree", "disagree" or "inconclusive".
+    summary
+        What was shown, such as "No fault found; every gap is below 0.06.", or else the gravest finding.
+    bound, draws_wanted
+        That figure, if no fault was found; and how many draws would settle it, if yours are too few.
     findings
         The reasons, each with its `cause`, `engine`, `variable`, `text` and `advice`.
     reference, strength
@@ -72,7 +77,7 @@ def check(
     engines: Names = None,
     ess: int = 10_000,
     seed: int | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = TOLERANCE,
     interval: float = 0.95,
 ) -> CheckResult:
     """Solve a model with every engine that applies and compare the results, or check someone's draws.
@@ -83,7 +88,8 @@ def check(
         As in `fit`.
     against
         Draws to compare with our best reference: (chain, draw, ...) arrays by name, a DataTree, a Dataset, a
-        DataFrame, the path of a netCDF or CSV file, or the paths of CmdStan's files. PyMC is not started.
+        DataFrame, or the path of a file: netCDF, zarr, CSV, Parquet, JSON, .npz or a CODA index. A list
+        of paths gives a table for each chain, as CmdStan writes them. PyMC is not started.
     names
         Maps names in `against` to the model's, as in {"p": "theta"}. A name mapped to None is left out.
     engines
@@ -91,7 +97,8 @@ def check(
     ess
         The effective draws first asked of each sampler. More are drawn if that could settle the verdict.
     tolerance
-        For "agree", every gap between two probabilities must be shown to be below this.
+        For "agree", every gap between two probabilities must be shown to be below this. None suits
+        it to the length of `against`: 0.1 for up to 4,000 draws, narrowing to 0.03 at about 44,000.
 
     Examples
     --------
@@ -100,5 +107,5 @@ def check(
     """
     model, settings = as_model(model), as_settings(seed, ess=ess, interval=interval)
     renamed, engines = as_mapping("names", names), as_names("engines", engines)
-    outcome = run_check(model, settings, against, renamed, engines, as_number("tolerance", tolerance))
-    return CheckResult(**vars(outcome))
+    tolerance = None if tolerance is None else as_number("tolerance", tolerance)
+    return CheckResult(**vars(run_check(model, settings, against, renamed, engines, tolerance)))

@@ -6,16 +6,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayescheck.checks.comparison.events import Comparison, compare, margin_for
-from bayescheck.checks.outcome import Gaps
+from bayescheck.checks.outcome import THEIRS, Gaps
 from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
 
 SAMPLERS = ("metropolis", "pymc")
+TOLERANCE = 0.03
 
 _FALSE_SUSPICIONS = 0.02
 """A gap that correct solutions show this seldom is no proof of a fault, but it withholds "agree"."""
+_LEFT_OPEN = 0.1
+"""The chance that a correct solution is still inconclusive with the draws that it was told to make."""
+_SHARPENING = 4
+
+
+def tolerance_for(draws: int) -> float:
+    """What so many draws can show, if about a third of them are effective. A default trace has 4,000."""
+    return float(np.clip(round(0.1 * math.sqrt(4000 / draws), 3), TOLERANCE, 0.1))
 
 
 def is_full(fit: Fit) -> bool:
@@ -61,11 +71,53 @@ class Judgement:
         return comparison.unvisited(self.false_alarms / self._count)
 
     def suspect(self, comparison: Comparison) -> Array:
-        return comparison.gaps(_FALSE_SUSPICIONS / self._count, margin_for(self._count)).is_off
+        return self._suspicion(comparison).is_off
+
+    def _suspicion(self, comparison: Comparison) -> Gaps:
+        return comparison.gaps(_FALSE_SUSPICIONS / self._count, margin_for(self._count))
+
+    def _own_share(self, comparison: Comparison) -> Array:
+        """The share of each gap's error that would be left if the reference had none."""
+        found = comparison.found
+        return np.sqrt(found.variance(found.effective)) / self.gaps[comparison].error
+
+    @property
+    def may_hide_a_fault(self) -> bool:
+        """Whether any gap is suspect, or would be if the reference had no error."""
+        return any(
+            np.any(np.abs(gaps.gap) > self._suspicion(comparison).band * self._own_share(comparison))
+            for comparison, gaps in self.gaps.items()
+        )
+
+    @property
+    def is_nearly_settled(self) -> bool:
+        """Whether a bound is too wide, and none is expected to be once the reference's error is gone."""
+        for comparison, gaps in self.gaps.items():
+            share, width = self._own_share(comparison), np.abs(gaps.gap)
+            margin = gaps.bound - width - comparison.slack
+            hoped = width * share**2 + margin * share + comparison.slack
+            # Gaps that are narrow by luck do not stay so, unless the errors are nearly small enough.
+            if hoped.max() >= self.tolerance or np.max(gaps.error * share) > 1.4 * self.error_wanted:
+                return False
+        return any(gaps.bound.max() >= self.tolerance for gaps in self.gaps.values())
+
+    def growth_to_settle(self, engine: str) -> float:
+        """How many times their draws the engine and the reference need, to agree if both are correct."""
+        own = {c: gaps for c, gaps in self.gaps.items() if c.engine == engine}
+        error = np.concatenate([gaps.error.ravel() for gaps in own.values()])
+        room = np.concatenate([np.maximum(self.tolerance - c.slack, self.tolerance / 2).ravel() for c in own])
+        # Fresh draws have fresh gaps, so only the errors carry over. The chances of a wide bound are summed.
+        growth, margin = 1.5, margin_for(self._count)
+        while 2 * ndtr(margin - room / error * math.sqrt(growth)).sum() > _LEFT_OPEN:
+            growth *= 1.1
+        return growth
 
     def shortfalls(self) -> dict[str, float]:
         """For each solution whose error leaves the matter open, how many times its draws it needs."""
         needs: dict[str, float] = {}
+        # Someone else's draws are all that there will be, so the reference must make up the last of the way.
+        if THEIRS in self.fits and self.is_nearly_settled:
+            needs[self.reference.engine] = _SHARPENING
         for comparison, gaps in self.gaps.items():
             is_open = (gaps.bound >= self.tolerance) | self.unvisited(comparison) | self.suspect(comparison)
             sides = {self.reference.engine: comparison.expected, comparison.engine: comparison.found}

@@ -1,5 +1,6 @@
 """What a check found."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -19,6 +20,15 @@ THEIRS = "yours"
 """Stands for an engine's name where the draws are the user's."""
 METHOD, WEIGHTED = "method", "weighted"
 """If the user's draws are not plain chains, this diagnostic names their approximation, or is `WEIGHTED`."""
+
+_IMPRECISION = ("too few draws", "coarse grid")
+_WIDEST_USEFUL_BOUND = 0.2
+
+
+def rounded_up(number: float) -> float:
+    """The next number above with two significant digits, so that a bound stays a bound."""
+    step = 10.0 ** (math.floor(math.log10(number)) - 1)
+    return float(f"{(math.floor(number / step + 1e-9) + 1) * step:.2g}")
 
 
 def approximation_of(fit: Fit) -> str | None:
@@ -83,6 +93,8 @@ class Finding:
     engine: str | None = None
     """The engine at fault, where the evidence points to one."""
     variable: str | None = None
+    draws_wanted: int | None = None
+    """If the user's draws are too few, how many in all would probably settle the matter."""
 
     def __str__(self) -> str:
         return f"{self.text} {self.advice}".rstrip()
@@ -116,6 +128,27 @@ class Outcome:
         if "disagree" in verdicts:
             return "disagree"
         return "inconclusive" if "inconclusive" in verdicts or not self.gaps else "agree"
+
+    @property
+    def bound(self) -> float | None:
+        """If no fault was found, what every gap is shown to be below. It may be above the tolerance."""
+        if not self.gaps or any(f.verdict and f.cause not in _IMPRECISION for f in self.findings):
+            return None
+        bound = rounded_up(self.largest("bound") or self.tolerance)
+        if self.verdict == "agree":
+            return min(bound, self.tolerance)
+        return bound if bound <= _WIDEST_USEFUL_BOUND else None
+
+    @property
+    def draws_wanted(self) -> int | None:
+        return next((finding.draws_wanted for finding in self.findings if finding.draws_wanted), None)
+
+    @property
+    def summary(self) -> str:
+        """What was shown, or else the gravest finding."""
+        if self.bound is not None:
+            return f"No fault found; every gap is below {self.bound:g}."
+        return next((finding.text for finding in self.findings if finding.verdict), "Nothing was compared.")
 
     @property
     def reference(self) -> str:
@@ -152,6 +185,9 @@ class Outcome:
     def to_json(self, *, figures: bool = True) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
+            "summary": self.summary,
+            "bound": self.bound,
+            "draws_wanted": self.draws_wanted,
             "reference": self.reference,
             "reference_strength": self.strength,
             "tolerance": self.tolerance,

@@ -11,7 +11,7 @@ from bayescheck.checks.findings.gaps import findings_of
 from bayescheck.checks.findings.mirror import mirror_finding
 from bayescheck.checks.findings.modes import FoundMode, is_missed
 from bayescheck.checks.findings.strays import missed_mass
-from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
+from bayescheck.checks.judgement import SAMPLERS, TOLERANCE, Judgement, is_full, tolerance_for
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
@@ -25,8 +25,6 @@ from bayescheck.runner import Failure, task_seed
 
 if TYPE_CHECKING:
     from bayescheck.checks.foreign import ForeignDraws, TheirDraws
-
-TOLERANCE = 0.03
 
 _FALSE_ALARMS = (0.002, 0.0005, 0.0005)
 """For each look, the chance that correct solutions get "disagree" from any gap."""
@@ -45,12 +43,12 @@ def run_check(
     against: "ForeignDraws | None" = None,
     names: Mapping[str, str | None] | None = None,
     engines: Sequence[str] | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = TOLERANCE,
     *,
     is_only_check: bool = False,
 ) -> Outcome:
     """With `is_only_check`, PyMC may run in a process of its own, and what it compiles is not kept."""
-    if not 0 < tolerance < 1:
+    if tolerance is not None and not 0 < tolerance < 1:
         raise BadInput(f"`tolerance` is {tolerance}, but it must be between 0 and 1, such as 0.03.")
     if names and against is None:
         raise BadInput("there are names to map, but no draws.", hint="Give the draws as `against`.")
@@ -61,12 +59,14 @@ def run_check(
     chosen = _chosen(engines or usual, fewest=2 if against is None else 1)
     fork = is_only_check and "pymc" in chosen and "pymc" not in sys.modules and can_fork()
     with worker(partial(_ask_pymc, model, prepared, fork), settings.progress, fork=fork) as ask_pymc:
-        run = _Run(model, prepared, settings, tolerance, ask_pymc)
+        run = _Run(model, prepared, settings, tolerance or TOLERANCE, ask_pymc)
         if against is None:
             return run.check_engines(chosen)
         from bayescheck.checks.foreign import TheirDraws
 
-        return run.check_draws(TheirDraws.read(model, prepared, against, names or {}, settings), chosen)
+        theirs = TheirDraws.read(model, prepared, against, names or {}, settings)
+        run.tolerance = tolerance or tolerance_for(theirs.draws.count)
+        return run.check_draws(theirs, chosen)
 
 
 def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
@@ -119,20 +119,44 @@ class _Run:
         return self._settle()
 
     def check_draws(self, theirs: "TheirDraws", engines: list[str]) -> Outcome:
-        """Compare someone's draws with the first engine that gives a reliable solution."""
+        """Compare someone's draws with the first engine that gives a reliable solution.
+
+        A short trace first meets a short run, which blames nobody. The full one follows if it could
+        change the verdict.
+        """
+        ess, count = self.settings.ess, theirs.draws.count
+        full = ess * _REFERENCE_DRAWS
         for engine in engines:
-            self._solve({engine: self.settings.ess * _REFERENCE_DRAWS})
+            # A sampler's `ess` is that of its slowest cell, and most have several times more.
+            short = max(count, ess * 2 // 5) * (1 if engine in SAMPLERS else _REFERENCE_DRAWS)
+            self._solve({engine: short if count < ess else full})
+            if count < ess and engine in self.fits:
+                if outcome := self._short_look(theirs):
+                    return outcome
+                self._solve({engine: full})
             if self._vouching():
                 break
         self._require_a_solution()
+        fit, doubts = self._as_read(theirs)
+        self.findings += doubts
+        return self._settle(fit)
 
+    def _short_look(self, theirs: "TheirDraws") -> Outcome | None:
+        if not self._vouching():
+            return None
+        fit, doubts = self._as_read(theirs)
+        judgement, findings = self._look(fit, _FALSE_ALARMS[0])
+        is_blamed = any(finding.verdict == "disagree" for finding in findings)
+        if is_blamed or judgement.may_hide_a_fault or judgement.is_nearly_settled:
+            return None
+        return self._outcome(judgement, [*findings, *doubts], looks=1)
+
+    def _as_read(self, theirs: "TheirDraws") -> tuple[Fit, list[Finding]]:
         def differs(fit: Fit) -> bool:
             judgement, findings = self._look(fit, _FALSE_ALARMS[0])
             return bool(judgement.engines_off) or any(finding.verdict == "disagree" for finding in findings)
 
-        fit, doubts = theirs.beside(self._compared()[0], differs)
-        self.findings += doubts
-        return self._settle(fit)
+        return theirs.beside(self._compared()[0], differs)
 
     def _solve(self, wanted: Mapping[str, int]) -> None:
         """Solve with each engine for its `ess`. PyMC starts first and is waited for last."""
@@ -190,6 +214,9 @@ class _Run:
             if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement, findings)):
                 break
             self._solve(larger)
+        return self._outcome(judgement, findings, look)
+
+    def _outcome(self, judgement: Judgement, findings: list[Finding], looks: int) -> Outcome:
         findings += filter(None, [mirror_finding(judgement.reference)])
         return Outcome(
             judgement.fits,
@@ -199,7 +226,7 @@ class _Run:
             self.settings.seed,
             self.declined,
             self.crashed,
-            look,
+            looks,
             self.density_gap,
             {fit.engine: fit for fit in self._set_aside()},
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from rich.console import Group
 from rich.text import Text
+from scipy.special import ndtri
 
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
@@ -45,14 +46,19 @@ def notices(outcome: Outcome) -> list[str]:
 def reasons(outcome: Outcome) -> list[str]:
     if outcome.verdict != "agree":
         said = [str(finding) for finding in outcome.findings if finding.verdict is not None]
+        if outcome.bound is not None:
+            shift = 2 * ndtri(0.5 + outcome.bound / 2)
+            meaning = (
+                f"A gap is in probability: shifting a normal posterior by {shift:.2g} sd makes one that wide."
+            )
+            said.insert(0, f"{outcome.summary} {meaning}")
         sound = [outcome.reference, *(name for name in outcome.fits if _result(outcome, name) == "matches")]
         if 1 < len(sound) < len(outcome.all_fits) + len(outcome.crashed) and outcome.strength != "none":
             said.append(f"{', '.join(sound[:-1])} and {sound[-1]} match each other.")
         return said
-    bound = np.ceil(1000 * (outcome.largest("bound") or 0)) / 1000
     said = [
         f"Of {outcome.comparisons:,} probabilities compared with {outcome.reference}, none differs by more "
-        f"than chance explains, and every gap is shown to be below {min(bound, outcome.tolerance):g} "
+        f"than chance explains, and every gap is shown to be below {outcome.bound:g} "
         f"(tolerance {outcome.tolerance:g})."
     ]
     for engine in outcome.set_aside:
@@ -159,6 +165,8 @@ def _label_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]
 
 
 def _result(outcome: Outcome, engine: str) -> str:
+    if engine == THEIRS and outcome.bound is not None and outcome.verdict != "agree":
+        return "no fault found"
     if causes := [f.cause for f in outcome.findings if f.engine == engine and f.verdict]:
         return ", ".join(dict.fromkeys(causes))
     if engine == outcome.reference:

@@ -4,17 +4,19 @@ A gap wider than Monte Carlo error explains is "disagree". "agree" needs every g
 tolerance, and no fault in any solution. All else is "inconclusive".
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from bayescheck.checks.comparison.dependence import DEPENDENCE, LOG_DENSITY
 from bayescheck.checks.comparison.events import Comparison
 from bayescheck.checks.findings.causes import Position, figures_in_words, likely_cause
 from bayescheck.checks.findings.health import faults_beside, own_faults
 from bayescheck.checks.findings.modes import FoundMode, missed_mode
 from bayescheck.checks.judgement import SAMPLERS, Judgement, is_full
-from bayescheck.checks.outcome import THEIRS, Finding, Verdict, approximation_of, named
+from bayescheck.checks.outcome import THEIRS, Finding, Verdict, approximation_of, named, rounded_up
 from bayescheck.errors import quoted
 from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
@@ -31,8 +33,8 @@ def findings_of(judgement: Judgement, modes: Sequence[FoundMode]) -> list[Findin
         faults = [*own_faults(fit), *faults_beside(reference, fit, list(quantities.values()))]
         if off := [comparison for comparison in own if judgement.gaps[comparison].is_off.any()]:
             faults.append(_difference(judgement, fit, off, sound))
-        elif all(fault.verdict != "disagree" for fault in faults) and (doubt := _doubt(judgement, own)):
-            faults.append(doubt)
+        elif all(fault.verdict != "disagree" for fault in faults):
+            faults += _doubts(judgement, own)
         findings += faults
     said = {(finding.cause, finding.engine) for finding in findings}
     return [finding for finding in missed.values() if (finding.cause, finding.engine) not in said] + findings
@@ -86,7 +88,7 @@ def _culprit(judgement: Judgement, engine: str, sound: Collection[str]) -> tuple
     return engine, ""
 
 
-def _doubt(judgement: Judgement, own: Sequence[Comparison]) -> Finding | None:
+def _doubts(judgement: Judgement, own: Sequence[Comparison]) -> Iterator[Finding]:
     """Why one engine's comparisons do not show agreement, though none of their gaps is off."""
     reference, gaps = judgement.reference, judgement.gaps
     for comparison in own:
@@ -96,10 +98,10 @@ def _doubt(judgement: Judgement, own: Sequence[Comparison]) -> Finding | None:
             figures = figures_in_words(comparison, at, reference)
             text = f"A part of the posterior is absent from {named(engine)}: {figures}."
             advice = "The chains may be stuck, or only slow. Run longer ones, from starts far apart."
-            return Finding("inconclusive", "missed mode", text, advice, engine, comparison.variable)
+            yield Finding("inconclusive", "missed mode", text, advice, engine, comparison.variable)
+            return
     if wide := [c for c in own if gaps[c].bound.max() >= judgement.tolerance]:
-        wide = [c for c in wide if c.variable in reference.prepared.random] or wide
-        return _too_few_draws(judgement, max(wide, key=lambda c: gaps[c].bound.max()))
+        yield _too_few_draws(judgement, max(wide, key=lambda c: gaps[c].bound.max()))
     for comparison in own:
         if (is_suspect := judgement.suspect(comparison)).any():
             at = _highest(np.abs(gaps[comparison].gap) * is_suspect)
@@ -107,23 +109,26 @@ def _doubt(judgement: Judgement, own: Sequence[Comparison]) -> Finding | None:
                 "One gap is wider than chance usually makes it, though not wide enough to prove a fault: "
                 f"{figures_in_words(comparison, at, reference)}."
             )
-            return Finding("inconclusive", "suspect gap", text, "Draw more.", variable=comparison.variable)
-    return None
+            yield Finding("inconclusive", "suspect gap", text, "Draw more.", variable=comparison.variable)
+            return
 
 
 def _too_few_draws(judgement: Judgement, comparison: Comparison) -> Finding:
     reference, tolerance, gaps = judgement.reference, judgement.tolerance, judgement.gaps[comparison]
     at = _highest(gaps.bound)
-    subject = "the dependence between variables" if gaps.kind == "dependence" else f"`{gaps.keys[at[0]]}`"
+    subjects = {DEPENDENCE: "the dependence between variables", LOG_DENSITY: "the log density"}
+    subject = subjects.get(gaps.variable, f"`{gaps.keys[at[0]]}`")
     text = (
         f"The gap between {named(gaps.engine)} and {reference.engine} in {subject} is "
-        f"{abs(gaps.gap[at]):.3f} and may be {gaps.bound[at]:.3f}; the tolerance is {tolerance:g}."
+        f"{abs(gaps.gap[at]):.3f} and may be {rounded_up(gaps.bound[at]):g}; the tolerance is {tolerance:g}."
     )
     if comparison.slack[at] > tolerance / 2:
         advice = "Most of that is the grid's own error. Leave the grid out, or raise the tolerance."
         return Finding("inconclusive", "coarse grid", text, advice, "grid", gaps.variable)
     sides = {reference.engine: comparison.expected, gaps.engine: comparison.found}
     engine = min(sides, key=lambda name: sides[name].effective[at])
+    if THEIRS in sides and comparison.found.effective[at] < 0.25 / judgement.error_wanted**2:
+        engine = THEIRS  # No reference would make up for these.
     effective, draws = sides[engine].effective[at], judgement.fits[engine].posterior.draws
     whose = f"Your {draws.count:,} draws" if engine == THEIRS else f"The {draws.count:,} draws of {engine}"
     worth = f"{whose} are worth about {effective:,.0f} independent ones"
@@ -131,12 +136,18 @@ def _too_few_draws(judgement: Judgement, comparison: Comparison) -> Finding:
         text = f"{worth}, too few to judge by: {figures_in_words(comparison, at, reference)}."
         advice = "The chains hardly move, or sit in different places."
         return Finding("inconclusive", "slow chains", text, advice, engine, gaps.variable)
-    wanted = float(f"{max(0.25 / judgement.error_wanted**2, 2 * effective):.1g}")
-    action = "Draw more" if engine == THEIRS else "Raise `ess`"
-    advice = f"{action}, to about {wanted:,.0f} effective draws, or raise the tolerance."
+    text, growth = f"{text} {worth}.", judgement.growth_to_settle(gaps.engine)
+    wanted = None
     if is_full(judgement.fits[engine]):
         advice = "No more are kept of so large a model. Raise the tolerance."
-    return Finding("inconclusive", "too few draws", f"{text} {worth}.", advice, engine, gaps.variable)
+    elif engine == THEIRS:
+        wanted = int(rounded_up(growth * draws.count))
+        chains = f" ({draws.runs:,} chains of {math.ceil(wanted / draws.runs):,})" * (draws.runs > 1)
+        advice = f"Draw more: about {wanted:,} such draws{chains} would settle it. Or raise the tolerance."
+    else:
+        ess = rounded_up(growth * judgement.fits[engine].settings.ess)
+        advice = f"Raise `ess`, to about {ess:,.0f} effective draws, or raise the tolerance."
+    return Finding("inconclusive", "too few draws", text, advice, engine, gaps.variable, wanted)
 
 
 def _highest(scores: Array) -> Position:
