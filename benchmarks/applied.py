@@ -1,27 +1,12 @@
 """Everyday applied models on simulated data, each written directly for bayescheck, for JAGS and for PyMC."""
 
-import textwrap
 from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 from scipy.special import expit
 
-import bayescheck as bc
-from benchmarks.problems import Problem
-
-
-def _model(statements, **data):
-    """`x__row__k=...` is the data `x[row, k]`."""
-    keys = (name.split("__") for name in data)
-    named = [f"{name}[{', '.join(dims)}]" if dims else name for name, *dims in keys]
-    text = textwrap.indent(textwrap.dedent(statements).strip(), "  ")
-    return bc.parse(f"model: |\n{text}", **dict(zip(named, data.values(), strict=True)))
-
-
-def _groups(rng, rows, count):
-    """A group for each row. The first rows meet the groups in order, so that labels are positions."""
-    return np.append(np.arange(count), rng.integers(count, size=rows - count))
+from benchmarks.problems import Problem, groups_of, model_of
 
 
 def logistic(rows=1_000, predictors=8):
@@ -42,7 +27,7 @@ def logistic(rows=1_000, predictors=8):
         a ~ dnorm(0, 0.16); for (k in 1:{predictors}) {{ b[k] ~ dnorm(0, 1) }}
         for (i in 1:{rows}) {{ y[i] ~ dbern(ilogit(a + inprod(x[i, ], b))) }}
     """
-    model, name = _model(statements, x__row__k=x, y__row=y), f"logistic, {rows:,} x {predictors}"
+    model, name = model_of(statements, x__row__k=x, y__row=y), f"logistic, {rows:,} x {predictors}"
     return Problem(name, model, ("a", "b"), jags, {"x": x, "y": y}, pymc, 200, 2_500, jags_warm_up=100)
 
 
@@ -53,7 +38,7 @@ def wide_logistic():
 
 def varying_intercepts(rows=900, groups=85):
     rng = np.random.default_rng(2)
-    g, x = _groups(rng, rows, groups), (rng.random(rows) < 0.2).astype(float)
+    g, x = groups_of(rng, rows, groups), (rng.random(rows) < 0.2).astype(float)
     y = rng.normal(1.5, 0.35, groups)[g] - 0.7 * x + rng.normal(0, 0.75, rows)
     statements = """
         mu ~ Normal(0, 10)
@@ -73,7 +58,7 @@ def varying_intercepts(rows=900, groups=85):
         for (j in 1:{groups}) {{ a[j] ~ dnorm(mu, 1 / tau^2) }}
         for (i in 1:{rows}) {{ y[i] ~ dnorm(a[g[i]] + b * x[i], 1 / sigma^2) }}
     """
-    model, names = _model(statements, g__row=g, x__row=x, y__row=y), ("mu", "tau", "a", "b", "sigma")
+    model, names = model_of(statements, g__row=g, x__row=x, y__row=y), ("mu", "tau", "a", "b", "sigma")
     return Problem(
         "varying intercepts",
         model,
@@ -87,9 +72,24 @@ def varying_intercepts(rows=900, groups=85):
     )
 
 
+def logistic_hierarchy(groups):
+    rng = np.random.default_rng(7)
+    g, x = np.repeat(np.arange(groups), 10), rng.normal(size=10 * groups)
+    y = rng.binomial(1, expit(rng.normal(-0.5, 1, groups)[g] + 0.7 * x))
+    statements = """
+        mu ~ Normal(0, 2)
+        tau ~ HalfNormal(1)
+        b ~ Normal(0, 2)
+        a[g] ~ Normal(mu, tau)
+        y[row] ~ Bernoulli(logit_p=a[g] + b * x)
+    """
+    model = model_of(statements, g__row=g, x__row=x, y__row=y)
+    return Problem.for_nutpie(f"logistic hierarchy, {groups:,} groups", model, 1_000)
+
+
 def crossed_poisson():
     rng = np.random.default_rng(3)
-    g, h = _groups(rng, 600, 40), _groups(rng, 600, 12)
+    g, h = groups_of(rng, 600, 40), groups_of(rng, 600, 12)
     y = rng.poisson(np.exp(1 + rng.normal(0, 0.5, 40)[g] + rng.normal(0, 0.3, 12)[h]))
     statements = """
         mu ~ Normal(0, 5)
@@ -111,7 +111,7 @@ def crossed_poisson():
         for (j in 1:12) { v[j] ~ dnorm(0, 1 / tau_h^2) }
         for (i in 1:600) { y[i] ~ dpois(exp(mu + u[g[i]] + v[h[i]])) }
     """
-    model, names = _model(statements, g__row=g, h__row=h, y__row=y), ("mu", "tau_g", "tau_h", "u", "v")
+    model, names = model_of(statements, g__row=g, h__row=h, y__row=y), ("mu", "tau_g", "tau_h", "u", "v")
     return Problem(
         "crossed Poisson",
         model,
@@ -148,7 +148,7 @@ def item_response():
             for (j in 1:15) { y[i, j] ~ dbern(ilogit(slope[j] * (ability[i] - difficulty[j]))) }
         }
     """
-    model, names = _model(statements, y__person__item=y), ("ability", "difficulty", "slope")
+    model, names = model_of(statements, y__person__item=y), ("ability", "difficulty", "slope")
     return Problem("item response", model, names, jags, {"y": y}, pymc, 600, 4_000, jags_warm_up=100)
 
 
@@ -181,7 +181,7 @@ def two_clusters():
     names = ("share", "low", "gap", "sd_low", "sd_high")
     return Problem(
         "two clusters",
-        _model(statements, y__row=y),
+        model_of(statements, y__row=y),
         names,
         jags,
         {"y": y},
@@ -212,7 +212,7 @@ def robust_line():
         a ~ dnorm(0, 0.01); b ~ dnorm(0, 0.01); sigma ~ dnorm(0, 0.25) T(0, ); nu ~ dgamma(2, 0.1)
         for (i in 1:2000) { y[i] ~ dt(a + b * x[i], 1 / sigma^2, nu) }
     """
-    model = _model(statements, x__row=x, y__row=y)
+    model = model_of(statements, x__row=x, y__row=y)
     return Problem(
         "StudentT line",
         model,

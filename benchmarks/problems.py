@@ -1,5 +1,6 @@
 """The models that are timed, each written directly for bayescheck, for JAGS and for PyMC."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,36 @@ class Problem:
     data: dict
     """For JAGS and PyMC."""
     pymc: Callable[..., None] | None
-    """Fills the current pm.Model; None if nutpie cannot sample it."""
+    """Fills the current pm.Model."""
     jags_draws: int
     nutpie_draws: int
     """For each chain, sized so that the peer takes a second or more."""
     jags_warm_up: int = 1_000
+
+    @classmethod
+    def for_nutpie(cls, name, model, draws, pymc=None, unknowns=None):
+        """A problem that JAGS is not run on. With no `pymc`, nutpie gets `to_pymc` of the model."""
+        return cls(name, model, unknowns or tuple(v.name for v in model.unknowns), None, {}, pymc, 0, draws)
+
+    def pymc_model(self):
+        if self.pymc is None:
+            return bc.to_pymc(self.model)
+        with pm.Model() as model:
+            self.pymc(**self.data)
+        return model
+
+
+def model_of(statements, dims=None, **data):
+    """`x__row__k=...` is the data `x[row, k]`."""
+    keys = (name.split("__") for name in data)
+    named = [f"{name}[{', '.join(dims)}]" if dims else name for name, *dims in keys]
+    text = textwrap.indent(textwrap.dedent(statements).strip(), "  ")
+    return bc.parse(f"dims: {dims or {}}\nmodel: |\n{text}", **dict(zip(named, data.values(), strict=True)))
+
+
+def groups_of(rng, rows, count):
+    """A group for each row. The first rows meet the groups in order, so that labels are positions."""
+    return np.append(np.arange(count), rng.integers(count, size=rows - count))
 
 
 def coin():

@@ -3,12 +3,13 @@
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import nutpie
 import pandas as pd
-import pymc as pm
 
 import bayescheck as bc
 
@@ -21,16 +22,15 @@ def timed(function, *arguments, **keywords):
     return result, time.perf_counter() - start
 
 
+def in_a_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def ours(problem, seed, ess, engine="metropolis"):
     """The whole `fit` call: set-up, warm-up, sampling, summary figures and the DataTree."""
     idata, seconds = timed(bc.fit, problem.model, engine, ess=ess, seed=seed)
     return {name: idata["posterior"][name].values for name in problem.unknowns}, seconds
-
-
-def compile_for_nutpie(problem):
-    with pm.Model() as model:
-        problem.pymc(**problem.data)
-    return nutpie.compile_pymc_model(model)
 
 
 def nuts(problem, compiled, seed):

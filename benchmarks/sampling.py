@@ -6,12 +6,12 @@ from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
+import nutpie
 from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
 
 import bayescheck as bc
 from benchmarks import samplers
-from benchmarks.applied import APPLIED
 from benchmarks.problems import PICKED_LATER, TUNED_ON
 
 LEAST_ESS = 10_000
@@ -41,23 +41,24 @@ def _cells(values):
     return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
 
 
+def least_ess(draws):
+    return float(min(array_stats.ess(_cells(values), method="bulk").min() for values in draws.values()))
+
+
 def checked_ess(draws, truth):
     """The least bulk ESS, or 0 if a mean is more than five Monte Carlo errors from the truth."""
-    least = np.inf
     for name, values in draws.items():
-        cells = _cells(values)
-        means, errors = truth[name]
+        cells, (means, errors) = _cells(values), truth[name]
         errors = np.hypot(errors, array_stats.mcse(cells, method="mean"))
         if np.any(np.abs(cells.mean(axis=(1, 2)) - means) > 5 * errors):
             return 0.0
-        least = min(least, array_stats.ess(cells, method="bulk").min())
-    return float(least)
+    return least_ess(draws)
 
 
 def measure(problem, seeds):
     """The median rate of each sampler. Ours is asked for as many effective draws as the faster peer got."""
     truth = true_means(problem)
-    compiled = problem.pymc and samplers.compile_for_nutpie(problem)
+    compiled = problem.pymc and nutpie.compile_pymc_model(problem.pymc_model())
     rates = {"JAGS": [], "nutpie": [], "metropolis": []}
     samplers.ours(problem, 0, 100)
     for seed in seeds:
@@ -75,7 +76,7 @@ def measure(problem, seeds):
 
 def measure_applied(problem, seeds):
     """The median rate of each sampler, held against a further run of nutpie. Ours use default settings."""
-    compiled = samplers.compile_for_nutpie(problem)
+    compiled = nutpie.compile_pymc_model(problem.pymc_model())
     truth = {}
     for name, values in samplers.nuts(problem, compiled, 0)[0].items():
         cells = _cells(values)
@@ -130,11 +131,11 @@ def report(seeds, only=()):
         print(f"\nGeometric mean of the first six ratios: {mean:.1f}")
 
 
-def report_applied(seeds, only=()):
+def report_applied(makers, seeds, only=()):
     print("| model | JAGS | nutpie | metropolis | ratio | default engine | ratio | wrong runs |")
     print("|---|--:|--:|--:|--:|--:|--:|---|")
     ratios = {"metropolis": [], "default": []}
-    for problem in (make() for make in APPLIED if not only or make.__name__ in only):
+    for problem in (make() for make in makers if not only or make.__name__ in only):
         with one_core():
             rates, wrong = measure_applied(problem, seeds)
         row = [
@@ -145,6 +146,6 @@ def report_applied(seeds, only=()):
             found.append(rates[ours] / max(rates.get("JAGS", 0), rates["nutpie"]))
             row += [f"{rates[ours]:,.0f}", f"{found[-1]:.1f}"]
         print(f"| {' | '.join([*row, wrong])} |", flush=True)
-    if not only:
+    if makers and not only:
         means = (f"{geometric_mean(found):.1f} for {ours}" for ours, found in ratios.items())
         print(f"\nGeometric mean of the ratios: {', '.join(means)}")
