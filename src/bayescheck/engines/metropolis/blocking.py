@@ -16,6 +16,7 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
+    Smoothness,
     Variable,
     as_expression,
     barrier,
@@ -60,30 +61,41 @@ class Blocking:
         return self._block(list(self.space.coordinates.values())) if is_small else None
 
     @cached_property
-    def reals(self) -> Block | None:
-        """All real coordinates, for moves along the ridges between blocks; None if there is a `whole`."""
-        coordinates = [coordinate for coordinate in self.space.coordinates.values() if not coordinate.integer]
-        return self._block(coordinates) if coordinates and self.whole is None else None
+    def _followed(self) -> list[Variable]:
+        """The real coordinates along which the density has no jump, other than at walls."""
+        nodes = walk((term.expression for term in self.terms), descend=lambda node: node.op != "barrier")
+        jumping = (Smoothness.JUMPING, Smoothness.STAIRCASE)
+        jumps = variables_in(*(n for n in nodes if n.declaration.smoothness in jumping and n.op != "barrier"))
+        return [c for c in self.space.coordinates.values() if not c.integer and c.name not in jumps]
 
     @cached_property
     def smooth(self) -> list[Block]:
-        """Blocks of all coordinates, if following the gradient promises more than fitted proposals do.
+        """Blocks of the coordinates that have a gradient, if it promises more than fitted proposals do.
 
         A hierarchy has a second, in which its cells are standard scores.
         """
-        space, plates = self.space, {variable.plate for variable in self.space.unknowns}
-        if any(c.integer for c in space.coordinates.values()) or space.size < _FEWEST_FOLLOWED:
+        space, followed = self.space, self._followed
+        if sum(cell_count(coordinate.dims) for coordinate in followed) < _FEWEST_FOLLOWED:
             return []
-        block = self.whole or self.reals
-        assert block is not None
+        block = (len(followed) == len(space.coordinates) and self.whole) or self._block(followed)
         is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
-        is_one_plate = len(plates) == 1 and self.widest[0].units > 2
-        if is_small or is_one_plate or not block.is_smooth:
+        if is_small or (
+            len({variable.plate for variable in space.unknowns}) == 1 and self.widest[0].units > 2
+        ):
             return []
         _, interweaving, jacobians = self._standardised
-        kept = [c for c in space.coordinates.values() if c.name not in interweaving.coordinates]
-        scores = [_stand_in(c) for c in space.coordinates.values() if c.name in interweaving.coordinates]
-        return [block, *self._interweaving_blocks([kept + scores] if scores else [], interweaving, jacobians)]
+        kept = [c for c in followed if c.name not in interweaving.coordinates]
+        scores = [_stand_in(c) for c in followed if c.name in interweaving.coordinates]
+        is_scored = 0 < len(scores) == len(interweaving.coordinates)
+        return [block, *self._interweaving_blocks([kept + scores] * is_scored, interweaving, jacobians)]
+
+    @cached_property
+    def rough(self) -> list[Block]:
+        """The parts that move what the `smooth` blocks hold still."""
+        if len(self._followed) == len(self.space.coordinates):
+            return []
+        parts = [block for block in self.parts if not set(block.coordinates) <= set(self._followed)]
+        return parts or [self._block([c for c in self.space.coordinates.values() if c not in self._followed])]
 
     @cached_property
     def parts(self) -> list[Block]:

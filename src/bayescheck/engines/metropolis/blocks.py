@@ -12,7 +12,6 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
-    Smoothness,
     Variable,
     aligner,
     cell_count,
@@ -21,7 +20,6 @@ from bayescheck.graph import (
     numbered,
     shape_of,
     sum_into,
-    walk,
 )
 from bayescheck.graph.dependence import Dependence, least_and_greatest
 from bayescheck.numeric.batches import CALL_COST, BatchedProgram
@@ -93,14 +91,6 @@ class Block:
         return cost
 
     @cached_property
-    def is_smooth(self) -> bool:
-        """Whether the density has no jump along the real coordinates, other than at walls."""
-        moves = dependence_on(c.name for c in self.coordinates if not c.integer)
-        nodes = walk((term.expression for term in self._terms), descend=lambda node: node.op != "barrier")
-        jumping = (Smoothness.JUMPING, Smoothness.STAIRCASE)
-        return not any(n.declaration.smoothness in jumping and n.op != "barrier" and moves(n) for n in nodes)
-
-    @cached_property
     def _slopes(self) -> tuple[Callable[[type], BatchedProgram], list[str], BatchedProgram]:
         """The gradient's program in each precision, and the inputs that the block's moves cannot change."""
         reals = [coordinate for coordinate in self.coordinates if not coordinate.integer]
@@ -167,7 +157,6 @@ class Block:
 
         return FullConditional(
             log_p,
-            [x for x in fixed.values() if x.shape == (count,)],
             self._gradient_given(state, count) if self.units == 1 and self.reals else None,
         ), changes
 

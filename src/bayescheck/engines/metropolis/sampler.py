@@ -129,15 +129,15 @@ def _decline_too_many_cells(model: Model, settings: Settings) -> None:
 
 def _walker_count(blocking: Blocking, ess: int) -> int:
     """Enough to spread the cost of each NumPy call and to span a block, and no more."""
-    if blocking.smooth:
-        return LEAST_WALKERS
-    blocks = [blocking.whole] if blocking.whole is not None else blocking.parts
-    cells = max(block.cost(1) - block.cost(0) for block in blocks)
+    blocks = blocking.rough if blocking.smooth else [blocking.whole] if blocking.whole else blocking.parts
     for block in blocks:
         if block.size > MOST_TIED_CELLS:
             name = _unknown(block.coordinates[0].name)
             raise NotApplicable(f"`{name}` has over {MOST_TIED_CELLS:,} cells that all bear on one another.")
-    widest = max(min(block.reals, 4 * MOST_JOINT) for block in blocks)
+    widest = max((min(block.reals, 4 * MOST_JOINT) for block in blocks), default=0)
+    if blocking.smooth:
+        return max(LEAST_WALKERS, 2 ** round(math.log2(6 * widest + 1)))
+    cells = max(block.cost(1) - block.cost(0) for block in blocks)
     return 2 ** round(
         math.log2(max(min(np.clip(ess / 200, 2_048, 8_192), 1.5e6 / cells), LEAST_WALKERS, 6 * widest))
     )

@@ -1,7 +1,7 @@
 """One Metropolis-Hastings step, for many walkers at once. `textbook` explains the step itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,8 +28,6 @@ class FullConditional(NamedTuple):
     """The density of one block, with all other coordinates held."""
 
     log_p: Callable[[Array], Array]
-    summaries: Sequence[Array] = ()
-    """The single numbers, such as sums over a plate, through which the rest bears on the block."""
     gradient: Callable[[Array, type], Array] | None = None
     """The slope of `log_p` by the real coordinates, in a given precision; None for several units."""
 

@@ -82,9 +82,18 @@ def fit_schedule(
     if following and not is_hard:
         smooth = blocking.smooth[0]
         # Moves that need no gradient reach where it does not lead: past a gap, or into a funnel's neck.
-        leap = whole.independent if whole else DifferentialEvolution(smooth.pack(past), smooth.levels)
+        leap: Visit = (
+            (whole.block, whole.independent)
+            if whole
+            else (smooth, DifferentialEvolution(smooth.pack(past), smooth.levels))
+        )
         walks = [(moves.block, moves.local[0]) for moves in non_centred]
-        return Schedule(following[:1], [*following[1:], (smooth, leap), *walks], whole)
+        rough = [
+            (moves.block, move)
+            for moves in fitted(blocking.rough)
+            for move in (*moves.local, moves.independent)
+        ]
+        return Schedule([following[0], *rough], [*following[1:], leap, *walks], whole)
     # One plate and nothing else moves best unit by unit.
     joint = (
         []
@@ -104,14 +113,8 @@ def fit_schedule(
     for moves in main:
         is_close = moves.acceptance > _GOOD_ACCEPTANCE
         best, rest = ([moves.independent], moves.local) if is_close else (moves.local, [moves.independent])
-        if not is_hard and (crossing := tuner.over_relaxation(moves.block, past, walkers)):
-            usual.append((moves.block, crossing))
-            occasional += [(moves.block, move) for move in (*best, *rest)]
-            continue
         # A cheap block may as well forget where it was before a dear one moves again.
         repeats = int(np.clip(dearest / moves.block.cost(walkers.count) / 2, 1, 6))
         usual += [(moves.block, move) for move in best * repeats + (rest if is_hard else [])]
         occasional += [(moves.block, move) for move in ([moves.jump] if is_hard else [*rest, moves.jump])]
-    if is_hard and blocking.reals is not None and (ridge := tuner.ridge_walk(blocking.reals, past, walkers)):
-        usual.append((blocking.reals, ridge))
     return Schedule(usual, occasional, whole)

@@ -47,7 +47,7 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         walkers, reached = walkers.taken(chosen), np.median(logs[chosen])
         walkers.state[POWER.name] = np.array([power])
         blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
-        rejuvenate(walkers, blocking.smooth, blocks, tuner, None if blocking.non_centred else blocking.whole)
+        rejuvenate(walkers, blocking, blocks, tuner, None if blocking.non_centred else blocking.whole)
     return Walkers(
         {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
     )
@@ -85,17 +85,17 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
 
 def rejuvenate(
     walkers: Walkers,
-    smooth: list[Block],
+    blocking: Blocking,
     blocks: Sequence[Block | None],
     tuner: Tuner,
     enough: Block | None = None,
 ) -> None:
-    """Move copies apart: along the gradient of the `smooth` blocks, or else by fitted moves of `blocks`.
+    """Move copies apart: along the gradient if that is followed, or else by fitted moves of `blocks`.
 
     If the block `enough` mixes well, it is the last.
     """
-    if tuner.hamiltonians(smooth, walkers.state, walkers, rounds=2, most_steps=6):
-        return
+    if tuner.hamiltonians(blocking.smooth, walkers.state, walkers, rounds=2, most_steps=6):
+        blocks = blocking.rough
     for block in filter(None, blocks):
         moves = tuner.fit(block, walkers.state, walkers)
         walkers.sweep([(block, moves.jump), (block, moves.independent)] if block.units == 1 else [])

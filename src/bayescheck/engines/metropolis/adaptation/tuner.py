@@ -7,20 +7,16 @@ import numpy as np
 
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.history import History
-from bayescheck.engines.metropolis.moves.crank_nicolson import CrankNicolson
 from bayescheck.engines.metropolis.moves.differential_evolution import DifferentialEvolution
 from bayescheck.engines.metropolis.moves.hamiltonian import Hamiltonian
 from bayescheck.engines.metropolis.moves.independence import Independence
-from bayescheck.engines.metropolis.moves.over_relaxation import OverRelaxation
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
 from bayescheck.engines.metropolis.moves.redraw import Redraw
-from bayescheck.engines.metropolis.moves.ridge_walk import RidgeWalk
 from bayescheck.engines.metropolis.step import Move
 from bayescheck.engines.metropolis.walkers import Visit, Walkers
 from bayescheck.graph import Array
 from bayescheck.numeric.evaluate import Values
 
-_MANY_REALS = 8
 _HAMILTONIAN_RATE = 0.85
 
 
@@ -45,23 +41,10 @@ class Tuner:
     def fit(self, block: Block, past: Values, walkers: Walkers, most_components: int = 1) -> Moves:
         """Fit, then try each move, which also advances the walkers."""
         history = _history(block, past, walkers, most_components)
-        local: list[Move | None] = [
-            Redraw.fitted(history),
-            self._tuned(RandomWalk.fitted(history), block, walkers),
-        ]
-        if block.reals >= _MANY_REALS:
-            local.append(self._tuned(CrankNicolson.fitted(history), block, walkers, rounds=2))
+        local = [Redraw.fitted(history), self._random_walk(history, block, walkers)]
         independent, jump = Independence(history.mixture), DifferentialEvolution(history.x, block.levels)
         rates = np.sort(walkers.advance(block, independent).mean(axis=1))
         return Moves(block, independent, jump, list(filter(None, local)), rates[block.units // 20])
-
-    def over_relaxation(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
-        """The move, if the summaries say much about where the block is and most proposals are accepted."""
-        move = OverRelaxation.fitted(_history(block, past, walkers))
-        return move if move and walkers.advance(block, move).mean() > 0.7 else None
-
-    def ridge_walk(self, block: Block, past: Values, walkers: Walkers) -> Move | None:
-        return self._tuned(RidgeWalk.fitted(_history(block, past, walkers)), block, walkers, rounds=2)
 
     def hamiltonians(
         self, blocks: list[Block], past: Values, walkers: Walkers, rounds: int, most_steps: int
@@ -90,20 +73,15 @@ class Tuner:
         self._steps[key] = np.array(move.step)
         return move
 
-    def _tuned(
-        self, move: RandomWalk | CrankNicolson | None, block: Block, walkers: Walkers, rounds: int = 1
-    ) -> Move | None:
+    def _random_walk(self, history: History, block: Block, walkers: Walkers) -> Move | None:
         """Try the move, and correct each unit's step towards the best rate of acceptance."""
-        if move is None:
+        if (move := RandomWalk.fitted(history)) is None:
             return None
-        directions = move.root.shape[-1]
-        best, most = (0.35, 1) if isinstance(move, CrankNicolson) else (0.35 + 0.2 / directions, np.inf)
-        key = (block.key, type(move), directions)
-        step = self._steps.get(key, move.step)
-        for _ in range(rounds):
-            rates = walkers.advance(block, replace(move, step=step)).mean(axis=1)
-            step = self._steps[key] = np.minimum(step * np.exp(2.5 * (rates - best))[:, None, None], most)
-        return replace(move, step=step)
+        key, best = (block.key, RandomWalk), 0.35 + 0.2 / block.reals
+        move = replace(move, step=self._steps.get(key, move.step))
+        rates = walkers.advance(block, move).mean(axis=1)
+        self._steps[key] = move.step * np.exp(2.5 * (rates - best))[:, None, None]
+        return replace(move, step=self._steps[key])
 
 
 def _history(block: Block, past: Values, walkers: Walkers, most_components: int = 1) -> History:

@@ -102,7 +102,7 @@ def _settle(
         states = []
         for _ in range(_ROUNDS_AT_ONCE):
             walkers.sweep(jumps)
-            rejuvenate(walkers, blocking.smooth, blocks, tuner)
+            rejuvenate(walkers, blocking, blocks, tuner)
             states.append(dict(walkers.state))
         sample = _joined(states)
         now = np.array(

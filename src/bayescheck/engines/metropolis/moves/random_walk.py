@@ -16,7 +16,7 @@ class RandomWalk(Move):
     """Add Normal noise to the real coordinates."""
 
     root: Array
-    """A square root of the noise's covariance in each unit, (units, reals, directions)."""
+    """A square root of the noise's covariance in each unit, (units, reals, reals)."""
     step: Array | float = 1.0
     """A factor on it, for each unit."""
 
@@ -25,9 +25,9 @@ class RandomWalk(Move):
         return cls(past.mixture.typical_root(), 2.4 / np.sqrt(past.reals)) if past.reals else None
 
     def propose(self, current: State, target: FullConditional, rng: np.random.Generator) -> Proposal:
-        (units, reals, directions), count = self.root.shape, current.x.shape[-1]
+        (units, reals, _), count = self.root.shape, current.x.shape[-1]
         # Some steps are shrunk, so that narrow places are not closed to the walk.
-        noise = rng.standard_normal((units, directions, count)) * np.exp(-4 * rng.random(count) ** 4)
+        noise = rng.standard_normal((units, reals, count)) * np.exp(-4 * rng.random(count) ** 4)
         y = current.x.copy()
         y[:, :reals] += transformed(self.step * self.root, noise)
         return Proposal(y)
