@@ -167,10 +167,14 @@ class Translated:
             distribution.dim in bound.dims for side in bounding_arguments(distribution) for bound in side
         )
         is_mixture = any(isinstance(layer, Mixture) for layer in distribution.layers)
-        if bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
-            # PyMC has no transform for unlike supports, so this one reaches them all.
+        kinds = set(map(pymc_class, distribution.layers))
+        has_none = pm.LogitNormal in kinds or (self.is_ordered and pm.VonMises in kinds)
+        if has_none or bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
+            # PyMC has no transform for these, or for unlike supports, so this one reaches them all.
             ends = [end if np.isfinite(end) else None for end in self.variable.node.span]
             return None if ends == [None, None] else Interval(*ends)
+        if distribution.family.name == "Wald":  # PyMC's own starts at 0, and leaves a wall at `alpha`.
+            return Interval(bounds_fn=lambda *inputs: (inputs[-1], None))
         if "dist" not in arguments:
             return default_transform(self.rv)
         base = default_transform(arguments["dist"])
