@@ -164,7 +164,7 @@ def test_a_flagged_value_is_strictly_beyond_even_in_a_far_tail(text, law):
     ],
 )
 def test_ordered_is_the_independent_prior_renormalised(text, laws):
-    (first, second), (model, x) = laws, unknown(f"x[k] ~ Ordered({text})", dims={"k": ["a", "b"]})
+    (first, second), (_, x) = laws, unknown(f"x[k] ~ Ordered({text})", dims={"k": ["a", "b"]})
     chance, moment = (
         integrate.quad(lambda v, n=n: v**n * first.cdf(v) * second.pdf(v), *second.support())[0]
         for n in (0, 1)

@@ -75,7 +75,7 @@ class _Batch:
         parents = {parent: self.values[parent] for parent in variable.parents}
         translated = Translated(variable, LogScale(self.model, parents, self.digits, self.dim), (self.dim,))
         drawn = self.values[name] = draw(translated, rng)
-        if is_positive(variable) and has_lost_digits(node, drawn):
+        if is_positive(variable) and not variable.support.mixed and has_lost_digits(node, drawn):
             if (exact := draw_digits(translated, rng)) is not None:
                 self.values[name], self.digits[name] = from_digits(node, exact), exact
             drawn = to_digits(node, drawn) if exact is None else exact
