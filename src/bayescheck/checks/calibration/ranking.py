@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from bayescheck.building.implied import with_implied_requirements
+from bayescheck.building.point_masses import with_flags_as_bounds
 from bayescheck.checks.calibration.outcome import LOG_LIKELIHOOD, Calibration
 from bayescheck.errors import BadInput, BayescheckError, NotApplicable
 from bayescheck.graph import Array, cell_count
@@ -65,8 +66,8 @@ def run_calibration(
     refuse_improper(model, "no data can be simulated to calibrate with")
     if not model.observed:
         raise BadInput("nothing is observed, so there is no posterior to calibrate.", hint="Give some data.")
-    model = with_implied_requirements(replace(model, questions=()), to_simulate=True)
-    ranked = _ranked_variables(prepare(_with_simulated(model, {})))
+    model = with_implied_requirements(replace(with_flags_as_bounds(model), questions=()), to_simulate=True)
+    ranked = _ranked_variables(prepare(model.with_simulated({})))
     task = partial(_rank_some, model, ranked, sampler, replace(settings, progress=no_progress))
     blocks = [range(n, min(n + _DATASETS_PER_TASK, datasets)) for n in range(0, datasets, _DATASETS_PER_TASK)]
     # The first block runs here, so that a fault in the model or in the function stops the run at once.
@@ -78,17 +79,6 @@ def run_calibration(
             raise block.error
         results += block
     return _gathered(model, ranked, results, alpha, settings.seed)
-
-
-def _with_simulated(model: Model, data: Mapping[str, Array]) -> Model:
-    """The model with other data. Cells that were missing stay so, unless all of a variable's were."""
-    observations = {}
-    for variable in model.observed:
-        assert variable.observed is not None
-        is_missing = np.isnan(variable.observed)
-        values = data.get(variable.name, np.nan_to_num(variable.observed))
-        observations[variable.name] = values if is_missing.all() else np.where(is_missing, np.nan, values)
-    return model.with_observations(observations)
 
 
 def _ranked_variables(prepared: Model) -> dict[str, Random | Derived]:
@@ -114,7 +104,7 @@ def _rank_some(
     for number in numbers:
         own = replace(settings, seed=task_seed(settings.seed, number))
         truth, data = draw_jointly(model, ranked.values(), own.rng("truth"), 1)
-        simulated = _with_simulated(model, {name: values[..., 0] for name, values in data.items()})
+        simulated = model.with_simulated({name: values[..., 0] for name, values in data.items()})
         try:
             fit = sampler(simulated, own, prune(prepare(simulated), ranked))
             results.append(_rank(fit, truth, own.rng("ties")))

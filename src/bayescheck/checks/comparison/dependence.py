@@ -8,6 +8,7 @@ import numpy as np
 from bayescheck.checks.comparison.proportions import Proportions
 from bayescheck.checks.comparison.quantities import LEVELS, Quantity, Sample, quantiles_of
 from bayescheck.checks.comparison.rounding import rounding_unit
+from bayescheck.distributions.constraints import Simplex
 from bayescheck.graph import Array, slices, variables_in, widest
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint
@@ -123,7 +124,7 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
 def _renormalised(variable: Random, values: Array) -> Array:
     """Floats, with a simplex that was stored to a few digits summing to 1 again."""
     values = np.asarray(values, dtype=float)
-    if variable.event_dims and not variable.discrete:
+    if isinstance(variable.support, Simplex):
         with np.errstate(all="ignore"):
             return values / values.sum(axis=-2, keepdims=True)
     return values
