@@ -1,4 +1,4 @@
-"""Every file in models/, on every engine that applies, against answers that are worked out here."""
+"""Every file in models/, on the engines that apply, against answers that are worked out here."""
 
 from functools import cache
 
@@ -105,6 +105,77 @@ def clinics():
     )
 
 
+def three_tests():
+    results = pd.read_csv(MODELS / "three_tests.csv", index_col=0)
+    positive, has_culture = (results == "pos").to_numpy(int), results.culture.notna().to_numpy(int)
+    # The ways to choose the infected animals, by their number, their cultures and their positives.
+    steps = np.column_stack([np.ones(len(results), int), 1 - has_culture, positive])
+    totals = steps.sum(axis=0)
+    ways = np.zeros(totals + 1)
+    ways.flat[0] = 1
+    for step in steps:
+        ways += np.roll(ways, step, range(5))
+    ill, lost, *hits = np.nonzero(ways)
+    logs = np.log(ways[ways > 0]) + special.betaln(1 + ill, 1 + totals[0] - ill)
+    for hit, positives, own_lost, all_lost in zip(
+        hits, totals[2:], [lost, 0, 0], [totals[1], 0, 0], strict=True
+    ):
+        tested, healthy, false = ill - own_lost, totals[0] - ill - (all_lost - own_lost), positives - hit
+        logs += special.betaln(8 + hit, 2 + tested - hit) - special.betaln(8, 2)
+        logs += special.betaln(18 + healthy - false, 2 + false) - special.betaln(18, 2)
+    means = {
+        "prevalence": (1 + ill) / (2 + totals[0]),
+        "sensitivity[culture]": (8 + hits[0]) / (10 + ill - lost),
+    }
+    return finite(1, np.exp(logs), **means)
+
+
+def correlated_tests():
+    """By importance sampling from the prior, with an error well under that of a sampler."""
+    rng, count = np.random.default_rng(0), 1_500_000
+    shapes = [(1, 1), (4.44, 13.31), (21.96, 5.49), (3.75, 71.25), (1.76, 4.1)]
+    share, *positives = (rng.beta(a, b, count) for a, b in shapes)
+    p = 0
+    for weight, (a, b) in zip([share, 1 - share], [positives[:2], positives[2:]], strict=True):
+        both = rng.uniform(a * b, np.minimum(a, b))
+        p = p + weight * np.array([both, a - both, b - both, 1 - a - b + both])
+    counts = np.array([38, 2, 87, 35])
+    logs = special.gammaln(163) - special.gammaln(counts + 1).sum() + counts @ np.log(p)
+    return finite(np.ones(count), np.exp(logs), prevalence=share, se_stool=positives[0])
+
+
+def linear(design, y, prior_mean, prior_sd, noise_prior):
+    """On a grid of noise: the joint density, and the mean and covariance of the coefficients."""
+    noise, step = np.linspace(0.05, 4, 400, retstep=True)
+    residual, scaled = y - design @ prior_mean, design * prior_sd
+    variances, axes = np.linalg.eigh(scaled @ scaled.T)
+    densities = stats.norm.pdf(residual @ axes, scale=np.sqrt(variances + noise[:, None] ** 2)).prod(axis=1)
+    covariance = np.linalg.inv(np.diag(prior_sd**-2.0) + design.T @ design / noise[:, None, None] ** 2)
+    mean = prior_mean + covariance @ (design.T @ residual) / noise[:, None] ** 2
+    return noise, step * noise_prior.pdf(noise) * densities, mean, covariance
+
+
+def regression():
+    model = bc.load(MODELS / "regression.yaml")
+    design, new = np.vander(model.data["dose"].value, 2, increasing=True), np.array([1, 150])
+    y = model.random["harvest"].observed
+    noise, joint, mean, covariance = linear(design, y, np.zeros(2), np.array([10, 1]), stats.halfnorm())
+    above = stats.norm.sf(6, mean @ new, np.sqrt(covariance @ new @ new + noise**2))
+    predictions = {"next_harvest[150]": mean @ new, "P(next_harvest[150] > 6)": above}
+    return finite(1, joint, noise=noise, slope=mean[:, 1], **predictions)
+
+
+def revenue():
+    table = pd.read_csv(MODELS / "revenue.csv")
+    sales = table[table.revenue > 0]
+    design = pd.get_dummies(sales.variant)[["control", "discount", "bundle"]].to_numpy(float)
+    y, a = np.log(sales.revenue.to_numpy()), 1 + design.sum(axis=0)
+    spread, joint, mean, covariance = linear(design, y, np.full(3, 3.5), np.ones(3), stats.halfnorm(0, 0.5))
+    contrast, rates = np.array([-1, 0, 1]), a[2] / 152 * 151 / (a[0] - 1)
+    lift = rates * np.exp(mean @ contrast + covariance @ contrast @ contrast / 2) - 1
+    return finite(1, joint * special.beta(a, 152 - a).prod(), spread=spread, **{"lift[bundle]": lift})
+
+
 ANSWERS = {
     "coin": lambda: {"theta": 8 / 12, "next_flip": 8 / 12, "P(theta > 0.5)": 227 / 256, "evidence": 1 / 11},
     "coin_u_shaped": lambda: coin(stats.beta(0.5, 0.5).pdf),
@@ -118,11 +189,26 @@ ANSWERS = {
     "two_tests": two_tests,
     "ab_test": ab_test,
     "clinics": clinics,
+    "three_tests": three_tests,
+    "correlated_tests": correlated_tests,
+    "regression": regression,
+    "revenue": revenue,
 }
 DECLINED = {
-    "exact": {"coin_triangular", "clinics"},
-    "grid": {"coin_100_points", "two_urns", "unknown_urn", "positive_test", "suspect", "two_tests"},
+    "exact": {"coin_triangular", "clinics", "correlated_tests", "regression", "revenue"},
+    "grid": {
+        "coin_100_points",
+        "two_urns",
+        "unknown_urn",
+        "positive_test",
+        "suspect",
+        "two_tests",
+        "three_tests",
+        "correlated_tests",
+    },
 }
+
+SLOW_IN_PYMC = {"three_tests", "correlated_tests", "regression", "revenue"}
 
 
 @cache
@@ -137,8 +223,9 @@ def test_every_example_is_described_and_has_answers():
         assert model.title and model.description and model.source
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize(
+    ("name", "engine"), [(n, e) for n in ANSWERS for e in ENGINES if e != "pymc" or n not in SLOW_IN_PYMC]
+)
 def test_example(name, engine):
     model = bc.load(MODELS / f"{name}.yaml")
     if name in DECLINED.get(engine, ()):
