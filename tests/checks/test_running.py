@@ -1,6 +1,9 @@
 """How a check treats engines that fail in each way. Metropolis stands in for PyMC, which is slow to start."""
 
 import os
+import signal
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -310,3 +313,25 @@ def test_a_worker_answers_from_another_process_and_reports_its_own_death():
         for request in ("die", 1):
             with pytest.raises(bc.BayescheckError, match="died with status 9"):
                 start(request)()
+
+
+KILLED_WHILE_WAITING = """
+import time
+from bayescheck.checks.worker import worker
+
+def serve(request, progress):
+    print("working", flush=True)
+    time.sleep(20)
+    print("still working", flush=True)
+
+with worker(serve, lambda *_: None, fork=True) as start:
+    start(None)()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_a_worker_ends_when_its_parent_is_killed():
+    with subprocess.Popen([sys.executable, "-c", KILLED_WHILE_WAITING], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"working\n"
+        parent.send_signal(signal.SIGKILL)
+        assert parent.stdout.read() == b""

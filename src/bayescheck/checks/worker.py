@@ -73,6 +73,7 @@ def worker(serve: Server, progress: Progress, *, fork: bool) -> Iterator[Start]:
 def _answer_requests(serve: Server, report: Progress, pipe: Connection, other_end: Connection) -> None:
     other_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, OSError):
         while True:
             request = pipe.recv()
@@ -83,3 +84,11 @@ def _answer_requests(serve: Server, report: Progress, pipe: Connection, other_en
             except Exception as error:  # Not every library's exception survives pickling.
                 answer = BayescheckError(str(Failure(error)))
             pipe.send(answer)
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed has no chance to stop its worker."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
