@@ -11,7 +11,7 @@ import bayescheck as bc
 from bayescheck.engines.pymc import solve
 from bayescheck.engines.pymc.marginalisation import planning
 from bayescheck.engines.pymc.modes import pilots, search
-from bayescheck.engines.pymc.sampling import running
+from bayescheck.engines.pymc.sampling import nuts, running
 from bayescheck.engines.pymc.translation import compiling
 from bayescheck.model.preparation import prepare
 from bayescheck.results.posterior import Settings
@@ -57,6 +57,14 @@ def test_a_seed_gives_the_same_draws_whatever_is_cached(monkeypatch):
     monkeypatch.setattr(compiling, "_cache", {})
     np.testing.assert_equal(solved(model, ess=100, seed=7)[1], cached)
     assert not np.array_equal(other["next"], cached["next"])
+
+
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch, few_scouts):
+    model = model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0])
+    in_turn = solved(model, ess=100)[1]
+    monkeypatch.setattr(nuts, "WORTH_THREADS", 0)
+    monkeypatch.setattr(nuts.joblib, "cpu_count", lambda: 3)
+    np.testing.assert_equal(solved(model, ess=100)[1], in_turn)
 
 
 def test_mass_nearer_to_one_than_a_float_can_hold(few_scouts):
@@ -133,6 +141,25 @@ def test_a_funnel_that_is_slow_but_does_not_diverge_is_non_centred(monkeypatch, 
     s = np.linspace(0.0005, 5, 5_000)
     weights = stats.halfnorm.pdf(s) * stats.norm.pdf(y[:, None], 0, np.hypot(1, s)).prod(axis=0)
     assert_mean(fit, draws["s"] < 0.1, np.average(s < 0.1, weights=weights))
+
+
+def test_a_few_divergences_get_smaller_steps_where_non_centring_fails(monkeypatch, few_scouts):
+    true_chain = nuts.Nuts._chain
+
+    def diverging(self, *arguments):
+        chain = true_chain(self, *arguments)
+        count = 50 if self.target.non_centred else self.target_accept == nuts.USUAL_ACCEPTANCE
+        chain.stats["diverging"][:count] = True
+        return chain
+
+    monkeypatch.setattr(nuts.Nuts, "_chain", diverging)
+    y = 4 * stats.norm.ppf((np.arange(20) + 0.5) / 20)
+    model = model_of("s ~ HalfNormal(1)\nx[k] ~ Normal(0, s)\ny[k] ~ Normal(x, 1)", y__k=y)
+    fit, draws = solved(model, ess=500)
+    assert (fit.posterior.diagnostics["sampler"][-4:], fit.posterior.notes) == ("0.95", ())
+    s = np.linspace(0.001, 10, 5_000)
+    weights = stats.halfnorm.pdf(s) * stats.norm.pdf(y[:, None], 0, np.hypot(1, s)).prod(axis=0)
+    assert_mean(fit, draws["s"], np.average(s, weights=weights))
 
 
 def test_occupancy_is_summed_out_beside_a_continuous_unknown():

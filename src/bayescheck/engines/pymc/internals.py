@@ -15,6 +15,7 @@ from pymc.distributions.transforms import _default_transform
 from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import CheckParameterValue, ParameterValueError
+from pymc.step_methods.metropolis import tune as tuned_scales
 from pytensor.graph.traversal import toposort
 from pytensor.link.vm import VMLinker
 from pytensor.scan.op import Scan
@@ -32,6 +33,7 @@ __all__ = [
     "VMLinker",
     "from_pyfunc",
     "toposort",
+    "tuned_scales",
 ]
 
 
@@ -65,5 +67,9 @@ def is_drawn_by_rejection(rv: Any) -> bool:
 
 
 def machine_code(function: Any) -> Callable[..., Any]:
-    """A function compiled for numba, without PyTensor's wrapper, which costs more than a small density."""
+    """A function compiled for numba, without PyTensor's wrapper, which costs more than a small density.
+
+    It lets go of the GIL, so that chains can run side by side.
+    """
+    function.vm.jit_fn.targetoptions["nogil"] = True
     return function.vm.jit_fn

@@ -22,7 +22,7 @@ def isolated() -> Iterator[None]:
     """One thread at a time, with the libraries' logs and warnings off: the engine reports its own problems.
 
     A PyTensor function keeps its arguments in storage that all its callers share, and PyTensor's flags and
-    the warning filters are global. Threads would gain little anyway, as the samplers hold the GIL.
+    the warning filters are global.
     """
     with _lock, warnings.catch_warnings(), np.errstate(all="ignore"):
         for category in (

@@ -30,6 +30,7 @@ from bayescheck.engines.pymc.translation.tensors import (
     elementwise,
     shared,
 )
+from bayescheck.engines.pymc.walls import Walls
 from bayescheck.graph import (
     Array,
     Dim,
@@ -53,6 +54,7 @@ class Target:
     ) -> None:
         self.model, self.ceilings, self.non_centred = model, ceilings, non_centred
         self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns}, ceilings)
+        self.walls = Walls(model)
         self.summed = [factor.summed for factor in self.factors if factor.summed is not None]
         names = {one.variable.name for one in self.summed}
         self.sampled = [variable for variable in model.unknowns if variable.name not in names]
@@ -70,7 +72,8 @@ class Target:
     @cached_property
     def rough(self) -> list[str]:
         """The sampled unknowns along which the density moves in jumps, which a gradient does not see."""
-        parts = [x for v in (*self.model.unknowns, *self.model.observed) for x in v.distribution.expressions]
+        observed = [variable for variable in self.model.observed if variable not in self.walls.settled]
+        parts = [x for v in (*self.model.unknowns, *observed) for x in v.distribution.expressions]
         jumping = (Smoothness.JUMPING, Smoothness.STAIRCASE)
         found = variables_in(*(node for node in walk(parts) if node.declaration.smoothness in jumping))
         return [variable.name for variable in self.sampled if variable.name in found or is_discrete(variable)]
@@ -167,8 +170,8 @@ class Target:
                 raw = (raw - mu) / sigma
             elif translated.label_dim is not None:
                 raw = translate.position_of(translated.label_dim, variable.node)[0].aligned(translated.dims)
-            elif translated.transform is not None:
-                raw = translated.transform.forward(raw, *translated.rv.owner.inputs)
+            elif (transform := self.walls.transform(translated)) is not None:
+                raw = transform.forward(raw, *translated.rv.owner.inputs)
             elif variable.event_dims:
                 raw = raw[..., :-1]
             outputs.append(raw)
@@ -217,11 +220,11 @@ class Target:
                 )
             elif is_discrete(variable):
                 value, term = _rounded(translated, raw)
-            elif translated.transform is None:
+            elif (transform := self.walls.transform(translated)) is None:
                 value, term = raw, None
             else:
-                value = translated.transform.backward(raw, *translated.rv.owner.inputs)
-                term = translated.transform.log_jac_det(raw, *translated.rv.owner.inputs)
+                value = transform.backward(raw, *translated.rv.owner.inputs)
+                term = transform.log_jac_det(raw, *translated.rv.owner.inputs)
             translate.values[variable.name] = Labelled.squeezed(value, translated.value_dims)
             if term is not None:
                 added[variable] = Labelled.squeezed(term, translated.dims)

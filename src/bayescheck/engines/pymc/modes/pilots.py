@@ -61,7 +61,8 @@ class PilotChains:
         for chain, weight in zip(self.chains, self.weights, strict=True):
             if weight > self.weights[0] - NEGLIGIBLE / 2 and outside(chain).any():
                 # A pilot chain is so short that it may have been on its way to the others.
-                longer = sampler.run(chain.positions[:, -1], _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS, rng)
+                end = chain.positions[:, -1]
+                (longer,) = sampler.run([end], _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS, rng)
                 if (is_outside := outside(longer or chain)).any():
                     return int(is_outside.argmax())
         return None
@@ -134,7 +135,8 @@ class _Trips:
         """Go on from a pilot that seems light, since on a ridge it may have stopped short of the mass."""
         if pilot is None or self.weights[pilot] > max(self.weights.values()) - NEGLIGIBLE / 2:
             return
-        chain = self.sampler.run(pilot.positions[:, -1], _FOLLOWING_DRAWS, _CONFIRMING_EVALUATIONS, self.rng)
+        end = pilot.positions[:, -1]
+        (chain,) = self.sampler.run([end], _FOLLOWING_DRAWS, _CONFIRMING_EVALUATIONS, self.rng)
         if chain is not None and chain.positions.shape[1] > 5 * MOST_STARTS:
             self.evaluations += chain.evaluations
             self._kept(chain)

@@ -1,6 +1,6 @@
 """What a sampler is asked, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,5 +37,7 @@ class Sampler(Protocol):
     def suited_to(self, pilots: list[Chain]) -> "Sampler":
         """The sampler with its options chosen for the shape that its pilots met."""
 
-    def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
-        """Tune, then draw. The chain is cut short once `allowance` evaluations are spent."""
+    def run(
+        self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
+    ) -> Iterator[Chain | None]:
+        """From each start, tune and then draw. A chain is cut short after `allowance` evaluations."""

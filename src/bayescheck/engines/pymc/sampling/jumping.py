@@ -19,7 +19,6 @@ EVEN_SHARE = 0.2
 
 class Jumping(Stepping):
     description = "Metropolis and DEMetropolisZ, with jumps between modes"
-    overhead = 4_000
     jumps = 12
 
     def __init__(self, target: Target, modes: list[LaplaceApproximation]) -> None:
@@ -31,18 +30,19 @@ class Jumping(Stepping):
         self._colouring = np.linalg.inv(self._whitening)
         self._log_heights = np.log(self._shares) + np.linalg.slogdet(self._whitening)[1]
 
-    def _jump(self, position: Array, rng: np.random.Generator) -> Array:
+    def _jump(self, position: Array, log_density: float, rng: np.random.Generator) -> tuple[Array, float]:
         chosen = rng.choice(len(self._shares), self.jumps, p=self._shares)
         scores = rng.standard_normal((self.jumps, len(position)))
         scores /= np.sqrt(rng.chisquare(FREEDOM, (self.jumps, 1)) / FREEDOM)
         proposals = self._centres[chosen] + np.einsum("nij,nj->ni", self._colouring[chosen], scores)
         points = np.vstack([position, proposals])
-        log_weights = np.array([self.target.function(x)[0] for x in points]) - self._log_proposal(points)
+        log_densities = np.array([log_density, *(self.target.function(x)[0] for x in proposals)])
+        log_weights = log_densities - self._log_proposal(points)
         current = 0
         for index, slack in enumerate(rng.standard_exponential(self.jumps), start=1):
             if log_weights[current] - slack < log_weights[index] < np.inf:
                 current = index
-        return points[current]
+        return points[current], float(log_densities[current])
 
     def _log_proposal(self, points: Array) -> Array:
         """Up to a constant, for points shaped (count, size)."""

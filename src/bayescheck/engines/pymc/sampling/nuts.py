@@ -1,8 +1,12 @@
-"""nutpie's No-U-Turn sampler on a target, one chain at a time, so that each has a start of our choosing."""
+"""nutpie's No-U-Turn sampler on a target, a call for each chain, so that each has a start of our choosing."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Any
 
+import joblib
 import numpy as np
 import nutpie
 import pyarrow
@@ -21,6 +25,8 @@ MOST_CRAMPED = 500
 """Up to this many, it does so if the pilots' trajectories were mostly cut short."""
 LONG_TAIL = 15
 """A log or logit that ranges this far in a typical pilot is stretched."""
+WORTH_THREADS = 1_000
+"""With a density of fewer cells than this, chains side by side would only queue for the GIL."""
 _PILOT_DEPTH = 6
 _STATS = {
     "lp": "logp",
@@ -57,7 +63,8 @@ class Nuts:
     def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
         if (self.target.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
             return None
-        return self._chain(start, 10**6, rng, tune=60, draws=30, maxdepth=_PILOT_DEPTH)
+        with self._running(start, 10**6, seed=_seed(rng), tune=60, draws=30, maxdepth=_PILOT_DEPTH) as wait:
+            return wait()
 
     def suited_to(self, pilots: list[Chain]) -> "Nuts":
         steps = np.median([chain.stats["n_steps"].mean() for chain in pilots])
@@ -67,14 +74,23 @@ class Nuts:
             return replace(self, stretched=stretched)
         return replace(self, is_cramped=bool(steps > 0.75 * 2**_PILOT_DEPTH))
 
-    def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
-        options: dict[str, Any] = {"target_accept": self.target_accept}
+    def run(
+        self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
+    ) -> Iterator[Chain | None]:
+        options: dict[str, Any] = {"tune": TUNING, "draws": draws, "target_accept": self.target_accept}
         is_usual = self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK
         if is_usual or (self.is_cramped and self.target.size <= MOST_CRAMPED):
             options["adaptation"] = "low_rank"
-        return self._chain(start, allowance, rng, tune=TUNING, draws=draws, **options)
+        # Every seed is drawn first, so that the result does not depend on the number of cores.
+        chains = [self._running(start, allowance, seed=_seed(rng), **options) for start in starts]
+        for together in batched(chains, joblib.cpu_count() if self.target.cost >= WORTH_THREADS else 1):
+            with ExitStack() as stack:
+                for wait in list(map(stack.enter_context, together)):
+                    yield wait()
 
-    def _chain(self, start: Array, allowance: int, rng: np.random.Generator, **options: Any) -> Chain | None:
+    @contextmanager
+    def _running(self, start: Array, allowance: int, **options: Any) -> Iterator[Callable[[], Chain | None]]:
+        """Start a chain in a thread of nutpie's, and give the function that waits for it."""
         size, stretched = self.target.size, self.stretched
         function = self.target.function if stretched is None else self._stretched_density
         spent = drawn = 0
@@ -110,30 +126,35 @@ class Nuts:
         )
         # Not blocking, because nutpie would swallow Ctrl-C and return the draws made so far.
         running = nutpie.sample(
-            model,
-            chains=1,
-            cores=1,
-            seed=int(rng.integers(2**63)),
-            progress_bar=False,
-            return_raw_trace=True,
-            blocking=False,
-            **options,
+            model, chains=1, cores=1, progress_bar=False, return_raw_trace=True, blocking=False, **options
         )
+        has_ended = False
+
+        def wait() -> Chain | None:
+            nonlocal has_ended
+            try:
+                (draws,), (stats,) = running.wait().get_arrow_trace()
+            except RuntimeError:
+                has_ended = True
+                return None
+            has_ended = True
+            kept = slice(options["tune"], max(drawn, options["tune"] + 4))
+            return self._chain(draws, stats, kept, min(spent, allowance))
+
         try:
-            (draws,), (stats,) = running.wait().get_arrow_trace()
-        except RuntimeError:
-            return None
-        except KeyboardInterrupt:
-            running.cancel()
-            raise
-        kept = slice(options["tune"], max(drawn, options["tune"] + 4))
-        positions = _column(draws, "position").reshape(-1, size)[kept].T
+            yield wait
+        finally:
+            if not has_ended:
+                running.cancel()
+
+    def _chain(self, draws: Any, stats: Any, kept: slice, evaluations: int) -> Chain:
+        positions = _column(draws, "position").reshape(-1, self.target.size)[kept].T
         found = {name: _column(stats, theirs)[kept] for name, theirs in _STATS.items()}
-        if stretched is not None:
+        if (stretched := self.stretched) is not None:
             found["lp"] -= np.log(np.cosh(positions[stretched])).sum(axis=0)
             positions[stretched] = np.sinh(positions[stretched])
         found["diverging"] &= ~self._hit_wall(_column(stats, "divergence_energy_error")[kept], positions)
-        return Chain(positions, found, min(spent, allowance))
+        return Chain(positions, found, evaluations)
 
     # nutpie calls from a thread of its own, which has NumPy's warnings on.
     @np.errstate(all="ignore")
@@ -158,6 +179,10 @@ class Nuts:
         """
         is_far_out = abs(positions[self._bounded]).max(axis=0, initial=0) > _SATURATED
         return ~np.isfinite(energy_error) & ~is_far_out
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
 
 
 def _column(batch: Any, name: str) -> Array:

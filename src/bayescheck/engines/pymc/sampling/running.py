@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -73,6 +74,10 @@ class Run:
         return self.mixing.ess >= self.wanted and self.mixing.rhat <= MOST_RHAT
 
     @property
+    def is_sound(self) -> bool:
+        return self.has_converged and not self.diverges
+
+    @property
     def efficiency(self) -> float:
         """Effective draws for each evaluation of the density."""
         return self.mixing.ess / self.spent
@@ -100,17 +105,12 @@ class Run:
                 break
 
     def _extend(self, draws: int, allowance: int, rng: np.random.Generator) -> bool:
-        chains: list[Chain] = []
         draws = -(-draws // self.thinning) * self.thinning
-        for start in self.ends:
-            share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
-            self.settings.progress("pymc: sampling", share + (1 - share) * len(chains) / (CHAINS + 1))
-            if (chain := self.sampler.run(start, draws, allowance, rng)) is None:
+        chains: list[Chain] = []
+        for chain in self._chains(draws, allowance, rng):
+            if chain is None:
                 return False
             chains.append(chain)
-            if chain.positions.shape[1] < min(draws, FEWEST_JUDGED):
-                # All chains are cut to the shortest, so the others have nothing to gain.
-                allowance = 0
         draws = min(chain.positions.shape[1] for chain in chains)
         self.spent += sum(chain.evaluations for chain in chains)
         self.drawn += draws
@@ -122,6 +122,17 @@ class Run:
         self.digits = self._digits()
         self.mixing = mixing(self.sampler.target.model, self.values | self.digits)
         return True
+
+    def _chains(self, draws: int, allowance: int, rng: np.random.Generator) -> Iterator[Chain | None]:
+        share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
+        self.settings.progress("pymc: sampling", share)
+        for done, chain in enumerate(self.sampler.run(self.ends, draws, allowance, rng), start=1):
+            self.settings.progress("pymc: sampling", share + (1 - share) * done / (CHAINS + 1))
+            yield chain
+            if chain is not None and chain.positions.shape[1] < min(draws, FEWEST_JUDGED):
+                break
+        # All chains are cut to the shortest, so after a very short one the others have nothing to gain.
+        yield from self.sampler.run(self.ends[done:], draws, 0, rng)
 
     def _digits(self) -> dict[str, Array]:
         model, values = self.sampler.target.model, end_to_end(self.values)
@@ -149,7 +160,8 @@ class Run:
         positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
         target = self.sampler.target
         values = target.values_at(positions, rng)
-        raw = {v.name: positions[target.coordinates[v.name]] for v in target.sampled if is_positive(v)}
+        positive = [v.name for v in target.sampled if is_positive(v) and v.name not in target.walls.bounds]
+        raw = {name: positions[target.coordinates[name]] for name in positive}
         stats = {
             name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
         }

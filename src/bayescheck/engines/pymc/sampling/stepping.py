@@ -1,81 +1,62 @@
-"""PyMC's gradient-free step methods, for a density that moves in jumps.
+"""Gradient-free steps, for a density that moves in jumps.
 
-Each sweep is `pm.Metropolis` on one coordinate after another, then `pm.DEMetropolisZ` on all at once. The
-second proposes differences of past positions, so it follows ridges. A third step moves one unit between two
-whole numbers, since a fixed sum freezes the first.
+Each sweep makes the move of `pm.Metropolis` on one coordinate after another, then that of `pm.DEMetropolisZ`
+on all at once. The second proposes differences of past positions, so it follows ridges. A third moves one
+unit between two whole numbers, since a fixed sum freezes the first.
+
+The loop is written out here because PyMC's classes spend thirty times as long on a step as a small density.
 """
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from pytensor.graph import Apply, Op
 
+from bayescheck.engines.pymc.internals import tuned_scales
 from bayescheck.engines.pymc.sampling.chains import Chain
 from bayescheck.engines.pymc.target import Target
-from bayescheck.engines.pymc.translation.compiling import INTERPRETED
 from bayescheck.engines.pymc.translation.supports import is_discrete
-from bayescheck.engines.pymc.translation.tensors import Tensor
 from bayescheck.graph import Array
 
 TUNING = 1_000
 TUNING_INTERVAL = 25
+_JITTER = 0.001
+"""The noise on a difference of past positions, as a share of each coordinate's own step."""
 
 
-class _Compiled(Op):
-    """A density that is compiled already, as a node of a graph."""
+class _Walker:
+    """A position, which takes symmetric proposals by Metropolis's rule."""
 
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    def __init__(self, target: Target, position: Array) -> None:
+        self._function = target.function
+        self.position = np.array(position)
+        self.log_density = float(self._function(self.position)[0])
 
-    def make_node(self, *inputs: Tensor) -> Apply:
-        return Apply(self, inputs, [pt.dscalar()])
-
-    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        outputs[0][0] = self.function(inputs[0].tobytes())
+    def moves_by(self, coordinates: int | list[int] | slice, change: Array | float, slack: float) -> bool:
+        """Whether the change is accepted. `slack` is minus the log of a uniform draw."""
+        proposal = self.position.copy()
+        proposal[coordinates] += change
+        log_density = float(self._function(proposal)[0])
+        if is_accepted := self.log_density - slack < log_density < np.inf:
+            self.position, self.log_density = proposal, log_density
+        return is_accepted
 
 
 class Stepping:
-    overhead = 8_000
+    overhead = 1_500
     description = "Metropolis and DEMetropolisZ"
     jumps = 0
     """How many proposals `_jump` makes."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        self._whole = np.array(
+            [i for v in target.sampled if is_discrete(v) for i in target.coordinates[v.name].ravel()], int
+        )
+        self._differences, self._exchanges = 1 + target.size // 4, len(self._whole) // 2
 
-        # The step methods ask again for the density where they stand, with every proposal.
-        @lru_cache(maxsize=4)
-        def density(position: bytes) -> Array:
-            return target.function(np.frombuffer(position).copy())[0]
-
-        self._density = density
-        with pm.Model():
-            pm.Potential("density", _Compiled(density)(pm.Flat("position", shape=target.size)))
-            options = {
-                "tune_interval": TUNING_INTERVAL,
-                "initial_point": {"position": np.zeros(target.size)},
-                "compile_kwargs": {"mode": INTERPRETED},
-            }
-            self._single, self._joint = pm.Metropolis(**options), pm.DEMetropolisZ(tune=None, **options)
-            self._whole = np.array(
-                [i for v in target.sampled if is_discrete(v) for i in target.coordinates[v.name].ravel()]
-            )
-            self._exchange = pm.Metropolis(
-                proposal_dist=lambda scale: self._unit_moved, tune=False, **options
-            )
-            self._exchange.elemwise_update = False
-
-    def _unit_moved(self, rng: np.random.Generator) -> Array:
-        change = np.zeros(self.target.size)
-        np.add.at(change, self._whole[rng.integers(len(self._whole), size=2)], [1, -1])
-        return change
-
-    def _jump(self, position: Array, rng: np.random.Generator) -> Array:
+    def _jump(self, position: Array, log_density: float, rng: np.random.Generator) -> tuple[Array, float]:
         """The last move of a sweep after tuning, for a subclass that knows of other modes."""
-        return position
+        return position, log_density
 
     def suited_to(self, pilots: list[Chain]) -> "Stepping":
         return self
@@ -83,31 +64,49 @@ class Stepping:
     def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
         return self._chain(start, 8 * TUNING_INTERVAL, 100, 10**6, rng)
 
-    def run(self, start: Array, draws: int, allowance: int, rng: np.random.Generator) -> Chain | None:
-        return self._chain(start, TUNING, draws, allowance, rng)
+    def run(
+        self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
+    ) -> Iterator[Chain | None]:
+        return (self._chain(start, TUNING, draws, allowance, rng) for start in starts)
 
     def _chain(self, start: Array, tune: int, draws: int, allowance: int, rng: np.random.Generator) -> Chain:
         size = self.target.size
-        sweep = [self._single, *[self._joint] * (1 + size // 4), *[self._exchange] * (len(self._whole) // 2)]
-        cost = size + len(sweep) - 1 + self.jumps
-        for step in (self._single, self._joint):
-            step.reset_tuning()
-            step.tune, step.rng = True, rng
-        self._exchange.rng = rng
+        cost = size + self._differences + self._exchanges + self.jumps
         tune = min(tune, allowance // cost // 2)
         draws = max(4, min(draws, allowance // cost - tune))
-        positions, densities = np.empty((size, draws)), np.empty(draws)
-        point = {"position": np.array(start)}
-        for draw in range(-tune, draws):
-            if draw == 0:
-                self._single.stop_tuning()
-                self._joint.stop_tuning()
-            for step in sweep:
-                point, _ = step.step(point)
-            if draw >= 0:
-                point = {"position": self._jump(point["position"], rng)}
-                positions[:, draw], densities[draw] = (
-                    point["position"],
-                    self._density(point["position"].tobytes()),
-                )
-        return Chain(positions, {"lp": densities}, (tune + draws) * cost - tune * self.jumps)
+        path, densities = np.empty((tune + draws, size)), np.empty(tune + draws)
+        walker, scales, accepted = _Walker(self.target, start), np.ones(size), np.zeros(size)
+        for sweep in range(tune + draws):
+            if 0 < sweep <= tune and sweep % TUNING_INTERVAL == 0:
+                scales, accepted = tuned_scales(scales, accepted / TUNING_INTERVAL), np.zeros(size)
+            accepted += self._move_singly(walker, scales, rng)
+            # The first half of tuning may have been far from the mass.
+            if len(past := path[min(sweep, tune) // 2 : sweep]):
+                self._move_by_differences(walker, past, scales, rng)
+            if self._exchanges:
+                self._exchange(walker, rng)
+            if sweep >= tune:
+                walker.position, walker.log_density = self._jump(walker.position, walker.log_density, rng)
+            path[sweep], densities[sweep] = walker.position, walker.log_density
+        return Chain(path[tune:].T, {"lp": densities[tune:]}, (tune + draws) * cost - tune * self.jumps)
+
+    def _move_singly(self, walker: _Walker, scales: Array, rng: np.random.Generator) -> list[bool]:
+        changes, slacks = rng.standard_normal(len(scales)) * scales, rng.standard_exponential(len(scales))
+        return list(map(walker.moves_by, range(len(scales)), changes.tolist(), slacks.tolist()))
+
+    def _move_by_differences(
+        self, walker: _Walker, past: Array, scales: Array, rng: np.random.Generator
+    ) -> None:
+        """Ter Braak and Vrugt (2008), with the factor that suits a Normal."""
+        factor, count = 2.38 / np.sqrt(2 * len(scales)), self._differences
+        pairs = rng.integers(len(past), size=(count, 2)).tolist()
+        for (first, second), slack in zip(pairs, rng.standard_exponential(count).tolist(), strict=True):
+            jitter = _JITTER * scales * rng.standard_normal(len(scales))
+            walker.moves_by(slice(None), factor * (past[first] - past[second]) + jitter, slack)
+
+    def _exchange(self, walker: _Walker, rng: np.random.Generator) -> None:
+        pairs = self._whole[rng.integers(len(self._whole), size=(self._exchanges, 2))].tolist()
+        unit = np.array([1.0, -1.0])
+        for pair, slack in zip(pairs, rng.standard_exponential(self._exchanges).tolist(), strict=True):
+            if pair[0] != pair[1]:
+                walker.moves_by(pair, unit, slack)

@@ -29,6 +29,8 @@ MOST_RESCUED = 2
 MORE_ACCEPTANCE = (0.95, 0.99)
 HOPELESS_SHARE = 0.05
 """With this share of draws diverging, smaller steps are not tried."""
+FEW_SHARE, FAIR_RHAT = 0.01, 1.05
+"""Within both, a run that diverges is otherwise sound, though it has stopped early."""
 SLOW = 0.1
 """With fewer effective draws than this for each draw, a funnel is tried non-centred though none diverged."""
 
@@ -52,25 +54,41 @@ def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> 
         return None
     if jumping := _across_modes(run, rng):
         return jumping
-    funnels = _funnels(target.model)
+    funnels = _funnels(target.model).difference(target.walls.bounds)
     if funnels and run.mixing.ess < SLOW * CHAINS * run.drawn and not run.diverges:
         run = _quicker_form(run, funnels, rng)
     run.complete(rng)
+    best = _with_smaller_steps(run, funnels, rng)
+    # Non-centring comes first, as small steps can hide a funnel's neck. It fails where the data are strong.
+    if funnels != run.sampler.target.non_centred and _barely_diverges(run) and not best.is_sound:
+        centred = _with_smaller_steps(run, frozenset(), rng)
+        return centred if centred.is_sound else best
+    return best
+
+
+def _with_smaller_steps(run: Run, non_centred: frozenset[str], rng: np.random.Generator) -> Run:
+    """The first try that does not diverge, or else the one with most effective draws."""
     for target_accept in MORE_ACCEPTANCE:
         if not run.diverges or run.mixing.modes is not None:
             break
         target = run.sampler.target
         pilots: PilotChains | None = run.pilots
-        if funnels != target.non_centred:
-            target, pilots = Target(target.model, target.ceilings, funnels), None
+        if non_centred != target.non_centred:
+            target, pilots = Target(target.model, target.ceilings, non_centred), None
         elif _is_past_smaller_steps(run, is_last=target_accept == MORE_ACCEPTANCE[-1]):
             break
-        again = _attempt(Nuts(target, target_accept), pilots, settings, rng)
+        again = _attempt(Nuts(target, target_accept), pilots, run.settings, rng)
         if again is None or again.drawn < min(run.drawn, FEWEST_JUDGED):
             continue
         if not again.diverges or again.mixing.ess >= run.mixing.ess:
             run = again
     return run
+
+
+def _barely_diverges(run: Run) -> bool:
+    """Whether a few divergences are all that is wrong."""
+    is_few = run.divergences <= FEW_SHARE * CHAINS * run.drawn
+    return run.diverges and is_few and run.mixing.rhat <= FAIR_RHAT
 
 
 def _is_past_smaller_steps(run: Run, *, is_last: bool) -> bool:

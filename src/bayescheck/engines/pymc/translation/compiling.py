@@ -5,6 +5,7 @@ random generators included, on each call, so that what is cached has no bearing 
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,13 @@ def compile_function(
         graph.insert(1, gradient_of(graph[0], arguments[0]))
         fixed = _fixed_parts(graph, arguments)
         given, graph = _with_inputs(graph, fixed)
-        compiled = pytensor.function([*arguments, *given], graph, mode="NUMBA", on_unused_input="ignore")
+        compiled = pytensor.function([*given, *arguments], graph, mode="NUMBA", on_unused_input="ignore")
         return _interpreted(inputs, fixed), machine_code(compiled)
 
     prepare, function = _cached((structure, "compiled"), build)
     # One memory layout, since numba would compile again for another.
     parts = [np.array(part, order="C") for part in prepare(*(v.get_value(borrow=True) for v in data))]
-    return lambda *values: function(*values, *parts)
+    return partial(function, *parts)
 
 
 def _cached[T](key: Hashable, build: Callable[[], T]) -> T:
