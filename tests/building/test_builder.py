@@ -6,7 +6,7 @@ import pytest
 import bayescheck as bc
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.distributions import Distribution
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.distributions.discrete import Binomial
 from bayescheck.graph import Along, Constant, Dim
 

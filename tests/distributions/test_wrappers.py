@@ -7,7 +7,7 @@ from scipy import stats
 import bayescheck as bc
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.distributions.constraints import REAL, Interval
-from bayescheck.distributions.continuous import Normal
+from bayescheck.distributions.continuous.real import Normal
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.wrappers import declare_wrapper
 from bayescheck.graph import Constant, as_expression

@@ -31,11 +31,13 @@ from bayescheck.graph.ops.elementwise import CONDITIONS
 from bayescheck.graph.ops.functions import OF_ONE
 from bayescheck.graph.products import MatrixProduct
 from bayescheck.graph.ranges import Range
+from bayescheck.graph.recursion import Recursion
 from bayescheck.graph.restriction import restrict
 from bayescheck.graph.selection import Scatter, Select, Stack
 from bayescheck.graph.traversal import fold, range_of, substitute, walk
 from bayescheck.numeric.careful.extended import Extended, floats
 from bayescheck.numeric.careful.program import CarefulProgram
+from bayescheck.numeric.chains import PathSum
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
@@ -92,7 +94,8 @@ def nudges(name, size):
 
 def test_every_kind_of_node_is_covered():
     kinds = {kind for kind in Expression.__subclasses__() if kind.__module__.startswith("bayescheck")}
-    assert kinds == {type(node) for node in walk(NODES.values())}
+    elsewhere = {Recursion, PathSum}  # In test_recursion.py, and numeric/test_chains.py.
+    assert kinds - elsewhere == {type(node) for node in walk(NODES.values())}
 
 
 @every_node

@@ -11,7 +11,9 @@ from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.rules import RECIPROCALS
 from bayescheck.conjugacy.updates import ConjugateUpdate
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Beta, Gamma, Normal, StudentT
+from bayescheck.distributions.continuous.bounded import Beta
+from bayescheck.distributions.continuous.positive import Gamma
+from bayescheck.distributions.continuous.real import Normal, StudentT
 from bayescheck.graph import Array, Dims, Expression, variables_in
 from bayescheck.graph.dependence import NONE
 from bayescheck.model import Random

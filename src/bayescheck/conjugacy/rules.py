@@ -9,7 +9,9 @@ import numpy as np
 from bayescheck.conjugacy.links import equal
 from bayescheck.distributions import Family, Frozen
 from bayescheck.distributions.compound import BetaNegativeBinomial, GammaPoisson, Lomax
-from bayescheck.distributions.continuous import Beta, Flat, Gamma, InverseGamma, Normal, Pareto
+from bayescheck.distributions.continuous.bounded import Beta
+from bayescheck.distributions.continuous.positive import Gamma, InverseGamma, Pareto
+from bayescheck.distributions.continuous.real import Flat, Normal
 from bayescheck.distributions.discrete import BetaBinomial
 from bayescheck.distributions.vectors import Dirichlet
 from bayescheck.graph import Dim, Expression, Operand, Select, variables_in
@@ -98,9 +100,13 @@ _RATES = {
     "Exponential": Likelihood("lam", lambda x, lam: [Use(lam, lambda c: (1, c * x))], is_hazard=True),
     "Gamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c * x))]),
     "InverseGamma": Likelihood("beta", lambda x, alpha, beta: [Use(beta, lambda c: (alpha, c / x))]),
-    "Pareto": Likelihood("alpha", lambda x, alpha, m: [Use(alpha, lambda c: (1, c * np.log(x / m)))], is_hazard=True),
+    "Pareto": Likelihood(
+        "alpha", lambda x, alpha, m: [Use(alpha, lambda c: (1, c * np.log(x / m)))], is_hazard=True
+    ),
     "Weibull": Likelihood(
-        "beta", lambda x, alpha, beta: [Use(beta, lambda c: (1, (x / c) ** alpha), power=-1 / alpha)], is_hazard=True
+        "beta",
+        lambda x, alpha, beta: [Use(beta, lambda c: (1, (x / c) ** alpha), power=-1 / alpha)],
+        is_hazard=True,
     ),
     "Normal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(x - mu, sigma)),
     "LogNormal": Likelihood("sigma", lambda x, mu, sigma: _squared_error(np.log(x) - mu, sigma)),

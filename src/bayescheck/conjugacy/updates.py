@@ -11,7 +11,7 @@ from bayescheck.conjugacy.links import Matcher, NoLink, equal
 from bayescheck.conjugacy.rules import Rule, Use, prior_parameters
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.censored import Censored
-from bayescheck.distributions.continuous import Gamma
+from bayescheck.distributions.continuous.positive import Gamma
 from bayescheck.distributions.vectors import dirichlet_shares
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, Constant, Expression, apply, merged_dims, sum_by, variables_in, where

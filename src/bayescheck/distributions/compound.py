@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from bayescheck.distributions.constraints import Integers, half_line, natural_numbers
-from bayescheck.distributions.continuous import Pareto, existing_moments
+from bayescheck.distributions.continuous.positive import Pareto
+from bayescheck.distributions.continuous.real import existing_moments
 from bayescheck.distributions.family import Family, declare
 from bayescheck.distributions.saddle_point import log_beta_binomial, log_negative_binomial
 from bayescheck.graph import Array

@@ -20,7 +20,7 @@ from bayescheck.distributions.constraints import (
     always,
     natural_numbers,
 )
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.distributions.family import Family, Parameters, declare
 from bayescheck.distributions.saddle_point import (
     log_beta_binomial,

@@ -6,14 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.distributions.constraints import (
-    PROBABILITY,
-    SUM_TOLERANCE,
-    Domain,
-    Support,
-    cell_of,
-    total,
-)
+from bayescheck.distributions.constraints import PROBABILITY, SUM_TOLERANCE, Domain, Support, cell_of, total
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Side
 from bayescheck.distributions.wrappers import Wrapper, declare_wrapper, inner_value, safe_tail

@@ -18,7 +18,7 @@ from bayescheck.distributions.constraints import (
     sums_to_one,
     total,
 )
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.distributions.discrete import BetaBinomial, Binomial, whole
 from bayescheck.distributions.family import Family, Parameters, declare
 from bayescheck.distributions.saddle_point import log_multinomial

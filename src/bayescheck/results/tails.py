@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescheck.distributions.continuous import LogNormal, Normal
+from bayescheck.distributions.continuous.positive import LogNormal
+from bayescheck.distributions.continuous.real import Normal
 from bayescheck.graph import (
     Array,
     Expression,

@@ -8,7 +8,8 @@ from scipy import optimize, stats
 
 from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Beta, Normal, StudentT
+from bayescheck.distributions.continuous.bounded import Beta
+from bayescheck.distributions.continuous.real import Normal, StudentT
 from tests.engines.exact.support import fit_of, summary_of
 
 COIN, POSTERIOR = (

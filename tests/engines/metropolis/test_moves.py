@@ -25,7 +25,7 @@ MOVES = [
 
 @dataclass(frozen=True)
 class Case:
-    """Normal coordinates centred on a summary that is held, plus on a finite site if there is one."""
+    """Normal coordinates centred on a number that is held, plus on a finite site if there is one."""
 
     units: int
     reals: int
@@ -52,7 +52,7 @@ class Case:
             """A rough one: it knows nothing of `power`, nor of the site."""
             return (held - x[:, : self.reals]).astype(precision)
 
-        return FullConditional(log_p, [held], gradient)
+        return FullConditional(log_p, gradient)
 
     def misfitted(self, move):
         """Fitted to states unlike the target, so that the move needs its correction."""

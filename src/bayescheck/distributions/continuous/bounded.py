@@ -15,17 +15,11 @@ from bayescheck.distributions.constraints import (
     always,
     unit_interval,
 )
-from bayescheck.distributions.continuous.real import (
-    LOG_2,
-    Normal,
-    normal_logp,
-)
+from bayescheck.distributions.continuous.real import LOG_2, Normal, normal_logp
 from bayescheck.distributions.family import Parameters, declare
 from bayescheck.distributions.saddle_point import log_beta
 from bayescheck.graph import Array, Operand, where
-from bayescheck.graph.ops.probabilities import (
-    log_standard_normal,
-)
+from bayescheck.graph.ops.probabilities import log_standard_normal
 
 
 def _beta_from_mean(mu: Operand, nu: Operand) -> Parameters:

@@ -6,17 +6,8 @@ import numpy as np
 from scipy import special
 from scipy.special import betaln
 
-from bayescheck.distributions.constraints import (
-    POSITIVE,
-    half_line,
-)
-from bayescheck.distributions.continuous.real import (
-    LOG_2,
-    Cauchy,
-    StudentT,
-    existing_moments,
-    normal_logp,
-)
+from bayescheck.distributions.constraints import POSITIVE, half_line
+from bayescheck.distributions.continuous.real import LOG_2, Cauchy, StudentT, existing_moments, normal_logp
 from bayescheck.distributions.family import declare
 from bayescheck.graph import Array
 

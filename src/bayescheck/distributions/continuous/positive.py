@@ -8,29 +8,12 @@ import numpy as np
 from scipy import special
 from scipy.special import gammaln, log_ndtr, xlogy
 
-from bayescheck.distributions.constraints import (
-    NON_NEGATIVE,
-    POSITIVE,
-    SHAPE,
-    Interval,
-    half_line,
-)
-from bayescheck.distributions.continuous.real import (
-    LOG_2,
-    LOG_PI,
-    Normal,
-    existing_moments,
-    normal_logp,
-)
+from bayescheck.distributions.constraints import NON_NEGATIVE, POSITIVE, SHAPE, Interval, half_line
+from bayescheck.distributions.continuous.real import LOG_2, LOG_PI, Normal, existing_moments, normal_logp
 from bayescheck.distributions.family import declare
 from bayescheck.distributions.saddle_point import log_gamma
 from bayescheck.graph import Array, Operand, where
-from bayescheck.graph.ops.probabilities import (
-    log1mexp,
-    log_gammainc,
-    log_gammaincc,
-    log_invcloglog,
-)
+from bayescheck.graph.ops.probabilities import log1mexp, log_gammainc, log_gammaincc, log_invcloglog
 
 
 def _above_zero(x: Operand, otherwise: float, formula: Callable[[Operand], Operand]) -> Operand:

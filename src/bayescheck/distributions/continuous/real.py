@@ -7,18 +7,11 @@ import numpy as np
 from scipy import special
 from scipy.special import betaln, log_ndtr
 
-from bayescheck.distributions.constraints import (
-    POSITIVE,
-    REAL,
-    real_line,
-)
+from bayescheck.distributions.constraints import POSITIVE, REAL, real_line
 from bayescheck.distributions.family import declare
 from bayescheck.graph import Array, Operand, where
 from bayescheck.graph.ops.elementwise import softplus
-from bayescheck.graph.ops.probabilities import (
-    log_expit,
-    log_invcloglog,
-)
+from bayescheck.graph.ops.probabilities import log_expit, log_invcloglog
 
 LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)

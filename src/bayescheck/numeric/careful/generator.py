@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from bayescheck.distributions import Distribution, Truncated
-from bayescheck.distributions.continuous import LogitNormal
+from bayescheck.distributions.continuous.bounded import LogitNormal
 from bayescheck.distributions.vectors import Dirichlet, draw_dirichlet
 from bayescheck.graph import Array, Operand
 from bayescheck.numeric.careful.extended import Extended, Numbers, chosen, finite_floats, reduced

@@ -17,7 +17,7 @@ from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.conjugacy.rules import BETA
 from bayescheck.conjugacy.updates import ConjugateUpdate
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.engines.exact.beta_mixtures.hidden import HiddenStates, trials_of
 from bayescheck.engines.exact.beta_mixtures.polynomials import Expander, Polynomial, TooLarge, monomials
 from bayescheck.engines.exact.beta_mixtures.products import MOST_TERMS, MOST_WORK, BetaMixture, Product, Terms

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.graph import Array
 
 MOST_TERMS = 3_000_000

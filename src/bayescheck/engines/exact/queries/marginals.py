@@ -15,7 +15,7 @@ from bayescheck.conjugacy.links import NoLink
 from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.conjugacy.states import tabulated
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.distributions.discrete import Bernoulli, BetaBinomial, Binomial
 from bayescheck.distributions.vectors import Categorical
 from bayescheck.engines.exact.beta_mixtures.expansion import BetaMixtureExpansion

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayescheck.conjugacy.mixtures import MixtureMarginal
 from bayescheck.distributions import Frozen
-from bayescheck.distributions.continuous import Gamma, StudentT
+from bayescheck.distributions.continuous.positive import Gamma
+from bayescheck.distributions.continuous.real import StudentT
 from bayescheck.graph import Array, Dims, Expression, cell_count, shape_of, variables_in
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import Program, Values

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescheck.distributions import FAMILIES, Distribution, Family
 from bayescheck.distributions.calls import WRAPPER_NAMES, keys_of
-from bayescheck.distributions.continuous import Beta
+from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.errors import did_you_mean, listing
 from bayescheck.frontends.spec.binding.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.frontends.spec.binding.expressions import Binder
