@@ -167,8 +167,8 @@ class Translated:
             distribution.dim in bound.dims for side in bounding_arguments(distribution) for bound in side
         )
         is_mixture = any(isinstance(layer, Mixture) for layer in distribution.layers)
-        kinds = set(map(pymc_class, distribution.layers))
-        has_none = pm.LogitNormal in kinds or (self.is_ordered and pm.VonMises in kinds)
+        # The one for a VonMises is no bijection: each mode would have endless copies.
+        has_none = any(pymc_class(layer) in (pm.LogitNormal, pm.VonMises) for layer in distribution.layers)
         if has_none or bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
             # PyMC has no transform for these, or for unlike supports, so this one reaches them all.
             ends = [end if np.isfinite(end) else None for end in self.variable.node.span]
