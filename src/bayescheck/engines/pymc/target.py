@@ -257,7 +257,7 @@ def _free_dims(variable: Random) -> Dims:
     """A vector with a fixed sum has one coordinate fewer than it has cells."""
     if not variable.event_dims:
         return variable.dims
-    return (*variable.plate, Dim("free", variable.dims[-1].labels[:-1]))
+    return (*variable.plate, Dim("free", variable.dims[-1].labels[: variable.support.free_coordinates]))
 
 
 def _rounded(translated: Translated, raw: Tensor) -> tuple[Tensor, Tensor | None]:

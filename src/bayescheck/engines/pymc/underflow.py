@@ -26,7 +26,8 @@ _FAR_LOG, _FAR_LOGIT = 300, 25
 
 
 def is_positive(variable: Random) -> bool:
-    return not is_discrete(variable) and variable.node.span[0] >= 0
+    has_logs = not variable.event_dims or variable.family.name == "Dirichlet"
+    return has_logs and not is_discrete(variable) and variable.node.span[0] >= 0
 
 
 def has_lost_digits(expression: Expression, values: Array) -> bool:
