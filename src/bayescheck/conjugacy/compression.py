@@ -12,9 +12,21 @@ import numpy as np
 from bayescheck.conjugacy.columns import Columns, stacked
 from bayescheck.conjugacy.links import Link, NoLink
 from bayescheck.conjugacy.regression import Stacks
-from bayescheck.graph import Array, Constant, Dims, Expression, Select, cell_count, expand, fold, shape_of
+from bayescheck.graph import (
+    Apply,
+    Array,
+    Constant,
+    Dims,
+    Expression,
+    Select,
+    cell_count,
+    expand,
+    fold,
+    merged_dims,
+    shape_of,
+)
 from bayescheck.graph.dependence import NONE
-from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.evaluate import Values, constant_value
 
 type Separated = dict[Expression, Expression]
 """A sum of products: each key is a single number that may vary, and its value is constant."""
@@ -119,11 +131,20 @@ def _visit(node: Expression, parts: list[Separated]) -> Separated:
             f if g is _ONE else node.with_children([f, g]): _share_of(node, {0: a, 1: b})
             for (f, a), (g, b) in product(parts[0].items(), parts[1].items())
         }
+    elif isinstance(node, Apply) and not any(x.dims for x in node.children[1:]) and _is_a_choice(parts[0]):
+        found = {node.with_children([f, *node.children[1:]]): is_here for f, is_here in parts[0].items()}
     else:
         raise NoLink
     if len(found) > _MOST_FACTORS:
         raise NoLink
     return found
+
+
+def _is_a_choice(separated: Separated) -> bool:
+    """Whether each cell is just one of the factors, so that a function of it is one of theirs."""
+    dims = merged_dims(*(share.dims for share in separated.values()))
+    shares = np.array([constant_value(share, dims) for share in separated.values()])
+    return bool(np.isin(shares, (0, 1)).all() and np.all(shares.sum(axis=0) == 1))
 
 
 def _share_of(node: Expression, constants: dict[int, Expression]) -> Expression:

@@ -153,7 +153,11 @@ DIRICHLET = Rule(
 GAMMA = Rule(
     Gamma,
     "Events add to alpha and exposure to beta; a Normal adds 1/2, and half its squared error.",
-    priors={"Gamma": lambda alpha, beta: (alpha, beta), "Exponential": lambda lam: (1, lam)},
+    priors={
+        "Gamma": lambda alpha, beta: (alpha, beta),
+        "Exponential": lambda lam: (1, lam),
+        "ChiSquared": lambda nu: (nu / 2, 0.5),
+    },
     likelihoods=_RATES,
     inner_point=lambda frozen: frozen["alpha"] / frozen["beta"],
     predictives=_RATE_PREDICTIVES,
