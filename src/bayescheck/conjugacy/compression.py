@@ -121,6 +121,7 @@ def _visit(node: Expression, parts: list[Separated]) -> Separated:
         return {_ONE: node}
     if cell_count(node.dims) <= _FEW_CELLS:
         return _cell_by_cell(node)
+    wide = [at for at, child in enumerate(node.children) if child.dims]
     if linear := node.linear_operands([child.varies for child in node.children]):
         factors = dict.fromkeys(factor for at in linear for factor in parts[at])
         found = {
@@ -131,8 +132,9 @@ def _visit(node: Expression, parts: list[Separated]) -> Separated:
             f if g is _ONE else node.with_children([f, g]): _share_of(node, {0: a, 1: b})
             for (f, a), (g, b) in product(parts[0].items(), parts[1].items())
         }
-    elif isinstance(node, Apply) and not any(x.dims for x in node.children[1:]) and _is_a_choice(parts[0]):
-        found = {node.with_children([f, *node.children[1:]]): is_here for f, is_here in parts[0].items()}
+    elif isinstance(node, Apply) and len(wide) == 1 and _is_a_choice(parts[wide[0]]):
+        before, after = node.children[: wide[0]], node.children[wide[0] + 1 :]
+        found = {node.with_children([*before, f, *after]): is_here for f, is_here in parts[wide[0]].items()}
     else:
         raise NoLink
     if len(found) > _MOST_FACTORS:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -140,7 +140,7 @@ class Gaussian:
         if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
             raise self.improper(unread[0])
         self.sparsity = Sparsity.narrowest(self.cells, scopes)
-        self._groups = [self.sparsity.group_of_rows(scope) for scope in scopes]
+        self._groups = [cast(Array, self.sparsity.group_of_rows(scope)) for scope in scopes]
         rows, width = sum(map(len, scopes)), self.sparsity.width
         if rows * (width + 1) > _MOST_ENTRIES or rows * (width + 1) * width > _MOST_STEPS:
             raise NotApplicable(
@@ -149,7 +149,7 @@ class Gaussian:
             )
         self.plain_rows = self._rows([partial(self._plain, v) for v in self.statements], self._groups)
 
-    def _rows(self, parts: Sequence[Callable[[Values], tuple[Array, Array]]], groups: list[Any]) -> Rows:
+    def _rows(self, parts: Sequence[Callable[[Values], tuple[Array, Array]]], groups: list[Array]) -> Rows:
         stacks = Stacks(np.concatenate(groups), self.sparsity.group.max() + 1)
         return Rows(parts, stacks, math.prod(stacks.shape) * (self.sparsity.width + 1))
 

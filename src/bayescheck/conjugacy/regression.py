@@ -76,11 +76,11 @@ class Stacks:
     def __init__(self, groups: Array, count: int) -> None:
         groups = np.where(groups == NONE, count, groups)
         sizes = np.bincount(groups, minlength=count + 1)
-        mean, largest = -(-sizes[:-1].sum() // max(count, 1)), sizes[:-1].max(initial=1)
+        mean, largest = -(-int(sizes[:-1].sum()) // max(count, 1)), int(sizes[:-1].max(initial=1))
         depth = max(1, largest if largest <= 2 * mean else mean)
         lengths = np.maximum(-(-sizes // depth), np.arange(count + 1) < count)
         starts, ranks = np.cumsum(lengths) - lengths, ranks_within(groups)
-        self.shape, self._count = (int(depth), int(lengths.sum())), count
+        self.shape, self._count = (depth, int(lengths.sum())), count
         self._places = ranks % depth * self.shape[1] + starts[groups] + ranks // depth
         self._starts, self._lengths = starts[lengths > 0], lengths[lengths > 0]
         self._is_split = largest > depth

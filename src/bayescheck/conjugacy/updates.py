@@ -50,7 +50,7 @@ def uses_of(rule: Rule, child: Random, cells: Cells) -> list[Use]:
     if is_censored is None:
         return likelihood.uses(child.value, **parameters, **distribution.keywords)
     # What is censored below the support says nothing.
-    (use,) = likelihood.uses(np.maximum(child.value, distribution.bounds[0]), **parameters)
+    (use,) = likelihood.uses(apply(np.maximum, child.value, distribution.bounds[0]), **parameters)
     gain = use.gain
     assert gain is not None
     return [use._replace(gain=lambda c: (where(is_censored, 0, 1), gain(c)[1]))]
