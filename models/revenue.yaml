@@ -3,6 +3,8 @@ description: >
   Three variants of a shop, one row for each visitor. A variant earns by how many buy and by what they spend,
   so each has a rate and a typical order.
 source: Simulated, with rates of 0.12, 0.16 and 0.13.
+dims:
+  challenger: [discount, bundle]
 tables:
   visitor: revenue.csv
 model: |
@@ -14,5 +16,5 @@ model: |
   log_revenue[visitor] = log(revenue)
   log_revenue[visitor] ~ Normal(log_typical[variant], spread) where bought
   per_visitor[variant] = rate * exp(log_typical + spread ** 2 / 2)
-  lift[variant] = per_visitor / per_visitor["control"] - 1
+  lift[challenger] = per_visitor[challenger] / per_visitor["control"] - 1
   is_best[variant] = per_visitor == max(per_visitor, variant)

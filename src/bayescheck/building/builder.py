@@ -86,6 +86,7 @@ class ModelBuilder:
         text: str = "",
         place: Place = _NOWHERE,
         note: str = "",
+        formula: str = "",
     ) -> Random:
         """`name[dims] ~ distribution where condition`. NaN in `observed` is a missing cell."""
         for layer in distribution.layers:
@@ -97,7 +98,7 @@ class ModelBuilder:
         text = text or f"{_left_side(name, dims)} ~ {written_distribution(distribution, self._names)}"
         data = None if observed is None else _shaped(name, observed, dims)
         node = Variable(name, dims, (lower, upper), integer)
-        variable = Random(node, distribution, text, place, data, note=note)
+        variable = Random(node, distribution, text, place, data, note=note, formula=formula)
         if where is not None:
             self._refuse_unless_condition(
                 where, text, place, "After `where`, write a comparison, such as `t > 1`."

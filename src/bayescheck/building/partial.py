@@ -44,14 +44,16 @@ def only_where(
         cell = locate.cell(variable.dims, is_lost)
         problem = f"`{variable.name}` has a value{cell}, but its `where` meets a missing one."
         raise BadInput(problem, variable.place, "Fill that in, or leave both blank.")
+    # A cell with no data cannot be predicted or drawn if its parameters rest on blanks too.
+    has_data = holds & ~np.isnan(observed).reshape(*holds.shape, -1).all(axis=-1)
+    is_blank = np.any([gaps.cells(x, plate) for x in variable.distribution.expressions], axis=0) & ~has_data
+    if is_blank.any():
+        condition, holds = condition & Constant(~is_blank, plate), holds & ~is_blank
     if holds.all() and not condition.varies:
         return variable, variable.node
-    # Other data may choose cells whose parameters rest on blanks. Those cannot be drawn.
-    is_blank = np.any([gaps.cells(x, plate) for x in variable.distribution.expressions], axis=0) & ~holds
-    usable = condition & Constant(~is_blank, plate) if is_blank.any() else condition
     elsewhere = variable.within(~holds, np.where(np.isfinite(observed), observed, np.nan))
     variable = replace(
-        variable, observed=variable.within(holds, observed), where=Where(usable, holds, elsewhere)
+        variable, observed=variable.within(holds, observed), where=Where(condition, holds, elsewhere)
     )
     return variable, expand(
         where(condition, variable.node, gaps.filled(Constant(elsewhere, variable.dims))), variable.dims

@@ -172,7 +172,9 @@ class Model:
     def statements(self) -> list[str]:
         lines: list[Random | Derived | Requirement]
         lines = [*self.random.values(), *self.derived.values(), *self.requirements]
-        return list(dict.fromkeys(line.text for line in sorted(lines, key=lambda line: line.place.line or 0)))
+        formulas = {variable.text: variable.formula for variable in self.random.values()}
+        texts = (line.text for line in sorted(lines, key=lambda line: line.place.line or 0))
+        return list(dict.fromkeys(each for text in texts for each in (formulas.get(text), text) if each))
 
     def __repr__(self) -> str:
         observed = ", ".join(variable.name for variable in self.measured) or "nothing"

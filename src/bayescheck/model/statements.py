@@ -40,6 +40,8 @@ class Random:
     """How often each observation occurred, along `plate`, where identical ones have been collapsed."""
     note: str = ""
     """The resolved form of a prior that was stated as a belief."""
+    formula: str = ""
+    """The line that derives its observations from other data."""
     where: Where | None = field(default=None, repr=False)
     """Outside it, `observed` is NaN without being missing. Engines never meet one."""
     chosen_by: tuple[str, ...] = ()

@@ -9,7 +9,9 @@ import numpy as np
 from bayescheck.building.implied import with_implied_requirements
 from bayescheck.building.point_masses import refuse_flags
 from bayescheck.errors import BadInput, did_you_mean, listing, quoted
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.given import GIVEN
+from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import evaluate
@@ -196,7 +198,13 @@ def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
     leaves = [v for v in model.random.values() if v.name not in inner and v.name not in held]
     if not leaves:
         raise BadInput("no random variable is left to simulate.")
-    return model.with_observations({v.name: np.full(shape_of(v.dims), np.nan) for v in leaves})
+    if isinstance(spec := model.origin, Spec):
+        # With no data, a statement with a `where` has only some of the cells that its data will have.
+        namespace = Namespace(spec.document, spec.data, spec.tables)
+        lines = [line for v in leaves if (line := namespace.statements[v.name]).where]
+        blank = {s.name: np.full(shape_of(namespace.dims(s.dims, s.place)), np.nan) for s in lines}
+        model = model.with_data(**blank) if blank else model
+    return model.with_observations({v.name: np.full(shape_of(model.random[v.name].dims), np.nan) for v in leaves})
 
 
 def _encoded(model: Model, name: str, value: Any) -> Array:

@@ -53,7 +53,9 @@ def test_parameters_need_be_valid_only_where_the_statement_holds():
     expected = stats.norm(m * [1, 2], [1, 2]).logpdf(np.log([3, 5]))
     np.testing.assert_allclose(idata["log_likelihood"]["log_revenue"], expected)
     assert np.isfinite(idata["posterior_predictive"]["log_revenue"]).all()
-    drawn = bc.simulate(model.with_data(size=[1, NA, 2, 1, 1, 1]), count=20, seed=1).data
+    simulation = bc.simulate(model.with_data(size=[1, NA, 2, 1, 1, 1]), count=20, seed=1)
+    drawn = simulation.data
+    assert simulation[int(np.argmax(drawn["bought"][:, 1]))].to_model().observed
     assert drawn["bought"][:, 1].any() and np.isnan(drawn["log_revenue"][:, 1]).all()
 
 
@@ -63,6 +65,16 @@ def test_simulated_cells_follow_the_simulated_condition():
     np.testing.assert_array_equal(np.isnan(drawn.data["log_revenue"]), drawn.data["bought"] == 0)
     for again in (drawn[3].to_model(), model.with_data(row=drawn[3].to_frame())):
         np.testing.assert_array_equal(again.random["log_revenue"].observed, drawn[3].data["log_revenue"])
+
+
+def test_calibration_with_an_observed_condition():
+    result = bc.calibrate(table_model(REVENUE, SALES), "exact", datasets=60, seed=1)
+    assert not result.is_off.any() and len(result.doubts) <= 1, result.doubts
+
+
+def test_a_spec_with_no_data_yet_is_simulated_in_full():
+    drawn = bc.simulate(model_of("m ~ Normal(0, 1)\ny[t] ~ Normal(m, 1) where t > 1", {"t": "1..3"}), seed=1)
+    assert np.isnan(drawn.to_model().random["y"].observed).tolist() == [True, False, False]
 
 
 def test_update_feeds_a_condition_with_its_rows():

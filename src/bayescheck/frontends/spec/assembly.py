@@ -131,6 +131,7 @@ class _Assembler:
             text=statement.text,
             place=place,
             note=note,
+            formula=statement.formula.text if statement.formula else "",
         )
         if variable.observed is not None:
             refuse_undefined(statement, variable.observed, binder, builder)
