@@ -204,7 +204,9 @@ def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
         lines = [line for v in leaves if (line := namespace.statements[v.name]).where]
         blank = {s.name: np.full(shape_of(namespace.dims(s.dims, s.place)), np.nan) for s in lines}
         model = model.with_data(**blank) if blank else model
-    return model.with_observations({v.name: np.full(shape_of(model.random[v.name].dims), np.nan) for v in leaves})
+    return model.with_observations(
+        {v.name: np.full(shape_of(model.random[v.name].dims), np.nan) for v in leaves}
+    )
 
 
 def _encoded(model: Model, name: str, value: Any) -> Array:

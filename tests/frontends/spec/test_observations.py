@@ -68,8 +68,8 @@ def test_simulated_cells_follow_the_simulated_condition():
 
 
 def test_calibration_with_an_observed_condition():
-    result = bc.calibrate(table_model(REVENUE, SALES), "exact", datasets=60, seed=1)
-    assert not result.is_off.any() and len(result.doubts) <= 1, result.doubts
+    result = bc.calibrate(table_model(REVENUE, SALES), "exact", datasets=100, seed=1)
+    assert result.verdict == "agree"
 
 
 def test_a_spec_with_no_data_yet_is_simulated_in_full():
@@ -157,6 +157,7 @@ def test_a_multinomial_out_of_its_own_sum():
         ("revenue[row] ~ Normal(m, 1) where row", "needs a condition"),
         ("revenue[row] ~ Normal(m, 1) where row < 2\nrevenue[row] ~ Normal(m, 2) where row > 1", "own copy"),
         ("z[row] ~ Normal(m, 1) where row < 2\nrevenue[row] ~ Normal(z, 1)", "needs `z`"),
+        ("next_z[row] ~ Normal(size, 1) where row < 3\nrevenue[row] ~ Normal(m, 1)", "needs `size`"),
         ("z[row] = revenue where bought", "goes after a distribution"),
         ("revenue[row] ~ Normal(revenue, 1)", "depends on itself"),
         ("z[row, k] = columns(k)\nrevenue[row] ~ Normal(m, 1)", "none is headed `colour`"),

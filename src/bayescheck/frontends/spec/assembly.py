@@ -113,13 +113,13 @@ class _Assembler:
         settled = {part: self._as_data(part, binder) for part in self.document.circular_parts(statement)}
         binder = replace(binder, settled=settled)
         distribution, note = bind_distribution(name, statement.body, binder)
+        plate = binder.along[: len(binder.along) - len(distribution.support.event_dims)]
         observed = observations(statement, distribution, binder, builder)
         condition = None if statement.where is None else self._gaps.filled(binder.number(statement.where))
         if binder.allows_blanks:
             distribution = distribution.mapped(self._gaps.filled)
         if observed is not None and statement.trials in settled and np.isnan(observed).any():
             # A missing count takes its number of trials with it, so it cannot be predicted.
-            plate = binder.along[: len(binder.along) - len(distribution.support.event_dims)]
             is_counted = Constant(~np.isnan(observed).reshape(*shape_of(plate), -1).all(axis=-1), plate)
             condition = is_counted if condition is None else condition & is_counted
         variable = builder.random(
@@ -135,9 +135,10 @@ class _Assembler:
         )
         if variable.observed is not None:
             refuse_undefined(statement, variable.observed, binder, builder)
-        for argument in variable.distribution.expressions:
-            is_gap = self._gaps.cells(argument, variable.plate) & variable.holds
-            self._refuse_gaps(is_gap, variable.plate, statement.parts, statement.text, place)
+        holds = ~self._gaps.cells(builder.reading(name), plate) if observed is None else variable.holds
+        for argument in distribution.expressions:
+            is_gap = self._gaps.cells(argument, plate) & holds
+            self._refuse_gaps(is_gap, plate, statement.parts, statement.text, place)
         return Value(builder.reading(name), variable.over)
 
     def _as_data(self, node: ast.expr, binder: Binder) -> Value:
