@@ -56,14 +56,14 @@ def _triangular_logp(x: Operand, lower: Operand, upper: Operand, c: Operand) -> 
 def _logit_normal_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
     """There is no closed form. The trapezoid rule converges geometrically, on the narrower of two factors."""
     low = -np.abs(mu)  # The mirror image that lies near 0, where floats have their digits.
-    middle, first, second = expit(low), 0.0, 0.0
+    middle, first, second = expit(low), np.zeros(()), np.zeros(())
     for z in np.arange(-10, 10.1, 0.4):
         weight, gap = 0.4 * np.exp(log_standard_normal(z)), expit(low + sigma * z) - middle
         first, second = first + weight * gap, second + weight * gap**2
     mean, variance = middle + first, second - first**2
     if np.any(is_wide := sigma > 1.5):
         # expit(x) is the chance that a logistic draw is below x, and its square the chance that two are.
-        first, second = 0.0, 0.0
+        first, second = np.zeros(()), np.zeros(())
         for t in np.arange(-50, 30.1, 0.5):
             part = 0.5 * expit(t) * expit(-t) * special.ndtr((low - t) / sigma)
             first, second = first + part, second + 2 * expit(t) * part

@@ -57,7 +57,7 @@ def _softmax(pool: Pool, x: Expression) -> Expression:
 
 
 ALONG: dict[str, Callable[[Pool, Expression], Expression]] = {
-    **{name: lambda pool, x, op=name: pool.apply(op, x) for name in ALONG_A_DIM},  # type: ignore[misc]
+    **{name: lambda pool, x, op=name: pool.apply(op, x) for name in ALONG_A_DIM},
     "var": _var,
     "sd": _sd,
     "softmax": _softmax,
