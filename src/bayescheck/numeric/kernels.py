@@ -36,12 +36,13 @@ def forward(logs: Array) -> Array:
     for at in range(length):
         for state in range(states):
             for cell in range(width):
-                best, top = 0, -math.inf
+                best, top = 0, -np.inf
                 for before in range(states):
-                    if (weight := reached[at, before, cell] + logs[at, before, state, cell]) > top:
+                    weight = reached[at, before, cell] + logs[at, before, state, cell]
+                    if weight > top:
                         best, top = before, weight
                 others = 0.0
-                for before in range(states if top > -math.inf else 0):
+                for before in range(states if top > -np.inf else 0):
                     if before != best:
                         others += math.exp(reached[at, before, cell] + logs[at, before, state, cell] - top)
                 reached[at + 1, state, cell] = top + math.log(1 + others)
