@@ -176,7 +176,35 @@ def revenue():
     return finite(1, joint * special.beta(a, 152 - a).prod(), spread=spread, **{"lift[bundle]": lift})
 
 
+def survival():
+    axes = np.linspace(-1.5, 1.7, 65), np.linspace(0, 6, 81), np.linspace(-3, 4, 71)
+    log_shape, baseline, effect = np.ix_(*axes)
+    shape = np.exp(log_shape)
+    logs = stats.gamma(3, scale=0.5).logpdf(shape) + log_shape
+    logs = logs + stats.norm(2, 1).logpdf(baseline) + stats.norm.logpdf(effect)
+    for row in pd.read_csv(MODELS / "survival.csv").itertuples():
+        scale = np.exp(baseline + effect) if row.treated else np.exp(baseline)
+        hazard = shape * np.log(row.months / scale)
+        logs = logs + row.died * (np.log(shape / row.months) + hazard) - np.exp(hazard)
+    cell = np.prod([axis[1] - axis[0] for axis in axes])
+    return finite(1, np.exp(logs) * cell, shape=shape, baseline=baseline, effect=effect)
+
+
+def ordinal():
+    axes = np.linspace(-5, 4, 46), np.linspace(-4, 2.5, 66), np.linspace(-5, 4, 46)
+    first, log_gap, effect = np.ix_(*axes)
+    second = first + np.exp(log_gap)
+    joint = 2 * stats.norm(0, 2).pdf(first) * stats.norm(0, 2).pdf(second) * np.exp(log_gap)
+    for (treated, pain), count in pd.read_csv(MODELS / "ordinal.csv").value_counts().items():
+        low, high = (special.expit(cut - effect * treated) for cut in (first, second))
+        joint = joint * {"mild": low, "moderate": high - low, "severe": 1 - high}[pain] ** count
+    joint = joint * stats.norm.pdf(effect) * np.prod([axis[1] - axis[0] for axis in axes])
+    return finite(1, joint, effect=effect, **{"cutpoints[1]": first, "cutpoints[2]": second})
+
+
 ANSWERS = {
+    "survival": survival,
+    "ordinal": ordinal,
     "coin": lambda: {"theta": 8 / 12, "next_flip": 8 / 12, "P(theta > 0.5)": 227 / 256, "evidence": 1 / 11},
     "coin_u_shaped": lambda: coin(stats.beta(0.5, 0.5).pdf),
     "coin_triangular": lambda: coin(lambda t: 4 * min(t, 1 - t)),
@@ -195,8 +223,17 @@ ANSWERS = {
     "revenue": revenue,
 }
 DECLINED = {
-    "exact": {"coin_triangular", "clinics", "correlated_tests", "regression", "revenue"},
+    "exact": {
+        "survival",
+        "ordinal",
+        "coin_triangular",
+        "clinics",
+        "correlated_tests",
+        "regression",
+        "revenue",
+    },
     "grid": {
+        "ordinal",
         "coin_100_points",
         "two_urns",
         "unknown_urn",

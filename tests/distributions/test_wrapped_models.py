@@ -108,6 +108,7 @@ def test_the_jacobian_of_the_ordered_transform(prior):
         ("y ~ Mixture([0.5, 0.5], [Normal(0, 1)])", "2 weights, but 1"),
         ("y ~ Mixture([0.5, 0.5], [Normal(0, 1), Poisson(1)])", "mixes Normal with Poisson"),
         ("y ~ Mixture([0.5, 0.5], [Normal(0, 1), Flat()])", "improper"),
+        ("p[k] ~ Beta(1, 1)\ny ~ Mixture(p, Normal([0, 1, 2], 1))", "must sum to 1"),
         ("y ~ Ordered(Normal(0, 1))", "a dim to increase along"),
         ("x[k] ~ Ordered(Poisson(1))\ny ~ Normal(sum(x, k), 1)", "not continuous"),
         ("y ~ HalfNormal(1)\nx[k] ~ Ordered(Normal([0, 1, 2], y))", "differ and depend on `y`"),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bayescheck.distributions.constraints import BOUND, Domain, sums_to_one
+from bayescheck.distributions.mixture import ONE
 from bayescheck.errors import BadInput, format_number, listing
 from bayescheck.graph import (
     Array,
@@ -36,6 +37,7 @@ _MOST_VALUES = 1_600_000
 
 def probe_parameters(variable: Random, model: Model, fixed: Fixed) -> None:
     _probe_simplex(variable, model)
+    _probe_weights(variable, model)
     _probe_counts(variable, model)
     for name, argument, domain in variable.distribution.all_arguments:
         if fixed(argument) is None and domain is not BOUND:
@@ -162,6 +164,15 @@ def _probe_simplex(variable: Random, model: Model) -> None:
         return
     if not evaluate(sums_to_one(p, dim), values).any():
         raise _bad_sum(variable, dim)
+
+
+def _probe_weights(variable: Random, model: Model) -> None:
+    """So do the weights of a mixture."""
+    for _, total, domain in variable.distribution.all_arguments:
+        values = _continuous_probes(total, model) if domain is ONE and total.varies else None
+        if values and not np.any(domain.conditions(evaluate(total, values))):
+            hint = "Give them a Dirichlet prior, or write `[p, 1 - p]`."
+            raise parameter_error(variable, "the weights must sum to 1", hint)
 
 
 def _probe_counts(variable: Random, model: Model) -> None:
