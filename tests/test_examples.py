@@ -245,7 +245,7 @@ DECLINED = {
     },
 }
 
-SLOW_IN_PYMC = {"three_tests", "correlated_tests", "regression", "revenue"}
+SLOW_IN_PYMC = {"survival", "ordinal", "three_tests", "correlated_tests", "regression", "revenue"}
 
 
 @cache

@@ -160,7 +160,7 @@ class WrapperCall:
                 )
             if each.support.mixed and not isinstance(each, Hurdle):
                 raise self._refuse(f"mixes a {each.family.name}.", "Write `Censored(Mixture(...), ...)`.")
-            if type(each.support) is not type(first.support) or each.dim is not first.dim:
+            if (type(each.support), each.dim, each.over) != (type(first.support), first.dim, first.over):
                 hint = "All must be counts, or all continuous. For exact zeros, see HurdleGamma."
                 raise self._refuse(f"mixes {first.family.name} with {each.family.name}.", hint)
             if each.dim is not None and any(map(_differ, each.bounds, first.bounds)):
