@@ -57,6 +57,8 @@ def test_signs_are_outcomes_only_among_themselves(read):
     np.testing.assert_array_equal(
         read("x,y\n1,+\n2,-\n3,\n4,\u2212\n", family="Bernoulli(p)"), [1, 0, np.nan, 0]
     )
+    with pytest.raises(bc.BadInput, match="holds `weak`"):
+        read("y\n+\n-\nweak\n", family="Bernoulli(p)")
     with pytest.raises(bc.BadInput, match="`missing:`"):
         read("y\nyes\nno\n-\n", family="Bernoulli(p)")
 

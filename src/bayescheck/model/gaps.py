@@ -4,6 +4,7 @@ NaN would not do: a comparison turns it into a plain no, and it spoils the gradi
 So a gap is filled with a harmless number, and a second expression says which results rest on one.
 """
 
+import operator
 from collections.abc import Mapping
 from functools import reduce
 
@@ -102,7 +103,7 @@ def decide(condition: Expression, observed: Mapping[str, Expression], dims: Dims
 
 
 def _either(parts: list[Expression]) -> Expression:
-    return reduce(Expression.__or__, [part for part in parts if part is not _NONE] or [_NONE])
+    return reduce(operator.or_, [part for part in parts if part is not _NONE] or [_NONE])
 
 
 def _anywhere(gaps: Expression, dims: list[Dim]) -> Expression:

@@ -32,7 +32,12 @@ _CODE = re.compile(r"-?0\d|\+|\d+[eE]\d|.*_|\d{16}")
 
 def outcomes_among(texts: Iterable[str]) -> dict[str, float]:
     """What 1 and 0 are called. `+` and `-` count only among themselves, since a dash often marks a blank."""
-    return _SIGNS if all(text.casefold() in _SIGNS for text in texts) else OUTCOMES
+    others = {text.casefold() for text in texts}
+    has_plus = any(_SIGNS.get(text) for text in others)
+    others -= _SIGNS.keys()
+    # Beside a plus, it is the other word that an error should point to.
+    is_signs = not others or (has_plus and all(math.isnan(parse_number(text)) for text in others))
+    return _SIGNS if is_signs else OUTCOMES
 
 
 def parse_number(text: str) -> float:

@@ -202,7 +202,7 @@ def _parse_statement(text: str, place: Place) -> Statement:
     if match[2] == "=":
         return Statement("derived", name, dims, _parse_expression(match[3], place), text, place)
     body, *where = (_parse_expression(part, place) for part in _split_at_where(match[3]))
-    return Statement("random", name, dims, body, text, place, *where[:1])
+    return Statement("random", name, dims, body, text, place, where[0] if where else None)
 
 
 def _split_at_where(text: str) -> list[str]:
