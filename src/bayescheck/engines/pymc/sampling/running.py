@@ -18,6 +18,7 @@ CHAINS = 4
 FIRST_DRAWS = 1_000
 FEWEST_JUDGED = 20
 MOST_GROWTH = 10
+MANY_CELLS = 50
 HOPELESS_NEED = 10
 """A run whose first round shows that it needs this many budgets is not worth going on with."""
 WORK = 10**10
@@ -95,7 +96,9 @@ class Run:
                 break
             # R-hat passes at about 1,000 effective draws, however few were asked for.
             aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
-            needed = self.drawn * max(1.15 * aim / max(self.mixing.ess, 1) - 1, 0.2)
+            # The least of many noisy estimates is too low, and those of the first round are the noisiest.
+            margin = 1.0 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.15
+            needed = self.drawn * max(margin * aim / max(self.mixing.ess, 1) - 1, 0.2)
             affordable = (self.budget - self.spent) * self.drawn / self.spent
             if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
                 break
