@@ -183,3 +183,8 @@ def test_unlike_exponentials_are_in_order_with_the_known_chance():
     assert_allclose(x.distribution.log_chance.value, np.log(rates / rest).sum(), atol=1e-6)
     gaps = np.diff(draw_variable(x, {}, np.random.default_rng(1), 20_000), axis=0, prepend=0)
     np.testing.assert_array_less(abs(gaps.mean(axis=1) - 1 / rest), 5 * stats.sem(gaps, axis=1))
+
+
+@pytest.mark.parametrize("text", ["HurdlePoisson(1, 1e-20)", "HurdleNegativeBinomial(1, 1e-20, 2)"])
+def test_a_tiny_mean_just_clears_the_hurdle(text):
+    assert (draw_variable(unknown(f"x ~ {text}")[1], {}, np.random.default_rng(1), 100) == 1).all()

@@ -7,9 +7,12 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck.building.point_masses import with_flags_as_bounds
+from bayescheck.graph.gradients import gradients
 from bayescheck.model.preparation import prepare
-from bayescheck.numeric.densities import LogJoint
+from bayescheck.numeric.densities import LogJoint, Term
 from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.rewriting.simplify import Simplifier
+from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.numeric.transforms import transform_for
 from tests.specs import assert_mean, fitted, model_of
 
@@ -120,3 +123,24 @@ def test_the_jacobian_of_the_ordered_transform(prior):
 def test_mistakes_are_named(statements, words):
     with pytest.raises(bc.BadInput, match=words):
         model_of(statements, K if "[k]" in statements else {}, y=2)
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        "Censored(Weibull(a, 2 * a), right=seen != 2)",
+        "Censored(Gamma(2 * a, a), left=seen == 1, right=seen != 1 and seen != 2)",
+        "Censored(LogNormal(a, a / 50), right=seen != 2)",
+        "HurdleLogNormal(a / 2, a, 1)",
+        "HurdlePoisson(a / 2, a)",
+        "ZeroInflatedNegativeBinomial(a / 2, a, a)",
+        "Mixture([a / 2, 1 - a / 2], [Normal(a, 1), Pareto(a, 1.5)])",
+    ],
+)
+def test_a_branch_that_is_not_taken_does_not_spoil_the_gradient(likelihood):
+    data = dict.fromkeys(["y__i", "seen__i"] if "seen" in likelihood else ["y__i"], (0, 1, 2, 40))
+    model = prepare(model_of(f"a ~ Uniform(0, 2)\ny[i] ~ {likelihood}", **data))
+    total = Simplifier()(summed([Term.of(model.observed[0])]))
+    (slope,) = gradients(total, [model.random["a"].node])
+    below, above = evaluate(total, {"a": np.array([1.2 - 1e-6, 1.2 + 1e-6])})
+    assert_allclose(evaluate(slope, {"a": np.array([1.2])}), (above - below) / 2e-6, rtol=1e-5)

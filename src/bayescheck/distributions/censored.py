@@ -56,8 +56,10 @@ class Censored(Wrapper):
         whole, (lower, upper) = self.inner[0].support, self.limits
         if self.has_flags:
             return whole
-        ends = (np.minimum(np.maximum(end, lower), upper) for end in self.inner[0].bounds)
-        return (type(whole) if whole.discrete else Mixed)(*ends)
+        least, most = (
+            apply(np.minimum, apply(np.maximum, end, lower), upper) for end in self.inner[0].bounds
+        )
+        return (type(whole) if whole.discrete else Mixed)(least, most)
 
     def conditions(self, *, joint: bool = True) -> list[Condition]:
         conditions, (lower, upper) = super().conditions(joint=joint), self.limits
@@ -65,7 +67,7 @@ class Censored(Wrapper):
             left, right = self.sides(Constant(0))
             return [*conditions, (left + right <= 1, "`left` and `right` cannot both hold")]
         if self.support.discrete:
-            is_whole = np.equal(lower, np.floor(lower)) & np.equal(upper, np.floor(upper))
+            is_whole = (lower <= np.floor(lower)) & (upper <= np.floor(upper))
             conditions.append((is_whole, "the bounds of a censored count must be whole numbers"))
         return [*conditions, (lower < upper, "`lower` must be below `upper`")]
 
@@ -94,7 +96,7 @@ class Censored(Wrapper):
         step, bounds = int(self.support.discrete), {}
         for bound, flag, sign in (("lower", "left", -1), ("upper", "right", 1)):
             if flag in self.arguments:
-                is_cut = self.arguments[flag] & np.equal(recorded, recorded)  # A missing cell is NaN.
+                is_cut = self.arguments[flag] & (recorded < np.inf)  # A missing cell is NaN.
                 bounds[bound] = where(is_cut, recorded + sign * step, sign * np.inf)
         return self.of(self.inner[0], **bounds)
 

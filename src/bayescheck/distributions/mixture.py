@@ -75,7 +75,7 @@ class Mixture(Wrapper):
         return type(first)(_extreme(np.minimum, lowers), _extreme(np.maximum, uppers))
 
     def logp(self, x: Expression) -> Expression:
-        return reduce(np.logaddexp, (component.logp(x) for component in self.inner))
+        return reduce(partial(apply, np.logaddexp), (component.logp(x) for component in self.inner))
 
     def log_tail(self, side: Side, x: Expression) -> Expression | None:
         tails = [safe_tail(held, side, x) for held in self.held]

@@ -122,9 +122,9 @@ class Truncated(Wrapper):
     def log_tail(self, side: Side, x: Expression) -> Expression | None:
         lower, upper = self.bounds
         if side == "log_cdf":
-            return where(x < lower, -np.inf, self.log_mass(lower, np.minimum(x, upper)))
+            return where(x < lower, -np.inf, self.log_mass(lower, apply(np.minimum, x, upper)))
         start = np.floor(x) + 1 if self.support.discrete else x
-        return where(x >= upper, -np.inf, self.log_mass(np.maximum(start, lower), upper))
+        return where(x >= upper, -np.inf, self.log_mass(apply(np.maximum, start, lower), upper))
 
     @property
     def operands(self) -> list[Expression]:

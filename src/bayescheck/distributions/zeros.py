@@ -41,10 +41,10 @@ class ZeroInflated(Wrapper):
     def logp(self, x: Expression) -> Expression:
         psi = self.arguments["psi"]
         counted = np.log(psi) + self.inner[0].logp(x)
-        return where(np.equal(x, 0), np.logaddexp(np.log1p(-psi), counted), counted)
+        return where(apply(np.equal, x, 0), np.logaddexp(np.log1p(-psi), counted), counted)
 
     def log_tail(self, side: Side, x: Expression) -> Expression | None:
-        above = self._log_share_of_inner() + safe_tail(self.inner[0], "log_sf", np.maximum(x, 0))
+        above = self._log_share_of_inner() + safe_tail(self.inner[0], "log_sf", apply(np.maximum, x, 0))
         return where(x < 0, 0, above) if side == "log_sf" else where(x < 0, -np.inf, np.log(-np.expm1(above)))
 
     def _log_share_of_inner(self) -> Expression:
@@ -79,7 +79,7 @@ class Hurdle(ZeroInflated):
         return [*conditions, (can_count, "the count past the hurdle must have a positive mean")]
 
     def logp(self, x: Expression) -> Expression:
-        is_zero = np.equal(x, 0)
+        is_zero = apply(np.equal, x, 0)
         positive = self._log_share_of_inner() + self.inner[0].logp(where(is_zero, 1, x))
         return where(is_zero, np.log1p(-self.arguments["psi"]), positive)
 
@@ -89,10 +89,17 @@ class Hurdle(ZeroInflated):
             return share
         return share - np.log(-np.expm1(self.inner[0].logp(Constant(0))))
 
+    @np.errstate(all="ignore")
     def _draw_inner(self, rng: Any, shape: tuple[int, ...], *operands: Array) -> Array:
-        draws = super()._draw_inner(rng, shape, *operands).astype(float)
-        if self.support.discrete and (is_zero := draws == 0).any():
-            again = [np.broadcast_to(operand, shape)[is_zero] for operand in operands]
-            ends = np.ones(1), np.full(1, np.inf)
-            draws[is_zero] = self.inner[0].family.quantile_between(rng.random(is_zero.sum()), *ends, *again)
+        if not self.support.discrete:
+            return super()._draw_inner(rng, shape, *operands)
+        family, draws = self.inner[0].family, super()._draw_inner(rng, shape, *operands).astype(float)
+        again = [np.broadcast_to(operand, shape)[draws == 0] for operand in operands]
+        counts = np.ones(len(again[0]))
+        shares = rng.random(len(counts))
+        # At a tiny mean the count is all but surely 1, and SciPy cannot invert so small a tail.
+        is_more = shares * -np.expm1(family.logp(0.0, *again)) > np.exp(family.logp(1.0, *again))
+        ends = np.ones(1), np.full(1, np.inf)
+        counts[is_more] = family.quantile_between(shares[is_more], *ends, *(x[is_more] for x in again))
+        draws[draws == 0] = counts
         return draws
