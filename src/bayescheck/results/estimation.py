@@ -30,7 +30,7 @@ from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.marginalisation import MOST_VALUES, Marginaliser, listed_values
 from bayescheck.results.posterior import Answer, Estimate
-from bayescheck.results.precision import FEWEST_HITS, average, upper_bound
+from bayescheck.results.precision import FEWEST_HITS, average, cancels, upper_bound
 
 _MOST_CONDITIONS = 8
 _FEW_DRAWS = 100
@@ -56,6 +56,8 @@ class Estimator:
             if given is not None and not given[0]:
                 raise BadInput(f"the condition given in `{question.text}` is false.", question.place)
             return Answer(float(series[0]))
+        if given is None and not series.any() and cancels(question.expression).all():
+            return Answer(0.0)
         target, width = question.expression, width_of(question.expression)
         weights = None if given is None else (given != 0).astype(float)
         if question.given is not None:

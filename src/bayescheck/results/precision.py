@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv, softmax
 
-from bayescheck.graph import Array, Expression, Variable, slices, walk
+from bayescheck.graph import Array, Expression, flattened, fold, shape_of, slices
 from bayescheck.results.draws import Draws
 
 FEWEST_HITS = 10
@@ -20,6 +20,7 @@ _MOST_SHARES_MEASURED = 500
 _ROUNDING = 1e-12
 # A tail with Pareto k of 0.5 or more puts its largest draw hundreds of quartile ranges out.
 _FAR_OUT = 15
+_ARITHMETIC = {"add", "subtract", "negative", "multiply", "divide", "sum", "mean", "log"}
 
 NO_MEAN = "It has no mean: its tail is too heavy."
 NO_SD = "It has no sd: its tail is too heavy."
@@ -68,22 +69,28 @@ def average(
 def average_of(expression: Expression, series: Array, draws: Draws, width: float) -> Average:
     """As `average`, but a cell that cancels, such as the control in `rate - rate["control"]`, is zero."""
     found = average(series, draws, width)
-    if not all(map(_hides_no_event, walk([expression]))):
-        return found
-    cancels = ~series.any(axis=1)
+    if (is_zero := ~series.any(axis=1)).any():
+        is_zero &= cancels(expression)
     return Average(
-        np.where(cancels, 0, found.mean),
-        np.where(cancels, np.spacing(1.0), found.mcse),
-        found.has_sd | cancels,
-        np.where(cancels, "", found.reasons),
+        np.where(is_zero, 0, found.mean),
+        np.where(is_zero, np.spacing(1.0), found.mcse),
+        found.has_sd | is_zero,
+        np.where(is_zero, "", found.reasons),
     )
 
 
-def _hides_no_event(node: Expression) -> bool:
-    """Arithmetic on continuous values cannot be zero in every draw and something else elsewhere."""
-    if isinstance(node, Variable):
-        return not node.integer
-    return not node.varies or bool(node.declaration.linear_in) or node.op in ("log", "logit")
+def cancels(expression: Expression) -> Array:
+    """The cells that are zero by algebra alone, whatever the parts that are not plain arithmetic may be."""
+    rng = np.random.default_rng(0)
+
+    def is_arithmetic(node: Expression) -> bool:
+        return not node.varies or node.moves_cells or node.op in _ARITHMETIC
+
+    def visit(node: Expression, parts: list[Array]) -> Array:
+        return node.kernel()(*parts) if is_arithmetic(node) else rng.uniform(1, 2, (*shape_of(node.dims), 2))
+
+    with np.errstate(all="ignore"):
+        return ~flattened(fold(expression, visit, descend=is_arithmetic), expression.dims).any(axis=1)
 
 
 def _average(
