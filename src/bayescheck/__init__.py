@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bayescheck.api.calibration import calibrate, simulate
     from bayescheck.api.checking import CheckResult, check
     from bayescheck.api.fitting import fit, fit_by
+    from bayescheck.api.saving import save, table
     from bayescheck.api.translation import to_pymc
     from bayescheck.frontends.spec import load, parse
     from bayescheck.model import Model
@@ -26,6 +27,7 @@ _EXPORTS = {
     "api.calibration": ["calibrate", "simulate"],
     "api.checking": ["CheckResult", "check"],
     "api.fitting": ["fit", "fit_by"],
+    "api.saving": ["save", "table"],
     "api.translation": ["to_pymc"],
     "frontends.spec": ["load", "parse"],
     "model": ["Model"],
@@ -49,9 +51,11 @@ __all__ = [
     "load",
     "parse",
     "plots",
+    "save",
     "simulate",
     "summary",
     "sweep",
+    "table",
     "testing",
     "to_pymc",
     "update",

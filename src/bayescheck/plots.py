@@ -1,37 +1,36 @@
 """Plots. Each returns a matplotlib figure, which a notebook shows once and `figure.savefig` saves."""
 
-from os import PathLike
-
-import xarray as xr
 from matplotlib.figure import Figure
 
-from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names
+from bayescheck.api.arguments import ModelOrPath, Names, as_names
+from bayescheck.api.saving import Result, as_solved
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.checks.outcome import Outcome
-from bayescheck.engines import solve
 from bayescheck.errors import BadInput
 from bayescheck.model import Model
+from bayescheck.report.order import reference_of
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.calibration import plot_calibration
-from bayescheck.report.plots.canvas import figure_of, titled, with_verdict
+from bayescheck.report.plots.canvas import figure_of, with_verdict
 from bayescheck.report.plots.cells import choose_cells, named_cells
 from bayescheck.report.plots.chains import rank_panels, sampled_cells, trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
+from bayescheck.report.plots.fitted import predictors
 from bayescheck.report.plots.forest import forest_panel, plates
-from bayescheck.report.plots.overview import plot_check, plot_fit
+from bayescheck.report.plots.overview import plot_against_data, title_of
 from bayescheck.report.plots.pairs import paired_cells, plot_pairs
 from bayescheck.report.plots.people import people_panel
 from bayescheck.report.plots.predictive import predictive_panels
 from bayescheck.report.plots.series import plot_sweep, plot_update
+from bayescheck.report.saving import View
 from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Settings
-from bayescheck.workflow.restoring import restored
 from bayescheck.workflow.sweeping import Sweep
 from bayescheck.workflow.updating import Update
 
 __all__ = [
     "calibration",
     "engines",
+    "fitted",
     "forest",
     "gaps",
     "overview",
@@ -45,22 +44,24 @@ __all__ = [
     "update",
 ]
 
-type Result = ModelOrPath | xr.DataTree | Outcome
 
-
-def overview(result: Result, model: ModelOrPath | None = None) -> Figure:
+def overview(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """The figure that `fit --plot` saves, or for the result of a check, the one that `check --plot` saves.
 
     Parameters
     ----------
     result, model
         As in `posterior`.
+    names
+        The variables to show, as with `--show`.
 
     Examples
     --------
     >>> figure = bc.plots.overview("models/coin.yaml")
     """
-    return plot_check(result) if isinstance(result, Outcome) else plot_fit(_fits(result, model)[0])
+    solved, view = as_solved(result, model), View(as_names("names", names))
+    view.check(reference_of(solved).model, reference_of(solved).prepared)
+    return view.figure(solved)
 
 
 def posterior(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
@@ -80,7 +81,7 @@ def posterior(result: Result, model: ModelOrPath | None = None, *, names: Names 
     >>> figure = bc.plots.posterior("models/coin.yaml", names="theta")
     """
     fit = _fits(result, model)[0]
-    return figure_of(bayes_panels(choose_cells(fit, _listed(names))), _title(fit))
+    return figure_of(bayes_panels(choose_cells(fit, _listed(names))), title_of(fit))
 
 
 def engines(result: Outcome, *, names: Names = None) -> Figure:
@@ -129,7 +130,7 @@ def traces(result: Result, model: ModelOrPath | None = None, *, names: Names = N
     """
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
-    return figure_of(trace_panels(cells), _title(fits[0]), columns)
+    return figure_of(trace_panels(cells), title_of(fits[0]), columns)
 
 
 def ranks(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
@@ -146,7 +147,7 @@ def ranks(result: Result, model: ModelOrPath | None = None, *, names: Names = No
     """
     fits = _fits(result, model, "metropolis")
     cells, columns = sampled_cells(fits, _listed(names))
-    return figure_of(rank_panels(cells), _title(fits[0]), columns)
+    return figure_of(rank_panels(cells), title_of(fits[0]), columns)
 
 
 def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
@@ -165,7 +166,9 @@ def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = N
     chosen = [named_cells(fits[0], name)[0].name for name in _listed(names) or plates(fits[0])[:1]]
     if not chosen:
         raise BadInput("no variable of this model has a dim.", hint="Use `plots.posterior`.")
-    return figure_of([forest_panel(fits, name) for name in dict.fromkeys(chosen)], _title(fits[0]))
+    return figure_of(
+        [forest_panel(fits, name, whole=True) for name in dict.fromkeys(chosen)], title_of(fits[0])
+    )
 
 
 def pairs(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
@@ -181,7 +184,9 @@ def pairs(result: Result, model: ModelOrPath | None = None, *, names: Names = No
     >>> figure = bc.plots.pairs("models/ab_test.yaml", names="rate")
     """
     fit = _fits(result, model)[0]
-    return plot_pairs(paired_cells(fit) if names is None else choose_cells(fit, _listed(names)), _title(fit))
+    return plot_pairs(
+        paired_cells(fit) if names is None else choose_cells(fit, _listed(names)), title_of(fit)
+    )
 
 
 def predictive(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
@@ -197,7 +202,27 @@ def predictive(result: Result, model: ModelOrPath | None = None, *, names: Names
     >>> figure = bc.plots.predictive("models/ab_test.yaml")
     """
     fit = _fits(result, model)[0]
-    return figure_of(predictive_panels(fit, _listed(names)), _title(fit))
+    return figure_of(predictive_panels(fit, _listed(names)), title_of(fit))
+
+
+def fitted(result: Result, model: ModelOrPath | None = None, *, along: Names = None) -> Figure:
+    """The fitted curve against a column, with its band and the data.
+
+    Parameters
+    ----------
+    result, model
+        As in `posterior`.
+    along
+        Columns, or dims of numbers or dates. By default, the first three that the model reads.
+
+    Examples
+    --------
+    >>> figure = bc.plots.fitted("models/clinics.yaml", along="patients")
+    """
+    fit = _fits(result, model)[0]
+    if not (columns := as_names("along", along) or predictors(fit.model)):
+        raise BadInput("no observation of this model depends on a column.", hint="Name one as `along`.")
+    return plot_against_data(fit, columns, predictive=False)
 
 
 def people(result: Result, model: ModelOrPath | None = None) -> Figure:
@@ -212,8 +237,8 @@ def people(result: Result, model: ModelOrPath | None = None) -> Figure:
     --------
     >>> figure = bc.plots.people("models/positive_test.yaml")
     """
-    fitted = result if isinstance(result, Model) else _fits(result, model)[0].model
-    return figure_of([people_panel(fitted)], fitted.title)
+    test = result if isinstance(result, Model) else _fits(result, model)[0].model
+    return figure_of([people_panel(test)], test.title)
 
 
 def update(result: Update) -> Figure:
@@ -262,16 +287,8 @@ def calibration(result: Calibration) -> Figure:
 
 
 def _fits(result: Result, model: ModelOrPath | None, engine: str = "auto") -> list[Fit]:
-    if isinstance(result, xr.DataTree) and model is not None:
-        return [restored(result, as_model(model))]
-    if isinstance(result, Outcome) and model is None:
-        return list(result.fits.values())
-    if isinstance(result, Model | str | PathLike) and model is None:
-        return [solve(as_model(result), engine, Settings(seed=0))]
-    raise BadInput(
-        "this plot takes a model, the result of `check`, or InferenceData followed by its model.",
-        hint="For example, `plots.posterior(idata, model)`. Choose variables with `names=`.",
-    )
+    solved = as_solved(result, model, engine)
+    return list(solved.fits.values()) if isinstance(solved, Outcome) else [solved]
 
 
 def _expect[T](result: object, kind: type[T], maker: str) -> T:
@@ -282,7 +299,3 @@ def _expect[T](result: object, kind: type[T], maker: str) -> T:
 
 def _listed(names: Names) -> list[str] | None:
     return as_names("names", names) or None
-
-
-def _title(fit: Fit) -> str:
-    return titled(fit.model, fit.posterior.reliable)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from bayescheck.cli.outputs import check_outputs, replacing, write_table
+from bayescheck.cli.outputs import write_table
 from bayescheck.errors import BadInput
+from bayescheck.report.files import check_outputs, replacing
 from tests.specs import MODELS
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bayescheck as bc
-from bayescheck.report.page import check_fragment, check_page
+from bayescheck.report.page import check_fragment, make_page
 from tests.specs import model_of
 from tests.test_plots import LABELS, MARKED_UP, TITLE
 
@@ -36,7 +36,7 @@ def result():
 
 @pytest.fixture(scope="module")
 def page(result):
-    return Page(check_page(result, ["bayescheck", "check", "my spec.yaml"]))
+    return Page(make_page(result, ["bayescheck", "check", "my spec.yaml"]))
 
 
 def test_the_users_words_stay_text(page, result):
@@ -70,7 +70,7 @@ def test_the_verdict_comes_first_and_the_command_has_the_seed(page, result):
 def test_a_disagreement_gives_its_reason_and_the_data_in_force():
     model = bc.load("models/coin.yaml", heads=3)
     result = bc.check(model, against={"theta": np.random.default_rng(1).beta(8, 4, (4, 500))}, seed=1)
-    page = Page(check_page(result))
+    page = Page(make_page(result))
     assert "Verdict: disagree" in page.texts
     assert str(result.findings[0]).replace("`", "").replace(" ", "") in "".join(page.texts).replace(" ", "")
     assert page.texts[page.texts.index("heads", page.texts.index("values")) :][:3] == [
@@ -91,7 +91,7 @@ def test_a_disagreement_gives_its_reason_and_the_data_in_force():
 )
 def test_any_check_has_a_page(spec):
     result = bc.check(bc.parse(spec), engines=["grid", "metropolis"], ess=400, seed=1)
-    assert f"Verdict: {result.verdict}" in Page(check_page(result)).texts
+    assert f"Verdict: {result.verdict}" in Page(make_page(result)).texts
 
 
 def test_every_variant_has_its_lift_on_the_page():
@@ -102,5 +102,5 @@ def test_every_variant_has_its_lift_on_the_page():
         loss[variant] = max(rate, variant) - rate
     """
     model = model_of(statements, {"variant": ["a", "b", "c"]}, orders=[50, 80, 55])
-    page = Page(check_page(bc.check(model, engines=["exact", "metropolis"], ess=1000, seed=1)))
+    page = Page(make_page(bc.check(model, engines=["exact", "metropolis"], ess=1000, seed=1)))
     assert {f"{name}[{variant}]" for name in ("lift", "loss") for variant in "abc"} <= set(page.texts)

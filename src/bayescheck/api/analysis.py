@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text, as_whole
-from bayescheck.api.results import CompareResult, SweepResult, UpdateResult
+from bayescheck.api.results import CompareResult, LooResult, SweepResult, UpdateResult
 from bayescheck.errors import BadInput, UnreliableWarning
 from bayescheck.workflow.comparing import named_apart, run_comparison
+from bayescheck.workflow.cross_validation import run_loo
 from bayescheck.workflow.sweeping import run_sweep, values_of
 from bayescheck.workflow.updating import make_feed, run_update
 
@@ -95,10 +96,11 @@ def compare(
     models: Mapping[str, ModelOrPath] | Sequence[ModelOrPath],
     *,
     prior: Sequence[float] | Mapping[str, float] | None = None,
+    loo: bool = False,
     engine: str = "auto",
     ess: int = 10_000,
     seed: int | None = None,
-) -> CompareResult:
+) -> CompareResult | LooResult:
     """The evidence, Bayes factors and posterior probabilities of models of the same observations.
 
     Parameters
@@ -107,6 +109,8 @@ def compare(
         By name. In a list, each is named after its file, or else its title.
     prior
         The prior weight of each model, in order or by name; equal by default.
+    loo
+        Score them by leave-one-out cross-validation instead, with the Pareto k of each observation.
     engine, ess, seed
         As in `fit`. The pymc engine gives no evidence.
 
@@ -121,11 +125,15 @@ def compare(
         named = named_apart([as_model(model) for model in models])
     else:
         raise BadInput("`compare` takes its models in a list, or in a dict by name.")
+    if loo:
+        if prior is not None:
+            raise BadInput("`prior` weighs the evidence, so it does not go with `loo`.")
+        return _warned(LooResult(**vars(run_loo(named, engine, as_settings(seed, ess=ess)))))
     result = run_comparison(named, prior, engine, as_settings(seed, ess=ess))
     return _warned(CompareResult(**vars(result)))
 
 
-def _warned[T: (UpdateResult, SweepResult, CompareResult)](result: T) -> T:
+def _warned[T: (UpdateResult, SweepResult, CompareResult, LooResult)](result: T) -> T:
     if result.problems:
         warnings.warn(" ".join(result.problems[:3]), UnreliableWarning, stacklevel=3)
     return result

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from os import PathLike
+from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from bayescheck.errors import BadInput
@@ -20,10 +22,14 @@ def as_model(model: ModelOrPath) -> Model:
     return _of_kind("model", model, Model, "a model from `load` or `parse`, or the path of a spec")
 
 
-def _of_kind(name: str, given: Any, kind: type, wanted: str) -> Any:
+def _of_kind(name: str, given: Any, kind: type | UnionType, wanted: str) -> Any:
     if not isinstance(given, kind):
         raise BadInput(f"`{name}` must be {wanted}, not {type(given).__name__}.")
     return given
+
+
+def as_path(name: str, given: str | PathLike[str]) -> Path:
+    return Path(_of_kind(name, given, str | PathLike, "the name of a file"))
 
 
 def as_text(name: str, given: str) -> str:

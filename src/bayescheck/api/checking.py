@@ -53,9 +53,9 @@ class CheckResult(Outcome):
 
     def to_html(self) -> str:
         """The page that `check --report` writes."""
-        from bayescheck.report.page import check_page
+        from bayescheck.report.page import make_page
 
-        return check_page(self)
+        return make_page(self)
 
     def __bool__(self) -> bool:
         return self.verdict == "agree"

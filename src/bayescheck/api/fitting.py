@@ -1,17 +1,22 @@
 """Solve a model, for all its data or group by group."""
 
+import logging
 import warnings
 
 import pandas as pd
 import xarray as xr
 
 from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text, as_whole
-from bayescheck.errors import UnreliableWarning, listing
+from bayescheck.checks.findings.conflict import FAR_APART
+from bayescheck.errors import BadInput, UnreliableWarning, listing
 from bayescheck.results.groups import check_groups, extra_groups
 from bayescheck.results.tree import to_tree
 from bayescheck.workflow.batches import fit_groups
 from bayescheck.workflow.fitting import solve_with_advice
 from bayescheck.workflow.plain_data import spec_of
+from bayescheck.workflow.prior_only import solve_prior
+
+_log = logging.getLogger("bayescheck")
 
 
 def fit(
@@ -23,6 +28,7 @@ def fit(
     interval: float = 0.95,
     shortest: bool = False,
     groups: Names = None,
+    prior_only: bool = False,
     points: int | None = None,
     jump: float | None = None,
     start: float | None = None,
@@ -42,7 +48,9 @@ def fit(
     interval, shortest
         The mass of the intervals in `summary`, and whether to add the shortest to the central one.
     groups
-        Any of "prior", "posterior_predictive" and "log_likelihood", to add them.
+        Any of "prior", "posterior_predictive", "log_likelihood" and "log_prior", to add them.
+    prior_only
+        Leave the observations out. The draws are then under `prior` and `prior_predictive`.
     points
         For "grid": the classroom grid with this many points.
     jump, start
@@ -63,9 +71,13 @@ def fit(
     )
     model, groups = as_model(model), as_names("groups", groups)
     check_groups(model, groups)
-    solved = solve_with_advice(model, as_text("engine", engine), settings)
+    if prior_only and groups:
+        raise BadInput("`groups` adds to a posterior, so it does not go with `prior_only`.")
+    solved = (solve_prior if prior_only else solve_with_advice)(model, as_text("engine", engine), settings)
     if not solved.posterior.reliable:
         warnings.warn(" ".join(solved.posterior.problems), UnreliableWarning, stacklevel=2)
+    for note in (note for note in solved.posterior.notes if note.startswith(FAR_APART)):
+        _log.warning(note)
     return to_tree(solved, extra_groups(solved, groups))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from bayescheck.checks.calibration.outcome import Calibration
 from bayescheck.report import analysis
 from bayescheck.workflow.comparing import ModelComparison
+from bayescheck.workflow.cross_validation import CrossValidation
 from bayescheck.workflow.simulation import Simulation
 from bayescheck.workflow.sweeping import Sweep
 from bayescheck.workflow.updating import Update
@@ -50,6 +51,12 @@ class CompareResult(Displayed, ModelComparison):
     """Models weighed by their evidence: `best`, `probabilities`, `bayes_factor(a, b)` and `to_frame()`."""
 
     display = analysis.show_comparison
+
+
+class LooResult(Displayed, CrossValidation):
+    """Models scored by cross-validation: `best`, `pareto_k` and `to_frame()`."""
+
+    display = analysis.show_loo
 
 
 class CalibrationResult(Displayed, Calibration):

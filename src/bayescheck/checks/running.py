@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from bayescheck.checks.findings.conflict import conflict_finding
 from bayescheck.checks.findings.densities import compare_densities, points_from
 from bayescheck.checks.findings.gaps import findings_of
 from bayescheck.checks.findings.mirror import mirror_finding
@@ -217,7 +218,7 @@ class _Run:
         return self._outcome(judgement, findings, look)
 
     def _outcome(self, judgement: Judgement, findings: list[Finding], looks: int) -> Outcome:
-        findings += filter(None, [mirror_finding(judgement.reference)])
+        findings += filter(None, [mirror_finding(judgement.reference), conflict_finding(judgement.reference)])
         return Outcome(
             judgement.fits,
             tuple(judgement.gaps.values()),

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from bayescheck.cli.outputs import TABLES, check_outputs, check_type, write_table
+from bayescheck.cli.outputs import write_table
 from bayescheck.cli.session import STATUSES, Status, assigned, progress_bar, say, show_json
 from bayescheck.errors import BadInput, NotApplicable, listing
 from bayescheck.frontends.spec.loading import open_spec
+from bayescheck.report.files import TABLES, check_outputs, check_type
 from bayescheck.results.posterior import Settings
 from bayescheck.workflow import batches
 from bayescheck.workflow.tidy import GroupFit, GroupFits

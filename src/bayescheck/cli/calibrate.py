@@ -5,9 +5,10 @@ from typing import Annotated
 from typer import Exit, Option
 
 from bayescheck.cli import options
-from bayescheck.cli.outputs import check_files, write_figure
+from bayescheck.cli.outputs import check_files
 from bayescheck.cli.session import STATUSES, load_design, make_settings, present, progress_bar
 from bayescheck.errors import BadInput
+from bayescheck.report.files import write_figure
 
 
 def calibrate(

@@ -1,6 +1,5 @@
 """`bayescheck check`."""
 
-import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +11,11 @@ from typer import Argument, Exit, Option
 from bayescheck.cli import options, outputs, session
 from bayescheck.cli.session import STATUSES, Status
 from bayescheck.errors import BadInput, NotApplicable, Place
+from bayescheck.report import files
 
 if TYPE_CHECKING:
     from bayescheck.checks.outcome import Outcome
+    from bayescheck.report.saving import View
     from bayescheck.results.posterior import Settings
 
 
@@ -39,8 +40,11 @@ def check(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save each engine's result as DIR/ENGINE.nc.")
     ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with plots.")] = None,
+    show: options.Show = None,
+    report: options.Report = None,
     plot: options.Plot = None,
+    along: options.Along = None,
+    predictive: options.Predictive = False,
     seed: options.Seed = None,
     ess: options.Ess = 10_000,
     assignments: options.Set = None,
@@ -59,10 +63,17 @@ def check(
         specs = [specs[0], *(path for path in specs[1:] if path not in against)]
     renamed, engines = dict(map(_name_pair, names or ())), session.separated(engines)
     checker = partial(run_check, against=against or None, names=renamed, engines=engines, tolerance=tolerance)
-    job = _Job(checker, settings, assignments, against or [], out)
+    job = _Job(
+        checker,
+        settings,
+        assignments,
+        against or [],
+        out,
+        outputs.make_view(show, along, predictive, plot, report),
+    )
     if len(specs) == 1 and scheduler is None:
         raise Exit(_check_one(specs[0], job, report, plot, as_json))
-    for option, given in (("--against", against), ("--report", report), ("--plot", plot)):
+    for option, given in (("--against", against), ("--report", report), ("--plot", plot), ("--show", show)):
         if given:
             raise BadInput("this is for one spec, checked here.", Place(option), "Check each spec apart.")
     raise Exit(_check_many(specs, job, jobs, scheduler, as_json))
@@ -77,13 +88,15 @@ class _Job:
     assignments: list[str] | None
     against: list[Path]
     out: Path | None
+    view: "View"
 
     def run(self, spec: Path, *other_outputs: Path | None, is_only_check: bool = False) -> "Outcome":
         from bayescheck.engines import ENGINES
 
         model = session.load_model(spec, self.assignments)
         saved = [] if self.out is None else [_made(self.out) / f"{engine}.nc" for engine in ENGINES]
-        outputs.check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
+        self.view.check(model)
+        files.check_outputs([*saved, *other_outputs], [*model.origin.files, *self.against])
         return self.checker(model, self.settings, is_only_check=is_only_check)
 
     def save(self, outcome: "Outcome") -> None:
@@ -95,7 +108,7 @@ class _Job:
         for engine in ENGINES:
             path = self.out / f"{engine}.nc"
             if engine in outcome.all_fits:
-                outputs.write_tree(path, to_tree(outcome.all_fits[engine]))
+                files.write_tree(path, to_tree(outcome.all_fits[engine]))
             elif path.exists():
                 session.say(f"{path} is left from an earlier run; {engine} gave no result in this one.")
 
@@ -118,25 +131,16 @@ def _name_pair(text: str) -> tuple[str, str]:
 def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as_json: bool) -> Status:
     from bayescheck.report.verdict import show_outcome
 
-    outputs.check_type(report, "the report", (".html", ".htm"))
-    outputs.check_type(plot, "a plot", outputs.PICTURES)
     with session.progress_bar() as progress:
         job = replace(job, settings=replace(job.settings, progress=progress))
         outcome = job.run(spec, report, plot, is_only_check=True)
     if as_json:
         session.show_json(outcome.to_json())
     else:
-        session.show(show_outcome(outcome))
+        session.show(show_outcome(outcome, job.view.show))
     job.save(outcome)
-    if plot:
-        from bayescheck.report.plots.overview import plot_check
-
-        outputs.write_figure(plot, plot_check(outcome))
-    if report:
-        from bayescheck.report.page import check_page
-
-        with outputs.replacing(report) as scratch:
-            scratch.write_text(check_page(outcome, ["bayescheck", *sys.argv[1:]]), encoding="utf-8")
+    for path in filter(None, [plot, report]):
+        job.view.save(outcome, path)
     return STATUSES[outcome.verdict]
 
 

@@ -7,21 +7,32 @@ from typing import Annotated
 from typer import Exit, Option
 
 from bayescheck.cli import options, session
-from bayescheck.cli.outputs import PICTURES, check_outputs, check_type, write_figure, write_tree
+from bayescheck.cli.outputs import make_view
 from bayescheck.errors import BadInput
+from bayescheck.report.files import TABLES, check_outputs, check_type, write_tree
 
 
 def fit(
     spec: options.Spec,
     engine: options.Engine = "auto",
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Save as netCDF (.nc); with --by, as .csv or .tsv.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Save the figures (.csv, .tsv, .xlsx) or the draws (.nc). Repeatable."),
     ] = None,
     groups: Annotated[
         list[str] | None,
-        Option("--group", metavar="NAME", help="Also save prior, posterior_predictive or log_likelihood."),
+        Option(
+            "--group", metavar="NAME", help="Add prior, posterior_predictive, log_likelihood or log_prior."
+        ),
     ] = None,
+    show: options.Show = None,
+    report: options.Report = None,
     plot: options.Plot = None,
+    along: options.Along = None,
+    predictive: options.Predictive = False,
+    prior_only: Annotated[
+        bool, Option("--prior-only", help="Leave the observations out, and predict them.")
+    ] = False,
     explain: Annotated[bool, Option("--explain", help="Print the derivation.")] = False,
     points: Annotated[int | None, Option(metavar="N", help="grid: the classroom grid of N points.")] = None,
     jump: Annotated[
@@ -44,41 +55,45 @@ def fit(
     from bayescheck.report.terminal import paragraphs, show_fit, show_step
     from bayescheck.results.groups import check_groups, extra_groups
     from bayescheck.workflow.fitting import solve_with_advice
+    from bayescheck.workflow.prior_only import solve_prior, unobserved
 
     settings = session.make_settings(
         seed, ess=ess, interval=interval, shortest=shortest, points=points, jump=jump, start=start
     )
+    out, groups, view = out or [], session.separated(groups), make_view(show, along, predictive, plot, report)
     if by is not None:
         from bayescheck.cli.by_group import fit_groups
 
-        if explain or plot or groups:
-            raise BadInput("--by writes one table, so --explain, --plot and --group do not go with it.")
-        raise Exit(fit_groups(spec, assignments, by, engine, settings, jobs, scheduler, out, as_json))
+        if explain or plot or groups or report or show or prior_only or out[1:]:
+            others = "--explain, --plot, --group, --report, --show and --prior-only"
+            raise BadInput(f"--by writes one table, so {others} do not go with it.")
+        table = out[0] if out else None
+        raise Exit(fit_groups(spec, assignments, by, engine, settings, jobs, scheduler, table, as_json))
     if jobs != 1 or scheduler:
         raise BadInput("--jobs and --scheduler share out the groups of --by, which is not given.")
-    if groups and not out:
-        raise BadInput("--group adds to the file of --out, which is not given.")
+    for path in out:
+        check_type(path, "a fit", (".nc", *TABLES))
+    trees = [path for path in out if path.suffix.lower() == ".nc"]
+    if groups and (prior_only or not trees):
+        raise BadInput("--group adds to a posterior that is saved with --out FILE.nc, which is not given.")
     model = session.load_model(spec, assignments)
-    groups = session.separated(groups)
     check_groups(model, groups)
-    check_type(out, "a posterior, which is netCDF,", (".nc",))
-    check_type(plot, "a plot", PICTURES)
-    check_outputs([out, plot], model.origin.files)
+    view.check(model, unobserved(model) if prior_only else None)
+    check_outputs([*out, plot, report], model.origin.files)
     with session.progress_bar() as progress:
-        solved = solve_with_advice(model, engine, replace(settings, progress=progress))
+        solve = solve_prior if prior_only else solve_with_advice
+        solved = solve(model, engine, replace(settings, progress=progress))
     steps = solved.derivation() if explain else []
     if as_json:
-        session.show_json(
-            solved.to_json() | ({"derivation": [vars(step) for step in steps]} if explain else {})
-        )
+        derivation = {"derivation": [vars(step) for step in steps]} if explain else {}
+        session.show_json(solved.to_json(view.show) | derivation)
     else:
-        session.show(paragraphs(show_fit(solved), *map(show_step, steps)))
-    if out:
-        from bayescheck.results.tree import to_tree
+        session.show(paragraphs(show_fit(solved, view.show), *map(show_step, steps)))
+    for path in filter(None, [*out, plot, report]):
+        if path in trees:
+            from bayescheck.results.tree import to_tree
 
-        write_tree(out, to_tree(solved, extra_groups(solved, groups)))
-    if plot:
-        from bayescheck.report.plots.overview import plot_fit
-
-        write_figure(plot, plot_fit(solved))
+            write_tree(path, to_tree(solved, extra_groups(solved, groups)))
+        else:
+            view.save(solved, path)
     session.exit_on(solved.posterior.problems)

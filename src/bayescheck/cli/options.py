@@ -21,7 +21,15 @@ Interval = Annotated[float, Option(metavar="MASS", help="The probability inside 
 Shortest = Annotated[bool, Option("--shortest", help="Add the shortest interval to the central one.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a plot: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
-Show = Annotated[list[str] | None, Option("--show", metavar="NAME", help="A variable to follow. Repeatable.")]
+Show = Annotated[
+    list[str] | None,
+    Option("--show", metavar="NAME", help="Show only this variable, and all of it. Repeatable."),
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the answers and plots.")]
+Along = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Plot the fitted curve against this column. Repeatable.")
+]
+Predictive = Annotated[bool, Option("--predictive", help="Plot the data against its replicates.")]
 Table = Annotated[Path | None, Option(metavar="FILE.csv", help="Save a row for each step and quantity.")]
 Jobs = Annotated[int, Option(metavar="N", help="Processes to share the work; -1 for one on each core.")]
 Scheduler = Annotated[

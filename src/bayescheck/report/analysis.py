@@ -16,6 +16,7 @@ from bayescheck.report.tables import TextTable
 from bayescheck.report.terminal import ROWS_PER_VARIABLE, as_text, paragraphs, reason_lines
 from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of, with_error
 from bayescheck.workflow.comparing import ModelComparison
+from bayescheck.workflow.cross_validation import CrossValidation
 from bayescheck.workflow.series import Series, Stage
 from bayescheck.workflow.simulation import Simulation
 from bayescheck.workflow.sweeping import Sweep
@@ -163,6 +164,36 @@ def show_comparison(comparison: ModelComparison) -> Display:
     is_simulated = any(record["engine"] not in ("exact", "grid") for record in records)
     sentence += f" Seed {comparison.seed}." * is_simulated
     return Display("", [TextTable(header, rows, (0, 5)), "\n".join([sentence, *comparison.notes])])
+
+
+def show_loo(validation: CrossValidation) -> Display:
+    rows = [
+        [
+            name,
+            *(f"{score[key]:.1f}" for key in ("elpd", "se", "elpd_diff", "dse", "p_loo")),
+            f"{score['largest_k']:.2f}",
+            f"{score['high_k']:,} of {score['observations']:,}",
+            score["engine"] + ("" if score["reliable"] else ", UNRELIABLE"),
+        ]
+        for name, score in validation.scores.items()
+    ]
+    header = [
+        "model",
+        "elpd",
+        "se",
+        "difference",
+        "its se",
+        "p_loo",
+        "largest Pareto k",
+        "k too high",
+        "engine",
+    ]
+    sentence = ""
+    for name, score in list(validation.scores.items())[1:2] if validation.reliable else ():
+        # Below 4, the standard error of a difference is not to be trusted (Sivula et al. 2020).
+        is_clear = -score["elpd_diff"] > max(4, 2 * score["dse"])
+        sentence = f"{validation.best} predicts {'better than' if is_clear else 'about as well as'} {name}. "
+    return Display("", [TextTable(header, rows, (0, 8)), f"{sentence}Seed {validation.seed}."])
 
 
 def _factor(log: float) -> str:

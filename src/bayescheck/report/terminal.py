@@ -1,6 +1,7 @@
 """A fit as terminal text."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from itertools import islice
 
@@ -8,6 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from bayescheck.errors import listing
+from bayescheck.report.order import shown_names
 from bayescheck.report.tables import TextTable, more_rows
 from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of
 from bayescheck.results.figures import Figures
@@ -51,10 +53,14 @@ def heading(fit: Fit) -> Text:
     return lines(*title, *(f"{role:<10} {names}" for role, names in roles_of(fit).items()))
 
 
-def fit_tables(fit: Fit) -> list[TextTable]:
+def fit_tables(fit: Fit, show: Sequence[str]) -> list[TextTable]:
     intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
-    numeric = [row for f in fit.figures.values() if "mean" in f.columns for row in _numeric_rows(f)]
-    chances = [row for f in fit.figures.values() if "mean" not in f.columns for row in _label_rows(f)]
+    chosen, most = (
+        [fit.figures[name] for name in shown_names(fit, show)],
+        sys.maxsize if show else ROWS_PER_VARIABLE,
+    )
+    numeric = [row for f in chosen if "mean" in f.columns for row in _numeric_rows(f, most)]
+    chances = [row for f in chosen if "mean" not in f.columns for row in _label_rows(f, most)]
     asked = fit.posterior.answers.items()
     answers = [[text, answer_text(a.value, a.at_most), source_of(answer_json(a))] for text, a in asked]
     return [
@@ -88,11 +94,18 @@ def too_few_draws(fit: Fit) -> str:
     return f"No figures are shown from only {count} draws." if count < _FEWEST_DRAWS else ""
 
 
-def show_fit(fit: Fit) -> Group:
+def show_fit(fit: Fit, show: Sequence[str] = ()) -> Group:
+    """The variables in `show` whole, or else the first cells of each."""
     footer = lines(engine_line(fit), *fit.posterior.notes)
     if reason := too_few_draws(fit):
         return paragraphs(heading(fit), reason, footer)
-    return paragraphs(heading(fit), *fit_tables(fit), lines(*withheld(fit)), footer)
+    cut = [n for n, f in fit.figures.items() if not show and _longest_side(f) > ROWS_PER_VARIABLE]
+    hint = [f"To see all of {listing(cut, 4)}, add `--show {cut[0]}` or `--out FILE.csv`."] if cut else []
+    return paragraphs(heading(fit), *fit_tables(fit, show), lines(*withheld(fit), *hint), footer)
+
+
+def _longest_side(figures: Figures) -> int:
+    return max(len(figures.keys), 0 if "mean" in figures.columns else len(figures.labels or ()))
 
 
 def show_step(step: Step) -> Group:
@@ -114,18 +127,18 @@ def likeliest(chances: dict[str, float], most: int) -> list[str]:
     return [label for label in chances if label in chosen]
 
 
-def _numeric_rows(figures: Figures) -> Iterator[list[str]]:
-    for key, entry in islice(figures.entries(), ROWS_PER_VARIABLE):
+def _numeric_rows(figures: Figures, most: int) -> Iterator[list[str]]:
+    for key, entry in islice(figures.entries(), most):
         ends = [number(entry[x], entry["sd"]) for x in ("shortest_lower", "shortest_upper") if x in entry]
         shortest = [" to ".join(ends)] if ends else []
         yield [key, *figure_texts(entry, entry["sd"]), *shortest, source_of(entry)]
-    yield from more_rows(len(figures.keys) - ROWS_PER_VARIABLE)
+    yield from more_rows(len(figures.keys) - most)
 
 
-def _label_rows(figures: Figures) -> Iterator[list[str]]:
-    for key, entry in islice(figures.entries(), ROWS_PER_VARIABLE):
+def _label_rows(figures: Figures, most: int) -> Iterator[list[str]]:
+    for key, entry in islice(figures.entries(), most):
         chances = entry["probs"]
-        shown = likeliest(chances, ROWS_PER_VARIABLE)
+        shown = likeliest(chances, most)
         for index, label in enumerate(shown):
             if "probs_mcse" in entry:
                 source = source_of({"mcse": entry["probs_mcse"][label]})
@@ -134,4 +147,4 @@ def _label_rows(figures: Figures) -> Iterator[list[str]]:
             yield ["" if index else key, label, number(chances[label]), source]
         if rest := [chance for label, chance in chances.items() if label not in shown]:
             yield ["", f"({len(rest):,} more)", number(sum(rest))]
-    yield from more_rows(len(figures.keys) - ROWS_PER_VARIABLE)
+    yield from more_rows(len(figures.keys) - most)

@@ -3,9 +3,12 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from bayescheck.graph import Dims
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -42,6 +45,10 @@ def figure_texts(entry: Mapping[str, Any], scale: float | None) -> list[str]:
     """A cell's mean, sd, median and central interval."""
     *figures, lower, upper = (number(entry[x], scale) for x in ("mean", "sd", "median", "lower", "upper"))
     return [*figures, f"{lower} to {upper}"]
+
+
+def with_dims(name: str, dims: "Dims") -> str:
+    return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
 
 
 def source_of(entry: Mapping[str, Any]) -> str:

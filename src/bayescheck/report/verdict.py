@@ -1,7 +1,7 @@
 """A check as terminal text: the solutions side by side, then the verdict and its reasons."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from rich.console import Group
 from rich.text import Text
 from scipy.special import ndtri
 
+from bayescheck.checks.findings.conflict import CONFLICT
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
 from bayescheck.report.tables import TextTable, more_rows
@@ -20,8 +21,8 @@ from bayescheck.results.posterior import Answer
 
 VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
 
-CELLS_SHOWN = 3
-VARIABLES_SHOWN = 16
+_CELLS_SHOWN = 3
+_VARIABLES_SHOWN = 16
 _LABELS_SHOWN = 8
 _STRENGTHS = {
     "exact": "a closed form, with no simulation in it",
@@ -31,16 +32,23 @@ _STRENGTHS = {
 }
 
 
-def show_outcome(outcome: Outcome) -> Group:
+def show_outcome(outcome: Outcome, show: Sequence[str] = ()) -> Group:
     verdict = Text.assemble("Verdict: ", plain(outcome.verdict, VERDICT_STYLES[outcome.verdict]))
     top, closing = heading(outcome.fits[outcome.reference]), lines(verdict, *reasons(outcome))
-    tables = *answer_tables(outcome), engine_table(outcome)
-    return paragraphs(lines(*notices(outcome)), top, *tables, lines(*remarks(outcome)), closing)
+    tables = *answer_tables(outcome, show), engine_table(outcome)
+    return paragraphs(
+        lines(*notices(outcome)), top, *tables, lines(*remarks(outcome)), closing, lines(*conflicts(outcome))
+    )
 
 
 def notices(outcome: Outcome) -> list[str]:
     """What a reader must know before anything else."""
     return [str(finding) for finding in outcome.findings if finding.cause == SET_ASIDE]
+
+
+def conflicts(outcome: Outcome) -> list[str]:
+    """What agreement does not cover."""
+    return [str(finding) for finding in outcome.findings if finding.cause == CONFLICT]
 
 
 def reasons(outcome: Outcome) -> list[str]:
@@ -89,12 +97,17 @@ def remarks(outcome: Outcome) -> list[str]:
             notes.setdefault(note, []).append(named(engine))
     said += [f"In {listing(engines)}: {note}" for note, engines in notes.items()]
     return said + [
-        str(finding) for finding in outcome.findings if finding.verdict is None and finding.cause != SET_ASIDE
+        str(finding)
+        for finding in outcome.findings
+        if finding.verdict is None and finding.cause not in (SET_ASIDE, CONFLICT)
     ]
 
 
-def answer_tables(outcome: Outcome) -> list[TextTable]:
-    """Each engine's figures for the numeric variables, and then for labels and questions."""
+def answer_tables(outcome: Outcome, show: Sequence[str] = ()) -> list[TextTable]:
+    """Each engine's figures for the numeric variables, and then for labels and questions.
+
+    The variables in `show` are given whole. Otherwise those that are off lead, with a few cells of each.
+    """
     reference = outcome.fits[outcome.reference]
     if too_few_draws(reference):
         return []
@@ -105,17 +118,26 @@ def answer_tables(outcome: Outcome) -> list[TextTable]:
     mass = f"{reference.settings.interval * 100:g}% interval"
     numeric: list[list[str]] = []
     chances: list[list[str]] = []
-    names = [name for name in outcome.checked or outcome.unchecked if name in reference.figures]
+    names = [
+        name
+        for name in dict.fromkeys(show) or outcome.checked or outcome.unchecked
+        if name in reference.figures
+    ]
     off = {gaps.variable for gaps in outcome.gaps if gaps.is_off.any()}
     ranked = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))
-    for name in (name for name in names if name in ranked[:VARIABLES_SHOWN]):
-        cells, hidden = _shown_cells(outcome, name)
+    for name in (name for name in names if show or name in ranked[:_VARIABLES_SHOWN]):
+        cells, hidden = _shown_cells(outcome, name, whole=bool(show))
         is_labelled = reference.prepared.reported[name].over is not None
-        rows, make_rows = (chances, _label_rows) if is_labelled else (numeric, _numeric_rows)
+        rows = chances if is_labelled else numeric
         for key, entries in cells.items():
-            rows += make_rows(key, entries, engines)
-        rows += more_rows(hidden)
-    (numeric or chances).extend(more_rows(len(names) - VARIABLES_SHOWN, "more variables"))
+            rows += (
+                _label_rows(key, entries, engines, bool(show))
+                if is_labelled
+                else _numeric_rows(key, entries, engines)
+            )
+        rows += more_rows(hidden, f"more: --show {name}")
+    others = [] if show else ranked[_VARIABLES_SHOWN:]
+    (numeric or chances).extend(more_rows(len(others), "more variables: --show NAME"))
     listed = {row[0] for row in chances}
     for text in reference.posterior.answers:
         answers = [fit.posterior.answers.get(text) for fit in outcome.fits.values()]
@@ -132,13 +154,15 @@ def _answer_cell(answer: Answer | None) -> str:
     return text if np.isnan(answer.value) else with_error(text, answer.mcse)
 
 
-def _shown_cells(outcome: Outcome, name: str) -> tuple[dict[str, dict[str, dict[str, Any]]], int]:
+def _shown_cells(
+    outcome: Outcome, name: str, *, whole: bool
+) -> tuple[dict[str, dict[str, dict[str, Any]]], int]:
     """Each engine's figures for a few cells, those that are off first, and how many others there are."""
     keys = outcome.fits[outcome.reference].figures[name].keys
     worst = np.zeros(len(keys))
     for gaps in (gaps for gaps in outcome.gaps if gaps.variable == name and gaps.keys == keys):
         worst = np.maximum(worst, (np.abs(gaps.gap) * gaps.is_off).max(axis=1))
-    shown = len(keys) if len(keys) <= CELLS_SHOWN + 1 else CELLS_SHOWN
+    shown = len(keys) if whole or len(keys) <= _CELLS_SHOWN + 1 else _CELLS_SHOWN
     cells: dict[str, dict[str, dict[str, Any]]] = {
         keys[cell]: {} for cell in np.sort(np.argsort(-worst, kind="stable")[:shown])
     }
@@ -156,12 +180,15 @@ def _numeric_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[st
         yield [key if engine == engines[0] else "", source, *figure_texts(entry, scale)]
 
 
-def _label_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:
+def _label_rows(
+    key: str, entries: dict[str, dict[str, Any]], engines: list[str], whole: bool
+) -> Iterator[list[str]]:
     chances = entries[engines[0]]["probs"]
-    for label in likeliest(chances, _LABELS_SHOWN):
+    shown = likeliest(chances, len(chances) if whole else _LABELS_SHOWN)
+    for label in shown:
         figures = (number(entries[engine]["probs"][label]) if engine in entries else "" for engine in engines)
         yield [label_event(key, label), *figures]
-    yield from more_rows(len(chances) - _LABELS_SHOWN, "more labels")
+    yield from more_rows(len(chances) - len(shown), "more labels")
 
 
 def _result(outcome: Outcome, engine: str) -> str:

@@ -1,8 +1,8 @@
-"""A check as HTML: a page that stands alone, or a fragment for a notebook. All text is escaped."""
+"""A fit or a check as HTML: a page that stands alone, or a fragment for a notebook. All text is escaped."""
 
 import platform
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -10,18 +10,19 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from bayescheck.checks.findings.conflict import FAR_APART
 from bayescheck.checks.outcome import Outcome
-from bayescheck.graph import Array, Dim, Dims
+from bayescheck.graph import Array, Dim
 from bayescheck.model import Model
 from bayescheck.report import verdict
+from bayescheck.report.page.answers import answer_blocks
 from bayescheck.report.tables import TextTable
-from bayescheck.report.terminal import roles_of, too_few_draws
-from bayescheck.report.text import escaped, number
+from bayescheck.report.terminal import engine_line, roles_of, too_few_draws, withheld
+from bayescheck.report.text import escaped, number, with_dims
 from bayescheck.results.fit import Fit
 from bayescheck.results.tree import library_versions
 
 _MOST_VALUES_LISTED = 12
-_MOST_CELLS_LISTED = 2_000
 _MEANINGS = {
     "agree": "Independent methods found the same posterior. That vouches for the computation, not the model.",
     "disagree": "The methods found different posteriors, so at least one of them is wrong.",
@@ -31,44 +32,63 @@ _MEANINGS = {
 
 def check_fragment(outcome: Outcome) -> str:
     """The verdict and the tables, which take no time to make."""
-    return _render("fragment.html", outcome)
+    fit = outcome.fits[outcome.reference]
+    template = _environment().get_template("fragment.html")
+    return template.render(model=fit.model, roles=roles_of(fit), **_of_check(outcome, ()))
 
 
-def check_page(outcome: Outcome, command: Sequence[str] = ()) -> str:
-    """The whole report, with its plots inside it. `command` is the one that ran the check, if one did."""
-    from bayescheck.report.page.pictures import diagnostic_pictures, result_pictures
+def make_page(
+    result: Fit | Outcome, command: Sequence[str] = (), show: Sequence[str] = (), along: Sequence[str] = ()
+) -> str:
+    """The whole report, with its plots inside it. `command` is the one that gave the result, if one did."""
+    from bayescheck.report.page.pictures import chain_pictures, engine_pictures, result_pictures
+    from bayescheck.report.plots.cells import choose_cells
+    from bayescheck.report.plots.comparison import compared_cells
 
-    reference = outcome.fits[outcome.reference]
+    if isinstance(result, Outcome):
+        fit, fits, seed = result.fits[result.reference], list(result.all_fits.values()), result.seed
+        traced = compared_cells(result, among=show)
+        own = _of_check(result, show) | {"engine_pictures": engine_pictures(result, show)}
+    else:
+        fit, fits, seed = result, [result], result.settings.seed
+        traced, notes = choose_cells(fit) if fit.roles["unknown"] else [], list(fit.posterior.notes)
+        conflicts = [note for note in notes if note.startswith(FAR_APART)]
+        remarks = [engine_line(fit), *(note for note in notes if note not in conflicts)]
+        own = {"outcome": None, "conflicts": conflicts, "remarks": remarks}
     has_seed = any(word.partition("=")[0] == "--seed" for word in command)
-    seeded = command if has_seed or not command else [*command, "--seed", str(outcome.seed)]
-    return _render(
-        "page.html",
-        outcome,
-        meaning=_MEANINGS[outcome.verdict],
-        data=_data_table(reference.model),
-        diagnostics=_diagnostic_table(outcome),
-        plates={} if too_few_draws(reference) else dict(_plate_tables(reference)),
-        result_pictures=[] if too_few_draws(reference) else result_pictures(outcome),
-        diagnostic_pictures=diagnostic_pictures(outcome),
-        command=shlex.join(seeded),
-        versions={"Python": platform.python_version(), **library_versions()},
+    has_figures = not too_few_draws(fit)
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            fit=fit,
+            model=fit.model,
+            roles=roles_of(fit),
+            blocks=answer_blocks(fit, show) if has_figures else [],
+            absent=withheld(fit) if has_figures else [too_few_draws(fit)],
+            result_pictures=result_pictures(fit, show, along) if has_figures else [],
+            data=_data_table(fit.model),
+            chain_pictures=chain_pictures(fits, traced),
+            diagnostics=_diagnostic_table(fits),
+            command=shlex.join(command if has_seed or not command else [*command, "--seed", str(seed)]),
+            seed=seed,
+            versions={"Python": platform.python_version(), **library_versions()},
+            **own,
+        )
     )
 
 
-def _render(name: str, outcome: Outcome, **more: Any) -> str:
-    reference = outcome.fits[outcome.reference]
-    template = _environment().get_template(name)
-    return template.render(
-        outcome=outcome,
-        model=reference.model,
-        roles=roles_of(reference),
-        notices=verdict.notices(outcome),
-        reasons=verdict.reasons(outcome),
-        remarks=verdict.remarks(outcome),
-        answers=verdict.answer_tables(outcome),
-        engines=verdict.engine_table(outcome),
-        **more,
-    )
+def _of_check(outcome: Outcome, show: Sequence[str]) -> dict[str, Any]:
+    return {
+        "outcome": outcome,
+        "meaning": _MEANINGS[outcome.verdict],
+        "notices": verdict.notices(outcome),
+        "reasons": verdict.reasons(outcome),
+        "remarks": verdict.remarks(outcome),
+        "answers": verdict.answer_tables(outcome, show),
+        "engines": verdict.engine_table(outcome),
+        "conflicts": verdict.conflicts(outcome),
+    }
 
 
 @cache
@@ -95,16 +115,12 @@ def _sentence(text: str) -> Markup:
 def _data_table(model: Model) -> TextTable:
     """The data in force, which may have replaced that of the spec."""
     rows = [
-        [_with_dims(variable.name, variable.dims), "observed", _values(variable.observed, variable.over)]
+        [with_dims(variable.name, variable.dims), "observed", _values(variable.observed, variable.over)]
         for variable in model.random.values()
         if variable.observed is not None
     ]
-    rows += [[_with_dims(name, x.dims), "given", _values(x.value)] for name, x in model.data.items()]
+    rows += [[with_dims(name, x.dims), "given", _values(x.value)] for name, x in model.data.items()]
     return TextTable(["data", "role", "values"], rows, (0, 1, 2))
-
-
-def _with_dims(name: str, dims: Dims) -> str:
-    return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
 
 
 def _values(values: Array, over: Dim | None = None) -> str:
@@ -122,21 +138,14 @@ def _values(values: Array, over: Dim | None = None) -> str:
     return f"{present.size:,} values{extent}{missing}"
 
 
-def _plate_tables(fit: Fit) -> Iterator[tuple[str, TextTable]]:
-    """Every cell of the variables that the table of answers may cut short or leave out."""
-    fewest = 1 if len(fit.figures) > verdict.VARIABLES_SHOWN else verdict.CELLS_SHOWN + 2
-    for name, figures in fit.figures.items():
-        if "mean" in figures.columns and fewest <= len(figures.keys) <= _MOST_CELLS_LISTED:
-            columns = ["mean", "sd", "median", "lower", "upper"]
-            rows = [[key, *(number(cell[x], cell["sd"]) for x in columns)] for key, cell in figures.entries()]
-            tail = (1 - fit.settings.interval) * 50
-            yield name, TextTable(["cell", *columns[:3], f"{tail:.4g}%", f"{100 - tail:.6g}%"], rows)
-
-
-def _diagnostic_table(outcome: Outcome) -> TextTable:
+def _diagnostic_table(fits: Sequence[Fit]) -> TextTable:
     rows = [
-        ["" if place else engine, name.replace("_", " "), value if isinstance(value, str) else number(value)]
-        for engine, fit in outcome.all_fits.items()
+        [
+            "" if place else fit.engine,
+            name.replace("_", " "),
+            value if isinstance(value, str) else number(value),
+        ]
+        for fit in fits
         for place, (name, value) in enumerate(fit.posterior.diagnostics.items())
     ]
     return TextTable(["engine", "diagnostic", "value"], rows, (0, 1, 2))

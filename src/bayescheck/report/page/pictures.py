@@ -2,8 +2,7 @@
 
 import base64
 import io
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,17 +11,22 @@ from matplotlib.figure import Figure
 
 from bayescheck.checks.outcome import Outcome, named
 from bayescheck.errors import BadInput
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import figure_of
-from bayescheck.report.plots.cells import MOST_PANELS, in_fits, small_cells
+from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, Cell, cells_of, in_fits, size_of
 from bayescheck.report.plots.chains import rank_panels, samplers_of, trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
-from bayescheck.report.plots.forest import forest_panel, large_plates
+from bayescheck.report.plots.fitted import fitted_panels, predictors
+from bayescheck.report.plots.forest import forest_panel, plates
 from bayescheck.report.plots.pairs import paired_cells, plot_pairs
 from bayescheck.report.plots.people import is_yes_no_test, people_panel
 from bayescheck.report.plots.predictive import predictive_panels
+from bayescheck.results.fit import Fit
 
 _MOST_TRACED = 2
+_MOST_FORESTS = 4
+_MOST_CURVES = 9
 
 
 @dataclass(frozen=True)
@@ -32,31 +36,46 @@ class Picture:
     address: str
 
 
-def result_pictures(outcome: Outcome) -> Iterator[Picture]:
-    fit, compared = outcome.fits[outcome.reference], compared_cells(outcome)
-    source = f"From {named(outcome.reference)}{'' if fit.posterior.reliable else ', which is unreliable'}."
-    if compared:
-        caption = "Each engine's posterior. Where a sampler is right, it follows the reference but for noise."
-        yield _picture(figure_of(overlay_panels(outcome, compared)), "The engines side by side", caption)
-    if cells := small_cells(fit)[:MOST_PANELS]:
+def result_pictures(fit: Fit, show: Sequence[str], along: Sequence[str]) -> Iterator[Picture]:
+    source = f"From {named(fit.engine)}{'' if fit.posterior.reliable else ', which is unreliable'}."
+    names, belief = asked_first(fit, show), fit.belief
+    large = [name for name in plates(fit) if name in names and size_of(fit, name) > MOST_NAMED_CELLS]
+    for name in large if show else large[:_MOST_FORESTS]:
+        figure = figure_of([forest_panel([fit], name)], columns=2)
+        yield _picture(figure, f"The cells of {name}", f"Each cell's {belief}. {source}")
+    drawn = [name for name in names if name in fit.posterior.draws.values]
+    singles = [name for name in drawn if size_of(fit, name) == 1]
+    small = singles + [name for name in drawn if 1 < size_of(fit, name) <= LARGEST_PLATE_IN_PANELS]
+    cells = [
+        cell
+        for name in small
+        if name in singles or name in fit.roles["unknown"]
+        for cell in cells_of(fit, name)
+    ]
+    if cells:
         caption = f"The prior is belief before the data, and the posterior is belief after it. {source}"
-        yield _picture(figure_of(bayes_panels(cells)), "From prior to posterior", caption)
+        figure = figure_of(bayes_panels(cells if show else cells[:_MOST_CURVES]))
+        yield _picture(figure, "The prior" if fit.is_prior else "From prior to posterior", caption)
     if is_yes_no_test(fit.model):
         caption = "What the model expects of 1,000 people. Strong colours mark the result that was seen."
         yield _picture(figure_of([people_panel(fit.model)]), "In people", caption)
-    for name in large_plates(fit):
-        figure = figure_of([forest_panel(list(outcome.fits.values()), name)], columns=2)
-        yield _picture(figure, f"The cells of {name}", "Each cell's posterior, as an interval.")
-    if len(paired := paired_cells(fit)) > 1:
+    with suppress(BadInput):  # Some models have no data, or data that cannot be replicated.
+        if columns := along or predictors(fit.model):
+            caption = f"What the {belief} expects at each value of a column. {source}"
+            yield _picture(figure_of(fitted_panels(fit, columns)), "The curve and the data", caption)
+        caption = (
+            f"Data simulated from the {belief}. Observations far from it speak against the model. {source}"
+        )
+        yield _picture(figure_of(predictive_panels(fit)), "The data against its replicates", caption)
+    if fit.roles["unknown"] and len(paired := paired_cells(fit)) > 1:
         caption = f"Joint draws: a tilted cloud means that two unknowns are learnt together. {source}"
         yield _picture(plot_pairs(paired), "Unknowns in pairs", caption)
-    caption = f"Data simulated from the posterior. Observations far from it speak against the model. {source}"
-    with suppress(BadInput):  # Some models have no data, or data that cannot be replicated.
-        yield _picture(figure_of(predictive_panels(fit)), "The data against its replicates", caption)
 
 
-def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
-    compared, samplers = compared_cells(outcome), samplers_of(list(outcome.all_fits.values()))
+def engine_pictures(outcome: Outcome, show: Sequence[str]) -> Iterator[Picture]:
+    if compared := compared_cells(outcome, among=show):
+        caption = "Each engine's posterior. Where a sampler is right, it follows the reference but for noise."
+        yield _picture(figure_of(overlay_panels(outcome, compared)), "The engines overlaid", caption)
     if outcome.gaps and compared:
         yield _picture(
             figure_of(gap_panels(outcome, compared)),
@@ -64,7 +83,11 @@ def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
             "Each engine's probabilities less the reference's. A point outside its band is more than Monte "
             "Carlo error explains, and agreement needs every gap to be well within the tolerance.",
         )
-    if cells := in_fits(compared[:_MOST_TRACED], samplers):
+
+
+def chain_pictures(fits: Sequence[Fit], chosen: Sequence[Cell]) -> Iterator[Picture]:
+    samplers = samplers_of(fits)
+    if cells := in_fits(chosen[:_MOST_TRACED], samplers):
         columns = max(2, len(samplers)) if len(cells) > 1 else 1
         caption = (
             "Each chain's draws in order, one shade for each chain. Healthy chains overlap and do not drift."
@@ -77,8 +100,7 @@ def diagnostic_pictures(outcome: Outcome) -> Iterator[Picture]:
 def _picture(figure: Figure, heading: str, caption: str) -> Picture:
     """An SVG whose words stay text, so that the browser supplies any letters that matplotlib's font lacks."""
     buffer = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": heading}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with matplotlib.rc_context({"svg.hashsalt": heading}):
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(buffer, format="svg", dpi=130, metadata=metadata)
     content = base64.b64encode(buffer.getvalue()).decode()

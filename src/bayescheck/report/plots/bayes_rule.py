@@ -28,21 +28,24 @@ _FEWEST_PRIOR_DRAWS_SHOWN = 200
 
 
 def bayes_panels(cells: Sequence[Cell]) -> list[Panel]:
-    priors = _prior_draws(cells)
+    priors = {} if cells[0].fit.is_prior else _prior_draws(cells)
     return [Panel(partial(_draw, cell, priors.get(cell.key))) for cell in cells]
 
 
 def _draw(cell: Cell, prior_draws: Array | None, axes: Axes) -> None:
     context = [_likelihood_span(cell), None if prior_draws is None else bulk(prior_draws)]
-    scale = scale_for([cell], [span for span in context if span is not None])
+    spans = [span for span in context if span is not None]
+    # Nothing was learnt of a prediction itself, so its prior is not worth room.
+    is_predicted = cell.variable in cell.fit.prepared.predicted
+    scale = scale_for([cell], spans, room=1.5) if is_predicted else scale_for([cell], spans)
     posterior = scale.of_cell(cell)
-    prior = _prior_heights(cell, scale, prior_draws)
+    prior = None if cell.fit.is_prior else _prior_heights(cell, scale, prior_draws)
     likelihood = _likelihood_heights(cell, scale, posterior)
     colour = colour_of(cell.fit.engine)
     series: list[tuple[Array | None, dict[str, Any]]] = [
         (prior, {"label": "prior", "color": GREY}),
         (likelihood, {"label": "likelihood (scaled)", "color": INK, "linestyle": ":", "zorder": 3}),
-        (posterior, {"label": "posterior", "color": colour, "linewidth": 2}),
+        (posterior, {"label": cell.fit.belief, "color": colour, "linewidth": 2}),
     ]
     shown = [(heights, style) for heights, style in series if heights is not None]
     for place, (heights, style) in enumerate(shown):
@@ -76,9 +79,9 @@ def _description(cell: Cell, scale: Scale, posterior: Array) -> str:
     if scale.points.tolist() == [0, 1]:
         return f"P({cell.key}) = {number(posterior[1])}"
     if cell.form:
-        return f"posterior {cell.form}"
+        return f"{cell.fit.belief} {cell.form}"
     columns = cell.fit.figures[cell.name].columns
-    return f"posterior median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
+    return f"{cell.fit.belief} median {number(columns['median'][cell.index], columns['sd'][cell.index])}"
 
 
 def _prior_heights(cell: Cell, scale: Scale, draws: Array | None) -> Array | None:

@@ -3,15 +3,23 @@
 import io
 import itertools
 import math
+import re
 import textwrap
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from bayescheck.graph import Array, Dim
@@ -26,6 +34,7 @@ INK, GREY, PALE = "#222222", "#8c8c8c", "#dddddd"
 _WIDTH_FOR_COLUMNS = {1: 7.0, 2: 9.0, 3: 10.5}
 _LETTERS_PER_INCH = 11
 _MOST_DIGITS = 7
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d)?)?)?")
 
 
 def colour_of(engine: str) -> str:
@@ -51,10 +60,38 @@ def literal(text: object, width: int = 40, lines: int = 1) -> str:
 class Plot(Figure):
     """A figure that pyplot does not hold, so that a notebook shows it once: as the value of a cell."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Letters that the usual font lacks come from any that has them. In SVG, the viewer supplies them."""
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                families = [*text.get_fontfamily(), *_fonts_for(text.get_text())]
+                text.set_fontfamily(list(dict.fromkeys(families)))
+        with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing from font|Matplotlib currently does not support"
+            )
+            super().savefig(*arguments, **options)
+
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
         self.savefig(buffer, format="png")
         return buffer.getvalue()
+
+
+def _fonts_for(text: str) -> list[str]:
+    usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    lacking = (code for code in map(ord, text) if chr(code).isprintable() and not usual.get_char_index(code))
+    return [name for name in map(_font_with, lacking) if name]
+
+
+@cache
+def _font_with(code: int) -> str | None:
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
+        if (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name:
+            with suppress(OSError, RuntimeError):  # matplotlib's list of fonts outlives their files.
+                if font_manager.get_font(font.fname).get_char_index(code):
+                    return font.name
+    return None
 
 
 @dataclass(frozen=True)
@@ -63,17 +100,21 @@ class Panel:
     height: float = 2.7
     wide: bool = False
     """Whether it needs a row to itself."""
+    starts_row: bool = False
 
 
-def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = None) -> Plot:
-    """The panels in rows, under the title and above one legend."""
-    narrow = sum(not panel.wide for panel in panels)
+def figure_of(
+    panels: Sequence[Panel], title: str = "", columns: int | None = None, footnote: str = ""
+) -> Plot:
+    """The panels in rows, under the title and above one legend and the footnote."""
+    runs: list[list[Panel]] = []
+    for panel in panels:
+        if not runs or panel.wide or panel.starts_row or runs[-1][0].wide:
+            runs.append([])
+        runs[-1].append(panel)
+    narrow = max(map(len, runs), default=0)
     columns = min(columns or (2 if narrow == 4 else max(narrow, 1)), max(_WIDTH_FOR_COLUMNS))
-    rows = [
-        row
-        for is_wide, run in itertools.groupby(panels, lambda panel: panel.wide)
-        for row in itertools.batched(run, 1 if is_wide else columns)
-    ]
+    rows = [row for run in runs for row in itertools.batched(run, columns)]
     heights = [max(panel.height for panel in row) for row in rows]
     figure = Plot(layout="constrained")
     figure.set_figwidth(_WIDTH_FOR_COLUMNS[columns])
@@ -89,6 +130,9 @@ def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = No
     figure.set_figheight(max(sum(heights), 3.2) + 0.8)
     add_title(figure, title)
     _add_legend(figure)
+    if footnote:
+        width = int(_LETTERS_PER_INCH * figure.get_figwidth())
+        figure.supxlabel(literal(footnote, width, lines=2), fontsize=9, color=GREY)
     return figure
 
 
@@ -104,6 +148,10 @@ def tidy(axes: Axes) -> None:
     axes.tick_params(labelsize=9)
     for axis in (axes.xaxis, axes.yaxis):
         locator, formatter = axis.get_major_locator(), axis.get_major_formatter()
+        if isinstance(locator, AutoDateLocator):
+            locator = AutoDateLocator(minticks=3, maxticks=max(6, letters_across(axes) // 8))
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(ConciseDateFormatter(locator))
         if not isinstance(locator, MaxNLocator) or not isinstance(formatter, ScalarFormatter):
             continue
         low, high = sorted(axis.get_view_interval())
@@ -174,6 +222,16 @@ def label_positions(axes: Axes, positions: Sequence[float], labels: Sequence[obj
         axes.set_xticks(positions, texts, rotation=45 if room > 3 else 90, ha="right", rotation_mode="anchor")
         for text in axes.get_xticklabels() if room <= 3 else ():
             text.set_verticalalignment("center")
+
+
+def as_positions(dim: Dim) -> Array | None:
+    """The labels as numbers or as dates, if that is what they are."""
+    if not dim.is_text:
+        return np.asarray(dim.labels, float)
+    if all(_ISO_DATE.fullmatch(label) for label in dim.labels):
+        with suppress(ValueError):
+            return np.array(dim.labels.tolist(), "datetime64[s]")
+    return None
 
 
 def name_labels(axis: Axis, over: Dim, positions: Array) -> None:

@@ -19,9 +19,12 @@ _BAND: dict[str, Any] = {"facecolor": "#eeeeee", "zorder": 0, "label": "Monte Ca
 
 
 def compared_cells(
-    outcome: Outcome, names: Sequence[str] | None = None, most: int = MOST_PANELS
+    outcome: Outcome, names: Sequence[str] | None = None, most: int = MOST_PANELS, among: Sequence[str] = ()
 ) -> list[Cell]:
-    """The reference's cells to show. Unless the user names them, those that are furthest off lead."""
+    """The reference's cells to show. Unless the user names them, those that are furthest off lead.
+
+    With `among`, the worst cell of each of those variables follows them.
+    """
     reference = outcome.fits[outcome.reference]
     if names is not None:
         return choose_cells(reference, names)
@@ -36,7 +39,8 @@ def compared_cells(
         return [cell for name in chosen for cell in named_cells(reference, worst[name][1])[:1]]
 
     unknowns_first = sorted([*usual, *worst_cells(others)], key=lambda cell: cell.name not in unknowns)
-    cells = [*worst_cells(off), *unknowns_first] or worst_cells(checked)
+    wanted = worst_cells([name for name in among if name in checked])
+    cells = [*worst_cells(off), *(wanted or unknowns_first)] or worst_cells(checked)
     return list({cell.key: cell for cell in cells}.values())[:most]
 
 

@@ -1,4 +1,4 @@
-"""The cells of a plate, each as an interval."""
+"""The cells of a plate on one axis, each as an interval or, if it is yes or no, as a probability."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,94 +7,77 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
-from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
-from bayescheck.report.plots.canvas import Panel, caption, colour_of, literal
-from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, cells_of, in_fits, leading_names, size_of
+from bayescheck.graph import Array
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no
+from bayescheck.report.plots.canvas import GREY, Panel, as_positions, caption, colour_of, literal
+from bayescheck.report.plots.cells import size_of
 from bayescheck.results.fit import Fit
 
-_MOST_NAMED_ROWS = 40
-_MOST_RANKED_CELLS = 1_000
+_MOST_MARKS = 1_000
+_MOST_NAMED_IF_ASKED = 200
 
 
 def plates(fit: Fit) -> list[str]:
     """The variables of many cells that hold numbers."""
     reported = fit.prepared.reported
-    return [name for name in leading_names(fit) if size_of(fit, name) > 1 and reported[name].over is None]
+    return [name for name in asked_first(fit) if size_of(fit, name) > 1 and reported[name].over is None]
 
 
-def large_plates(fit: Fit) -> list[str]:
-    """The first two plates that lie along an unknown's dims and have too many cells for a panel each."""
-    large = [name for name in plates(fit) if size_of(fit, name) > LARGEST_PLATE_IN_PANELS]
-    shapes = {variable.dims for variable in fit.prepared.unknowns or fit.prepared.predicted}
-    return [name for name in large if fit.prepared.reported[name].dims in shapes][:2]
-
-
-def forest_panel(fits: Sequence[Fit], name: str) -> Panel:
-    """ArviZ's forest plot, or where the cells are too many to name, the cells in order of their medians."""
-    first = cells_of(fits[0], name)[0]
-    if first.variable.over is not None:
+def forest_panel(fits: Sequence[Fit], name: str, *, whole: bool = False) -> Panel:
+    """A row for each cell. Too many to name lie along their numbers or dates, or else in order of size."""
+    if fits[0].prepared.reported[name].over is not None:
         raise BadInput(f"`{name}` holds labels, which have no intervals.", hint="Plot its posterior instead.")
-    fits = [cell.fit for cell in in_fits([first], fits)]
-    if first.size > _MOST_NAMED_ROWS:
-        return Panel(partial(_draw_ranked, fits, name), 3.2, wide=True)
-    return Panel(partial(_draw_forest, fits, name), 0.9 + first.size * (0.15 + 0.06 * len(fits)), wide=True)
+    dims, size = fits[0].prepared.reported[name].dims, size_of(fits[0], name)
+    fits = [fit for fit in fits if name in fit.figures and size_of(fit, name) == size]
+    positions = as_positions(dims[0]) if len(dims) == 1 else None
+    if size > (_MOST_NAMED_IF_ASKED if whole and positions is None else MOST_NAMED_CELLS):
+        return Panel(partial(_draw_many, fits, name, positions), 3.0, wide=True)
+    return Panel(partial(_draw_rows, fits, name), 0.8 + size * (0.15 + 0.06 * len(fits)), wide=True)
 
 
-def _draw_forest(fits: Sequence[Fit], name: str, axes: Axes) -> None:
-    cells, mass = cells_of(fits[0], name), fits[0].settings.interval
-    rows, inner = np.arange(len(cells)), 0.5 if mass > 0.5 else mass / 2
+def _marks(fit: Fit, name: str) -> tuple[str, Array, Array, Array]:
+    """What is drawn, and each cell's point with the ends of its line."""
+    columns = fit.figures[name].columns
+    if is_yes_no(fit, name):
+        return "probability", columns["mean"], np.zeros(len(columns["mean"])), columns["mean"]
+    kind = "shortest_" * fit.settings.shortest
+    words = f"median and {fit.settings.interval * 100:g}% interval"
+    return words, columns["median"], columns[f"{kind}lower"], columns[f"{kind}upper"]
+
+
+def _draw_rows(fits: Sequence[Fit], name: str, axes: Axes) -> None:
+    labels = [key.removeprefix(f"{name}[").removesuffix("]") for key in fits[0].figures[name].keys]
+    rows = np.arange(len(labels))
     for place, fit in enumerate(fits):
-        draws, colour = fit.posterior.draws.values[name].reshape(len(cells), 1, -1), colour_of(fit.engine)
-        draw_with_arviz(
-            "plot_forest",
-            axes,
-            {"posterior": dataset(draws.astype(float), "cell", "chain", "draw")},
-            "cell",
-            {"y": (rows + 0.7 / len(fits) * (place - (len(fits) - 1) / 2)).tolist()},
-            combined=True,
-            labels=[],
-            point_estimate="median",
-            ci_kind="eti",
-            ci_probs=(inner, mass),
-            visuals={
-                "twig": {"color": colour, "width": 1},
-                "trunk": {"color": colour, "width": 2.5},
-                "point_estimate": {"color": colour, "size": 22 if len(fits) == 1 else 12},
-                "ticklabels": False,
-                "remove_axis": False,
-            },
-        )
-        _name_engine(axes, fits, fit)
-    labels = [cell.key.removeprefix(f"{name}[").removesuffix("]") for cell in cells]
+        words, point, lower, upper = _marks(fit, name)
+        y, colour = rows + 0.7 / len(fits) * (place - (len(fits) - 1) / 2), colour_of(fit.engine)
+        axes.plot([lower, upper], [y, y], color=colour, linewidth=1.6, solid_capstyle="butt")
+        label = fit.engine if len(fits) > 1 else None
+        axes.plot(point, y, "o", color=colour, markersize=5.5 if len(fits) == 1 else 3.5, label=label)
+    if axes.get_xlim()[0] < 0 < axes.get_xlim()[1]:
+        axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     axes.set_yticks(rows, [literal(label, 30) for label in labels])
-    axes.set_ylim(len(cells) - 0.4, -0.6)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.grid(axis="x", alpha=0.3)
-    caption(axes, x=f"{name}: median, {inner * 100:g}% and {mass * 100:g}% intervals")
+    caption(axes, f"{name}: {words}")
 
 
-def _draw_ranked(fits: Sequence[Fit], name: str, axes: Axes) -> None:
-    reference, mass = fits[0].figures[name], fits[0].settings.interval
-    by = "mean" if fits[0].prepared.reported[name].integer else "median"
-    order = np.argsort(reference.columns[by])
-    ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_RANKED_CELLS).round().astype(int))
-    shown, x = order[ranks], ranks + 1
+def _draw_many(fits: Sequence[Fit], name: str, positions: Array | None, axes: Axes) -> None:
+    words, point, _, _ = _marks(fits[0], name)
+    order = np.argsort(point if positions is None else positions, kind="stable")
+    ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_MARKS).round().astype(int))
+    shown = order[ranks]
+    x = ranks + 1 if positions is None else positions[shown]
     for place, fit in enumerate(fits):
-        columns, colour = fit.figures[name].columns, colour_of(fit.engine)
-        lower, upper = columns["lower"][shown], columns["upper"][shown]
+        point, lower, upper = (column[shown] for column in _marks(fit, name)[1:])
+        style = {"color": colour_of(fit.engine), "rasterized": True}
         if place == 0:
-            width = min(2.5, 350 / len(x))
-            axes.vlines(x, lower, upper, color=colour, alpha=0.35, linewidth=width, rasterized=True)
+            axes.vlines(x, lower, upper, alpha=0.35, linewidth=min(2.5, 350 / len(x)), **style)
         else:
-            ends = np.append(lower, upper)
-            axes.plot(np.tile(x, 2), ends, ".", markersize=1.5, color=colour, rasterized=True)
-        axes.plot(x, columns[by][shown], ".", markersize=2 if place else 4, color=colour, rasterized=True)
-        _name_engine(axes, fits, fit)
+            axes.plot(np.tile(x, 2), np.append(lower, upper), ".", markersize=1.5, **style)
+        label = fit.engine if len(fits) > 1 else None
+        axes.plot(x, point, ".", markersize=2 if place else 4, label=label, **style)
     axes.margins(x=0.01)
-    first, last = reference.keys[order[0]], reference.keys[order[-1]]
-    title = f"{name}: {by} and {mass * 100:g}% interval of {len(order):,} cells"
-    caption(axes, title, f"in order of the {by}, from {first} to {last}")
-
-
-def _name_engine(axes: Axes, fits: Sequence[Fit], fit: Fit) -> None:
-    if len(fits) > 1:
-        axes.plot([], [], color=colour_of(fit.engine), label=fit.engine)
+    keys, dim = fits[0].figures[name].keys, fits[0].prepared.reported[name].dims[0]
+    along = f"in order, from {keys[order[0]]} to {keys[order[-1]]}" if positions is None else dim.name
+    caption(axes, f"{name}: {words} of {len(order):,} cells", along)

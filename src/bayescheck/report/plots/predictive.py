@@ -1,4 +1,4 @@
-"""The data against replicates of it, drawn from the posterior."""
+"""The data against replicates of it, drawn from the posterior or the prior."""
 
 import warnings
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _FEW_VALUES = 8
 
 
 def predictive_panels(fit: Fit, names: Sequence[str] | None = None) -> list[Panel]:
-    observed = fit.roles["observed"]
+    observed = [variable.name for variable in fit.model.measured if variable.has_data]
     for name in names or ():
         if name not in observed:
             hint = did_you_mean(name, observed, f"The observed variables are {listing(observed) or 'none'}.")

@@ -226,7 +226,7 @@ def _widened(variable: Random | Derived, span: Span, context: Sequence[Span], ro
     else:
         limits = range_of(variable.expression)
         least, most = limits.lower, limits.upper
-    widest = max(room * (span[1] - span[0]), _FEW_STEMS if variable.integer else 0)
+    widest = max(room * (span[1] - span[0]), _FEW_STEMS / 2 if variable.integer else 0)
     for other in (*context, (least, most)):
         low, high = joined(span, other)
         if high - low <= widest:

@@ -74,7 +74,12 @@ def plot_update(update: Update) -> Plot:
         named = _spread(len(labels), _MOST_TICKS)
         label_positions(axes, [update.steps[i] for i in named], [labels[i] for i in named])
 
-    axis = _StageAxis(update, np.array(update.steps, float), frame, "")
+    # Batches such as "day 2026-03-01 to 2026-03-07" go by their ends, beneath the name that they share.
+    name = labels[-1].partition(" ")[0]
+    is_shared = len(labels) > 2 and all(label.startswith(f"{name} ") for label in labels[1:])
+    if is_shared:
+        labels = [label.removeprefix(f"{name} ").rpartition(" to ")[2] for label in labels]
+    axis = _StageAxis(update, np.array(update.steps, float), frame, f"up to {name}" if is_shared else "")
     keys, last = _followed(update), update.stages[-1].fit
     cells = {cell.key: cell for name in last.posterior.draws.values for cell in cells_of(last, name)}
     panels = []
