@@ -1,12 +1,15 @@
 import base64
 from html.parser import HTMLParser
+from textwrap import dedent
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import bayescheck as bc
+from bayescheck.engines import solve
 from bayescheck.report.page import check_fragment, make_page
+from bayescheck.results.posterior import Settings
 from tests.specs import model_of
 from tests.test_plots import LABELS, MARKED_UP, TITLE
 
@@ -62,7 +65,14 @@ def test_the_page_needs_no_other_file(page):
 
 
 def test_the_verdict_comes_first_and_the_command_has_the_seed(page, result):
-    parts = [f"Verdict: {result.verdict}", "The model", "The answers", "Plots", "Diagnostics"]
+    parts = [
+        f"Verdict: {result.verdict}",
+        'P(best == "R&D")',
+        "Plots",
+        "The model",
+        "The engines side by side",
+        "Diagnostics",
+    ]
     places = [page.texts.index(x) for x in [*parts, "bayescheck check 'my spec.yaml' --seed 1"]]
     assert places == sorted(places)
 
@@ -94,13 +104,20 @@ def test_any_check_has_a_page(spec):
     assert f"Verdict: {result.verdict}" in Page(make_page(result)).texts
 
 
-def test_every_variant_has_its_lift_on_the_page():
-    statements = """
-        rate[variant] ~ Beta(1, 1)
-        orders[variant] ~ Binomial(1000, rate)
-        lift[variant] = rate / rate["a"] - 1
-        loss[variant] = max(rate, variant) - rate
+def test_the_page_leads_with_the_questions_and_then_the_end_results():
+    spec = """
+    dims: {variant: [a, b, c]}
+    data: {"orders[variant]": [50, 80, 55]}
+    model: |
+      rate[variant] ~ Beta(1, 1)
+      orders[variant] ~ Binomial(1000, rate)
+      value[variant] = 20 * rate
+      lift[variant] = value / value["a"] - 1
+      is_best[variant] = value == max(value, variant)
+    ask: ['P(lift["b"] > 0.5)']
     """
-    model = model_of(statements, {"variant": ["a", "b", "c"]}, orders=[50, 80, 55])
-    page = Page(make_page(bc.check(model, engines=["exact", "metropolis"], ess=1000, seed=1)))
-    assert {f"{name}[{variant}]" for name in ("lift", "loss") for variant in "abc"} <= set(page.texts)
+    texts = Page(make_page(solve(bc.parse(dedent(spec)), "exact", Settings(ess=400, seed=1)))).texts
+    rows = [row.format(v) for row in ("lift[{}]", "P(is_best[{}])", "value[{}]", "rate[{}]") for v in "abc"]
+    places = [texts.index(x) for x in ['P(lift["b"] > 0.5)', *rows, "Plots"]]
+    assert places == sorted(places)
+    assert all(texts.count(row) == 1 for row in rows)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bayescheck.cli import options
-from bayescheck.cli.outputs import TABLES, check_outputs, check_type, replacing, write_table
+from bayescheck.cli.outputs import write_table
 from bayescheck.cli.session import assigned, load_design, make_settings, present, say
 from bayescheck.errors import BadInput, Place
+from bayescheck.report.files import TABLES, check_outputs, check_type, replacing
 
 if TYPE_CHECKING:
     from bayescheck.workflow.simulation import Columns, Simulation

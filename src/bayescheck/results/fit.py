@@ -1,5 +1,6 @@
 """A solved model, ready to be shown, compared or saved."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,15 @@ class Fit:
     def engine(self) -> str:
         return self.posterior.engine
 
+    @property
+    def is_prior(self) -> bool:
+        """Whether the model's observations were left out."""
+        return not self.prepared.observed and any(variable.has_data for variable in self.model.observed)
+
+    @property
+    def belief(self) -> str:
+        return "prior" if self.is_prior else "posterior"
+
     @cached_property
     def figures(self) -> dict[str, Figures]:
         known = self.posterior.draws.values.keys() | self.posterior.marginals.keys()
@@ -34,7 +44,9 @@ class Fit:
     @property
     def roles(self) -> dict[str, list[str]]:
         return {
-            "observed": [variable.name for variable in self.model.measured if variable.has_data],
+            "observed": [
+                variable.name for variable in self.model.measured if variable.has_data and not self.is_prior
+            ],
             "unknown": [variable.name for variable in self.prepared.unknowns],
             "predicted": [variable.name for variable in self.prepared.predicted],
             "derived": [name for name in self.prepared.reported if name in self.prepared.derived],
@@ -50,7 +62,7 @@ class Fit:
         simulated = Step(f"There is no derivation: {self.engine} simulates the posterior.")
         return passed_over + (self.posterior.explain() or [simulated])
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, show: Collection[str] = ()) -> dict[str, Any]:
         posterior = self.posterior
         return {
             "engine": posterior.engine,
@@ -69,7 +81,10 @@ class Fit:
                 k: v if isinstance(v, str) else json_number(v) for k, v in posterior.diagnostics.items()
             },
             "variables": {
-                key: entry for figures in self.figures.values() for key, entry in figures.entries()
+                key: entry
+                for name, figures in self.figures.items()
+                if not show or name in show
+                for key, entry in figures.entries()
             },
             "answers": {text: answer_json(answer) for text, answer in posterior.answers.items()},
         }

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import Array, Dim, Variable, cell_count, shape_of, variables_in
+from bayescheck.graph import Array, Dim, Variable, cell_count, expand, shape_of, variables_in
 from bayescheck.model import Derived, Model, Random, Requirement
 from bayescheck.model.partial import drawable
 from bayescheck.model.preparation import split_missing
+from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.prior import draw_prior
 from bayescheck.results.draws import Draws
@@ -21,7 +22,7 @@ from bayescheck.results.posterior import MOST_CELLS_DRAWN
 if TYPE_CHECKING:
     import xarray as xr
 
-GROUPS = ("prior", "posterior_predictive", "log_likelihood")
+GROUPS = ("prior", "posterior_predictive", "log_likelihood", "log_prior")
 MOST_CELLS_IN_GROUP = 125_000_000
 _FEWEST_PRIOR_DRAWS = 100
 
@@ -37,6 +38,9 @@ def check_groups(model: Model, names: Iterable[str]) -> None:
             raise BadInput(f"`{name}` is not a group that can be added.", hint=hint)
         if name == "prior":
             refuse_improper(model, "the prior cannot be drawn from")
+        elif name == "log_prior":
+            if not model.unknowns:
+                raise BadInput("nothing is inferred, so there is no `log_prior`.")
         elif not model.measured:
             raise BadInput(f"nothing is observed, so there is no `{name}`.")
         elif name == "posterior_predictive":
@@ -62,6 +66,8 @@ def extra_groups(fit: Fit, names: Iterable[str]) -> dict[str, "xr.Dataset"]:
         groups["observed_data"] = fit.model.measured, data, 1, 1
         for name in groups.keys() - {"prior", "log_likelihood"}:
             groups[name] = _without_missing_cells(fit.model, groups[name])
+    if "log_prior" in wanted:
+        groups["log_prior"] = _log_prior(fit)
     datasets = {name: sample_dataset(*group) for name, group in groups.items() if group[0]}
     if "observed_data" in datasets:
         datasets["observed_data"] = datasets["observed_data"].isel(chain=0, draw=0, drop=True)
@@ -160,6 +166,17 @@ def _log_likelihood(fit: Fit) -> _Samples:
     variables = [Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present]
     densities = pointwise_log_likelihood(split, draws, fit.settings.rng("log likelihood")).values()
     values = {v.name: x for v, x in zip(present, densities, strict=True)}
+    return variables, values, draws.chains, draws.count
+
+
+def _log_prior(fit: Fit) -> _Samples:
+    """The log density of each cell of each unknown given its parents, as `pm.compute_log_prior` has it."""
+    split, draws = split_missing(fit.model), fit.posterior.draws
+    unknowns = [v for v in split.unknowns if v.name in {each.name for each in fit.model.unobserved}]
+    logs = [expand(Term.of(v).expression, v.plate) for v in unknowns]
+    variables = [Derived(v.name, Variable(v.name, v.plate), v.text, v.place) for v in unknowns]
+    densities = evaluate_on_draws(split, logs, draws, fit.settings.rng("log prior"))
+    values = {v.name: x for v, x in zip(unknowns, densities, strict=True)}
     return variables, values, draws.chains, draws.count
 
 

@@ -1,5 +1,6 @@
 """A fit as ArviZ InferenceData, which is an xarray DataTree."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
@@ -17,6 +18,7 @@ from bayescheck.results.fit import Fit
 from bayescheck.version import VERSION
 
 FORMAT_VERSION = 1
+_DIMS_OF_ARVIZ = ("sample", "label", "model", "column")
 COLUMNS = (
     "mean",
     "sd",
@@ -50,7 +52,24 @@ def to_tree(fit: Fit, extra_groups: Mapping[str, xr.Dataset] | None = None) -> x
     if draws.burn_in:
         unknowns, count = fit.prepared.unknowns, next(iter(draws.burn_in.values())).shape[-1]
         groups["warmup_posterior"] = sample_dataset(unknowns, draws.burn_in, draws.chains, count)
-    return xr.DataTree.from_dict(groups)
+    if fit.is_prior:
+        predicted = [variable.name for variable in model.measured if variable.name in posterior]
+        groups |= {"prior": posterior.drop_vars(predicted), "prior_predictive": posterior[predicted]}
+        groups["sample_stats_prior"] = groups.pop("sample_stats")
+        del groups["posterior"]
+    return xr.DataTree.from_dict(_clear_of_arviz(groups))
+
+
+def _clear_of_arviz(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """Add `_` to each dim that is named like one which ArviZ makes. It makes `group` only beside a prior."""
+    taken = {name for group in groups.values() for name in group.variables}
+    names = {}
+    for dim in (*_DIMS_OF_ARVIZ, *["group"] * ("prior" in groups and "posterior" in groups)):
+        names[dim] = next(name for count in itertools.count(1) if (name := dim + "_" * count) not in taken)
+    groups = {key: x.rename({dim: names[dim] for dim in names if dim in x.dims}) for key, x in groups.items()}
+    for variable in (v for group in groups.values() for v in group.variables.values() if "over" in v.attrs):
+        variable.attrs["over"] = names.get(variable.attrs["over"], variable.attrs["over"])
+    return groups
 
 
 def sample_dataset(

@@ -161,7 +161,7 @@ def run_comparison(
                 f"{name} has no evidence, because {reason}. Restrict an observation with Truncated."
             )
     for pair in combinations(models.items(), 2):
-        _refuse_different_observations(*pair)
+        refuse_different_observations(*pair)
     evidence = {name: _evidence(name, model, engine, settings) for name, model in models.items()}
     if all(each.log == -math.inf for each in evidence.values()):
         raise ImpossibleData("every model gives the observations probability zero.")
@@ -204,10 +204,10 @@ def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evide
     )
 
 
-def _refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
+def refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
     (name, model), (other_name, other) = first, second
     ours, theirs = ({v.name: v for v in each.observed if v.has_data} for each in (model, other))
-    hint = "Evidence compares models only on the same observations."
+    hint = "Models can be compared only on the same observations."
     if ours.keys() != theirs.keys():
         seen, other_seen = (quoted(each) or "nothing" for each in (ours, theirs))
         raise BadInput(f"{name} observes {seen}, but {other_name} observes {other_seen}.", hint=hint)
@@ -244,15 +244,19 @@ def _trials(variable: Random, model: Model) -> Array | None:
 
 
 def _same_cells(values: Array, dims: Dims, others: Array, other_dims: Dims) -> bool:
-    """Dims are matched by name and cells by label, wherever the two have the same ones."""
-    names = [dim.name for dim in other_dims]
-    if sorted(names) == sorted(dim.name for dim in dims):
-        order = [names.index(dim.name) for dim in dims]
-        others, other_dims = others.transpose(order), tuple(other_dims[axis] for axis in order)
-    if shape_of(dims) != shape_of(other_dims):
-        return False
-    for axis, (dim, other) in enumerate(zip(dims, other_dims, strict=True)):
+    cells = aligned(others, other_dims, dims)
+    return cells is not None and np.array_equal(values, cells, object not in (values.dtype, others.dtype))
+
+
+def aligned(values: Array, dims: Dims, wanted: Dims) -> Array | None:
+    """The cells in the order of `wanted`: dims by name and cells by label, wherever the two have the same."""
+    names = [dim.name for dim in dims]
+    if sorted(names) == sorted(dim.name for dim in wanted):
+        order = [names.index(dim.name) for dim in wanted]
+        values, dims = values.transpose(order), tuple(dims[axis] for axis in order)
+    if shape_of(dims) != shape_of(wanted):
+        return None
+    for axis, (dim, other) in enumerate(zip(dims, wanted, strict=True)):
         if dim.is_text == other.is_text and np.array_equal(np.sort(dim.labels), np.sort(other.labels)):
-            values = values.take(np.argsort(dim.labels), axis)
-            others = others.take(np.argsort(other.labels), axis)
-    return np.array_equal(values, others, equal_nan=object not in (values.dtype, others.dtype))
+            values = values.take(np.argsort(dim.labels)[np.argsort(np.argsort(other.labels))], axis)
+    return values

@@ -87,8 +87,8 @@ def run_loo(models: Mapping[str, Model], engine: str, settings: Settings) -> Cro
         doubts = list(fit.posterior.problems)
         if high:
             doubts.append(
-                f"Pareto k is above {loo.good_k:.2g} for {listing(high, 4)}: leaving one of those out changes "
-                "the posterior too much for its elpd to be estimated."
+                f"Pareto k is above {loo.good_k:.2g} for {listing(high, 4)}: leaving one of those out "
+                "changes the posterior too much for its elpd to be estimated."
             )
         problems += [f"{name}: {doubt}" for doubt in doubts]
         scores[name] = {
@@ -118,7 +118,7 @@ def _observations(models: Mapping[str, Model]) -> tuple[list[str], dict[str, Arr
         is_present = next(iter(numbers.values()))[variable.name].ravel() >= 0
         keys += np.array(cell_keys(variable.name, variable.plate))[is_present].tolist()
     if not 2 <= len(keys) <= _MOST_OBSERVATIONS:
-        problem = f"leaving one out takes from 2 to {_MOST_OBSERVATIONS:,} observations, and there are {len(keys):,}."
+        problem = f"leaving one out takes 2 to {_MOST_OBSERVATIONS:,} observations, not {len(keys):,}."
         raise BadInput(problem, hint="Compare the models by their evidence instead.")
     return keys, {name: np.concatenate(parts) for name, parts in places.items()}
 

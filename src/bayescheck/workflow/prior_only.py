@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from bayescheck.engines import solve
+from bayescheck.graph import shape_of
 from bayescheck.model import Model
-from bayescheck.model.partial import drawable
 from bayescheck.model.preparation import prepare
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import refuse_improper
@@ -14,13 +16,14 @@ _NOTE = "This is the prior: the observations were not used, and are predicted in
 
 
 def unobserved(model: Model) -> Model:
-    """The model with its observed variables left to be predicted. Other data stays."""
+    """The prepared model in which every observation is missing. A `where` keeps the cells that it has."""
     refuse_improper(model, "the prior cannot be shown alone")
-    return drawable(model, as_observed=True).with_observations(dict.fromkeys(v.name for v in model.observed))
+    blank = {v.name: replace(v, observed=np.full(shape_of(v.dims), np.nan)) for v in model.observed}
+    return prepare(replace(model, random={**model.random, **blank}))
 
 
 def solve_prior(model: Model, engine: str, settings: Settings) -> Fit:
     """The fit keeps the model with its data, so that plots can set the data against the prior."""
-    fit = solve(model, engine, settings, prepare(unobserved(model)))
+    fit = solve(model, engine, settings, unobserved(model))
     notes = (_NOTE, *fit.posterior.notes)
     return replace(fit, posterior=replace(fit.posterior, notes=notes, log_evidence=None, evidence_error=None))

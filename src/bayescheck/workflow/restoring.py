@@ -1,18 +1,21 @@
 """Get back the fit that InferenceData was made from."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayescheck.engines import solve
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
+from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.workflow.fitting import solve_with_advice
+from bayescheck.workflow.prior_only import solve_prior
 
 _SETTINGS = {"ess": int, "seed": int, "interval": float, "points": int, "jump": float, "start": float}
 
@@ -32,14 +35,19 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
     attributes, engine = idata.attrs, idata.attrs["engine"]
     stored = {name: kind(attributes[name]) for name, kind in _SETTINGS.items() if name in attributes}
     settings = Settings(**stored, shortest="shortest_lower" in idata["figures"])
+    if "posterior" not in idata.children:
+        return solve_prior(model, engine, settings)
     if engine in ("exact", "grid"):
-        return solve(model, engine, settings)
+        return solve_with_advice(model, engine, settings)
     prepared, posterior = prepare(model), idata["posterior"]
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     burn_in = _arrays(idata["warmup_posterior"], prepared) if "warmup_posterior" in idata.children else {}
     draws = Draws(_arrays(posterior, prepared), chains * length, "chains", chains, burn_in=burn_in)
-    problems = tuple(attributes["problems"].splitlines())
-    return Fit(model, prepared, Posterior(engine, draws, problems=problems), settings)
+    problems, notes = (tuple(attributes[name].splitlines()) for name in ("problems", "notes"))
+    completed = complete(
+        prepared, Posterior(engine, draws, problems=problems), settings.rng(f"{engine} predictions")
+    )
+    return Fit(model, prepared, replace(completed, notes=notes), settings)
 
 
 def _arrays(group: Any, prepared: Model) -> dict[str, Array]:

@@ -144,3 +144,32 @@ def test_any_data_can_be_set_against_its_replicates(law, rows):
     figure = bc.plots.predictive(bc.fit(model, ess=400, seed=1), model)
     assert "observed" in words(figure)
     assert layout_faults(figure) == []
+
+
+def test_a_fitted_line_and_its_band_are_those_of_the_closed_form():
+    x = np.array([3.0, 1, 4, 2, 5])
+    spec = "data:\n x[i]: [0]\n y[i]: [0]\nmodel: |\n b ~ Normal(0, 1)\n y[i] ~ Normal(b * x, 1)"
+    figure, law = bc.plots.fitted(bc.parse(spec, x=x, y=2 * x)), stats.norm(110 / 56, 56**-0.5)
+    knots, line = curve(figure, "fitted mean")
+    band = figure.axes[0].collections[1].get_paths()[0].vertices
+    slopes = band[:, 1] / band[:, 0]
+    # Of 4,000 draws, the median has an error of 0.02 sd, and the ends one of 0.043.
+    np.testing.assert_allclose(line / knots, law.mean(), atol=0.1 * law.std())
+    assert [slopes.min(), slopes.max()] == pytest.approx(law.interval(0.95), abs=0.2 * law.std())
+
+
+def test_a_count_that_is_predicted_is_drawn_where_it_has_mass():
+    model = bc.parse(
+        "data: {k: 300}\nmodel: |\n p ~ Beta(1, 1)\n k ~ Binomial(1000, p)\n n ~ Binomial(80, p)"
+    )
+    assert bc.plots.posterior(model, names="n").axes[0].get_xlim()[1] < 50
+
+
+def test_dates_and_any_script_are_drawn_quietly(tmp_path):
+    days = np.arange("2026-01-01", "2026-07-01", dtype="datetime64[D]").astype(str).tolist()
+    figure = bc.plots.overview(bc.parse(f"dims: {{day: {days}}}\nmodel: x[day] ~ Normal(0, 1)"))
+    assert ("Mar" in words(figure), layout_faults(figure)) == (True, [])
+    figure = bc.plots.forest(bc.parse("dims: {city: [东京, ไทย]}\nmodel: x[city] ~ Normal(0, 1)"))
+    figure.savefig(tmp_path / "a.png")
+    figure.savefig(tmp_path / "a.svg")
+    assert ">东京<" in (tmp_path / "a.svg").read_text(encoding="utf-8")

@@ -6,14 +6,15 @@ rest on that alone, so their false-alarm rates hold for any model:
 - The data overcame the prior: the posterior median is in the prior's far tail. A draw falls in tails of mass
   p with chance p, so by Markov's inequality half the posterior does with chance at most 2p.
 - The prior overcame the data: moving the unknown away from a draw, by steps chosen without the data, makes
-  the data far likelier. The mean likelihood ratio of those steps has an expectation of at most 1, so it passes
-  1 / p with chance at most p, and does so at most of several draws with chance at most 2p.
+  the data far likelier. The mean likelihood ratio of those steps has an expectation of at most 1, so it
+  passes 1 / p with chance at most p, and does so at over half of several draws with chance at most 2p.
 
 Each test shares p among all the cells that are tried.
 """
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -33,7 +34,7 @@ _P = 0.001
 """So a model whose data is typical of its prior gets a remark at most 4 times in 1,000."""
 _LEAST_DROP = 3
 """In log density. A flat prior has tails too, and a rate of 1 in 10,000 does not contradict it."""
-_PRIOR_DRAWS = 200
+_PRIOR_DRAWS = 4_000
 _STEPS = np.outer([-1, 1], 2.0 ** np.arange(-3, 15)).ravel()
 _FACTORS = 2.0 ** np.array([-10, -7, -5, -3, -2, -1, 1, 2, 3, 5, 7, 10])
 _DRAWS = 5
@@ -67,20 +68,28 @@ def conflict_finding(fit: Fit) -> Finding | None:
     return Finding(None, CONFLICT, " ".join([f"{FAR_APART}.", *texts]), advice, variable=found[0][0].name)
 
 
+def _rough(x: float, width: float) -> str:
+    """The number to the digits that tell places within `width` apart, and at least two."""
+    digits = 2 + max(0, math.ceil(math.log10(abs(x) / width)) - 1) if 0 < width < abs(x) < math.inf else 2
+    return f"{float(f'{x:.{digits}g}'):.12g}"
+
+
 def _conflict(fit: Fit, variable: Random, among: int) -> str:
     size, figures = cell_count(variable.dims), fit.figures[variable.name]
-    count = int(np.clip(_MOST_CELLS // among // size, 20, _PRIOR_DRAWS))
+    count = int(np.clip(_MOST_CELLS // 10 // among // size, 100, _PRIOR_DRAWS))
     draws = draw_variable(variable, {}, fit.settings.rng("conflict"), count).reshape(size, -1)
     low, first, centre, third, high = np.quantile(draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=1)
     median = figures.columns["median"]
-    if (pull := _pull(fit, variable, third - first, among)) is not None:
-        cell, target = pull
-        fact = f"the posterior is held at {median[cell]:.3g} while the data favours about {target:.1g}"
-    elif (far := _in_far_tail(variable, median, centre, _P / among / size)) is not None:
-        cell, fact = far, f"the posterior is near {median[far]:.3g}"
-    else:
+    pull = _pull(fit, variable, third - first, among)
+    cell = pull[0] if pull else _in_far_tail(variable, median, centre, _P / among / size)
+    if cell is None:
         return ""
-    return f"The prior of `{figures.keys[cell]}` lies from about {low[cell]:.2g} to {high[cell]:.2g}, but {fact}."
+    rough = partial(_rough, width=max(high[cell] - low[cell], abs(median[cell] - centre[cell])))
+    prior = f"The prior of `{figures.keys[cell]}` lies from about {rough(low[cell])} to {rough(high[cell])}"
+    if pull:
+        target = _rough(pull[1], abs(pull[1] - median[cell]))
+        return f"{prior}, and holds it at {rough(median[cell])}; the data pulls it towards {target}."
+    return f"{prior}, but its posterior is near {rough(median[cell])}."
 
 
 def _in_far_tail(variable: Random, median: Array, centre: Array, mass: float) -> int | None:

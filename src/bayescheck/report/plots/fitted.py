@@ -8,7 +8,19 @@ from matplotlib.axes import Axes
 
 from bayescheck.distributions import Frozen
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import Array, Constant, Dim, Expression, cell_count, expand, substitute, walk
+from bayescheck.graph import (
+    Array,
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    aligner,
+    cell_count,
+    expand,
+    shape_of,
+    substitute,
+    walk,
+)
 from bayescheck.model import Model, Random
 from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, colour_of
 from bayescheck.results.evaluation import evaluate_on_draws
@@ -20,7 +32,8 @@ _FEWEST_DRAWS, _MOST_DRAWS = 40, 4_000
 _MOST_KNOTS = 200
 _MOST_BINS = 20
 _MOST_POINTS = 5_000
-_MOST_CURVES = 3
+_MOST_COLUMNS = 3
+_MOST_CURVES = 6
 
 
 def columns_of(model: Model) -> dict[str, tuple[Dim, Array]]:
@@ -41,28 +54,29 @@ def check_columns(model: Model, names: Sequence[str]) -> None:
 def predictors(model: Model) -> list[str]:
     """The first few columns that an observation's distribution reads, if they take several values."""
     read = {node.name for variable in _plotted(model) for node in _data_read(variable)}
-    columns = columns_of(model)
-    return [n for n in model.data if n in read and n in columns and len(np.unique(columns[n][1])) > 2][
-        :_MOST_CURVES
-    ]
+    varied = [name for name, (_, x) in columns_of(model).items() if len(np.unique(x)) > 2]
+    return [name for name in model.data if name in read and name in varied][:_MOST_COLUMNS]
 
 
 def fitted_panels(fit: Fit, names: Sequence[str]) -> list[Panel]:
-    """A panel for each column and each observed variable that lies along it."""
+    """A panel for each column and each observed variable that reads it, or failing that, lies beside it."""
     check_columns(fit.model, names)
     columns, cells = columns_of(fit.model), sum(cell_count(v.dims) for v in fit.model.observed)
     count = min(fit.posterior.draws.count, int(np.clip(_MOST_CELLS // cells, _FEWEST_DRAWS, _MOST_DRAWS)))
     replicates, panels = replicate(fit, count), []
-    for variable in _plotted(fit.model):
-        for name in (name for name in dict.fromkeys(names) if columns[name][0] in variable.dims):
-            dim, x = columns[name]
-            x = np.broadcast_to(
-                x.reshape([-1 if d is dim else 1 for d in variable.dims]), np.shape(variable.observed)
-            )
-            panels.append(
-                Panel(partial(_draw, fit, variable, name, x.ravel(), replicates[variable.name]), 3.2)
-            )
+    for name in dict.fromkeys(names):
+        dim, column = columns[name]
+        beside = [variable for variable in _plotted(fit.model) if dim in variable.dims]
+        readers = [v for v in beside if any(node.name == name for node in _data_read(v))]
+        for variable in readers or beside:
+            x = _by_cell(column, (dim,), variable)
+            panels.append(Panel(partial(_draw, fit, variable, name, x, replicates[variable.name]), 3.2))
     return panels
+
+
+def _by_cell(values: Array, dims: Dims, variable: Random) -> Array:
+    aligned = aligner(dims, variable.dims)(values[..., None])[..., 0]
+    return np.broadcast_to(aligned, shape_of(variable.dims)).ravel()
 
 
 def _plotted(model: Model) -> list[Random]:
@@ -110,55 +124,63 @@ def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, 
             y, replicates, mean = y / n[:, 0], replicates / n, None if mean is None else mean / n
     rows = np.flatnonzero(np.isfinite(y) & np.isfinite(x))
     rows = rows[np.argsort(x[rows], kind="stable")]
-    groups, is_exact = _groups(x, rows, variable, column)
+    others = [node for node in _data_read(variable) if node.name != column]
+    kinds = _kinds(variable, others, column)
+    curves = [rows] if kinds is None else [rows[kinds[rows] == kind] for kind in np.unique(kinds[rows])]
+    for place, own in enumerate(curves):
+        colour = colour_of(fit.engine) if len(curves) == 1 else f"C{place}"
+        _draw_curve(fit, variable, x, _groups(x, own, kinds is not None), mean, replicates, colour, axes)
+        shown = own[:: -(-len(rows) // _MOST_POINTS)]
+        style = {"markersize": 4 if len(rows) < 200 else 2, "alpha": 0.6, "mew": 0, "rasterized": True}
+        axes.plot(x[shown], y[shown], "o", color=colour if curves[1:] else INK, label="observed", **style)
+    by = listing(dict.fromkeys(node.name or "group" for node in others))
+    how = "averaged over nearby rows" if kinds is None else f"a curve for each {by}" if curves[1:] else ""
+    caption(axes, how, column, title)
+
+
+def _kinds(variable: Random, others: Sequence[Constant], column: str) -> Array | None:
+    """The curve that each cell lies on, if the other data that it reads makes only a few."""
+    if any(dim.name == column for dim in variable.dims) or not others:
+        return np.zeros(cell_count(variable.dims), int)
+    if any(not set(node.dims) <= set(variable.dims) for node in others):
+        return None
+    table = np.column_stack([_by_cell(node.value, node.dims, variable) for node in others])
+    kinds = np.unique(table, axis=0, return_inverse=True)[1].ravel()
+    return kinds if kinds.max() < _MOST_CURVES else None
+
+
+def _groups(x: Array, rows: Array, is_smooth: bool) -> list[Array]:
+    """The rows behind each point of a curve. Where other data bears on them, single rows would be jagged."""
+    values, starts = np.unique(x[rows], return_index=True)
+    if is_smooth or len(values) <= _MOST_BINS / 2:
+        groups = np.split(rows, starts[1:])
+        even = values[0] + (values[-1] - values[0]) * np.linspace(0, 1, _MOST_KNOTS)[:-1]
+        picks = np.unique([*np.searchsorted(values, even), len(values) - 1])
+        return groups if len(groups) <= _MOST_KNOTS else [groups[pick] for pick in picks]
+    bins = int(np.clip(np.sqrt(len(rows)) / 1.5, 3, _MOST_BINS))
+    cuts = np.unique(starts[np.searchsorted(starts, np.arange(1, bins) * len(rows) / bins, side="right") - 1])
+    return np.split(rows, cuts[cuts > 0])
+
+
+def _draw_curve(
+    fit: Fit,
+    variable: Random,
+    x: Array,
+    groups: list[Array],
+    mean: Array | None,
+    replicates: Array,
+    colour: str,
+    axes: Axes,
+) -> None:
     knots = np.array([x[group[0]] + (x[group] - x[group[0]]).mean() for group in groups])
-    colour, mass = colour_of(fit.engine), fit.settings.interval
-    levels = [(1 - mass) / 2, 0.5, (1 + mass) / 2]
+    mass = fit.settings.interval
+    levels, share = [(1 - mass) / 2, 0.5, (1 + mass) / 2], f"{mass * 100:g}%"
     if mean is None or not variable.family.binary:
         lower, middle, upper = np.array(
             [np.quantile(replicates[g], levels, method="nearest") for g in groups]
         ).T
-        axes.fill_between(
-            knots, lower, upper, color=colour, alpha=0.12, lw=0, label=f"{mass * 100:g}% of new data"
-        )
+        axes.fill_between(knots, lower, upper, color=colour, alpha=0.12, lw=0, label=f"{share} of new data")
     if mean is not None:
         lower, middle, upper = np.quantile([mean[group].mean(axis=0) for group in groups], levels, axis=1)
-        axes.fill_between(
-            knots, lower, upper, color=colour, alpha=0.35, lw=0, label=f"{mass * 100:g}% interval of the mean"
-        )
+        axes.fill_between(knots, lower, upper, color=colour, alpha=0.35, lw=0, label=f"{share} for the mean")
     axes.plot(knots, middle, color=colour, label="median of new data" if mean is None else "fitted mean")
-    shown = rows[:: -(-len(rows) // _MOST_POINTS) or 1]
-    size = 4 if len(shown) < 100 else 1.5
-    axes.plot(
-        x[shown],
-        y[shown],
-        "o",
-        color=INK,
-        markersize=size,
-        alpha=0.6,
-        mew=0,
-        label="observed",
-        rasterized=True,
-    )
-    caption(axes, "" if is_exact else f"averaged over rows of similar {column}", column, title)
-
-
-def _groups(x: Array, rows: Array, variable: Random, column: str) -> tuple[list[Array], bool]:
-    """The rows behind each point of the curve, and whether they share one value of the column.
-
-    Where other data bears on the rows too, a curve through single rows would be jagged.
-    """
-    values, starts = np.unique(x[rows], return_index=True)
-    is_alone = all(node.name == column for node in _data_read(variable))
-    is_dim = any(dim.name == column for dim in variable.dims)
-    groups = np.split(rows, starts[1:])
-    if is_alone or is_dim or len(values) <= _MOST_BINS / 2:
-        picks = np.searchsorted(
-            values, values[0] + (values[-1] - values[0]) * np.linspace(0, 1, _MOST_KNOTS)[:-1]
-        )
-        return groups if len(groups) <= _MOST_KNOTS else [
-            groups[i] for i in np.unique([*picks, len(groups) - 1])
-        ], True
-    bins = int(np.clip(np.sqrt(len(rows)) / 1.5, 3, _MOST_BINS))
-    cuts = np.unique(starts[np.searchsorted(starts, np.arange(1, bins) * len(rows) / bins, side="right") - 1])
-    return np.split(rows, cuts[cuts > 0]), False

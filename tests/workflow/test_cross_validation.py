@@ -1,0 +1,48 @@
+import arviz as az
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayescheck as bc
+from tests.specs import model_of
+
+Y = np.random.default_rng(1).normal(1, 1, 20)
+LABELS = [f"r{i}" for i in range(20)]
+
+
+def normal(sd, y=Y, labels=LABELS):
+    return model_of(f"mu ~ Normal(0, 2)\ny[row] ~ Normal(mu, {sd})", {"row": labels}, y=y)
+
+
+def left_out(sd, y):
+    precision = 1 / 4 + (len(y) - 1) / sd**2
+    return stats.norm((y.sum() - y) / sd**2 / precision, np.sqrt(sd**2 + 1 / precision)).logpdf(y)
+
+
+def test_loo_matches_the_closed_form_with_rows_in_any_order_and_one_missing():
+    y = np.append(Y[:-1], np.nan)
+    result = bc.compare({"wide": normal(3, y), "right": normal(1, y[::-1], LABELS[::-1])}, loo=True, seed=1)
+    table, gaps = result.to_frame(), left_out(3, Y[:-1]) - left_out(1, Y[:-1])
+    # The summed log likelihoods vary by about 1 from draw to draw, which makes an error of 0.01.
+    assert table.loc["right", "elpd"] == pytest.approx(left_out(1, Y[:-1]).sum(), abs=0.05)
+    assert table.loc["wide", "dse"] == pytest.approx(np.sqrt(19 * gaps.var()), abs=0.05)
+    assert (result.best, list(result.pareto_k["right"])) == ("right", [f"y[{x}]" for x in LABELS[:-1]])
+
+
+def test_a_high_pareto_k_makes_the_result_unreliable():
+    model = model_of("mu[row] ~ Normal(0, 10)\ny[row] ~ Normal(mu, 1)", y__row=Y)
+    with pytest.warns(bc.UnreliableWarning, match="Pareto k is above 0.7 for y"):
+        assert "UNRELIABLE" in repr(bc.compare([model], loo=True, seed=1))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("dim", ["group", "sample", "label"])
+def test_arviz_takes_every_group_whatever_a_dim_is_called(dim):
+    model = model_of(f"p[{dim}] ~ Beta(2, 5)\nk[{dim}] ~ Binomial(9, p)", {dim: ["a", "b"]}, k=[1, 8])
+    idata = bc.fit(model, ess=400, seed=1, groups=["prior", "log_prior", "log_likelihood"])
+    np.testing.assert_allclose(idata["log_prior"]["p"], stats.beta(2, 5).logpdf(idata["posterior"]["p"]))
+    assert az.psense(idata)["p"].values[1] > 0.05
+    assert list(az.summary(idata).index) == ["p[a]", "p[b]"]
+    assert az.extract(idata).shape == (2, 400)
+    assert dim not in idata["prior"].dims
+    assert bc.check(model, against=idata, tolerance=0.5, seed=2).verdict == "agree"
