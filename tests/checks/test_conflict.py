@@ -21,6 +21,7 @@ def finding(statements, **data):
         ("mu ~ Normal(0, 1)\ny ~ Normal(mu, 10)", {"y": 170}, "mu"),
         ("mu ~ Normal(0, 1)\ns ~ HalfCauchy(1)\ny[row] ~ Normal(mu, s)", {"y__row": HEIGHTS}, "mu"),
         ("mu ~ Normal(170, 20)\ns ~ Exponential(10)\ny[row] ~ Normal(mu, s)", {"y__row": HEIGHTS}, "s"),
+        ("mu ~ Uniform(0, 2.5)\ny ~ Normal(mu, 10)", {"y": 170}, "mu"),
         ("p[arm] ~ Beta(2, 200)\nk[arm] ~ Binomial(1000, p)", {"k__arm": [12, 400]}, "p[1]"),
     ],
 )

@@ -137,7 +137,7 @@ def test_no_input_is_overwritten(run, survey):
         (["sweep", COIN, "flips"], "has no values"),
         (["sweep", COIN, "heads=0..5", "--log"], "no log scale"),
         (["update", COIN, "--batch", "7"], "has no value"),
-        (["update", COIN, "--out", "steps.xlsx"], ".csv or .tsv"),
+        (["update", COIN, "--out", "steps.ods"], ".csv, .tsv or .xlsx"),
         (["compare", COIN], "two models"),
         (["simulate", COIN, "--set", "theta=0.7"], "--fix theta"),
         (["simulate", COIN, "--count", 2, "--out", "many.yaml"], "one data set"),

@@ -52,7 +52,7 @@ def test_text_stays_text(command, tmp_path):
         (["--interval", "95"], 2, "between 0 and 1"),
         (["--engine", "exact", "--jump", "0.2"], 2, "metropolis"),
         (["--out", COIN], 2, "coin.yaml"),
-        (["--out", "posterior.csv"], 2, "End it with .nc"),
+        (["--out", "posterior.txt"], 2, "End it with .nc"),
         (["--plot", "coin.gif"], 2, ".png"),
         (["--set", "heads="], 2, "has no value"),
         (["--group", "prior"], 2, "--out"),

@@ -43,7 +43,7 @@ def test_thirty_segments_reach_the_table_the_workbook_and_the_page(command, spec
     assert (status, "--show rate" in out) == (0, True)
     table, book = (
         pd.read_csv("a.csv", dtype={"mean_label": str}),
-        pd.read_excel("a.xlsx", dtype={"mean_label": str}),
+        pd.read_excel("a.xlsx", engine="openpyxl", dtype={"mean_label": str}),
     )
     assert book["mean"][0] == pytest.approx(stats.beta(18, 84).sf(0.2))
     rates = book[book["variable"] == "rate"]

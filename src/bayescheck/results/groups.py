@@ -38,9 +38,6 @@ def check_groups(model: Model, names: Iterable[str]) -> None:
             raise BadInput(f"`{name}` is not a group that can be added.", hint=hint)
         if name == "prior":
             refuse_improper(model, "the prior cannot be drawn from")
-        elif name == "log_prior":
-            if not model.unknowns:
-                raise BadInput("nothing is inferred, so there is no `log_prior`.")
         elif not model.measured:
             raise BadInput(f"nothing is observed, so there is no `{name}`.")
         elif name == "posterior_predictive":

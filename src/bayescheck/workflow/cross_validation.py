@@ -72,7 +72,8 @@ def run_loo(models: Mapping[str, Model], engine: str, settings: Settings) -> Cro
     for pair in combinations(models.items(), 2):
         refuse_different_observations(*pair)
     keys, places = _observations(models)
-    scores, pointwise, ks, problems = {}, {}, {}, []
+    scores: dict[str, dict[str, Any]] = {}
+    pointwise, ks, problems = {}, {}, []
     for name, model in models.items():
         try:
             fit = solve(

@@ -101,8 +101,8 @@ def test_a_forest_puts_each_interval_beside_its_label():
     axes = bc.plots.forest(example("ab_test")).axes[0]
     rows = {label.get_text(): label.get_position()[1] for label in axes.get_yticklabels()}
     for label, law in {"old": stats.beta(55, 1147), "new": stats.beta(72, 1080)}.items():
-        ends = np.concatenate([x.get_xdata() for x in axes.lines if x.get_ydata()[0] == rows[label]])
-        assert [ends.min(), ends.max()] == pytest.approx(law.interval(0.95), abs=0.15 * law.std())
+        ends = np.concatenate([x.get_xdata() for x in axes.lines if all(x.get_ydata() == rows[label])])
+        assert [ends.min(), ends.max()] == pytest.approx(law.interval(0.95))
 
 
 def test_pairs_put_each_variable_on_the_axis_that_names_it():

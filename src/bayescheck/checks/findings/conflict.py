@@ -14,13 +14,14 @@ Each test shares p among all the cells that are tried.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayescheck.checks.outcome import Finding
-from bayescheck.graph import Array, Constant, cell_count, widest
+from bayescheck.graph import Array, Constant, Variable, cell_count, substitute, widest
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint, cell_log_densities
 from bayescheck.numeric.evaluate import evaluate
@@ -120,7 +121,10 @@ def _pull(fit: Fit, variable: Random, spread: Array, among: int) -> tuple[int, f
     moved = np.eye(size, dtype=bool) if size <= min(room, _MOST_MOVED_APART) else np.ones((1, size), bool)
     if not (count := min(_DRAWS, room // len(moved))):
         return None
-    likelihood, gains, targets = LogJoint(children), [], []
+    # Steps may leave the prior's support, on which the node's own span would let the densities rely.
+    free = {variable.name: Variable(variable.name, variable.dims)}
+    freed = [replace(v, distribution=v.distribution.mapped(lambda x: substitute(x, free))) for v in children]
+    likelihood, gains, targets = LogJoint(freed), [], []
     for state in _states(fit, children, np.arange(count) * draws.count // count):
         here = state[variable.name].reshape(size, 1)
         steps = np.hstack([here, here + spread[:, None] * _STEPS, here * _FACTORS])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -115,7 +116,7 @@ def _expected(fit: Fit, variable: Random, count: int) -> Array | None:
 
 def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, axes: Axes) -> None:
     count, title = replicates.shape[-1], variable.name
-    y, replicates = np.ravel(variable.observed), replicates.reshape(-1, count)
+    y, replicates = np.asarray(variable.observed).ravel(), replicates.reshape(-1, count)
     mean = _expected(fit, variable, count)
     if (trials := _trials(variable)) is not None:
         n = _at_draws(fit, variable, [trials], count)[0]
@@ -131,7 +132,12 @@ def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, 
         colour = colour_of(fit.engine) if len(curves) == 1 else f"C{place}"
         _draw_curve(fit, variable, x, _groups(x, own, kinds is not None), mean, replicates, colour, axes)
         shown = own[:: -(-len(rows) // _MOST_POINTS)]
-        style = {"markersize": 4 if len(rows) < 200 else 2, "alpha": 0.6, "mew": 0, "rasterized": True}
+        style: dict[str, Any] = {
+            "markersize": 4 if len(rows) < 200 else 2,
+            "alpha": 0.6,
+            "mew": 0,
+            "rasterized": True,
+        }
         axes.plot(x[shown], y[shown], "o", color=colour if curves[1:] else INK, label="observed", **style)
     by = listing(dict.fromkeys(node.name or "group" for node in others))
     how = "averaged over nearby rows" if kinds is None else f"a curve for each {by}" if curves[1:] else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -70,7 +71,7 @@ def _draw_many(fits: Sequence[Fit], name: str, positions: Array | None, axes: Ax
     x = ranks + 1 if positions is None else positions[shown]
     for place, fit in enumerate(fits):
         point, lower, upper = (column[shown] for column in _marks(fit, name)[1:])
-        style = {"color": colour_of(fit.engine), "rasterized": True}
+        style: dict[str, Any] = {"color": colour_of(fit.engine), "rasterized": True}
         if place == 0:
             axes.vlines(x, lower, upper, alpha=0.35, linewidth=min(2.5, 350 / len(x)), **style)
         else:
