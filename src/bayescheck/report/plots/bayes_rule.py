@@ -183,7 +183,8 @@ def _prior_draws(cells: Sequence[Cell]) -> dict[str, Array]:
     for name in {cell.name for cell in cells}:
         own = variables_in(model.derived[name].expression) if name in model.derived else (name,)
         needed = model.ancestors([*own, *required])
-        if all(other in model.random and model.random[other].is_proper for other in needed):
+        variables = [model.random.get(other) for other in needed]
+        if all(v is not None and v.is_proper and v.where is None for v in variables):
             needs[name] = needed
     kept = {name: v for name, v in model.random.items() if any(name in needed for needed in needs.values())}
     size = sum(cell_count(variable.dims) for variable in kept.values())
