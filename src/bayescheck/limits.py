@@ -15,3 +15,5 @@ TABLE_ROWS = 10_000_000
 TABLE_COLUMNS = 16_384
 TABLE_CELLS = 100_000_000
 TITLE_ROWS = 100
+STEPS = 100_000
+"""Of a series that reads its own past."""

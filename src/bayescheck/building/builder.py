@@ -1,6 +1,7 @@
 """Collect a model's statements, parents first, and check them."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from bayescheck.building.locator import Locator
 from bayescheck.building.notation import written, written_distribution
 from bayescheck.building.partial import only_where
 from bayescheck.building.rounding import forgive_rounding
+from bayescheck.building.series import refuse_unsteppable
 from bayescheck.building.validation import validate
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.potential import POTENTIAL
@@ -109,6 +111,13 @@ class ModelBuilder:
         self._random[name] = variable
         return variable
 
+    def copy(self) -> "ModelBuilder":
+        """A builder on which statements can be tried."""
+        other = copy(self)
+        other._random, other._derived = dict(self._random), dict(self._derived)
+        other._readings = dict(self._readings)
+        return other
+
     def reading(self, name: str) -> Expression:
         """A random variable as other statements read it. It is its node, unless it has a `where`."""
         return self._readings.get(name, self._random[name].node)
@@ -176,6 +185,7 @@ class ModelBuilder:
         """The checked model. With no `origin`, `with_data` replays these statements on the new values."""
         model = forgive_rounding(self.draft(origin))
         _refuse_clashing_names(model)
+        refuse_unsteppable(model)
         validate(model, self.locator)
         return with_implied_requirements(model)
 

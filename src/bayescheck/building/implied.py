@@ -29,6 +29,7 @@ from bayescheck.graph import (
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.preparation import flat_cells
 from bayescheck.numeric.evaluate import Values, evaluate
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 
 _DRAWS, _DRAWS_FOR_A_SHARE, _FEWEST_DRAWS = 4_000, 100_000, 4
@@ -132,9 +133,8 @@ class _Prior:
         while count > _FEWEST_DRAWS and count * max(widest, len(variables)) > _MOST_VALUES:
             count = max(count // 2, _FEWEST_DRAWS)
         draws = self._draws.setdefault(count, {})
-        for variable in variables:
-            if variable.name not in draws:
-                draws[variable.name] = self._draw(variable, draws, count)
+        for variable in outside_loops([v for v in variables if v.name not in draws], draws, self._rng, count):
+            draws[variable.name] = self._draw(variable, draws, count)
         return {variable.name: draws[variable.name] for variable in variables}
 
     def _draw(self, variable: Random, values: Values, count: int) -> Array:

@@ -26,6 +26,7 @@ from bayescheck.graph import (
 )
 from bayescheck.model import Model, Question, Random, Requirement
 from bayescheck.numeric.evaluate import constant_value, evaluate
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 
 type Fixed = Callable[[Expression], Constant | None]
@@ -57,7 +58,7 @@ def _probes(expression: Expression, model: Model, most: int) -> dict[str, Array]
         return None
     values: dict[str, Array] = {}
     rng = np.random.default_rng(0)
-    for other in ancestors:
+    for other in outside_loops(ancestors, values, rng, count):
         values[other.name] = draw_variable(other, values, rng, count)
     return values
 

@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from bayescheck.errors import BadInput, NotApplicable, Slower, did_you_mean, listing
 from bayescheck.model import Model
 from bayescheck.model.preparation import prepare
+from bayescheck.model.pruning import without_predicted_series
 from bayescheck.results.completion import complete
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import Posterior, Settings
@@ -45,7 +46,7 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
             from bayescheck.numeric.propriety import refuse_improper_posterior
 
             refuse_improper_posterior(prepared)
-        posterior = import_module(f"{__name__}.{engine}").solve(prepared, settings)
+        posterior = import_module(f"{__name__}.{engine}").solve(without_predicted_series(prepared), settings)
         posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
     return Fit(model, prepared, _with_what_the_model_says(posterior, model), settings)
 

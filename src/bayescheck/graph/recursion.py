@@ -83,7 +83,7 @@ class Recursion(Expression):
         def shape(node: Expression, parts: list[Hashable]) -> Hashable:
             return (node.declaration, node.along, *parts) if parts else node.identity
 
-        return type(self), self.dims, self.children, tuple(self.pasts), fold(self.step, shape)
+        return self.__class__.__name__, self.dims, self.children, tuple(self.pasts), fold(self.step, shape)
 
     @property
     def cost(self) -> int:

@@ -46,6 +46,12 @@ class Gaps:
         """`expression` with no NaN in its data."""
         return fold(expression, self._fill, self._filled)
 
+    def lag_key(self, dim: Dim, steps: int) -> Expression:
+        """The label `steps` before each one. The first steps have none."""
+        key = Constant(np.maximum(dim.values - steps, dim.values[0]), (dim,))
+        self._gaps[key] = Constant(np.arange(len(dim)) < steps, (dim,))
+        return key
+
     def of(self, expression: Expression) -> Expression | None:
         """The condition under which a cell of a filled expression has no value; None if all have one."""
         gaps = fold(expression, self._visit, self._gaps) if self._gaps else _NONE
@@ -66,10 +72,11 @@ class Gaps:
         return filled
 
     def _visit(self, node: Expression, parts: list[Expression]) -> Expression:
-        if all(part is _NONE for part in parts):
+        if all(part is _NONE for part in parts) or node.op == "recursion":  # Its equations had none.
             return _NONE
-        if node.op == "where" and self._is_known(node.children[0]):
-            return _either([parts[0], where(node.children[0], parts[1], parts[2])])
+        if node.op == "where":
+            may_hold, may_fail = (self._may_be(node.children[0], truth) for truth in (True, False))
+            return _either([parts[0], where(may_hold, parts[1], 0), where(may_fail, parts[2], 0)])
         if node.op in ("logical_and", "logical_or") and self._is_known(node):
             # A side that has a value may settle the matter alone.
             left, right = (
@@ -85,6 +92,15 @@ class Gaps:
         if isinstance(node, Apply):
             return _either(parts)
         return _either([_anywhere(x, [dim for dim in node.along if dim in x.dims]) for x in parts])
+
+    def _may_be(self, condition: Expression, truth: bool) -> Expression:
+        """The cells in which the data allows a condition to be true, or to be false."""
+        if self._is_known(condition):
+            return condition if truth else apply(np.logical_not, condition)
+        if condition.op not in ("logical_and", "logical_or"):
+            return Constant(1)
+        left, right = (self._may_be(side, truth) for side in condition.children)
+        return left & right if truth == (condition.op == "logical_and") else left | right
 
     def _is_known(self, expression: Expression) -> bool:
         return self.observed.keys() >= set(variables_in(expression))

@@ -10,6 +10,7 @@ import numpy as np
 
 from bayescheck.graph import Array, Constant, Expression, dependence_on, variables_in
 from bayescheck.model.gaps import decide
+from bayescheck.model.loops import in_turns, is_loop
 from bayescheck.model.statements import Derived, Question, Random, Requirement
 
 
@@ -31,7 +32,7 @@ class Model:
     """A Bayesian model with its data. Make one with `bayescheck.load` or `bayescheck.parse`."""
 
     random: Mapping[str, Random]
-    """Parents come before their children."""
+    """Parents come before their children, unless they are read only at earlier steps."""
     derived: Mapping[str, Derived]
     requirements: tuple[Requirement, ...]
     questions: tuple[Question, ...]
@@ -95,11 +96,20 @@ class Model:
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """The given random variables and all that they depend on."""
-        found = set(names)
-        for variable in reversed(list(self.random.values())):
-            if variable.name in found:
-                found.update(variable.parents)
+        found = set(pending := list(names))
+        for variable in filter(None, map(self.random.get, pending)):
+            pending += [parent for parent in variable.parents if parent not in found]
+            found.update(variable.parents)
         return found
+
+    @cached_property
+    def loops(self) -> list[list[Random]]:
+        """Each set of random variables that depend on their own past."""
+        return list(filter(is_loop, in_turns(self.random.values())))
+
+    @cached_property
+    def looped(self) -> frozenset[str]:
+        return frozenset(variable.name for loop in self.loops for variable in loop)
 
     @cached_property
     def observed(self) -> tuple[Random, ...]:

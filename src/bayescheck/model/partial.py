@@ -15,14 +15,18 @@ def drawable(model: Model, *, as_observed: bool = False) -> Model:
 
     With `as_observed`, the cells are those that the data chose, whatever is drawn in its place.
     """
-    return replace(model, random={n: _borrowing(v, as_observed) for n, v in model.random.items()})
+    return replace(
+        model, random={n: _borrowing(v, as_observed, n in model.looped) for n, v in model.random.items()}
+    )
 
 
-def _borrowing(variable: Random, as_observed: bool) -> Random:
+def _borrowing(variable: Random, as_observed: bool, is_looped: bool) -> Random:
     if variable.where is None:
         return variable
     plate = variable.plate
     holds = Constant(variable.where.holds, plate) if as_observed else variable.where.condition
+    if is_looped:  # It is drawn step by step, and only where it holds.
+        return replace(variable, where=replace(variable.where, condition=holds))
     every = Dim("cell", np.arange(cell_count(plate)))
 
     def borrowed(argument: Expression) -> Expression:

@@ -4,7 +4,9 @@ After `prepare`, a random variable is wholly observed or wholly unobserved, expr
 unobserved ones, and identical observations appear once, with a count.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from bayescheck.graph import (
     where,
 )
 from bayescheck.graph.restriction import restrict
+from bayescheck.model.loops import in_turns, is_loop, time_of
 from bayescheck.model.model import Model
 from bayescheck.model.statements import Random
 
@@ -39,52 +42,99 @@ def split_missing(model: Model) -> Model:
 
     The other cells become the observed variable `y_observed`, but for those outside a `where`, which go.
     """
-    random: dict[str, Random] = {}
-    values: dict[str, Expression] = {}
-    memo: dict[Expression, Expression] = {}
+    kept = [v for v in model.observed if v.missing_count < cell_count(v.dims)]
+    unseen = {v.name: _unseen_node(v) for v in kept if v.missing_count}
+    values = {v.name: _reading(v, unseen.get(v.name)) for v in kept}
+    filled, random = _Filler(values), dict[str, Random]()
+    for turn in in_turns(model.random.values()):
+        gapped = [v for v in turn if v.name in unseen and is_loop(turn)]
+        # No observation reads a later step, so missing steps at the end are predictions.
+        is_ahead = bool(gapped) and _misses_only_the_end(turn)
+        as_seen = _Filler(values | {v.name: _reading(v, None) for v in gapped}) if is_ahead else filled
+        for variable in turn:
+            if gapped:
+                stepwise = _Filler(
+                    {name: x for name, x in values.items() if model.random[name] not in gapped}
+                )
+                variable = replace(variable, whole=stepwise(variable))
+            if variable.name not in values:
+                random[variable.name] = _unobserved(filled(variable))
+            elif variable.name in unseen or variable.where is not None:
+                random |= _seen_part(as_seen(variable))
+                if (node := unseen.get(variable.name)) is not None:
+                    random[node.name] = _unobserved(
+                        cut(filled(variable), _missing_cells(variable), node.dims[0], node.name)
+                    )
+            else:
+                random[variable.name] = as_seen(variable)
+    return replace(replace(model, random={}).mapped(filled.expression), random=random)
 
-    def filled(expression: Expression) -> Expression:
-        return substitute(expression, values, memo)
 
-    for original in model.random.values():
-        variable = replace(original, distribution=original.distribution.mapped(filled))
-        if variable.missing_count == cell_count(variable.dims):
-            parts = [_unobserved(variable)]
-        elif variable.missing_count or variable.where is not None:
-            parts, values[variable.name] = _split(variable)
-        else:
-            parts, values[variable.name] = [variable], variable.value
-        random.update((part.name, part) for part in parts)
-    return replace(replace(model, random={}).mapped(filled), random=random)
+class _Filler:
+    """Puts `values` in place of variables, in one statement after another."""
+
+    def __init__(self, values: Mapping[str, Expression]) -> None:
+        self.expression = partial(substitute, by_name=values, memo={})
+
+    def __call__(self, variable: Random) -> Random:
+        return replace(variable, distribution=variable.distribution.mapped(self.expression))
 
 
 def _unobserved(variable: Random) -> Random:
     return replace(variable, observed=None, where=None, distribution=variable.distribution.unrecorded)
 
 
-def _split(variable: Random) -> tuple[list[Random], Expression]:
-    assert variable.observed is not None
-    name, plate = variable.name, variable.plate
-    is_missing = variable.is_missing.reshape(cell_count(plate), -1).any(axis=1)
-    present, absent = np.flatnonzero(variable.holds.ravel() & ~is_missing), np.flatnonzero(is_missing)
-    data = Constant(np.nan_to_num(variable.observed), variable.dims, name)
-    if not plate:
-        return [replace(variable, where=None)] * len(present), data
-    rows, seen_as = Dim(f"{name}_present", present), f"{name}_observed" if len(absent) else name
-    seen = [cut(variable, present, rows, seen_as)] if len(present) else []
-    if not len(absent):
-        return seen, data
-    gaps = Dim(f"{name}_missing", cell_labels(plate, absent))
+def _is_missing(variable: Random) -> Array:
+    """For each cell of the plate."""
+    return variable.is_missing.reshape(*shape_of(variable.plate), -1).any(axis=-1)
+
+
+def _missing_cells(variable: Random) -> Array:
+    return np.flatnonzero(_is_missing(variable))
+
+
+def _unseen_node(variable: Random) -> Variable:
+    name, node = variable.name, variable.node
+    gaps = Dim(f"{name}_missing", cell_labels(variable.plate, _missing_cells(variable)))
     # A result cannot hold a variable beside a dim of the same name.
     is_dim_name = any(dim and dim.name == name for dim in (variable.distribution.dim, variable.labels))
-    unseen = _unobserved(cut(variable, absent, gaps, f"{name}_unobserved" if is_dim_name else name))
-    keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
-    whole = where(
-        Constant(is_missing.reshape(shape_of(plate)), plate),
-        Select(unseen.node, (gaps,), [keys]),
-        data,
+    return Variable(
+        f"{name}_unobserved" if is_dim_name else name, (gaps, *variable.event_dims), node.span, node.integer
     )
-    return [*seen, unseen], expand(whole, variable.dims)
+
+
+def _reading(variable: Random, unseen: Variable | None) -> Expression:
+    """The data, with `unseen` in its missing cells."""
+    assert variable.observed is not None
+    has_gaps = variable.missing_count or variable.where is not None
+    data = (
+        Constant(np.nan_to_num(variable.observed), variable.dims, variable.name)
+        if has_gaps
+        else variable.value
+    )
+    if unseen is None:
+        return data
+    plate, gaps, is_missing = variable.plate, unseen.dims[0], _is_missing(variable)
+    keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
+    return expand(where(Constant(is_missing, plate), Select(unseen, (gaps,), [keys]), data), variable.dims)
+
+
+def _seen_part(variable: Random) -> dict[str, Random]:
+    if not len(present := np.flatnonzero(variable.holds & ~_is_missing(variable))):
+        return {}
+    if not variable.plate:
+        return {variable.name: replace(variable, where=None)}
+    name = f"{variable.name}_observed" if variable.missing_count else variable.name
+    return {name: cut(variable, present, Dim(f"{variable.name}_present", present), name)}
+
+
+def _misses_only_the_end(loop: list[Random]) -> bool:
+    time, seen, unseen = time_of(loop), [-1], []
+    for variable in (variable for variable in loop if variable.observed is not None):
+        axis, is_missing = variable.plate.index(time), _is_missing(variable)
+        seen.append(int(np.nonzero(variable.holds & ~is_missing)[axis].max(initial=-1)))
+        unseen.append(np.nonzero(is_missing)[axis].min(initial=len(time)))
+    return bool(max(seen) < min(unseen))
 
 
 def cell_labels(plate: Dims, cells: Array) -> Array:

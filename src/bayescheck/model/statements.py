@@ -46,6 +46,8 @@ class Random:
     """Outside it, `observed` is NaN without being missing. Engines never meet one."""
     chosen_by: tuple[str, ...] = ()
     """If it is unobserved and cut to the cells of a `where`: the observed variables that chose them."""
+    whole: "Random | None" = field(default=None, repr=False)
+    """In a loop with missing cells: the statement with all its steps and its data, by which it is drawn."""
 
     @property
     def name(self) -> str:

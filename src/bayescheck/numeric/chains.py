@@ -73,7 +73,7 @@ def draw_paths(logs: Array, rng: np.random.Generator) -> Array:
 
 def _by_series(logs: Array) -> Array:
     # Numba compiles again for another layout or precision, and for an array that is read-only.
-    return np.require(logs.reshape(*logs.shape[:3], -1), float, "CW")
+    return np.require(logs.reshape(*logs.shape[:3], -1), float, ["C", "W"])
 
 
 def _forward(logs: Array) -> Array:

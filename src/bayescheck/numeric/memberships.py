@@ -119,7 +119,7 @@ class MarkovChain(Memberships):
             np.where(is_odd, *pair) for pair in itertools.permutations(np.indices(shape_of(self._states)))
         ]
         keys = [Constant(key, (time, before, state)) for key in alternating]
-        parts = []
+        parts: list[Expression] = []
         for statement, rows in self.statements.items():
             if statement in self.linking:
                 pairs = self._by_row(statement, rows, alternating[1], (time, before, state))
@@ -184,6 +184,6 @@ def _neighbours_along(plate: Dims, first: Array, second: Array) -> Dim | None:
     """The dim along which each of the rows `second` is the next after `first`, if there is one."""
     if second.max() == _NO_ROW:
         return None
-    gaps = np.subtract(*(np.unravel_index(rows, shape_of(plate)) for rows in (second, first)))
+    gaps = np.subtract(np.unravel_index(second, shape_of(plate)), np.unravel_index(first, shape_of(plate)))
     axis = int(np.argmax(gaps[:, 0]))
     return plate[axis] if np.all((np.arange(len(plate)) == axis) == gaps.T) else None

@@ -1,13 +1,17 @@
 """Draw from the joint prior, as `require` lines restrict it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, cell_count, slices, variables_in, widest
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns
 from bayescheck.numeric.batches import sliced
 from bayescheck.numeric.evaluate import Program, Values
-from bayescheck.numeric.simulate import draw_forward, draw_variable
+from bayescheck.numeric.series import outside_loops
+from bayescheck.numeric.simulate import draw_variable, refuse_failed_draws
 
 _CELLS_PER_TRY = 4_000_000
 _MOST_TRIES = 50
@@ -47,7 +51,7 @@ def _draw_restricted(
     for _ in range(_MOST_TRIES):
         batch = min(4 * batch, most)
         values = dict(fixed)
-        for variable in variables:
+        for variable in outside_loops(variables, values, rng, batch):
             values[variable.name] = draw_variable(variable, values, rng, batch)
         holds = np.broadcast_to(requirements_hold(model, values), batch)
         kept.append({variable.name: values[variable.name][..., holds] for variable in variables})
@@ -59,3 +63,15 @@ def _draw_restricted(
         first.place,
         "Build the restriction into the priors, for example with Truncated.",
     )
+
+
+def draw_forward(
+    variables: Iterable[Random], values: Values, rng: np.random.Generator, count: int
+) -> dict[str, Array]:
+    """`values` with draws added for each of `variables` that it lacks. Invalid parameters are refused."""
+    drawn = dict(values)
+    for turn in in_turns(variable for variable in variables if variable.name not in values):
+        for variable in outside_loops(turn, drawn, rng, count):
+            drawn[variable.name] = draw_variable(variable, drawn, rng, count)
+        refuse_failed_draws(turn, drawn)
+    return drawn

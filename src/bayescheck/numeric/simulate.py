@@ -1,6 +1,6 @@
 """Draw random variables forward, from their parents to their children."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -16,33 +16,42 @@ from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
 from bayescheck.numeric.evaluate import Program, Values, evaluate
 
+type Drawer = Callable[[Values, np.random.Generator, int], Array]
+
 _UNDEFINED = "one is not a number"
 
 
-@np.errstate(all="ignore")
 def draw_variable(variable: Random, values: Values, rng: np.random.Generator, count: int) -> Array:
     """`count` draws given the parents in `values`: NaN in cells whose parameters are not valid."""
-    distribution = variable.distribution
-    expressions = _parameters(variable)
-    rules = [condition for condition, _ in distribution.conditions()]
-    arrays = Program(expressions + rules)(values)
-    arrays, checks = arrays[: len(expressions)], arrays[len(expressions) :]
-    valid = np.ones(1, dtype=bool)
-    for check, expression in zip(checks + [~np.isnan(a) for a in arrays], rules + expressions, strict=True):
-        holds = _arranged(variable, expression, check != 0)
-        valid = valid & (holds.all(axis=-1) if distribution.dim in expression.dims else holds)
-    arrays = [_arranged(variable, *pair) for pair in zip(expressions, arrays, strict=True)]
+    return drawer(variable)(values, rng, count)
 
-    shape = (*shape_of(variable.plate), count)
-    if valid.all():
-        draws = distribution.draw(rng, shape, *arrays)
-    else:
-        valid = np.broadcast_to(valid, shape)
+
+def drawer(variable: Random) -> Drawer:
+    """`draw_variable`, set up once for many calls."""
+    distribution, expressions = variable.distribution, _parameters(variable)
+    rules = [condition for condition, _ in distribution.conditions()]
+    program = Program(expressions + rules)
+
+    @np.errstate(all="ignore")
+    def draw(values: Values, rng: np.random.Generator, count: int) -> Array:
+        arrays = program(values)
+        arrays, checks = arrays[: len(expressions)], arrays[len(expressions) :]
+        checks += [~np.isnan(array) for array in arrays]
+        arrays = [_arranged(variable, *pair) for pair in zip(expressions, arrays, strict=True)]
+        shape = (*shape_of(variable.plate), count)
+        if all(check.all() for check in checks):
+            return _batch_last(variable, distribution.draw(rng, shape, *arrays))
+        valid = np.ones(shape, dtype=bool)
+        for check, expression in zip(checks, rules + expressions, strict=True):
+            holds = _arranged(variable, expression, check != 0)
+            valid &= holds.all(axis=-1) if distribution.dim in expression.dims else holds
         draws = np.full(shape + shape_of(variable.event_dims), np.nan)
         if valid.any():
             kept = [np.broadcast_to(array, shape + array.shape[len(shape) :])[valid] for array in arrays]
             draws[valid] = distribution.draw(rng, (len(kept[0]),), *kept)
-    return _batch_last(variable, draws)
+        return _batch_last(variable, draws)
+
+    return draw
 
 
 def draw_carefully(
@@ -97,21 +106,6 @@ def _batch_last(variable: Random, draws: Array) -> Array:
     return np.ascontiguousarray(draws.swapaxes(-1, -2) if variable.event_dims else draws, float)
 
 
-def draw_forward(
-    variables: Iterable[Random], values: Values, rng: np.random.Generator, count: int
-) -> dict[str, Array]:
-    """`values` with draws added for each of `variables` that it lacks. Invalid parameters are refused."""
-    drawn = dict(values)
-    for variable in variables:
-        if variable.name not in drawn:
-            drawn[variable.name] = draw_variable(variable, drawn, rng, count)
-            if np.isnan(drawn[variable.name]).any():
-                conditions = variable.distribution.conditions()
-                broken = (text for condition, text in conditions if not evaluate(condition, drawn).all())
-                raise _invalid(variable, next(broken, _UNDEFINED))
-    return drawn
-
-
 def _invalid(variable: Random, broken: str) -> BadInput:
     return BadInput(
         f"`{variable.name}` can get parameters that {variable.family_name} does not allow: {broken}.",
@@ -131,3 +125,11 @@ def frozen_given(variable: Random, values: Values) -> Frozen | None:
         family, *arrays = family.cell_marginal(*arrays)
     frozen = Frozen(family, *(flattened(array, dims) for array in arrays))
     return frozen if frozen.is_affordable else None
+
+
+def refuse_failed_draws(variables: Iterable[Random], drawn: Values) -> None:
+    for variable in variables:
+        if np.isnan(drawn[variable.name]).any():
+            conditions = variable.distribution.conditions()
+            broken = (text for condition, text in conditions if not evaluate(condition, drawn).all())
+            raise _invalid(variable, next(broken, _UNDEFINED))

@@ -12,7 +12,8 @@ from bayescheck.model import Model, Random
 from bayescheck.numeric.careful.extended import Extended, Numbers, finite_floats, floats
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
-from bayescheck.numeric.simulate import draw_carefully
+from bayescheck.numeric.series import outside_loops
+from bayescheck.numeric.simulate import draw_carefully, refuse_failed_draws
 from bayescheck.results.draws import Draws
 
 _LARGEST_PLAIN_LOG = 20
@@ -29,14 +30,19 @@ def evaluate_on_draws(
     needed = model.ancestors(variables_in(*expressions))
     forward = [variable for variable in model.unobserved if variable.name in needed - draws.values.keys()]
     program = CarefulProgram(list(map(CarefulSimplifier(), expressions)))
-    roots = [*expressions, *(part for variable in forward for part in variable.distribution.expressions)]
+    roots = [
+        *expressions,
+        *(part for variable in forward for part in (variable.whole or variable).distribution.expressions),
+    ]
     read = set(variables_in(*roots)) & draws.values.keys()
     delicate = program.delicate_variables.union(*(variable.parents for variable in forward))
     outputs = [np.empty((*shape_of(expression.dims), draws.count)) for expression in expressions]
     for part in slices(draws.count, widest(roots)):
         values = {name: _numbers(draws, name, part, name in delicate) for name in read}
-        for variable in forward:
+        for variable in outside_loops(forward, values, rng, part.stop - part.start):
             values[variable.name] = draw_carefully(variable, values, rng, part.stop - part.start)
+        if looped := [variable for variable in forward if variable.name in model.looped]:
+            refuse_failed_draws(looped, {name: floats(x) for name, x in values.items()})
         for output, result in zip(outputs, program(values), strict=True):
             output[..., part] = floats(result)
     _refuse_undefined_choices(model, dict(zip(expressions, outputs, strict=True)))

@@ -223,7 +223,7 @@ def _order_statistics(series: Array, ranks: Array) -> Array:
     for row, values in enumerate(series):
         for at, (rank, low, high) in enumerate(zip(ranks, *sample[row, ends], strict=True)):
             is_below = values < low
-            near, skipped = values.compress((values <= high) & ~is_below), np.count_nonzero(is_below)
+            near, skipped = values.compress((values <= high) & ~is_below), int(np.count_nonzero(is_below))
             if not skipped <= rank < skipped + len(near):
                 near, skipped = values, 0
             found[row, at] = np.partition(near, rank - skipped)[rank - skipped]

@@ -66,7 +66,8 @@ class Marginaliser:
         predictions = [variable for variable in self._model.predicted if variable.name in needed]
         parameters = [part for variable in predictions for part in variable.distribution.expressions]
         has_threshold = any(n.op in COMPARISONS for n in walk([expression, *parameters]))
-        if not any(variable.discrete or has_threshold for variable in predictions):
+        is_series = any(variable.name in self._model.looped for variable in predictions)
+        if is_series or not any(variable.discrete or has_threshold for variable in predictions):
             return None
         original, self._met_rare = self._model, False
         try:

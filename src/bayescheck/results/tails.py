@@ -17,10 +17,12 @@ from bayescheck.distributions.continuous.positive import LogNormal
 from bayescheck.distributions.continuous.real import Normal
 from bayescheck.graph import (
     Array,
+    Constant,
     Expression,
     Variable,
     apply,
     cell_count,
+    dependence_on,
     expand,
     flattened,
     numbered,
@@ -29,6 +31,7 @@ from bayescheck.graph import (
     widest,
 )
 from bayescheck.model import Model, Random, Requirement
+from bayescheck.model.pruning import predicted_series
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
@@ -52,6 +55,9 @@ _LOG_NEGLIGIBLE = -100
 @np.errstate(all="ignore")
 def finite_moments(model: Model, targets: Sequence[Expression], draws: Draws) -> list[Array]:
     """For each cell of each target: 0 if it has no mean, 1 if it has no sd, and 2 unless that is shown."""
+    # The steps of a series cannot be moved apart, so its tails are left to the draws.
+    is_ahead = dependence_on(predicted_series(model))
+    targets = [expand(Constant(0), target.dims) if is_ahead(target) else target for target in targets]
     means = {target: mean for target in targets if (mean := _lognormal_mean(model, target)) is not None}
     search = _TailSearch(model, [*targets, *means.values()], draws)
     if search.states:
@@ -95,7 +101,9 @@ class _TailSearch:
             self.states = self._predicted(states, self.predictions)
 
     def run(self) -> None:
-        needed = (variable for variable in self.model.unobserved if variable.name in self.needed)
+        needed = (
+            variable for variable in self.model.unobserved if variable.name in self.needed - self.model.looped
+        )
         sources = [variable for variable in needed if not (variable.discrete or variable.event_dims)]
         for variable in sources:
             self._move(variable, self.states)

@@ -27,12 +27,14 @@ from bayescheck.graph import (
     variables_in,
 )
 from bayescheck.model import Model, Requirement
+from bayescheck.model.loops import decline_loops
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
+    decline_loops(model.loops)
     model = with_hurdles_split(model)
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:

@@ -28,7 +28,9 @@ from bayescheck.graph import (
     variables_in,
     walk,
 )
+from bayescheck.graph.recursion import solved
 from bayescheck.model import Random
+from bayescheck.model.loops import time_of
 from bayescheck.numeric.densities import Term
 
 MOST_JOINT = 100
@@ -144,10 +146,15 @@ class Blocking:
             if not (used := variables_in(centre, scale)):
                 continue
             coordinate = self.space.coordinates[variable.name]
-            score = _stand_in(coordinate)
-            scores[score.name] = expand((coordinate - centre) / scale, coordinate.dims)
+            score, standard = _stand_in(coordinate), (coordinate - centre) / scale
             centre, scale = substitute(centre, rebuilt), substitute(scale, rebuilt)
-            rebuilt[coordinate.name] = expand(centre + scale * score, coordinate.dims)
+            whole = expand(centre + scale * score, coordinate.dims)
+            if variable.name in self.space.model.looped:
+                if [variable] not in self.space.model.loops or variable.whole is not None:
+                    continue
+                whole = solved({coordinate: whole}, time_of([variable]))[coordinate.name]
+                scale = substitute(scale, {coordinate.name: whole})
+            scores[score.name], rebuilt[coordinate.name] = expand(standard, coordinate.dims), whole
             jacobians.append(Term(variable.name, np.log(scale), coordinate.dims, Constant(1)))
             parents.update(used)
         return parents, Interweaving(scores, rebuilt), jacobians

@@ -9,6 +9,7 @@ from bayescheck.engines.metropolis.space import Space
 from bayescheck.graph import Array, impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.prior import requirements_hold
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 
 _LEAST_EFFECTIVE = 200
@@ -48,7 +49,7 @@ def _log_weights(space: Space, whole: Moves, x: Array) -> Array:
 def _allowed_draws(space: Space, rng: np.random.Generator, count: int) -> int:
     """How many of `count` prior draws meet the `require` lines, by which the prior is renormalised."""
     model, values = space.model, dict[str, Array]()
-    for variable in model.unknowns:
-        if variable.name in model.restricted:
-            values[variable.name] = draw_variable(variable, values, rng, count)
+    restricted = (variable for variable in model.unknowns if variable.name in model.restricted)
+    for variable in outside_loops(restricted, values, rng, count):
+        values[variable.name] = draw_variable(variable, values, rng, count)
     return int(np.broadcast_to(requirements_hold(model, values), count).sum())

@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.distributions.constraints import Simplex
+from bayescheck.distributions.constraints import Integers, Interval, Simplex
 from bayescheck.engines.metropolis.precision import shape_limits
-from bayescheck.graph import Array, Constant, Variable, cell_count, shape_of
+from bayescheck.graph import Array, Constant, Variable, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.memberships import Memberships, find_memberships
 from bayescheck.numeric.rewriting.sums import summed
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.numeric.transforms import (
     Transform,
@@ -38,9 +39,11 @@ def _is_ranked(variable: Random) -> bool:
     )
 
 
-def _transform(variable: Random) -> Transform:
+def _transform(variable: Random, is_loose: bool) -> Transform:
     if _is_ranked(variable):
         return rank_transform(variable)
+    if is_loose:
+        return transform_for(variable, (Integers if variable.discrete else Interval)(*variable.node.span))
     return split_transform(variable) if isinstance(variable.support, Simplex) else transform_for(variable)
 
 
@@ -57,8 +60,14 @@ class Space:
         self.model, self.memberships = model, _memberships_to_sum_out(model)
         summed_out = self.memberships.statements if self.memberships else {}
         self.unknowns = [variable for variable in model.unknowns if variable not in summed_out]
-        transforms = {variable: _transform(variable) for variable in self.unknowns}
-        self.density = Unconstrained(transforms, {v for v in self.unknowns if not _is_ranked(v)})
+        # Bounds that follow a series' own past are walls within the widest range.
+        loose = {
+            v
+            for v in self.unknowns
+            if v.name in model.looped and model.looped.intersection(variables_in(*v.distribution.bounds))
+        }
+        transforms = {variable: _transform(variable, variable in loose) for variable in self.unknowns}
+        self.density = Unconstrained(transforms, {v for v in self.unknowns if not _is_ranked(v)} - loose)
         self.simplify = self.density.simplify
         self.coordinates: dict[str, Variable] = {
             variable.name: self.density.transforms[variable.name].coordinate for variable in self.unknowns
@@ -104,15 +113,15 @@ class Space:
     def draw_prior(self, rng: np.random.Generator, count: int) -> dict[str, Array]:
         """States from the prior, `require` aside. One whose draw failed holds zeros there."""
         values: dict[str, Array] = {}
-        for variable in self.unknowns:
+        for variable in outside_loops(self.unknowns, values, rng, count):
             shape = (*shape_of(variable.dims), count)
             if variable.is_proper:
                 values[variable.name] = draw_variable(variable, values, rng, count)
             else:
                 wide = _FLAT_SCALE * rng.standard_cauchy(shape)
                 values[variable.name] = np.abs(wide) if variable.node.span[0] == 0 else wide
-            if variable.discrete:
-                values[fraction_of(variable).name] = rng.random(shape)
+        for variable in (variable for variable in self.unknowns if variable.discrete):
+            values[fraction_of(variable).name] = rng.random(values[variable.name].shape)
         # A draw that rounded to the edge of its support starts just inside it.
         arrays = (np.nan_to_num(array, posinf=37, neginf=-37) for array in self._inverse(values))
         return {

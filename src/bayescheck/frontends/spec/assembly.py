@@ -1,15 +1,15 @@
 """Assemble a Model from a document's statements, in the order of their dependencies."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.building.locator import Locator
-from bayescheck.errors import BadInput, Place
+from bayescheck.building.series import not_in_steps, refuse_long, solve_equations
+from bayescheck.errors import BadInput, Place, format_number
 from bayescheck.frontends.spec.binding.distributions import bind_distribution, refuse_stray_dims
 from bayescheck.frontends.spec.binding.expressions import Binder
 from bayescheck.frontends.spec.binding.labels import Value
@@ -19,9 +19,23 @@ from bayescheck.frontends.spec.misreadings.grand_totals import refuse_ungrouped_
 from bayescheck.frontends.spec.misreadings.misspellings import refuse_lost_observations
 from bayescheck.frontends.spec.misreadings.roles import refuse_observed_parameters
 from bayescheck.frontends.spec.observations import observations, refuse_undefined, uses_formula
+from bayescheck.frontends.spec.ordering import in_groups, in_order
 from bayescheck.frontends.spec.syntax.document import Document
-from bayescheck.frontends.spec.syntax.statements import Statement, names_in
-from bayescheck.graph import Array, Constant, Dim, Dims, Expression, expand, shape_of
+from bayescheck.frontends.spec.syntax.statements import Statement, lags_in, names_in
+from bayescheck.graph import (
+    Array,
+    Constant,
+    Dim,
+    Dims,
+    Expression,
+    Variable,
+    expand,
+    range_of,
+    shape_of,
+    substitute,
+    variables_in,
+)
+from bayescheck.graph.steps import Circular
 from bayescheck.model import Model, Question
 from bayescheck.model.model import Origin
 from bayescheck.tables.data import Datum
@@ -30,9 +44,8 @@ from bayescheck.tables.data import Datum
 def build_model(document: Document, namespace: Namespace, origin: Origin) -> Model:
     assembler = _Assembler(document, namespace)
     builder = assembler.builder
-    for statement in _in_order(document, namespace):
-        add = assembler.derived if statement.kind == "derived" else assembler.random
-        assembler.defined[statement.name] = add(statement)
+    for group in in_groups(namespace):
+        assembler.add(group)
     for line in (statement for statement in document.statements if not statement.name):
         state = builder.require if line.kind == "require" else builder.potential
         state(assembler.whole(line.body, line.text, line.place), text=line.text, place=line.place)
@@ -88,7 +101,9 @@ class _Assembler:
 
     def _binder(self, place: Place, dims: Sequence[str] = (), name: str = "") -> Binder:
         along, constants = self.namespace.dims(dims, place), self.builder.constants
-        return Binder(self.namespace, self.defined, constants, place, along, name in self._allow_blanks)
+        return Binder(
+            self.namespace, self.defined, constants, self._gaps, place, along, name in self._allow_blanks
+        )
 
     def whole(self, node: ast.expr, text: str, place: Place) -> Expression:
         """An expression that must have a value in every cell."""
@@ -96,16 +111,77 @@ class _Assembler:
         self._refuse_gaps(self._gaps.cells(expression, expression.dims), expression.dims, [node], text, place)
         return expression
 
-    def derived(self, statement: Statement) -> Value:
+    def add(self, group: list[Statement]) -> None:
+        names = {statement.name for statement in group}
+        lags = lags_in(*(statement.body for statement in group))
+        times = [dim for source, dim in lags.items() if names.intersection(names_in(source))]
+        if not times:
+            (statement,) = group
+            is_random = statement.kind == "random"
+            value = self.random(statement) if is_random else self.derived(statement, self._formula(statement))
+            self.defined[statement.name] = value
+            return
+        place, builder = group[0].place, self.builder
+        time, *others = self.namespace.dims(dict.fromkeys(times), place)
+        if others or not time.is_consecutive or any(time.name not in s.dims for s in group):
+            raise not_in_steps([statement.name for statement in group], place)
+        refuse_long(time, place)
+        for statement in group:
+            node = Variable(statement.name, self.namespace.dims(statement.dims, statement.place))
+            self.defined[statement.name] = Value(node, is_provisional=True)
+        # A trial shows what labels and values each can take, which those that read it have to know.
+        self.builder = builder.copy()
+        self._add_series(group, time)
+        self.builder = builder
+        self._add_series(group, time)
+
+    def _add_series(self, group: list[Statement], time: Dim) -> None:
+        """Add statements that read their own past. Until it is bound, each is what `defined` has for it."""
+        derived, stand_ins = [statement for statement in group if statement.kind == "derived"], {}
+        for statement in derived:
+            value = self.defined[statement.name]
+            lower, upper, integer = range_of(value.expression)
+            stand_ins[statement] = Variable(statement.name, value.expression.dims, (lower, upper), integer)
+            self.defined[statement.name] = replace(value, expression=stand_ins[statement])
+        for statement in derived:
+            before, self.defined[statement.name] = self.defined[statement.name], self._formula(statement)
+            if not (before.is_provisional or before.over is self.defined[statement.name].over):
+                problem = f"the labels that `{statement.name}` can take are not those of one dim."
+                raise BadInput(problem, statement.place, "Derive a number or a condition instead.")
+        formulas = {statement: self.defined[statement.name].expression for statement in derived}
+        read = variables_in(*formulas.values())
+        for statement, formula in formulas.items():
+            if statement.name in read:
+                is_gap = self._gaps.cells(formula, formula.dims)
+                self._refuse_gaps(is_gap, formula.dims, statement.parts, statement.text, statement.place)
+        try:
+            solutions = solve_equations(
+                {stand_ins[s]: x for s, x in formulas.items() if s.name in read}, time
+            )
+        except Circular:
+            raise not_in_steps([statement.name for statement in derived], group[0].place) from None
+        for statement, formula in formulas.items():
+            solution = solutions[statement.name] if statement.name in read else substitute(formula, solutions)
+            self.defined[statement.name] = self.derived(
+                statement, Value(solution, self.defined[statement.name].over)
+            )
+        for statement in group:
+            if statement.kind == "random":
+                self.defined[statement.name] = self.random(statement)
+
+    def _formula(self, statement: Statement) -> Value:
         name, binder = statement.name, self._binder(statement.place, statement.dims, statement.name)
         value = binder.value(statement.body)
         if value.over is not None and value.text is None and value.datum and value.datum.has_numbers:
             value = Value(binder.number(statement.body))  # Numbers with a slip among them, which this names.
         refuse_stray_dims(name, value.expression, binder)
         expression = self._gaps.filled(value.expression) if binder.allows_blanks else value.expression
-        expression = expand(expression, binder.along)
-        self.builder.derived(name, expression, over=value.over, text=statement.text, place=statement.place)
-        return Value(expression, value.over)
+        return Value(expand(expression, binder.along), value.over)
+
+    def derived(self, statement: Statement, value: Value) -> Value:
+        name, text, place = statement.name, statement.text, statement.place
+        self.builder.derived(name, value.expression, over=value.over, text=text, place=place)
+        return value
 
     def random(self, statement: Statement) -> Value:
         name, place, builder = statement.name, statement.place, self.builder
@@ -151,7 +227,7 @@ class _Assembler:
                 line = statements[name].formula or statements[name]
                 needs[name] = names_in(line.body) if line.kind == "derived" else []
                 pending += needs[name]
-        for statement in _sorted(self.namespace, needs):
+        for statement in in_order(self.namespace, needs):
             if statement.kind == "derived" or uses_formula(statement, self.namespace):
                 line = statement.formula or statement
                 own = replace(binder, place=line.place, along=self.namespace.dims(line.dims, line.place))
@@ -171,34 +247,17 @@ class _Assembler:
         data = [self.namespace.aligned(x) for n in names for x in self.namespace.data_named(n)]
         blank = [x.name for x in data if x.dims in at and x.is_blank[x.codes[at[x.dims or ()]]]]
         partial = [name for name in names if name in statements and statements[name].where]
+        formulas = (self.document.formulas[name] for name in names if name in self.document.formulas)
+        lagged = set() if blank else set(lags_in(*parts, *formulas).values())
+        for dim, steps in zip(dims, np.nonzero(is_gap) if dims else (), strict=True):
+            if dim.name in lagged and steps.max() < len(dim) - 1:
+                later = f"{dim.name} > {format_number(dim.values[steps.max()])}"
+                problem = f"`{text}` reads a step before the first that has a value."
+                raise BadInput(
+                    problem, place, f"Cover the start with `... if {later} else ...`, or `where {later}`."
+                )
         culprit = next(iter([*blank, *partial, *(x.name for x in data if x.is_blank.any())]), "its data")
         problem = (
             f"`{text}` needs `{culprit}` where that has no value{self.builder.locator.cell(dims, is_gap)}."
         )
         raise BadInput(problem, place, "Fill it in, or avoid such cells with `where` or `if`.")
-
-
-def _in_order(document: Document, namespace: Namespace) -> Iterator[Statement]:
-    needs = {
-        name: names_in(*statement.parts, skip=document.circular_parts(statement))
-        for name, statement in namespace.statements.items()
-    }
-    return _sorted(namespace, needs)
-
-
-def _sorted(namespace: Namespace, needs: dict[str, list[str]]) -> Iterator[Statement]:
-    statements = namespace.statements
-    # An observed Categorical may share its name with its dim, which is then what other statements mean.
-    sorter = TopologicalSorter(
-        {
-            name: [x for x in used if x in statements and not namespace.is_dim(x)]
-            for name, used in needs.items()
-        }
-    )
-    try:
-        return (statements[name] for name in list(sorter.static_order()))
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        problem = f"`{cycle[0]}` depends on itself: {' needs '.join(cycle)}."
-        hint = "Give the formula's result a name of its own." if statements[cycle[0]].formula else ""
-        raise BadInput(problem, statements[cycle[0]].place, hint or "Break the circle.") from None

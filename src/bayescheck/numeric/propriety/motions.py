@@ -9,9 +9,11 @@ import numpy as np
 
 from bayescheck.graph import Array, cell_count, shape_of
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.linear import LinearParts
 from bayescheck.numeric.propriety.states import CELLS_AT_ONCE, CellDensities, FlatCells
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 
 
@@ -37,9 +39,10 @@ class Motion:
 
     def values(self, vector: Array) -> dict[str, Array]:
         values = {**self.state, **self.cells.values(vector)}
-        for number, name in enumerate(self.redrawn):
-            noise = np.random.default_rng(number)
-            values[name] = draw_variable(self.model.random[name], values, noise, vector.shape[-1])
+        for number, turn in enumerate(in_turns(map(self.model.random.__getitem__, self.redrawn))):
+            noise, count = np.random.default_rng(number), vector.shape[-1]
+            for variable in outside_loops(turn, values, noise, count):
+                values[variable.name] = draw_variable(variable, values, noise, count)
         return values
 
     def rises(self, vectors: Iterable[Array]) -> list[Array]:

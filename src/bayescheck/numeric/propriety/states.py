@@ -11,6 +11,7 @@ from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Program, Values, constant_value, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
+from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 
 CELLS_AT_ONCE = 2_000_000
@@ -92,7 +93,7 @@ def possible_states(model: Model, rng: np.random.Generator) -> Iterator[dict[str
     is_discrete = any(variable.discrete for variable in model.unknowns)
     for label in [None, *([-1, *range(_MOST_LABELS)] if is_discrete else [])]:
         values: dict[str, Array] = {}
-        for variable in model.unknowns:
+        for variable in outside_loops(model.unknowns, values, rng, count):
             values[variable.name] = _candidates(variable, values, label, rng, count)
         if (is_possible := density.is_possible(values)).any():
             yield {name: candidates[..., [is_possible.argmax()]] for name, candidates in values.items()}

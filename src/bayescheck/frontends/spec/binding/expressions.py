@@ -20,6 +20,7 @@ from bayescheck.frontends.spec.syntax.statements import CONSTANTS, items_of, nam
 from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
 from bayescheck.graph.nodes import ALONG_A_DIM
 from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
+from bayescheck.model.gaps import Gaps
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
 
@@ -64,6 +65,7 @@ class Binder:
     defined: Mapping[str, Value]
     data: dict[str, Constant]
     """The numeric data met so far, shared between statements."""
+    gaps: Gaps
     place: Place
     along: Dims = ()
     """The dims that may appear here; lists lie along the last of them."""
@@ -245,7 +247,7 @@ class Binder:
         chosen = [
             (dim, Constant(named.values, (named,)))
             if named is not None and named.original is dim.original
-            else (dim, as_key(self.value(index), dim, name, self.place))
+            else (dim, self._key(index, dim, name))
             for dim, index, named in zip(dims, indices, own, strict=False)
             if named is not dim
         ]
@@ -254,7 +256,17 @@ class Binder:
         if not chosen:
             return source
         along, keys = zip(*chosen, strict=True)
-        return Value(Select(source.expression, along, keys), source.over)
+        return Value(
+            Select(source.expression, along, keys), source.over, is_provisional=source.is_provisional
+        )
+
+    def _key(self, index: ast.expr, dim: Dim, source: str) -> Expression:
+        key = as_key(self.value(index), dim, source, self.place)
+        if key.op == "subtract" and key.dims == (dim,) and dim.is_consecutive and not key.varies:
+            earlier = constant_value(key)
+            if (steps := dim.values[0] - earlier[0]) > 0 and steps % 1 == 0 and np.all(np.diff(earlier) == 1):
+                return self.gaps.lag_key(dim, int(steps))
+        return key
 
     def _own_dim(self, index: ast.expr, dims: Dims) -> Dim | None:
         """The dim, or twin of one, that `index` merely names, as in `rate[arm]` where `arm` is no column."""

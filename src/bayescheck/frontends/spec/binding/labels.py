@@ -23,6 +23,8 @@ class Value:
     """The data as typed, if the expression is just that data."""
     text: str | None = None
     """The label, if the expression is one written in quotes."""
+    is_provisional: bool = False
+    """Whether it stands for a statement yet to be bound, so that its labels are not known."""
 
 
 def _relabelled(value: Value, target: Dim) -> Expression:
@@ -54,6 +56,8 @@ def as_number(value: Value) -> Expression | None:
 
 def as_key(value: Value, dim: Dim, source: str, place: Place) -> Expression:
     """`value` as a key for selecting from `source` along `dim`."""
+    if value.is_provisional:
+        return value.expression
     if value.datum is not None:
         return Constant(value.datum.values_in(dim), value.expression.dims)
     hint = f"Selection is by label, never by position; the labels are {listing(dim.labels)}."
@@ -89,6 +93,8 @@ def _strays(key: Expression, dim: Dim) -> np.ndarray:
 
 def comparable(left: Value, right: Value, place: Place) -> tuple[Expression, Expression]:
     """Two values in the same coding, to be tested for equality."""
+    if left.is_provisional or right.is_provisional:
+        return left.expression, right.expression
     if left.text is not None:
         left, right = right, left
     if left.over is None or right.over is None:
@@ -114,6 +120,8 @@ def _as_numbers(values: list[Value], place: Place) -> list[Expression]:
 def common_labels(values: list[Value], place: Place) -> tuple[list[Expression], Dim | None]:
     """The items of a list, or the branches of an `if`, in one coding."""
     dims = [value.over for value in values if value.over is not None]
+    if dims and any(value.is_provisional for value in values):
+        return [value.expression for value in values], dims[0]
     if len(dims) < len(values):
         return _as_numbers(values, place), None
     labels = list(dict.fromkeys(label for dim in sorted(dims, key=len, reverse=True) for label in dim.labels))

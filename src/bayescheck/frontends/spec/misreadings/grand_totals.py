@@ -12,6 +12,7 @@ from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Dim, Expression, variables_in
 from bayescheck.graph.ops.functions import REDUCTIONS
 from bayescheck.model import Model
+from bayescheck.model.gaps import Gaps
 
 
 def refuse_ungrouped_reductions(model: Model, namespace: Namespace, defined: Mapping[str, Value]) -> None:
@@ -19,7 +20,7 @@ def refuse_ungrouped_reductions(model: Model, namespace: Namespace, defined: Map
         calls = [node for node in ast.walk(statement.body) if _is_reduction(node, namespace)]
         if not calls or not statement.dims:
             continue
-        binder = Binder(namespace, defined, {}, statement.place, defined[name].expression.dims, True)
+        binder = Binder(namespace, defined, {}, Gaps(), statement.place, defined[name].expression.dims, True)
         grouped = names_in(*(word.value for call in calls for word in call.keywords))
         for group in binder.along:
             # Whoever writes `by=` on one reduction means its absence from another.

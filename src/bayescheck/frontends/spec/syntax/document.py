@@ -23,6 +23,7 @@ from bayescheck.frontends.spec.syntax.statements import (
     CONSTANTS,
     Ask,
     Statement,
+    lags_in,
     names_in,
     parse_asks,
     parse_filter,
@@ -104,11 +105,12 @@ class Document:
             as_text(label) for dim in dims if dim is not None for label in dim.labels[: limits.TABLE_COLUMNS]
         ]
 
-    def inputs_of(self, *bodies: ast.expr) -> list[str]:
+    def inputs_of(self, *bodies: ast.expr, with_lags: bool = True) -> list[str]:
         """The names that expressions use, directly or through derived variables."""
         found, pending = dict[str, None](), list(bodies)
         for body in pending:
-            new = [name for name in (*names_in(body), *self.headers_in(body)) if name not in found]
+            names = names_in(body, skip=() if with_lags else lags_in(body))
+            new = [name for name in (*names, *self.headers_in(body)) if name not in found]
             found |= dict.fromkeys(new)
             pending += [self.formulas[name] for name in new if name in self.formulas]
         return list(found)
@@ -124,7 +126,7 @@ class Document:
     def circular_parts(self, statement: Statement) -> list[ast.expr]:
         """Its number of trials and its `where`, if they use the observation itself. They are then data."""
         parts = (part for part in (statement.trials, statement.where) if part is not None)
-        return [part for part in parts if statement.name in self.inputs_of(part)]
+        return [x for x in parts if statement.name in self.inputs_of(x, with_lags=x is statement.where)]
 
 
 def read_document(text: str, file: str) -> Document:

@@ -247,3 +247,14 @@ def _items(nodes: list[ast.expr], source: bytes) -> Iterator[Item]:
         start, end = node.col_offset, node.end_col_offset or 0
         is_number = isinstance(getattr(node, "operand", node), ast.Constant)
         yield Item(source[start:end].decode(errors="replace") if is_number else "...", start, end)
+
+
+def lags_in(*bodies: ast.expr) -> dict[ast.expr, str]:
+    """What expressions read at an earlier step, as the `x` of `x[t - 1]`, each with the name of its dim."""
+    found = {}
+    for node in (node for body in bodies for node in ast.walk(body) if isinstance(node, ast.Subscript)):
+        for index in items_of(node.slice):
+            match index:
+                case ast.BinOp(ast.Name(dim), ast.Sub(), ast.Constant(int(steps))) if steps > 0:
+                    found[node.value] = dim
+    return found

@@ -1,0 +1,39 @@
+"""Random variables that depend on their own past, or on one another's."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from bayescheck.errors import NotApplicable
+from bayescheck.graph import Dim, dependence_on, walk
+from bayescheck.graph.steps import Circular, lag_of
+from bayescheck.model.statements import Random
+
+
+def in_turns(variables: Iterable[Random]) -> Iterator[list[Random]]:
+    """The variables one at a time, parents first, except that those of a loop come together."""
+    variables, turn, end = list(variables), [], 0
+    positions = {variable.name: position for position, variable in enumerate(variables)}
+    for position, variable in enumerate(variables):
+        turn.append(variable)
+        end = max(end, position, *(positions.get(parent, 0) for parent in variable.parents))
+        if position == end:
+            yield turn
+            turn = []
+
+
+def is_loop(turn: Sequence[Random]) -> bool:
+    return len(turn) > 1 or turn[0].name in turn[0].parents
+
+
+def time_of(loop: Sequence[Random]) -> Dim:
+    """The dim along which a loop reads its past."""
+    is_inside = dependence_on(variable.name for variable in loop)
+    nodes = walk(part for variable in loop for part in variable.distribution.expressions)
+    for node in nodes:
+        if (lag_of(node) or node.op == "recursion") and is_inside(node):
+            return node.along[0]
+    raise Circular
+
+
+def decline_loops(loops: Sequence[Sequence[Random]]) -> None:
+    for loop in loops:
+        raise NotApplicable(f"`{loop[0].name}` is a hidden series, each step of which depends on the last.")

@@ -1,0 +1,158 @@
+"""Series that read their own past, against linear algebra, plain loops and lists of every path."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+
+import bayescheck as bc
+from tests.specs import model_of
+
+Y = np.array([0.3, 1.1, 0.6, -0.4, -1.2, -0.5, 0.4, 1.5])
+AUTOREGRESSION = "b ~ Normal(0, 1)\ny[t] ~ Normal(b * y[t - 1], 0.8) where t > 1"
+WALK = "x[t] ~ Normal(x[t - 1] if t > 1 else 0, 0.5)\ny[t] ~ Normal(x, 1)"
+WEATHER = """
+    state[t] ~ Categorical(moves[state[t - 1], next] if t > 1 else [0.5, 0.5], over=next)
+    level ~ Normal(0, 1)
+    y[t] ~ Normal(level if state == "wet" else 0, 0.7)
+"""
+MOVES = np.array([[0.9, 0.1], [0.3, 0.7]])
+
+
+def series_of(statements, steps=8, dims=None, **data):
+    return model_of(statements, {"t": f"1..{steps}", **(dims or {})}, **data)
+
+
+def assert_means(result, name, expected, sds=None):
+    table = bc.summary(result)
+    rows = table[table.index.str.partition("[").get_level_values(0) == name]
+    errors = rows["mcse"].fillna(0) if "mcse" in rows else 0
+    assert np.all(np.abs(rows["mean"] - expected) <= 5 * errors + 1e-7), rows
+    if sds is not None:
+        assert np.all(np.abs(rows["sd"] - sds) <= 5 * errors + 1e-7), rows
+
+
+def slope_of(y):
+    precision = 1 + y[:-1] @ y[:-1] / 0.64
+    return stats.norm(y[1:] @ y[:-1] / 0.64 / precision, precision**-0.5)
+
+
+def test_an_observed_autoregression_is_a_regression():
+    result, slope = bc.fit(series_of(AUTOREGRESSION, y__t=Y)), slope_of(Y)
+    assert result.attrs["engine"] == "exact"
+    assert_means(result, "b", slope.mean(), slope.std())
+
+
+@pytest.mark.parametrize("engine", ["exact", "metropolis"])
+def test_missing_steps_at_the_end_are_forecast(engine):
+    result = bc.fit(series_of(AUTOREGRESSION, 10, y__t=[*Y, None, None]), engine, seed=1)
+    first, second, fourth = (slope_of(Y).moment(order) for order in (1, 2, 4))
+    means, squares = Y[-1] * np.array([first, second]), Y[-1] ** 2 * np.array([second, fourth])
+    assert_means(result, "y", means, np.sqrt(squares + 0.64 * np.array([1, 1 + second]) - means**2))
+
+
+def test_a_missing_step_in_the_middle_is_informed_by_the_next():
+    model = series_of("y[t] ~ Normal(0.5 * y[t - 1] if t > 1 else 0, 1)", 4, y__t=[1, None, 2, None])
+    assert_means(bc.fit(model, seed=1), "y", [(0.5 + 1) / 1.25, 1], [1.25**-0.5, 1])
+
+
+@pytest.mark.parametrize("steps", [8, 40])
+def test_a_hidden_random_walk_against_linear_algebra(steps):
+    y, prior = np.resize(Y, steps), 0.25 * np.minimum.outer(*[np.arange(1, steps + 1)] * 2)
+    covariance = np.linalg.inv(np.linalg.inv(prior) + np.eye(steps))
+    result = bc.fit(series_of(WALK, steps, y__t=y), "metropolis", seed=1, ess=2_000)
+    assert_means(result, "x", covariance @ y, np.sqrt(np.diag(covariance)))
+
+
+def test_a_hidden_markov_chain_against_every_path():
+    y = np.where(np.arange(8) == 3, np.nan, Y)
+    model = series_of(WEATHER, dims={"now": ["dry", "wet"], "next": "now"}, moves__now__next=MOVES, y__t=y)
+    paths, seen = np.array(list(itertools.product([0, 1], repeat=8))), ~np.isnan(y)
+    logs = np.log(0.5 * MOVES[paths[:, :-1], paths[:, 1:]].prod(axis=1))
+    logs += [
+        stats.multivariate_normal.logpdf(y[seen], cov=np.outer(p, p) + 0.49 * np.eye(7))
+        for p in paths[:, seen]
+    ]
+    result, weights = bc.fit(model, "metropolis", seed=1), softmax(logs)
+    assert_means(result, "level", weights @ (paths[:, seen] @ y[seen] / (paths[:, seen].sum(axis=1) + 0.49)))
+    is_wet = result["posterior"]["state"].mean(["chain", "draw"])
+    np.testing.assert_allclose(is_wet, weights @ paths, atol=5 * 0.5 / 100)
+    assert (
+        abs(result.attrs["log_evidence"] - np.logaddexp.reduce(logs)) < 5 * result.attrs["log_evidence_error"]
+    )
+
+
+def test_a_garch_model_is_simulated_as_a_loop_would():
+    statements = """
+        w ~ Exponential(1)
+        variance[t] = w + 0.3 * y[t - 1] ** 2 + 0.5 * variance[t - 1] if t > 1 else 1
+        y[t] ~ Normal(0, sqrt(variance))
+    """
+    drawn = bc.simulate(series_of(statements, y__t=Y), count=2_000, seed=1)
+    y, variance, w = drawn.data["y"], drawn.truth["variance"], drawn.truth["w"][:, None]
+    np.testing.assert_allclose(variance[:, 1:], w + 0.3 * y[:, :-1] ** 2 + 0.5 * variance[:, :-1])
+    assert stats.kstest((y / np.sqrt(variance)).ravel(), "norm").pvalue > 1e-4
+
+
+def test_series_that_read_one_another_are_simulated_together():
+    statements = """
+        p ~ Beta(2, 20)
+        left[t] = (left[t - 1] if t > 1 else 50) - cases
+        cases[t] ~ Binomial(left[t - 1] if t > 1 else 50, 1 - (1 - p) ** (spreaders[t - 1] if t > 1 else 1))
+        spreaders[t] ~ Binomial(cases, 0.8)
+    """
+    drawn = bc.simulate(series_of(statements, 4, cases__t=[3, 8, 15, 10]), count=4_000, seed=1)
+    cases, spreaders, p = drawn.data["cases"], drawn.truth["spreaders"], drawn.truth["p"][:, None]
+    left, risk = 50 - cases.cumsum(axis=1)[:, :-1], 1 - (1 - p) ** spreaders[:, :-1]
+    assert abs(np.sum(cases[:, 1:] - left * risk)) < 4 * np.sqrt(np.sum(left * risk * (1 - risk)))
+    assert np.all(spreaders <= cases) and np.all(left >= 0)
+
+
+def test_recursions_that_read_one_another():
+    statements = """
+        rate ~ Uniform(0, 2)
+        new[t] = rate * healthy[t - 1] * ill[t - 1] if t > 1 else 0
+        healthy[t] = healthy[t - 1] - new if t > 1 else 0.99
+        ill[t] = 0.7 * ill[t - 1] + new if t > 1 else 0.01
+        y[t] ~ Normal(ill, 0.1)
+    """
+    rates, healthy, ill, logs = np.linspace(0, 2, 20_001)[1::2], 0.99, 0.01, 0
+    for y in (data := [0, 0.1, 0, 0.1, 0.2, 0.1, 0.3, 0.4]):
+        logs += stats.norm.logpdf(y, ill, 0.1)
+        healthy, ill = healthy - rates * healthy * ill, 0.7 * ill + rates * healthy * ill
+    for engine in ("grid", "metropolis"):
+        assert_means(bc.fit(series_of(statements, y__t=data), engine, seed=1), "rate", softmax(logs) @ rates)
+
+
+def test_each_step_of_an_update_is_the_series_so_far():
+    stages = bc.update(series_of(AUTOREGRESSION, y__t=Y), every=4, show=["b"]).to_frame()
+    np.testing.assert_allclose(stages["mean"], [0, slope_of(Y[:4]).mean(), slope_of(Y).mean()], atol=1e-9)
+
+
+def test_the_log_likelihood_of_a_step_is_given_those_before():
+    result = bc.fit(series_of(AUTOREGRESSION, y__t=Y), groups=["log_likelihood"], ess=100, seed=1)
+    expected = stats.norm.logpdf(Y[1:], result["posterior"]["b"].values[..., None] * Y[:-1], 0.8)
+    np.testing.assert_allclose(result["log_likelihood"]["y"], expected)
+
+
+@pytest.mark.parametrize(
+    ("statements", "message"),
+    [
+        ("x[t] ~ Normal(x[t - 1], 1)", "`... if t > 1 else ...`, or `where t > 1`"),
+        ("x[t] ~ Normal(x[t - 2] if t > 1 else 0, 1)", "`where t > 2`"),
+        ("a ~ Normal(0, 1)\nx[t] = a + x[t - 1]", "if t > 1 else"),
+        ("x[t] ~ Normal(x, 1)", r"read the step before: `x\[t - 1\]"),
+        ("x[t] ~ Normal(x[t + 1] if t < 8 else 0, 1)", "depends on itself"),
+        ("x[t] ~ Normal(cumsum(x, t)[t - 1] if t > 1 else 0, 1)", "running total"),
+    ],
+)
+def test_a_series_that_cannot_start_is_refused_with_the_mend(statements, message):
+    with pytest.raises(bc.BadInput, match=message):
+        series_of(statements)
+
+
+def test_a_series_past_the_limit_is_refused():
+    with pytest.raises(bc.BadInput, match="100,001 steps"):
+        series_of("x[t] ~ Normal(x[t - 1] if t > 1 else 0, 1)", 100_001)
