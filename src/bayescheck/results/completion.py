@@ -45,7 +45,11 @@ def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Po
         if name not in posterior.marginals and name not in unknowns
         if (estimate := estimator.estimate(expression, values[name])) is not None
     }
-    notes = [f"`{name}` has too many cells to keep its draws, so it is left out." for name in left_out]
+    notes = [
+        f"`{name}` has too many cells to keep its draws, so it is left out. To see it, lower `ess` until "
+        f"there are at most {MOST_CELLS_DRAWN // cell_count(model.reported[name].dims):,} draws."
+        for name in left_out
+    ]
     completed = replace(
         posterior,
         draws=replace(draws, values={name: values[name] for name in kept}),

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayescheck.distributions import Frozen
+from bayescheck.distributions.censored import has_flags
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.graph import (
     Array,
@@ -15,6 +16,7 @@ from bayescheck.graph import (
     Dim,
     Dims,
     Expression,
+    Select,
     aligner,
     cell_count,
     expand,
@@ -23,7 +25,8 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.model import Model, Random
-from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, colour_of
+from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, colour_of, literal
+from bayescheck.report.plots.predictive import UNCENSORED
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import replicate
@@ -139,9 +142,25 @@ def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, 
             "rasterized": True,
         }
         axes.plot(x[shown], y[shown], "o", color=colour if curves[1:] else INK, label="observed", **style)
-    by = listing(dict.fromkeys(node.name or "group" for node in others))
-    how = "averaged over nearby rows" if kinds is None else f"a curve for each {by}" if curves[1:] else ""
-    caption(axes, how, column, title)
+    if curves[1:]:
+        names = [literal(_kind_of(variable, others, own[0]), 30) for own in curves]
+        axes.legend(axes.get_lines()[::2], names, frameon=False, fontsize=8)
+    remarks = ["averaged over nearby rows"] * (kinds is None) + [UNCENSORED] * has_flags(
+        variable.distribution
+    )
+    caption(axes, "; ".join(remarks), column, title)
+
+
+def _kind_of(variable: Random, others: Sequence[Constant], cell: int) -> str:
+    """The other data of one cell, such as `arm = high`."""
+    selections = (node for node in walk(variable.distribution.expressions) if isinstance(node, Select))
+    dims = {key: dim for node in selections for key, dim in zip(node.keys, node.along, strict=True)}
+    texts = []
+    for node in others:
+        value, dim = _by_cell(node.value, node.dims, variable)[cell], dims.get(node)
+        label = dim.labels[int(value)] if dim is not None and dim.is_text else f"{value:g}"
+        texts.append(f"{node.name or 'group' if dim is None else dim.name} = {label}")
+    return ", ".join(dict.fromkeys(texts))
 
 
 def _kinds(variable: Random, others: Sequence[Constant], column: str) -> Array | None:

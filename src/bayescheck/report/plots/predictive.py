@@ -2,22 +2,34 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayescheck.distributions.censored import has_flags
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.graph import Array, cell_count
 from bayescheck.model import Random
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
-from bayescheck.report.plots.canvas import INK, Panel, caption, colour_of, label_positions
+from bayescheck.report.plots.canvas import (
+    INK,
+    Panel,
+    caption,
+    colour_of,
+    label_positions,
+    letters_across,
+    literal,
+)
 from bayescheck.report.plots.cells import MOST_PANELS
 from bayescheck.report.plots.scales import bulk, joined, scale_of
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import replicate
+
+UNCENSORED = "the data is censored, and its replicates are not"
 
 _MOST_REPLICATES = 10_000
 _MOST_REPLICATED_CELLS = 2_000_000
@@ -37,7 +49,16 @@ def predictive_panels(fit: Fit, names: Sequence[str] | None = None) -> list[Pane
     cells = sum(cell_count(variable.dims) for variable in fit.model.observed)
     count = min(fit.posterior.draws.count, _MOST_REPLICATES, max(_ECDFS, _MOST_REPLICATED_CELLS // cells))
     replicates = replicate(fit, count)
-    return [_panel(fit, fit.model.random[name], replicates[name]) for name in names or observed[:MOST_PANELS]]
+    variables = [fit.model.random[name] for name in names or observed[:MOST_PANELS]]
+    return [_with_remark(_panel(fit, v, replicates[v.name]), v) for v in variables]
+
+
+def _with_remark(panel: Panel, variable: Random) -> Panel:
+    def draw(axes: Axes) -> None:
+        panel.draw(axes)
+        axes.set_title(literal(UNCENSORED, letters_across(axes), lines=2), fontsize=10)
+
+    return replace(panel, draw=draw) if has_flags(variable.distribution) else panel
 
 
 def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
