@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.censored import has_flags
@@ -144,7 +145,7 @@ def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, 
         axes.plot(x[shown], y[shown], "o", color=colour if curves[1:] else INK, label="observed", **style)
     if curves[1:]:
         names = [literal(_kind_of(variable, others, own[0]), 30) for own in curves]
-        axes.legend(axes.get_lines()[::2], names, frameon=False, fontsize=8)
+        axes.add_artist(Legend(axes, axes.get_lines()[::2], names, frameon=False, fontsize=8))
     remarks = ["averaged over nearby rows"] * (kinds is None) + [UNCENSORED] * has_flags(
         variable.distribution
     )
