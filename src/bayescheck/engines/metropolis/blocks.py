@@ -77,7 +77,7 @@ class Block:
         self._terms = terms
         self._interweaving = interweaving or Interweaving()
         self._scores = Program(list(self._interweaving.scores.values()))
-        self._restore = Program(list(self._interweaving.coordinates.values()))
+        self._restore = Program(list(map(simplify, self._interweaving.coordinates.values())))
 
     def cost(self, walkers: int, gradients: int = 0) -> float:
         """The array cells computed in one step."""

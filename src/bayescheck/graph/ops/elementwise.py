@@ -10,6 +10,7 @@ from scipy import special
 
 from bayescheck.graph.dims import Array
 from bayescheck.graph.nodes import ELEMENTWISE, EVERY_OPERAND, FIRST, SECOND, Op, Operand, Smoothness
+from bayescheck.graph.ops import kernels
 from bayescheck.graph.ranges import TRUTH_VALUES, Range, at_corners, hull
 
 SMOOTH, KINKED, JUMPING, STAIRCASE = Smoothness
@@ -83,25 +84,9 @@ def _remainder_range(a: Range, b: Range) -> Range:
     return Range(0, b.upper - is_whole, is_whole) if b.lower > 0 else Range(integer=is_whole)
 
 
-def _logaddexp(a: Array, b: Array) -> Array:
-    """Four times as fast as NumPy's, which takes one number at a time."""
-    larger = np.maximum(a, b)
-    return larger + np.log1p(np.exp(np.fmin(np.minimum(a, b) - larger, 0)))
-
-
 def share_of_sum(log_term: Operand, log_sum: Operand) -> Operand:
     """A term over the sum that it is part of; 0 if all terms are."""
     return np.exp(log_term - np.maximum(log_sum, float(np.finfo(np.float32).min)))
-
-
-def _softplus(x: Array) -> Array:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-
-
-def _expit(x: Array) -> Array:
-    """Several times faster than SciPy's, which does not use NumPy's SIMD exponential."""
-    result = np.negative(x, dtype=np.result_type(x, np.float32))
-    return np.divide(1, np.add(np.exp(result, out=result), 1, out=result), out=result)
 
 
 # Arithmetic.
@@ -140,7 +125,7 @@ monotone(np.sqrt, within=_NON_NEGATIVE, gradient=lambda g, y, x: (g / 2 / y,), s
 monotone(special.logit, within=Range(0, 1), gradient=lambda g, y, x: (g / (x * (1 - x)),), spelling="logit")
 monotone(
     special.expit,
-    kernel=_expit,
+    kernel=kernels.expit,
     gradient=lambda g, y, x: (g * y * (1 - y),),
     spelling="invlogit",
 )
@@ -155,12 +140,12 @@ declare_op(
 monotone(np.arcsinh)
 monotone(
     np.logaddexp,
-    kernel=_logaddexp,
+    kernel=kernels.logaddexp,
     gradient=lambda g, y, *terms: [g * share_of_sum(x, y) for x in terms],
     spelling="logaddexp",
 )
 softplus = monotone(
-    _softplus,
+    kernels.softplus,
     name="softplus",
     gradient=lambda g, y, x: (g * special.expit(x),),
     spelling="softplus",
@@ -168,13 +153,20 @@ softplus = monotone(
 )
 
 # The parts of log densities.
-declare_op(special.digamma, SMOOTH)
+declare_op(special.digamma, SMOOTH, kernel=kernels.digamma)
 declare_op(special.i1e, SMOOTH)
 declare_op(special.i0e, SMOOTH, gradient=lambda g, y, x: (g * (special.i1e(x) - where(x < 0, -y, y)),))
-declare_op(special.gammaln, SMOOTH, gradient=lambda g, y, x: (g * special.digamma(x),), spelling="lgamma")
+declare_op(
+    special.gammaln,
+    SMOOTH,
+    kernel=kernels.gammaln,
+    gradient=lambda g, y, x: (g * special.digamma(x),),
+    spelling="lgamma",
+)
 declare_op(
     special.betaln,
     SMOOTH,
+    kernel=kernels.betaln,
     gradient=lambda g, y, a, b: [g * (special.digamma(x) - special.digamma(a + b)) for x in (a, b)],
 )
 declare_op(special.xlogy, SMOOTH, gradient=lambda g, y, a, x: (g * np.log(x), g * a / x))
