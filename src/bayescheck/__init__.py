@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bayescheck.api.calibration import calibrate, simulate
     from bayescheck.api.checking import CheckResult, check
     from bayescheck.api.fitting import fit, fit_by
+    from bayescheck.api.importing import from_pymc
     from bayescheck.api.saving import save, table
     from bayescheck.api.translation import to_pymc
     from bayescheck.frontends.spec import load, parse
@@ -28,6 +29,7 @@ _EXPORTS = {
     "api.checking": ["CheckResult", "check"],
     "api.fitting": ["fit", "fit_by"],
     "api.saving": ["save", "table"],
+    "api.importing": ["from_pymc"],
     "api.translation": ["to_pymc"],
     "frontends.spec": ["load", "parse"],
     "model": ["Model"],
@@ -48,6 +50,7 @@ __all__ = [
     "compare",
     "fit",
     "fit_by",
+    "from_pymc",
     "load",
     "parse",
     "plots",

@@ -5,21 +5,28 @@ from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import UnionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from bayescheck.api.importing import from_pymc, is_pymc_model, opened
 from bayescheck.errors import BadInput
-from bayescheck.frontends.spec import load
 from bayescheck.model import Model
 from bayescheck.results.posterior import Settings, fresh_seed
 
-type ModelOrPath = Model | str | PathLike[str]
+if TYPE_CHECKING:
+    import pymc as pm
+
+type ModelOrPath = Model | pm.Model | str | PathLike[str]
 type Names = str | Iterable[str] | None
 
 
 def as_model(model: ModelOrPath) -> Model:
     if isinstance(model, str | PathLike):
-        return load(model)
-    return _of_kind("model", model, Model, "a model from `load` or `parse`, or the path of a spec")
+        return opened(model)
+    if is_pymc_model(model):
+        return from_pymc(model)
+    return _of_kind(
+        "model", model, Model, "a model from `load` or `parse`, a `pm.Model`, or the path of a spec"
+    )
 
 
 def _of_kind(name: str, given: Any, kind: type | UnionType, wanted: str) -> Any:

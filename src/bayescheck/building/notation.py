@@ -1,11 +1,12 @@
 """Write an expression back in the notation of a model's statements."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from bayescheck.building.roundoff import Snapped
 from bayescheck.distributions import Distribution
 from bayescheck.graph import Along, Apply, Constant, Expression, Select, Stack, Variable, fold
 from bayescheck.graph.nodes import Expand
+from bayescheck.graph.opaque import Opaque
 
 _LONGEST = 200
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 10)
@@ -31,13 +32,22 @@ type _Text = tuple[str, int]
 """An expression's text, with the precedence of its outermost operator."""
 
 
-def written(expression: Expression, names: Mapping[Expression, str]) -> str:
-    """The expression as text, with the nodes in `names` (derived variables) called by their names."""
+def written(
+    expression: Expression,
+    names: Mapping[Expression, str],
+    own: Callable[[Expression, list[str], list[str]], str | None] = lambda node, texts, bracketed: None,
+    longest: int = _LONGEST,
+) -> str:
+    """The expression as text, with the nodes in `names` (derived variables) called by their names.
+
+    `own` may write a node in another way, which needs no brackets, from the texts of its children.
+    """
     names = {node.children[-1] if isinstance(node, Snapped) else node: name for node, name in names.items()}
 
     def visit(node: Expression, parts: list[_Text]) -> _Text:
-        text, precedence = (names[node], _ATOM) if node in names else _written(node, parts)
-        return (text, precedence) if len(text) <= _LONGEST else ("...", _ATOM)
+        atom = names.get(node) or own(node, [x for x, _ in parts], [_bracketed(x, _ATOM) for x in parts])
+        text, precedence = (atom, _ATOM) if atom else _written(node, parts)
+        return (text, precedence) if len(text) <= longest else ("...", _ATOM)
 
     return fold(expression, visit, descend=lambda node: node not in names)[0]
 
@@ -70,6 +80,8 @@ def _written(node: Expression, parts: list[_Text]) -> _Text:
             return _applied(node.op, node.declaration.spelling or node.op, parts)
         case Expand():
             return parts[0]
+        case Opaque():
+            return f"{node.function.name}({', '.join(texts)})", _ATOM
     raise NotImplementedError(f"`{node.op}` has no notation")
 
 

@@ -44,9 +44,9 @@ STATUSES = {
 
 
 def load_model(spec: Path, assignments: list[str] | None) -> "Model":
-    from bayescheck.frontends.spec import load
+    from bayescheck.api.importing import opened
 
-    return load(spec, **assigned(assignments, "--set"))
+    return opened(spec, **assigned(assignments, "--set"))
 
 
 def load_design(spec: Path, assignments: list[str] | None) -> "Model":

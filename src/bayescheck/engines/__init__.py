@@ -8,6 +8,7 @@ from threadpoolctl import ThreadpoolController
 
 from bayescheck.errors import BadInput, NotApplicable, Slower, did_you_mean, listing
 from bayescheck.model import Model
+from bayescheck.model.imported import with_own_densities
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import without_predicted_series
 from bayescheck.results.completion import complete
@@ -46,7 +47,8 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
             from bayescheck.numeric.propriety import refuse_improper_posterior
 
             refuse_improper_posterior(prepared)
-        posterior = import_module(f"{__name__}.{engine}").solve(without_predicted_series(prepared), settings)
+        given = (engine == "pymc" and with_own_densities(model)) or prepared
+        posterior = import_module(f"{__name__}.{engine}").solve(without_predicted_series(given), settings)
         posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
     return Fit(model, prepared, _with_what_the_model_says(posterior, model), settings)
 

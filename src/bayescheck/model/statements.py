@@ -48,6 +48,8 @@ class Random:
     """If it is unobserved and cut to the cells of a `where`: the observed variables that chose them."""
     whole: "Random | None" = field(default=None, repr=False)
     """In a loop with missing cells: the statement with all its steps and its data, by which it is drawn."""
+    own_density: Expression | None = field(default=None, repr=False)
+    """For the PyMC engine alone: the log density along `plate`, as the user's own PyMC model computes it."""
 
     @property
     def name(self) -> str:

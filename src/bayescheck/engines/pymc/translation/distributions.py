@@ -231,6 +231,8 @@ def unsupported(variable: Random) -> NotApplicable:
 
 def log_densities(variable: Random, translate: Translator) -> Labelled:
     """PyMC's log density in each cell of the plate, times its count."""
+    if variable.own_density is not None:
+        return translate(variable.own_density)
     expression = variable.value
     value = translate(expression)
     translated = Translated(variable, translate, value.others(variable.dims))

@@ -28,11 +28,13 @@ from bayescheck.graph import (
     Select,
     Stack,
     Variable,
+    cell_count,
     fold,
     merged_dims,
     range_of,
 )
 from bayescheck.graph.nodes import Expand
+from bayescheck.graph.opaque import Opaque
 from bayescheck.model import Model
 
 type Tensor = Any
@@ -248,7 +250,17 @@ class Translator:
                 return self._along_dim(node, parts[0])
             case Expand():
                 return parts[0]
+            case Opaque():
+                return self._opaque(node, parts)
         raise NotApplicable(f"the PyMC engine has no translation of `{node.op}`.")
+
+    def _opaque(self, node: Opaque, parts: list[Labelled]) -> Labelled:
+        pairs = list(zip(parts, node.cores, strict=True))
+        loops = merged_dims(*(part.others(core) for part, core in pairs))
+        lengths = [*map(self.length, loops)]
+        rows = [self.full(x, (*loops, *core)).reshape((*lengths, cell_count(core))) for x, core in pairs]
+        result = node.function.symbolic(*rows).reshape((*lengths, *map(self.length, node.core)))
+        return Labelled(result, (*loops, *node.core))
 
     def _may_be_undefined(self, expression: Expression) -> bool:
         def visit(node: Expression, parts: list[bool]) -> bool:

@@ -1,0 +1,178 @@
+"""PyTensor's scalar ops as ours. What PyMC adds only for safety, such as the sign of a scale, is dropped."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+from scipy import special
+
+from bayescheck.graph import Constant, Expression, Range, apply, is_number, operands_of, range_of, where
+from bayescheck.graph.ops.functions import OF_ONE
+
+_PLAIN: dict[str, Callable[..., Expression]] = {
+    "TrueDiv": lambda a, b: a if is_number(b, 1) else a / b,
+    "Sub": lambda a, b: a if is_number(b, 0) else a - b,
+    "Pow": lambda a, b: a**b,
+    "IntDiv": np.floor_divide,
+    "Mod": np.remainder,
+    "Neg": np.negative,
+    "Identity": lambda x: x,
+    "Second": lambda like, x: x,
+    "Sqr": lambda x: x**2,
+    "Sqrt": np.sqrt,
+    "Exp": np.exp,
+    "Exp2": lambda x: 2**x,
+    "Expm1": np.expm1,
+    "Log": np.log,
+    "Log2": lambda x: np.log(x) / math.log(2),
+    "Log10": lambda x: np.log(x) / math.log(10),
+    "Log1p": np.log1p,
+    "Log1mexp": lambda x: np.log(-np.expm1(x)),
+    "Sigmoid": special.expit,
+    "Softplus": OF_ONE["softplus"],
+    "GammaLn": special.gammaln,
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Tan": OF_ONE["tan"],
+    "Tanh": np.tanh,
+    "Sinh": lambda x: (np.expm1(x) - np.expm1(-x)) / 2,
+    "Cosh": lambda x: (np.exp(x) + np.exp(-x)) / 2,
+    "ArcTanh": lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
+    "Erf": lambda x: 2 * OF_ONE["invprobit"](scaled(math.sqrt(2), x)) - 1,
+    "Erfc": lambda x: 2 * OF_ONE["invprobit"](scaled(-math.sqrt(2), x)),
+    "Erfinv": lambda x: special.ndtri((x + 1) / 2) / math.sqrt(2),
+    "Erfcinv": lambda x: special.ndtri(scaled(0.5, x)) / -math.sqrt(2),
+    "LT": np.less,
+    "LE": np.less_equal,
+    "GE": np.greater_equal,
+    "EQ": np.equal,
+    "IsNan": lambda x: np.not_equal(x, x),
+    "IsInf": lambda x: np.equal(np.abs(x), math.inf),
+}
+_LOGICAL: dict[str, Callable[..., Expression]] = {
+    **dict.fromkeys(["Add", "OR"], lambda *parts: reduce(np.logical_or, parts)),
+    **dict.fromkeys(["Mul", "AND"], lambda *parts: reduce(np.logical_and, parts)),
+    "XOR": np.not_equal,
+    "Invert": np.logical_not,
+}
+"""What these ops do to booleans."""
+
+
+class Arithmetic:
+    def __init__(self) -> None:
+        self._ranges: dict[Expression, Range] = {}
+
+    def range(self, x: Expression) -> Range:
+        return range_of(x, self._ranges)
+
+    def __call__(self, name: str, dtype: str, operands: list[Expression]) -> Expression | None:
+        """The scalar op of this name, whose result has `dtype`; None if we have nothing like it."""
+        is_bitwise = name in ("AND", "OR") and all(map(self.is_condition, operands))
+        if name in _LOGICAL and (dtype == "bool" or is_bitwise):
+            return _LOGICAL[name](*operands)
+        if name == "Cast":
+            return self.cast(operands[0], dtype)
+        rule = _PLAIN.get(name) or getattr(self, f"_{name.lower()}", None)
+        return None if rule is None else rule(*operands)
+
+    def is_condition(self, x: Expression) -> bool:
+        lower, upper, integer = self.range(x)
+        return integer and lower >= 0 and upper <= 1
+
+    def cast(self, x: Expression, dtype: str) -> Expression:
+        if dtype == "bool":
+            return self._neq(x, Constant(0))
+        return x if dtype.startswith("float") else self._trunc(x)
+
+    def _add(self, *terms: Expression) -> Expression:
+        return reduce(np.add, [term for term in terms if not _is_literal(term, 0)] or terms[:1])
+
+    def _mul(self, *factors: Expression) -> Expression:
+        def product(a: Expression, b: Expression) -> Expression:
+            if (number := literal(a)) is not None:
+                return scaled(number, b)
+            return a if _is_literal(b, 1) else a * b
+
+        return reduce(product, factors)
+
+    def _reciprocal(self, x: Expression) -> Expression:
+        return reciprocal(x)
+
+    def _abs(self, x: Expression) -> Expression:
+        return x if self.range(x).lower >= 0 else apply(np.absolute, x)
+
+    def _sign(self, x: Expression) -> Expression:
+        lower, _, integer = self.range(x)
+        is_positive = lower > 0 or (lower == 0 and not integer and x.varies and x.op != "maximum")
+        return Constant(1) if is_positive else (x > 0) - (x < 0)
+
+    def _floor(self, x: Expression) -> Expression:
+        return x if self.range(x).integer else apply(np.floor, x)
+
+    def _ceil(self, x: Expression) -> Expression:
+        return x if self.range(x).integer else apply(np.ceil, x)
+
+    def _trunc(self, x: Expression) -> Expression:
+        lower, _, integer = self.range(x)
+        return self._floor(x) if lower >= 0 or integer else where(x < 0, self._ceil(x), self._floor(x))
+
+    def _maximum(self, a: Expression, b: Expression) -> Expression:
+        return a if self._never_below(a, b) else b if self._never_below(b, a) else apply(np.maximum, a, b)
+
+    def _minimum(self, a: Expression, b: Expression) -> Expression:
+        return b if self._never_below(a, b) else a if self._never_below(b, a) else apply(np.minimum, a, b)
+
+    def _never_below(self, a: Expression, b: Expression) -> bool:
+        return self.range(a).lower >= self.range(b).upper
+
+    def _clip(self, x: Expression, lower: Expression, upper: Expression) -> Expression:
+        return self._minimum(self._maximum(x, lower), upper)
+
+    def _neq(self, a: Expression, b: Expression) -> Expression:
+        return a if _is_literal(b, 0) and self.is_condition(a) else apply(np.not_equal, a, b)
+
+    def _gt(self, a: Expression, b: Expression) -> Expression:
+        return a if _is_literal(b, 0) and self.is_condition(a) else a > b
+
+    def _switch(self, condition: Expression, then: Expression, otherwise: Expression) -> Expression:
+        if (number := literal(condition)) is not None:
+            return then if number else otherwise
+        return where(self._neq(condition, Constant(0)), then, otherwise)
+
+
+def literal(x: Expression) -> float | None:
+    """The value of a single number that has no name."""
+    return float(x.value) if isinstance(x, Constant) and not x.dims and x.name is None else None
+
+
+def _is_literal(x: Expression, number: float) -> bool:
+    return literal(x) == number
+
+
+def scaled(factor: float, x: Expression) -> Expression:
+    """`factor * x`, less any factors in `x` that cancel it, as they do in `pm.math.invprobit`."""
+    rest, inner = factor, x
+    while not math.isclose(rest, 1, rel_tol=1e-15):
+        first, last = (inner.children[0], inner.children[-1]) if inner.children else (inner, inner)
+        if inner.op == "negative":
+            rest, inner = -rest, first
+        elif inner.op == "multiply" and (number := literal(first)):
+            rest, inner = rest * number, last
+        elif inner.op == "divide" and (number := literal(last)):
+            rest, inner = rest / number, first
+        else:
+            return factor * x
+    return inner
+
+
+def reciprocal(x: Expression) -> Expression:
+    """PyMC stores a rate as a scale. This gives back what the user wrote."""
+    if (parts := operands_of(x, "divide")) and _is_literal(parts[0], 1):
+        return parts[1]
+    if not isinstance(x, Constant) or x.name is not None:
+        return 1 / x
+    with np.errstate(all="ignore"):
+        exact = 1 / x.value
+        short = np.round(exact, 10)
+        return Constant(np.where(1 / short == x.value, short, exact), x.dims)
