@@ -53,6 +53,8 @@ def test_the_inverse_leads_back_to_the_value(prior):
     variable, density = unconstrained(prior)
     transform, rng = density.transforms["x"], np.random.default_rng(0)
     u = transform.coordinate
-    value = evaluate(transform.value, {u.name: rng.normal(size=(*shape_of(u.dims), 50))})
+    points = rng.normal(size=(*shape_of(u.dims), 50))
+    is_possible = np.isfinite(evaluate(transform.log_jacobian, {u.name: points}) + np.zeros(50))
+    value = evaluate(transform.value, {u.name: points[..., is_possible]})
     back = evaluate(transform.inverse, {"x": value, fraction_of(variable).name: rng.random(value.shape)})
     np.testing.assert_allclose(evaluate(transform.value, {u.name: back}), value)

@@ -36,6 +36,7 @@ from bayescheck.graph import (
     Variable,
     apply,
     as_expression,
+    barrier,
     expand,
     range_of,
     substitute,
@@ -215,18 +216,15 @@ def split_transform(variable: Random) -> Transform:
 
 
 def _counts(variable: Random) -> Transform:
-    """Each count takes a whole number of what the earlier ones have left."""
-    event, free = variable.dims[-1], _free_dim(variable)
-    u = coordinate_for(variable, (*variable.plate, free))
-    left = left_of_given = variable.distribution.bounds[1]
-    counts, inverses = [], []
-    log_jacobian: Expression = Constant(0)
-    for position in range(len(free)):
-        part = Select(u, (free,), [Constant(position)])
-        count, step, _ = _whole(part, Constant(0), left)
-        given = Select(variable.node + fraction_of(variable), (event,), [Constant(event.values[position])])
-        inverses.append(_whole(part, Constant(0), left_of_given)[2](given))
-        counts.append(count)
-        left, left_of_given, log_jacobian = left - count, left_of_given - np.floor(given), log_jacobian + step
-    value = expand(Stack(event, [*counts, left]), variable.dims)
-    return Transform(u, value, log_jacobian, expand(Stack(free, inverses), u.dims))
+    """Each count but the last is the floor of a share of their room, and the last is what is left."""
+    event, shares, n = variable.dims[-1], _simplex(variable), variable.distribution.bounds[1]
+    is_free, room = Constant(np.arange(len(event)) < len(event) - 1, (event,)), n + len(event) - 1
+    counts = is_free * np.floor(room * shares.value)
+    left = n - total(counts, event)
+    log_jacobian = shares.log_jacobian + (len(event) - 1) * np.log(room) + barrier(left >= 0)
+    reals = is_free * (variable.node + fraction_of(variable))
+    given = where(is_free, reals, room - total(reals, event))
+    inverse = substitute(shares.inverse, {variable.name: expand(given, variable.dims)})
+    return Transform(
+        shares.coordinate, expand(where(is_free, counts, left), variable.dims), log_jacobian, inverse
+    )
