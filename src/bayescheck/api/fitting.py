@@ -40,7 +40,7 @@ def fit(
     model
         From `load` or `parse`, or the path of a spec.
     engine
-        "exact", "grid", "metropolis" or "pymc"; "auto" takes the first of the first three that is reliable.
+        "exact", "grid", "metropolis" or "pymc"; "auto" takes the first that is quick and reliable.
     ess
         The effective draws wanted of every unknown.
     seed

@@ -142,6 +142,8 @@ class Posterior:
     """The modes, if a search found several. `check` does not agree while one of them has no draws."""
     problems: tuple[str, ...] = ()
     """Why the result is unreliable, if it is. Each is a sentence."""
+    is_only_slow: bool = False
+    """Whether its one problem is too few effective draws, from chains that mixed."""
     notes: tuple[str, ...] = ()
     diagnostics: Mapping[str, float | str] = field(default_factory=dict)
     explain: Callable[[], list[Step]] = field(default=list, repr=False)

@@ -88,9 +88,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
     logs, logits = logs_and_logits(space.density, space.unknowns, state, values)
     sample = {name: x[..., :: 1 + x.shape[-1] // 2_000] for name, x in values.items()}
     modes, missed = weigh_modes(space, jumps, state, rng)
-    problem = (
-        adapted.problem or at_shape_limit(model, sample) or missed or _problem(mixing, length, ess, settings)
-    )
+    fault = adapted.problem or at_shape_limit(model, sample) or missed or _unmixed(mixing, length)
+    problem = fault or _shortfall(mixing, ess, settings)
     draws = Draws(
         values,
         count * length,
@@ -110,6 +109,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
         evidence_error=error,
         modes=modes,
         problems=(problem,) if problem else (),
+        is_only_slow=bool(problem and not fault),
         diagnostics={"ess": ess, "walkers": count, "sweeps_per_draw": adapted.thin},
     )
 
@@ -229,7 +229,7 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
         run = {name: np.concatenate([run.pop(name), new.pop(name)], -1) for name in list(run)} or new
         mixing, length = mixing_of(run), length + more
         tau = max(mixing.tau, 1)
-        is_enough = _problem(mixing, length, walkers.count * length / tau, settings) is None
+        is_enough = walkers.count * length / tau >= settings.ess and not _unmixed(mixing, length)
         if is_enough or adapted.is_outgrown_by(mixing) or more >= affordable or length >= most_length:
             return run, mixing
         if mixing.drifting:
@@ -247,11 +247,15 @@ def _stay_apart(mixing: Mixing) -> str:
     )
 
 
-def _problem(mixing: Mixing, length: int, ess: float, settings: Settings) -> str | None:
+def _unmixed(mixing: Mixing, length: int) -> str | None:
     if mixing.drifting:
         return f"The walkers were still drifting in `{_unknown(mixing.drifting)}` when the steps ran out."
     if mixing.tau * LEAST_LENGTH > length * MOST_TAU:
         return _stay_apart(mixing)
+    return None
+
+
+def _shortfall(mixing: Mixing, ess: float, settings: Settings) -> str | None:
     if ess < settings.ess:
         return f"`{_unknown(mixing.slowest)}` has only {ess:,.0f} of {settings.ess:,} effective draws."
     return None
