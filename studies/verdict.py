@@ -119,6 +119,30 @@ def pymc() -> Iterator[Row]:
     return engine_rows("pymc", {"coin": 40, "two normals": 20, "two urns": 20, "rare cause": 10, LARGE: 2})
 
 
+def applied() -> Iterator[Row]:
+    """Both of our samplers on applied models, at default effort, with grid where that applies."""
+    from benchmarks import applied, kinds, untuned
+
+    def verdicts(make: Callable, runs: int, seed: int) -> list[str]:
+        model = make().model
+        return [bc.check(model, seed=seed + run).verdict for run in range(runs)]
+
+    counts = {
+        applied.varying_intercepts: 50,
+        applied.logistic: 30,
+        applied.two_clusters: 20,
+        applied.robust_line: 20,
+        applied.crossed_poisson: 4,
+        untuned.league: 30,
+        untuned.dose_response: 30,
+        kinds.autoregression: 20,
+        kinds.survival: 6,
+    }
+    return (
+        Row(make.__name__.replace("_", " "), runs, partial(verdicts, make)) for make, runs in counts.items()
+    )
+
+
 def errors() -> Iterator[Row]:
     """The error that Metropolis reports for a mean, over that mean's spread across seeds."""
 
@@ -138,7 +162,7 @@ def errors() -> Iterator[Row]:
         yield Row(name, 6 if name == LARGE else 150, partial(means, spec))
 
 
-PARTS = {part.__name__: part for part in (correct, sticky, power, broken, metropolis, pymc, errors)}
+PARTS = {part.__name__: part for part in (correct, sticky, power, broken, metropolis, pymc, applied, errors)}
 
 
 def results_of(row: Row, scale: float, seed: int, jobs: int) -> list:
