@@ -202,7 +202,22 @@ def ordinal():
     return finite(1, joint, effect=effect, **{"cutpoints[1]": first, "cutpoints[2]": second})
 
 
+def time_series():
+    y = np.append(52.0, bc.load(MODELS / "time_series.yaml").random["sales"].observed[1:36])
+    (carry, weights), noise = np.polynomial.legendre.leggauss(200), np.arange(1, 12, 0.05)[:, None]
+    # Given the other two, the level is a Normal mean, seen through the factor 1 - carry.
+    gaps = y[1:, None] - carry * y[:-1, None] - 50 * (1 - carry)
+    precision, pull = 0.01 + 35 * ((1 - carry) / noise) ** 2, gaps.sum(axis=0) * (1 - carry) / noise**2
+    squares = np.sum(gaps**2, axis=0) / noise**2 - pull**2 / precision
+    likelihood = np.exp(-squares / 2) / (2 * np.pi * noise**2) ** 17.5 / np.sqrt(100 * precision)
+    prior, level = weights / 2 * stats.halfnorm.pdf(noise, scale=10) * 0.05, 50 + pull / precision
+    answers = finite(prior, likelihood, level=level, carry_over=carry, noise=noise)
+    answers |= finite(prior, likelihood, **{"E(sales[39])": level + carry**3 * (y[-1] - level)})
+    return answers | {"evidence": answers["evidence"] * prior.sum()}
+
+
 ANSWERS = {
+    "time_series": time_series,
     "survival": survival,
     "ordinal": ordinal,
     "coin": lambda: {"theta": 8 / 12, "next_flip": 8 / 12, "P(theta > 0.5)": 227 / 256, "evidence": 1 / 11},
@@ -224,6 +239,7 @@ ANSWERS = {
 }
 DECLINED = {
     "exact": {
+        "time_series",
         "survival",
         "ordinal",
         "coin_triangular",
@@ -245,7 +261,15 @@ DECLINED = {
     },
 }
 
-SLOW_IN_PYMC = {"survival", "ordinal", "three_tests", "correlated_tests", "regression", "revenue"}
+SLOW_IN_PYMC = {
+    "time_series",
+    "survival",
+    "ordinal",
+    "three_tests",
+    "correlated_tests",
+    "regression",
+    "revenue",
+}
 
 
 @cache
