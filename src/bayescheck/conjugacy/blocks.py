@@ -243,7 +243,7 @@ class ConjugateBlock:
             by_cell.append(self.update.log_density(prior, x) - self.update.log_density(posterior, x))
         if self.gaussian is not None and solution is not None:
             point |= self.gaussian.cells.split(solution.means)
-            precision = solution.chain.by_cell(solution.chain.precisions)
+            precision = solution.chain.precision_by_cell
             if self.update is not None:
                 scale = np.take_along_axis(x, solution.scale_cell, 0) ** self.update.rule.sign
                 precision = precision * np.where(solution.scale_cell == NONE, 1, scale)

@@ -9,15 +9,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
+from bayescheck.conjugacy.bands import BandChain, Windows
 from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.columns import Columns, side_by_side
 from bayescheck.conjugacy.compression import CompressedRows
 from bayescheck.conjugacy.links import Link, Matcher, NoLink, equal
-from bayescheck.conjugacy.regression import NormalChain, Sparsity, Stacks
+from bayescheck.conjugacy.regression import Groups, NormalChain, narrowest
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
 from bayescheck.errors import NotApplicable, quoted
@@ -79,7 +80,7 @@ def spread_of(sigma: Expression, dims: Dims, scales: ConjugateUpdate | None) -> 
 class Solution:
     """A fitted regression, for each state of a batch."""
 
-    chain: NormalChain
+    chain: NormalChain | BandChain
     squares: Array
     """The weighted sum of squared residuals; NaN if a row is not a number."""
     scale_cell: Array
@@ -90,7 +91,8 @@ class Solution:
     @classmethod
     def joined(cls, parts: Sequence["Solution"]) -> "Solution":
         arrays = side_by_side((part.squares, part.scale_cell, part.is_loose) for part in parts)
-        return cls(NormalChain.joined([part.chain for part in parts]), *arrays)
+        others: list[Any] = [part.chain for part in parts[1:]]
+        return cls(parts[0].chain.joined(others), *arrays)
 
     @cached_property
     def means(self) -> Array:
@@ -99,7 +101,7 @@ class Solution:
     @property
     def log_integral(self) -> Array:
         """The log of the integral over the unknowns of exp(-sum of squares / 2)."""
-        precisions = self.chain.by_cell(self.chain.precisions)
+        precisions = self.chain.precision_by_cell
         return (len(precisions) * math.log(2 * math.pi) - np.log(precisions).sum(axis=0) - self.squares) / 2
 
     @property
@@ -112,7 +114,7 @@ class Rows:
     """Rows in parts, each of which gives its table, (columns and the response, rows, batch), and weights."""
 
     parts: Sequence[Callable[[Values], tuple[Array, Array]]]
-    stacks: Stacks
+    stacks: Groups | Windows
     entries: int
 
 
@@ -139,7 +141,7 @@ class Gaussian:
         read = np.concatenate([[NONE], *(scope.ravel() for scope in scopes)])
         if len(unread := np.setdiff1d(np.arange(self.cells.count), read)):
             raise self.improper(unread[0])
-        self.sparsity = Sparsity.narrowest(self.cells, scopes)
+        self.sparsity = narrowest(self.cells, scopes)
         self._groups = [cast(Array, self.sparsity.group_of_rows(scope)) for scope in scopes]
         rows, width = sum(map(len, scopes)), self.sparsity.width
         if rows * (width + 1) > _MOST_ENTRIES or rows * (width + 1) * width > _MOST_STEPS:
@@ -150,7 +152,7 @@ class Gaussian:
         self.plain_rows = self._rows([partial(self._plain, v) for v in self.statements], self._groups)
 
     def _rows(self, parts: Sequence[Callable[[Values], tuple[Array, Array]]], groups: list[Array]) -> Rows:
-        stacks = Stacks(np.concatenate(groups), self.sparsity.group.max() + 1)
+        stacks = self.sparsity.arranged(np.concatenate(groups))
         return Rows(parts, stacks, math.prod(stacks.shape) * (self.sparsity.width + 1))
 
     @cached_property
@@ -210,17 +212,16 @@ class Gaussian:
 
     def solve(self, rows: Rows, values: Values, batch: int) -> Solution:
         tables, weights = zip(*(part(values) for part in rows.parts), strict=True)
-        stacks, local = rows.stacks, self.sparsity.local
+        stacks = rows.stacks
         table, weight = stacks.filled(tables), stacks.filled(weights)
         # A row that is not a number belongs to an impossible state, and must not spoil other groups.
         is_valid = np.isfinite(table).all(axis=0) & np.isfinite(weight)
         if not is_valid.all():
             table, weight = np.where(is_valid, table, 0), np.where(is_valid, weight, 0)
         is_valid, weight = is_valid.all(axis=(0, 1)), np.broadcast_to(weight, (*stacks.shape, batch))
-        precisions, slopes, squares = stacks.orthogonalise(table, weight, local)
-        chain, is_loose = NormalChain(self.sparsity, precisions, slopes), np.zeros((1, batch), bool)
+        (chain, squares), is_loose = stacks.fit(table, weight), np.zeros((1, batch), bool)
         if self._flat:
-            unexplained = chain.by_cell(precisions) / chain.by_cell(stacks.squares(table[:-1], weight, local))
+            unexplained = chain.precision_by_cell / stacks.squares_by_cell(table[:-1], weight)
             is_loose = ~(unexplained > _LEAST_UNEXPLAINED) & is_valid
         return Solution(
             chain, np.where(is_valid, squares, np.nan), self._scale_cells(values, batch), is_loose

@@ -11,12 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.conjugacy.bands import Band
 from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.columns import picked, side_by_side
 from bayescheck.graph import Array
 from bayescheck.graph.dependence import NONE, connected_parts, ranks_within
 
 _ALWAYS_SHARED = 6
+_WORTH_OF_A_BAND = 8
+"""How many columns it must save, besides half of them, to be worth loading its compiled loops."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,15 @@ class Sparsity:
             column[np.maximum(self.group[own], 0)] = own
         return cells
 
-    @classmethod
-    def narrowest(cls, cells: Cells, scopes: Sequence[Array]) -> "Sparsity":
-        """Share the variables smaller than some size, whichever size leaves the fewest columns."""
-        sizes = np.concatenate([np.full(s.stop - s.start, s.stop - s.start) for s in cells.slices.values()])
-        limits = [np.inf] if cells.count <= _ALWAYS_SHARED else [np.inf, *np.unique(sizes)]
-        return min((cls._sharing(sizes < limit, scopes) for limit in limits), key=lambda each: each.width)
+    def by_cell(self, columns: Sequence[Array]) -> Array:
+        """Arrays of (groups, batch), one for each column, as (cells, batch)."""
+        result = np.empty((len(self.group) + 1, max(column.shape[-1] for column in columns)))
+        for cells, column in zip(self.cells_of_columns, columns, strict=True):
+            result[cells] = column
+        return result[:-1]
 
     @classmethod
-    def _sharing(cls, is_shared: Array, scopes: Sequence[Array]) -> "Sparsity":
+    def sharing(cls, is_shared: Array, scopes: Sequence[Array]) -> "Sparsity":
         group, column = np.full(len(is_shared), NONE), np.zeros(len(is_shared), dtype=np.intp)
         local = np.flatnonzero(~is_shared)
         if len(local):
@@ -65,6 +68,23 @@ class Sparsity:
         groups = np.where(scopes == NONE, NONE, self.group[scopes])
         largest = groups.max(axis=1, initial=NONE)
         return largest if np.all((groups == NONE) | (groups == largest[:, None])) else None
+
+    def arranged(self, groups: Array) -> "Groups":
+        return Groups(self, groups)
+
+
+def narrowest(cells: Cells, scopes: Sequence[Array]) -> Sparsity | Band:
+    """Share the variables smaller than some size, whichever size leaves the fewest columns."""
+    sizes = np.concatenate([np.full(s.stop - s.start, s.stop - s.start) for s in cells.slices.values()])
+    limits = [np.inf] if cells.count <= _ALWAYS_SHARED else [np.inf, *np.unique(sizes)]
+    choices = [sizes < limit for limit in limits]
+    grouped = min((Sparsity.sharing(is_shared, scopes) for is_shared in choices), key=lambda x: x.width)
+    widest = (grouped.width - _WORTH_OF_A_BAND) / 2
+    if max(scope.shape[1] for scope in scopes) > widest:
+        return grouped
+    bands = (Band.sharing(is_shared, scopes) for is_shared in choices if is_shared.sum() < widest)
+    band = min(bands, key=lambda x: x.width)
+    return band if band.width <= widest else grouped
 
 
 class Stacks:
@@ -102,11 +122,6 @@ class Stacks:
     def _of_groups(self, array: Array, is_local: bool) -> Array:
         return array[..., : self._count, :] if is_local else array
 
-    def squares(self, table: Array, weights: Array, local: int) -> list[Array]:
-        """The weighted sum of squares of each column, (groups or 1, batch)."""
-        sums = (self._products(x[None], weights * x, j < local)[0] for j, x in enumerate(table))
-        return [self._of_groups(array, j < local) for j, array in enumerate(sums)]
-
     def orthogonalise(
         self, table: Array, weights: Array, local: int
     ) -> tuple[list[Array], list[Array], Array]:
@@ -124,6 +139,24 @@ class Stacks:
         return precisions, slopes, np.einsum("dsb,dsb->b", table[0], weights * table[0])
 
 
+class Groups(Stacks):
+    """The stacks of a whole regression."""
+
+    def __init__(self, sparsity: Sparsity, groups: Array) -> None:
+        super().__init__(groups, sparsity.group.max() + 1)
+        self._sparsity = sparsity
+
+    def squares_by_cell(self, table: Array, weights: Array) -> Array:
+        """The weighted sum of squares of each cell's column."""
+        local = self._sparsity.local
+        sums = (self._products(x[None], weights * x, j < local)[0] for j, x in enumerate(table))
+        return self._sparsity.by_cell([self._of_groups(array, j < local) for j, array in enumerate(sums)])
+
+    def fit(self, table: Array, weights: Array) -> tuple["NormalChain", Array]:
+        precisions, slopes, squares = self.orthogonalise(table, weights, self._sparsity.local)
+        return NormalChain(self._sparsity, precisions, slopes), squares
+
+
 @dataclass(frozen=True)
 class NormalChain:
     """Column j is Normal with precision `precisions[j]` and mean `slopes[j] @ (-later columns, 1)`.
@@ -135,17 +168,13 @@ class NormalChain:
     precisions: list[Array]
     slopes: list[Array]
 
-    @classmethod
-    def joined(cls, chains: Sequence["NormalChain"]) -> "NormalChain":
-        precisions = side_by_side(chain.precisions for chain in chains)
-        return cls(chains[0].sparsity, precisions, side_by_side(chain.slopes for chain in chains))
+    def joined(self, others: Sequence["NormalChain"]) -> "NormalChain":
+        precisions = side_by_side(chain.precisions for chain in (self, *others))
+        return NormalChain(self.sparsity, precisions, side_by_side(x.slopes for x in (self, *others)))
 
-    def by_cell(self, columns: Sequence[Array]) -> Array:
-        """Arrays of (groups, batch), one for each column, as (cells, batch)."""
-        result = np.empty((len(self.sparsity.group) + 1, max(column.shape[-1] for column in columns)))
-        for cells, column in zip(self.sparsity.cells_of_columns, columns, strict=True):
-            result[cells] = column
-        return result[:-1]
+    @property
+    def precision_by_cell(self) -> Array:
+        return self.sparsity.by_cell(self.precisions)
 
     def solve(self, noise: Array | None = None, picks: Array | None = None) -> Array:
         """The means, (cells, batch); or draws, given standard `noise` and each cell's place in the batch."""
@@ -162,7 +191,7 @@ class NormalChain:
                 if slope.any():
                     value = value - picked(slope, places) * later
             solved.append(value)
-        return self.by_cell(solved[::-1])
+        return self.sparsity.by_cell(solved[::-1])
 
     def variances(self, design: Array, groups: Array) -> Array:
         """The variance of each row's combination of the unknowns. `design` is overwritten."""

@@ -27,14 +27,12 @@ from bayescheck.graph import (
     variables_in,
 )
 from bayescheck.model import Model, Requirement
-from bayescheck.model.loops import decline_loops
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.evaluation import draws_with_logs
 from bayescheck.results.posterior import Answer, Posterior, Settings
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
-    decline_loops(model.loops)
     model = with_hurdles_split(model)
     model = replace(model, requirements=tuple(_on_signs_alone(line, model) for line in model.requirements))
     try:
@@ -116,6 +114,8 @@ def _network_and_expansions(model: Model) -> tuple[Network, list[BetaMixtureExpa
 
 
 def _has_beta_priors(group: Group) -> bool:
+    if not group.model.looped.isdisjoint(group.names):  # The expansion sums hidden states out row by row.
+        return False
     shares = [variable for variable in group.unknowns if not variable.is_finite]
     return bool(shares) and all(rule_for(variable) is BETA and not variable.parents for variable in shares)
 

@@ -14,13 +14,11 @@ from bayescheck.engines.grid.parts.solving import independent_parts, posterior_o
 from bayescheck.engines.grid.solution import foremost, posterior_in_turn
 from bayescheck.errors import NotApplicable
 from bayescheck.model import Model
-from bayescheck.model.loops import decline_loops
 from bayescheck.results.posterior import Posterior, Settings
 
 
 @np.errstate(all="ignore")
 def solve(model: Model, settings: Settings) -> Posterior:
-    decline_loops(model.loops)
     if settings.points is None:
         return _solve_finely(model, settings)
     return solve_on_points(model, settings, lambda: _solve_finely(model, settings))

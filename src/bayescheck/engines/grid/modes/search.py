@@ -67,7 +67,7 @@ def _probes(integrand: Integrand, count: int) -> Array:
     needed = layout.model.ancestors(integrand.transforms)
     for variable in layout.model.unobserved:
         if variable.name in needed and variable.name not in values:
-            if variable.is_proper:
+            if variable.is_proper and variable.name not in layout.model.looped:
                 values[variable.name] = draw_variable(variable, values, rng, total)
             else:
                 values[variable.name] = np.sinh(3 * rng.standard_normal((*shape_of(variable.dims), total)))

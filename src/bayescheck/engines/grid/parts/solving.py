@@ -12,6 +12,7 @@ from bayescheck.engines.grid.parts.splitting import Part, split
 from bayescheck.engines.grid.solution import posterior_in_turn
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.model import Model
+from bayescheck.model.pruning import predicted_series
 from bayescheck.numeric.careful.extended import Numbers
 from bayescheck.numeric.simulate import draw_carefully
 from bayescheck.results.draws import Draws
@@ -39,7 +40,9 @@ def independent_parts(model: Model) -> list[Part]:
     if not count or len(is_continuous) == 1:
         return []
     numbers = np.where(is_continuous, np.cumsum(is_continuous) - 1, count)
-    return split(model, {statement: np.asarray(numbers[cells]) for statement, cells in parts.items()})
+    found = split(model, {statement: np.asarray(numbers[cells]) for statement, cells in parts.items()})
+    # A series without data would have to be drawn forward, and a part no longer knows its steps.
+    return [] if any(predicted_series(part.model) for part in found) else found
 
 
 def posterior_of_parts(model: Model, parts: list[Part], settings: Settings) -> Posterior:
