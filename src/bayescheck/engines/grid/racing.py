@@ -11,6 +11,8 @@ from bayescheck.results.posterior import Settings
 # Figures without noise are worth about a second in any case, and a few times a sampler's work.
 _ALWAYS_WORTH = 2e9
 _WORTH_OF_QUADRATURE = 2
+_COST_OF_A_SERIES = 3
+"""A hidden series and its spreads mix slowly: a sampler takes from once to thirty times its usual work."""
 
 
 def give_way_if_slower(model: Model, settings: Settings, work: float, names: str) -> None:
@@ -25,4 +27,5 @@ def _work_of_an_effective_draw(model: Model) -> float:
     """Fitted to timings. A Hamiltonian path takes about as many steps as the fourth root of the size."""
     density = BatchedProgram([summed(map(Term.of, model.factors))]).cells
     size = sum(cell_count(variable.dims) for variable in model.unknowns)
-    return 15_000 + 1_500 * size + 6 * density * size**0.25
+    has_series = any(v.name in model.looped and not v.discrete for v in model.unknowns)
+    return (15_000 + 1_500 * size + 6 * density * size**0.25) * (_COST_OF_A_SERIES if has_series else 1)
