@@ -17,3 +17,7 @@ TABLE_CELLS = 100_000_000
 TITLE_ROWS = 100
 STEPS = 100_000
 """Of a series that reads its own past."""
+MATRIX_ROWS = 200
+"""Of a covariance matrix."""
+CORRELATION_ROWS = 30
+"""Of an LKJCorr, each of whose pairs is an unknown."""

@@ -111,6 +111,7 @@ def test_the_table_covers_every_form_of_every_family():
         "Multinomial",
         "Flat",
         "HalfFlat",
+        *("MvNormal", "MvStudentT", "LKJCorr", "ZeroSumNormal"),
     )
     assert met == {(name, form) for name in FAMILIES if name not in others for form in FAMILIES[name].forms}
 

@@ -16,6 +16,7 @@ from bayescheck.errors import NotApplicable
 from bayescheck.graph.dependence import Dependence
 from bayescheck.graph.dims import Dim, numbered, shape_of
 from bayescheck.graph.gradients import gradients
+from bayescheck.graph.matrices import Contraction, OfMatrix, Solve
 from bayescheck.graph.nodes import (
     ALONG_A_DIM,
     ELEMENTWISE,
@@ -94,7 +95,8 @@ def nudges(name, size):
 
 def test_every_kind_of_node_is_covered():
     kinds = {kind for kind in Expression.__subclasses__() if kind.__module__.startswith("bayescheck")}
-    elsewhere = {Recursion, PathSum}  # In test_recursion.py, and numeric/test_chains.py.
+    elsewhere = {Contraction, OfMatrix, Solve}  # In test_matrices.py.
+    elsewhere |= {Recursion, PathSum}  # In test_recursion.py, and numeric/test_chains.py.
     assert kinds - elsewhere == {type(node) for node in walk(NODES.values())}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from bayescheck.building.roundoff import Snapped
 from bayescheck.distributions import Distribution
 from bayescheck.graph import Along, Apply, Constant, Expression, Select, Stack, Variable, fold
+from bayescheck.graph.matrices import Cholesky, Margin
 from bayescheck.graph.nodes import Expand
 from bayescheck.graph.opaque import Opaque
 
@@ -80,6 +81,10 @@ def _written(node: Expression, parts: list[_Text]) -> _Text:
             return _applied(node.op, node.declaration.spelling or node.op, parts)
         case Expand():
             return parts[0]
+        case Cholesky():
+            return f"cholesky({texts[0]}, {node.rows.name})", _ATOM
+        case Margin():
+            return f"{node.op}({texts[0]})", _ATOM
         case Opaque():
             return f"{node.function.name}({', '.join(texts)})", _ATOM
     raise NotImplementedError(f"`{node.op}` has no notation")

@@ -47,7 +47,7 @@ def probe_parameters(variable: Random, model: Model, fixed: Fixed) -> None:
                 _probe_entries(variable, name, argument, domain, entries, model)
 
 
-def _probes(expression: Expression, model: Model, most: int) -> dict[str, Array] | None:
+def prior_probes(expression: Expression, model: Model, most: int) -> dict[str, Array] | None:
     """Prior draws of what `expression` reads, as many as are cheap."""
     needed = model.ancestors(variables_in(expression))
     ancestors = [other for other in model.random.values() if other.name in needed]
@@ -67,14 +67,14 @@ def _continuous_probes(expression: Expression, model: Model) -> dict[str, Array]
     """A few prior draws of what `expression` reads; None if all of that is discrete."""
     if all(model.random[name].discrete for name in model.ancestors(variables_in(expression))):
         return None
-    values = _probes(expression, model, _FEW)
+    values = prior_probes(expression, model, _FEW)
     return values if values and np.isfinite(evaluate(expression, values)).all() else None
 
 
 def _reachable_probes(expression: Expression, model: Model) -> dict[str, Array] | None:
     """Enough draws to meet rare states, unless a `require` line may rule some of them out."""
     is_free = model.restricted.isdisjoint(variables_in(expression))
-    return _probes(expression, model, _MANY) if is_free else None
+    return prior_probes(expression, model, _MANY) if is_free else None
 
 
 def _alternatives(argument: Expression, fixed: Fixed) -> list[Constant]:

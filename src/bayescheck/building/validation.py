@@ -4,6 +4,7 @@ import numpy as np
 
 from bayescheck import limits
 from bayescheck.building.locator import Locator
+from bayescheck.building.matrices import probe_matrices, refuse_large_matrix, refuse_partial_vectors
 from bayescheck.building.partial import inside
 from bayescheck.building.point_masses import refuse_point_masses
 from bayescheck.building.probing import parameter_error, probe_parameters, refuse_exact_hit
@@ -45,6 +46,9 @@ class _Constants:
 
 def validate(model: Model, locate: Locator) -> None:
     refuse_point_masses(model)
+    for variable in model.random.values():
+        refuse_large_matrix(variable)
+        refuse_partial_vectors(variable, model, locate)
     constant = _Constants(model)
     for derived in model.derived.values():
         if (fixed := constant(derived.expression)) is not None and not np.isfinite(fixed.value).any():
@@ -63,6 +67,7 @@ def validate(model: Model, locate: Locator) -> None:
             _check_open_bounds(variable, constant, locate)
         if variable.holds.any():
             probe_parameters(inside(variable), model, constant)
+            probe_matrices(inside(variable), model)
     for requirement in model.requirements:
         if (fixed := constant(requirement.condition)) is not None and not fixed.value.all():
             where = locate.cell(fixed.dims, fixed.value == 0)
@@ -118,10 +123,6 @@ def _check_data(variable: Random, constant: _Constants, locate: Locator) -> None
     data = variable.observed
     assert data is not None
     is_missing = np.isnan(data)
-    if variable.event_dims and (is_missing.any(axis=-1) != is_missing.all(axis=-1)).any():
-        hint = "Give all of its cells, or none."
-        place = locate.entry(variable.name, variable.dims)
-        raise BadInput(f"`{variable.name}` has a vector that is only partly observed.", place, hint)
     lower, upper = variable.node.span
     rules = [(constant(x), fault) for x, fault in variable.support.conditions(variable.value)]
     faults = [(constant_value(rule, variable.dims) == 0, fault) for rule, fault in rules if rule is not None]

@@ -22,11 +22,13 @@ from bayescheck.graph import (
     apply,
     as_expression,
 )
+from bayescheck.graph.matrices import Definiteness, Symmetry, Triangularity, identity
 
 type Condition = tuple[Operand, str]
 """Something that must hold, and the same in words."""
 
 SUM_TOLERANCE = 1e-6
+SINGULAR_HINT = "If it is a kernel, add a little to its diagonal, as in `kernel + 1e-6 * (k == k2)`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +125,8 @@ class Labels(Support):
         return []  # Selecting by anything but a label gives NaN, which counts as impossible.
 
 
-class Increasing(Support):
-    """Vectors of real numbers that never fall along a dim."""
+class Vectors(Support):
+    """Vectors of real numbers along a dim."""
 
     dim: Dim
 
@@ -136,10 +138,52 @@ class Increasing(Support):
     def free_coordinates(self) -> int:
         return len(self.dim)
 
+
+class Increasing(Vectors):
+    """Those that never fall."""
+
     def conditions(self, x: Expression) -> list[Condition]:
         earlier = Constant(np.concatenate([self.dim.values[:1], self.dim.values[:-1]]), (self.dim,))
         rises = x >= Select(x, (self.dim,), [earlier])
         return [*super().conditions(x), (rises, f"is below the one before it along `{self.dim.name}`")]
+
+
+class ZeroSum(Vectors):
+    """Those that sum to 0."""
+
+    @property
+    def free_coordinates(self) -> int:
+        return len(self.dim) - 1
+
+    def conditions(self, x: Expression) -> list[Condition]:
+        has_sum = np.abs(total(x, self.dim)) <= SUM_TOLERANCE * total(np.abs(x), self.dim)
+        return [(has_sum, f"does not sum to 0 along `{self.dim.name}`")]
+
+
+class Correlations(Support):
+    """Positive definite matrices with ones on their diagonal."""
+
+    dim: Dim
+
+    def __init__(self, dim: Dim, columns: Dim) -> None:
+        super().__init__(-1, 1, dim)
+        self.columns = columns
+
+    @property
+    def event_dims(self) -> Dims:
+        return self.dim, self.columns
+
+    @property
+    def free_coordinates(self) -> int:
+        return math.comb(len(self.dim), 2)
+
+    def conditions(self, x: Expression) -> list[Condition]:
+        dims = self.event_dims
+        return [
+            (identity(*dims) * np.abs(x - 1) <= SUM_TOLERANCE, "is on the diagonal but is not 1"),
+            (Symmetry(x, *dims) >= 0, "is in a matrix that is not symmetric"),
+            (Definiteness(x, *dims) > 0, "is in a matrix that is not positive definite"),
+        ]
 
 
 class FixedSum(Support):
@@ -203,6 +247,17 @@ def cell_of(vector: Operand, dim: Dim, position: int) -> Expression:
 
 def sums_to_one(vector: Expression, dim: Dim) -> Expression:
     return np.abs(total(vector, dim) - 1) <= SUM_TOLERANCE
+
+
+def matrix_conditions(name: str, matrix: Expression, rows: Dim, columns: Dim) -> list[Condition]:
+    """What a matrix parameter must meet to be drawn from. For a density it must not be singular either."""
+    if name == "chol":
+        where = f"`{columns.name}` comes after `{rows.name}`"
+        return [(Triangularity(matrix, rows, columns) >= 0, f"`chol` must be zero where {where}")]
+    return [
+        (Symmetry(matrix, rows, columns) >= 0, f"`{name}` must be symmetric"),
+        (Definiteness(matrix, rows, columns) >= 0, f"`{name}` must be positive definite"),
+    ]
 
 
 def always(support: Support) -> Callable[..., Support]:

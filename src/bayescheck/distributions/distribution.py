@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from bayescheck.distributions.constraints import Condition, Domain, Support
+from bayescheck.distributions.constraints import Condition, Domain, Support, matrix_conditions
 from bayescheck.distributions.family import Family, Side
 from bayescheck.graph import (
     Array,
     Constant,
     Dim,
+    Dims,
     Expression,
     Range,
     as_expression,
@@ -33,7 +34,14 @@ class Distribution:
     """The dim that the vector parameters lie along: a Categorical's `over`, or a Dirichlet's last."""
     inner: tuple["Distribution", ...] = ()
     over: Dim | None = None
-    """The labels of an ordinal family, whose cutpoints lie along `dim`."""
+    """The labels of an ordinal family, whose cutpoints lie along `dim`; or the columns of a matrix."""
+
+    @property
+    def own_dims(self) -> Dims:
+        """`dim`, and then the columns if it is the rows of a matrix."""
+        innermost = next(self.layers)
+        has_matrix = innermost.family.matrix_parameters or innermost.family.event_rank == 2
+        return tuple(dim for dim in (self.dim, innermost.over if has_matrix else None) if dim is not None)
 
     @cached_property
     def keywords(self) -> dict[str, Dim]:
@@ -88,6 +96,9 @@ class Distribution:
         if dim is not None:
             for name in self.family.vector_parameters & arguments.keys():
                 arguments[name] = expand(arguments[name], merged_dims(arguments[name].dims, [dim]))
+        if dim is not None and over is not None:
+            for name in self.family.matrix_parameters & arguments.keys():
+                arguments[name] = expand(arguments[name], merged_dims(arguments[name].dims, [dim, over]))
         inner = tuple(held.mapped(change, rename) for held in self.inner)
         return replace(self, arguments=arguments, dim=dim, inner=inner, over=over)
 
@@ -105,6 +116,8 @@ class Distribution:
             for name, value in (arguments | self.parameters | arguments).items()
             for condition in family.domains[name].conditions(value)
         ]
+        for name in family.matrix_parameters & arguments.keys():
+            conditions += matrix_conditions(name, arguments[name], *self.own_dims)
         # A vector that was made from weights has been normalised already.
         if joint and (self.dim is None or arguments.keys() >= self.parameters.keys()):
             conditions += family.rules(**self.parameters, **self.keywords)

@@ -37,12 +37,14 @@ class Family:
     logp: Formula
     """The normalised log density, for valid parameters and a value within the support."""
     draw: Formula | None
-    """`draw(rng, shape, *parameters)`, with any event axis last; None for an improper prior."""
+    """`draw(rng, shape, *parameters)`, with any event axes last; None for an improper prior."""
     defaults: Mapping[str, float] = field(default_factory=dict)
     rules: Callable[..., list[Condition]] = lambda **parameters: []
     """Conditions that tie parameters together."""
     vector_parameters: frozenset[str] = frozenset()
     """The parameters that lie along a dim of the distribution's own."""
+    matrix_parameters: frozenset[str] = frozenset()
+    """Those that lie along that dim and a twin of it."""
     event_rank: int = 0
     """How many of the last dims on the left one draw lies along."""
 

@@ -29,6 +29,7 @@ from bayescheck.graph.restriction import restrict
 from bayescheck.model.loops import in_turns, is_loop, time_of
 from bayescheck.model.model import Model
 from bayescheck.model.statements import Random
+from bayescheck.model.vectors import known_cells, missing_cells
 
 COLLAPSE_FROM = 64
 
@@ -62,9 +63,10 @@ def split_missing(model: Model) -> Model:
             elif variable.name in unseen or variable.where is not None:
                 random |= _seen_part(as_seen(variable))
                 if (node := unseen.get(variable.name)) is not None:
-                    random[node.name] = _unobserved(
-                        cut(filled(variable), _missing_cells(variable), node.dims[0], node.name)
-                    )
+                    gaps = missing_cells(filled(variable))
+                    if variable.plate:
+                        gaps = cut(gaps, _missing_cells(variable), node.dims[0], node.name)
+                    random[node.name] = _unobserved(gaps)
             else:
                 random[variable.name] = as_seen(variable)
     return replace(replace(model, random={}).mapped(filled.expression), random=random)
@@ -95,6 +97,8 @@ def _missing_cells(variable: Random) -> Array:
 
 def _unseen_node(variable: Random) -> Variable:
     name, node = variable.name, variable.node
+    if not variable.plate:
+        return node
     gaps = Dim(f"{name}_missing", cell_labels(variable.plate, _missing_cells(variable)))
     # A result cannot hold a variable beside a dim of the same name.
     is_dim_name = any(dim and dim.name == name for dim in (variable.distribution.dim, variable.labels))
@@ -114,17 +118,20 @@ def _reading(variable: Random, unseen: Variable | None) -> Expression:
     )
     if unseen is None:
         return data
+    if not variable.plate:
+        return unseen
     plate, gaps, is_missing = variable.plate, unseen.dims[0], _is_missing(variable)
     keys = Constant(gaps.values[np.cumsum(is_missing) - 1].reshape(shape_of(plate)), plate)
     return expand(where(Constant(is_missing, plate), Select(unseen, (gaps,), [keys]), data), variable.dims)
 
 
 def _seen_part(variable: Random) -> dict[str, Random]:
+    name = f"{variable.name}_observed" if variable.missing_count else variable.name
+    variable, node = known_cells(variable), variable.node
     if not len(present := np.flatnonzero(variable.holds & ~_is_missing(variable))):
         return {}
     if not variable.plate:
-        return {variable.name: replace(variable, where=None)}
-    name = f"{variable.name}_observed" if variable.missing_count else variable.name
+        return {name: replace(variable, node=Variable(name, node.dims, node.span, node.integer), where=None)}
     return {name: cut(variable, present, Dim(f"{variable.name}_present", present), name)}
 
 

@@ -142,6 +142,14 @@ class Random:
         return np.isnan(self.observed if self.where is None else self.within(self.holds, self.observed, 0))
 
     @property
+    def is_partly_observed(self) -> bool:
+        """Whether some vector or matrix has data in only some of its cells."""
+        if self.observed is None or not self.event_dims:
+            return False
+        is_missing = self.is_missing.reshape(*shape_of(self.plate), -1)
+        return bool((is_missing.any(axis=-1) != is_missing.all(axis=-1)).any())
+
+    @property
     def missing_count(self) -> int:
         return 0 if self.observed is None else int(self.is_missing.sum())
 

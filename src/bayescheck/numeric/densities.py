@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescheck.distributions import Distribution
-from bayescheck.distributions.constraints import total
 from bayescheck.distributions.saddle_point import LARGE
 from bayescheck.graph import (
     Array,
     Constant,
     Dims,
     Expression,
+    Operand,
+    as_expression,
     barrier,
     impossible_as_minus_infinity,
     shape_of,
     sum_along,
     walk,
 )
+from bayescheck.graph.matrices import Margin
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.evaluate import Program, Values, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
@@ -26,13 +28,17 @@ from bayescheck.numeric.rewriting.simplify import Simplifier
 
 def log_density(distribution: Distribution, x: Expression, *, within_support: bool = False) -> Expression:
     """The log density of each cell of the plate. Where it is impossible: minus infinity, or NaN."""
-    density, dim = distribution.logp(x), distribution.dim
-    for condition, _ in distribution.conditions() + (
-        [] if within_support else distribution.support.conditions(x)
-    ):
+    density = distribution.logp(x)
+    # A matrix is spared a second factorisation: a model in which it can be invalid has a `require` for that.
+    rules = [rule for rule in distribution.conditions() if not _tests_matrix(rule[0])]
+    for condition, _ in rules + ([] if within_support else distribution.support.conditions(x)):
         penalty = barrier(condition)
-        density = density + (total(penalty, dim) if dim is not None and dim in penalty.dims else penalty)
+        density = density + sum_along(penalty, [dim for dim in distribution.own_dims if dim in penalty.dims])
     return density
+
+
+def _tests_matrix(condition: Operand) -> bool:
+    return any(isinstance(side, Margin) for side in as_expression(condition).children)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def drawer(variable: Random) -> Drawer:
         valid = np.ones(shape, dtype=bool)
         for check, expression in zip(checks, rules + expressions, strict=True):
             holds = _arranged(variable, expression, check != 0)
-            valid &= holds.all(axis=-1) if distribution.dim in expression.dims else holds
+            valid &= holds.all(axis=tuple(range(len(shape), holds.ndim)))
         draws = np.full(shape + shape_of(variable.event_dims), np.nan)
         if valid.any():
             kept = [np.broadcast_to(array, shape + array.shape[len(shape) :])[valid] for array in arrays]
@@ -94,16 +94,14 @@ def _parameters(variable: Random) -> list[Expression]:
 
 
 def _arranged(variable: Random, expression: Expression, array: Array) -> Array:
-    """Axes for the plate and the batch, then one for the event if `expression` has that dim."""
-    event = variable.distribution.dim
-    plate = [None if dim is event else dim for dim in variable.plate]
-    if event not in expression.dims:
-        return aligner(expression.dims, plate)(array)
-    return np.moveaxis(aligner(expression.dims, [event, *plate])(array), 0, -1)
+    """Axes for the plate and the batch, then for those of the distribution's own dims that it has."""
+    own = [dim for dim in variable.distribution.own_dims if dim in expression.dims]
+    plate = [None if dim is variable.distribution.dim else dim for dim in variable.plate]
+    return np.moveaxis(aligner(expression.dims, [*plate, *own])(array), -1, len(plate))
 
 
 def _batch_last(variable: Random, draws: Array) -> Array:
-    return np.ascontiguousarray(draws.swapaxes(-1, -2) if variable.event_dims else draws, float)
+    return np.ascontiguousarray(np.moveaxis(draws, len(variable.plate), -1), float)
 
 
 def _invalid(variable: Random, broken: str) -> BadInput:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayescheck.distributions.constraints import (
+    Correlations,
     Counts,
     Increasing,
     Integers,
@@ -21,6 +22,8 @@ from bayescheck.distributions.constraints import (
     Labels,
     Simplex,
     Support,
+    Vectors,
+    ZeroSum,
     cell_of,
     total,
 )
@@ -41,6 +44,15 @@ from bayescheck.graph import (
     range_of,
     substitute,
     where,
+)
+from bayescheck.graph.matrices import (
+    Correlation,
+    Diagonal,
+    Solve,
+    cholesky,
+    identity,
+    lower_triangle,
+    product,
 )
 from bayescheck.model import Random
 
@@ -81,6 +93,12 @@ def transform_for(variable: Random, support: Support | None = None) -> Transform
             return _counts(variable)
         case Increasing():
             return _increasing(variable, u)
+        case ZeroSum():
+            return _zero_sum(variable)
+        case Vectors():
+            return Transform(u, u, Constant(0), variable.node)
+        case Correlations():
+            return _correlations(variable)
         case Labels():
             ranks = rank_transform(variable)
             rank, log_jacobian, inverse = _whole(u, Constant(0), Constant(ranks.coordinate.span[1]))
@@ -174,6 +192,56 @@ def _simplex(variable: Random) -> Transform:
     inverse = Select(logs, (event,), [leading]) - Select(logs, (event,), [last])
     value = expand(np.exp(log_shares), variable.dims)
     return Transform(u, value, total(log_shares, event), expand(inverse, u.dims))
+
+
+def _zero_sum(variable: Random) -> Transform:
+    """A reflection that takes the last axis to the diagonal. It keeps lengths, and so volumes."""
+    event, free = variable.dims[-1], _free_dim(variable)
+    u, root = coordinate_for(variable, (*variable.plate, free)), math.sqrt(len(event))
+    position = Constant(np.arange(len(event)), (event,))
+    leading = Select(u, (free,), [apply(np.minimum, position, len(free) - 1)])
+    value = where(position < len(free), leading - total(u, free) / (root**2 + root), -total(u, free) / root)
+    given = Select(variable.node, (event,), [Constant(event.values[:-1], (free,))])
+    inverse = given - cell_of(variable.node, event, len(free)) / (root + 1)
+    return Transform(u, expand(value, variable.dims), Constant(0), expand(inverse, u.dims))
+
+
+def _correlations(variable: Random) -> Transform:
+    """The inverse tanh of each partial correlation given the earlier columns. An LKJ's are independent."""
+    rows, columns = variable.event_dims
+    size, (below, left) = len(rows), np.tril_indices(len(rows), -1)
+    pairs = Dim(f"{rows.name}'", np.arange(len(below)))
+    u, places = coordinate_for(variable, (*variable.plate, pairs)), np.zeros((size, size))
+    places[below, left] = pairs.values
+
+    def laid_out(x: Expression) -> Expression:
+        return lower_triangle(rows, columns, 0) * Select(x, (pairs,), [Constant(places, (rows, columns))])
+
+    # Each takes its share of what is left of its row's length.
+    log_rest = np.log(expit(2 * u)) + np.log(expit(-2 * u)) + math.log(4)
+    logs = laid_out(log_rest)
+    factor = (laid_out(apply(np.tanh, u)) + identity(rows, columns)) * np.exp(
+        (Along("cumsum", logs, columns) - logs) / 2
+    )
+    log_jacobian = total(Constant((size - left) / 2, (pairs,)) * log_rest, pairs)
+
+    given = cholesky(variable.node, rows, columns)
+    shares = given / np.sqrt(1 - Along("cumsum", np.square(given), columns) + np.square(given))
+    keys = [Constant(dim.values[at], (pairs,)) for dim, at in ((rows, below), (columns, left))]
+    inverse = logit((1 + Select(shares, (rows, columns), keys)) / 2) / 2
+    value = expand(Correlation(factor, rows, columns), variable.dims)
+    return Transform(u, value, log_jacobian, expand(inverse, u.dims))
+
+
+def score_transform(variable: Random, u: Variable) -> Transform:
+    """Correlated vectors as their standard scores `u`."""
+    (rows, columns), (*_, centre, matrix) = variable.distribution.own_dims, variable.distribution.operands
+    factor = cholesky(matrix, rows, columns)
+    value = expand(centre + product(factor, u, rows, columns), variable.dims)
+    log_jacobian = total(np.log(np.abs(Diagonal(factor, rows, columns))), rows)
+    return Transform(
+        u, value, log_jacobian, expand(Solve(factor, variable.node - centre, rows, columns, rows), u.dims)
+    )
 
 
 def split_transform(variable: Random) -> Transform:

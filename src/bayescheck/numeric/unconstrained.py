@@ -7,6 +7,7 @@ from bayescheck.distributions.constraints import Simplex, total
 from bayescheck.graph import Expression, substitute
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.densities import Term
+from bayescheck.numeric.rewriting.moments import with_fewer_rows
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.transforms import Transform
 
@@ -36,6 +37,7 @@ class Unconstrained:
 
     def term(self, statement: Random | Requirement) -> Term:
         """A statement's log density, with the log Jacobian if it is a transformed variable's."""
+        statement = with_fewer_rows(statement) if isinstance(statement, Random) else statement
         term = Term.of(statement, within_support=statement in self._fitted)
         if isinstance(statement, Random) and statement.name in self.transforms:
             term = replace(term, expression=term.expression + self.transforms[statement.name].log_jacobian)

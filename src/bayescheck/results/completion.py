@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescheck.graph import Expression, cell_count, where
 from bayescheck.model import Model
+from bayescheck.results.conditioning import singular_matrices
 from bayescheck.results.estimation import Estimator, width_of
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Posterior
@@ -56,6 +57,7 @@ def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Po
         answers={question.text: answers[question.text] for question in model.questions},
         estimates=estimates,
         notes=(*posterior.notes, *notes),
+        problems=(*posterior.problems, *singular_matrices(model, draws)),
     )
     return _without_absent_moments(model, completed)
 

@@ -103,7 +103,7 @@ def draw_jointly(
     values = drawn | {variable.name: series for variable, series in zip(derived, computed, strict=True)}
     for variable in model.measured:
         is_missing = variable.is_missing.reshape(cell_count(variable.plate), -1).any(axis=1)
-        if is_missing.any() and not is_missing.all():
+        if variable.plate and is_missing.any() and not variable.is_missing.all():
             event = shape_of(variable.event_dims)
             gaps = drawn[variable.name].reshape(-1, *event, count)[is_missing]
             values |= {name: gaps for name in (variable.name, f"{variable.name}_unobserved") if name in names}
@@ -192,7 +192,7 @@ def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
 def _missing_cells(variable: Random) -> Array:
     """The cells of the plate that have no likelihood: missing, or outside a `where`."""
     assert variable.observed is not None
-    return np.isnan(variable.observed).reshape(cell_count(variable.plate), -1).any(axis=1)
+    return np.isnan(variable.observed).reshape(cell_count(variable.plate), -1).all(axis=1)
 
 
 def _present_dims(variable: Random) -> tuple[Dim, ...]:

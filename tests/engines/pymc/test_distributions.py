@@ -85,6 +85,8 @@ def test_every_parameterisation_is_compared():
         (v.family.name, tuple(v.distribution.arguments)) for v in prepared(statements).random.values()
     }
     forms = {(name, form) for name, family in FAMILIES.items() for form in family.forms}
+    # Those of matrices are compared in distributions/test_multivariate.py.
+    forms = {form for form in forms if form[0] not in ("MvNormal", "MvStudentT", "LKJCorr", "ZeroSumNormal")}
     assert forms - compared == {("Flat", ()), ("HalfFlat", ())}
 
 

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 
 from bayescheck.engines.metropolis.blocks import Block, Interweaving, NotIndependent
-from bayescheck.engines.metropolis.space import Space
+from bayescheck.engines.metropolis.space import Space, is_scored
 from bayescheck.graph import (
     Constant,
     Dims,
@@ -29,9 +29,10 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.graph.recursion import solved
-from bayescheck.model import Random
+from bayescheck.model import Model, Random
 from bayescheck.model.loops import time_of
 from bayescheck.numeric.densities import Term
+from bayescheck.numeric.transforms import score_transform
 
 MOST_JOINT = 100
 """The most coordinates in a unit that a full covariance is fitted to."""
@@ -88,8 +89,8 @@ class Blocking:
         _, interweaving, jacobians = self._standardised
         kept = [c for c in followed if c.name not in interweaving.coordinates]
         scores = [_stand_in(c) for c in followed if c.name in interweaving.coordinates]
-        is_scored = 0 < len(scores) == len(interweaving.coordinates)
-        return [block, *self._interweaving_blocks([kept + scores] * is_scored, interweaving, jacobians)]
+        has_scores = 0 < len(scores) == len(interweaving.coordinates)
+        return [block, *self._interweaving_blocks([kept + scores] * has_scores, interweaving, jacobians)]
 
     @cached_property
     def rough(self) -> list[Block]:
@@ -140,7 +141,7 @@ class Blocking:
         rebuilt: dict[str, Expression] = {}
         jacobians, parents = [], set[str]()
         for variable in self.space.unknowns:
-            if (frame := prior_frame(variable)) is None:
+            if (frame := prior_frame(variable, self.space.model)) is None:
                 continue
             centre, scale = map(self.space.density.rewrite, frame)
             if not (used := variables_in(centre, scale)):
@@ -149,6 +150,10 @@ class Blocking:
             score, standard = _stand_in(coordinate), (coordinate - centre) / scale
             centre, scale = substitute(centre, rebuilt), substitute(scale, rebuilt)
             whole = expand(centre + scale * score, coordinate.dims)
+            if variable.family.matrix_parameters:
+                # The scales are then the diagonal of a triangle, and their product is still its Jacobian.
+                whitened, rewrite = score_transform(variable, score), self.space.density.rewrite
+                standard, whole = rewrite(whitened.inverse), substitute(rewrite(whitened.value), rebuilt)
             if variable.name in self.space.model.looped:
                 if [variable] not in self.space.model.loops or variable.whole is not None:
                     continue
@@ -240,7 +245,7 @@ def neck_limits(space: Space) -> list[Term]:
     """
     limits = []
     for variable in space.unknowns:
-        if (frame := prior_frame(variable)) is not None and frame[1].varies:
+        if (frame := prior_frame(variable, space.model)) is not None and frame[1].varies:
             centre, scale = map(space.density.rewrite, frame)
             limit = barrier(scale >= _LEAST_RELATIVE_SCALE * np.abs(centre))
             limits.append(Term(variable.name, limit, limit.dims, Constant(1)))
@@ -281,9 +286,9 @@ def _frame_of_scores(variable: Random, nodes: list[Expression]) -> tuple[Express
     return None
 
 
-def prior_frame(variable: Random) -> tuple[Expression, Expression] | None:
+def prior_frame(variable: Random, model: Model) -> tuple[Expression, Expression] | None:
     """Roughly the centre and the spread of a prior, on the unconstrained scale."""
-    if variable.family.frame is None:
+    if variable.family.frame is None or is_scored(variable, model):
         return None
-    centre, spread = variable.family.frame(*variable.distribution.operands)
+    centre, spread = variable.family.frame(*variable.distribution.operands, **variable.distribution.keywords)
     return as_expression(centre), as_expression(spread)

@@ -18,8 +18,10 @@ from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.numeric.transforms import (
     Transform,
+    coordinate_for,
     fraction_of,
     rank_transform,
+    score_transform,
     split_transform,
     transform_for,
 )
@@ -27,6 +29,7 @@ from bayescheck.numeric.unconstrained import Unconstrained
 
 _MOST_LEVELS = 32
 _FLAT_SCALE = 10.0
+_LONGEST_CENTRED = 8
 
 
 def _is_ranked(variable: Random) -> bool:
@@ -39,7 +42,19 @@ def _is_ranked(variable: Random) -> bool:
     )
 
 
-def _transform(variable: Random, is_loose: bool) -> Transform:
+def is_scored(variable: Random, model: Model) -> bool:
+    """Whether it moves only as standard scores, since its cells may be tied closely, as a process's are."""
+    if not variable.family.matrix_parameters or variable.name in model.looped:
+        return False
+    is_long = len(variable.dims[-1]) > _LONGEST_CENTRED
+    return (is_long or not variable.plate) and not any(
+        model.random[name].discrete for name in variable.parents
+    )
+
+
+def _transform(variable: Random, model: Model, is_loose: bool) -> Transform:
+    if is_scored(variable, model):
+        return score_transform(variable, coordinate_for(variable, variable.dims))
     if _is_ranked(variable):
         return rank_transform(variable)
     if is_loose:
@@ -66,7 +81,7 @@ class Space:
             for v in self.unknowns
             if v.name in model.looped and model.looped.intersection(variables_in(*v.distribution.bounds))
         }
-        transforms = {variable: _transform(variable, variable in loose) for variable in self.unknowns}
+        transforms = {variable: _transform(variable, model, variable in loose) for variable in self.unknowns}
         self.density = Unconstrained(transforms, {v for v in self.unknowns if not _is_ranked(v)} - loose)
         self.simplify = self.density.simplify
         self.coordinates: dict[str, Variable] = {

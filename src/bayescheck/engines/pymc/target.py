@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Statement, plan
@@ -17,9 +16,12 @@ from bayescheck.engines.pymc.translation.compiling import compile_function, eval
 from bayescheck.engines.pymc.translation.distributions import (
     IMPOSSIBLE,
     Translated,
+    factor_logp,
     log_densities,
     log_indicator,
 )
+from bayescheck.engines.pymc.translation.matrices import correlations
+from bayescheck.engines.pymc.translation.scores import from_scores, is_always_scored, to_scores
 from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
@@ -53,6 +55,7 @@ class Target:
         self, model: Model, ceilings: Mapping[str, float], non_centred: frozenset[str] = frozenset()
     ) -> None:
         self.model, self.ceilings, self.non_centred = model, ceilings, non_centred
+        self.scored = non_centred | {v.name for v in model.unknowns if is_always_scored(v, model)}
         self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns}, ceilings)
         self.walls = Walls(model)
         self.summed = [factor.summed for factor in self.factors if factor.summed is not None]
@@ -165,14 +168,15 @@ class Target:
         for variable in self.sampled:
             translated = Translated(variable, translate, (batch,))
             raw = translate(variable.node).aligned(translated.value_dims)
-            if variable.name in self.non_centred:
-                mu, sigma = translated.rv.owner.inputs[-2:]
-                raw = (raw - mu) / sigma
+            if variable.name in self.scored:
+                raw = to_scores(translated, raw)
+            elif len(variable.event_dims) == 2:
+                raw = translated.transform.forward(pt.linalg.cholesky(raw))
             elif translated.label_dim is not None:
                 raw = translate.position_of(translated.label_dim, variable.node)[0].aligned(translated.dims)
             elif (transform := self.walls.transform(translated)) is not None:
                 raw = transform.forward(raw, *translated.rv.owner.inputs)
-            elif variable.event_dims:
+            elif variable.event_dims and is_discrete(variable):
                 raw = raw[..., :-1]
             outputs.append(raw)
         positions = np.empty((self.size, count))
@@ -195,7 +199,7 @@ class Target:
 
     def _anchors(self, variable: Random) -> list[Expression]:
         distribution = variable.distribution
-        if variable.name in self.non_centred:
+        if variable.name in self.scored or len(variable.event_dims) == 2:
             return distribution.expressions
         if is_discrete(variable):
             return [distribution.arguments["n"]] if variable.event_dims else []
@@ -212,12 +216,12 @@ class Target:
             )
             piece = Labelled(position[shared(index) if dims else int(index)], (*dims, *batch))
             raw = piece.aligned((*translated.dims, *dims[len(variable.plate) :]))
-            if variable.name in self.non_centred:
-                mu, sigma = translated.rv.owner.inputs[-2:]
-                value, term = (
-                    mu + sigma * raw,
-                    pt.switch(sigma > 0, pm.logp(pm.Normal.dist(), raw), IMPOSSIBLE),
-                )
+            if variable.name in self.scored:
+                value, term = from_scores(translated, raw)
+            elif len(variable.event_dims) == 2:  # From the factor, which a matrix near a bound would lose.
+                factor = translated.transform.backward(raw)
+                value = correlations(factor, len(variable.dims[-1]))
+                term = factor_logp(translated, factor) + translated.transform.log_jac_det(raw)
             elif is_discrete(variable):
                 value, term = _rounded(translated, raw)
             elif (transform := self.walls.transform(translated)) is None:
@@ -240,7 +244,9 @@ class Target:
                     terms[factor] = log_indicator(requirement, translate)
                 case Random() as variable:
                     parts = [added.get(variable)]
-                    if variable.name not in self.non_centred:
+                    if variable.name not in self.scored and (
+                        len(variable.event_dims) < 2 or variable not in added
+                    ):
                         parts.append(log_densities(variable, translate))
                     terms[factor] = elementwise(pt.add, *filter(None, parts))
         return translate, terms
@@ -257,7 +263,7 @@ def _free_dims(variable: Random) -> Dims:
     """A vector with a fixed sum has one coordinate fewer than it has cells."""
     if not variable.event_dims:
         return variable.dims
-    return (*variable.plate, Dim("free", variable.dims[-1].labels[: variable.support.free_coordinates]))
+    return (*variable.plate, Dim("free", np.arange(variable.support.free_coordinates)))
 
 
 def _rounded(translated: Translated, raw: Tensor) -> tuple[Tensor, Tensor | None]:

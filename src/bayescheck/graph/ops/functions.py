@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
+from bayescheck.errors import BadInput
 from bayescheck.graph.dims import Dim
+from bayescheck.graph.matrices import cholesky
 from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE, Along, Expression, apply
 from bayescheck.graph.ops.probabilities import probit_to_logit
 
@@ -56,11 +58,20 @@ def _softmax(pool: Pool, x: Expression) -> Expression:
     return apply(np.exp, x - pool.spread(pool.apply("logsumexp", x)))
 
 
+def _cholesky(pool: Pool, x: Expression) -> Expression:
+    rows = pool.dim
+    twins = [dim for dim in x.dims if dim is not rows and dim.original is rows.original]
+    if len(twins) != 1:
+        raise BadInput(f"`cholesky` needs a matrix along `{rows.name}` and one twin of it.")
+    return cholesky(x, rows, twins[0])
+
+
 ALONG: dict[str, Callable[[Pool, Expression], Expression]] = {
     **{name: lambda pool, x, op=name: pool.apply(op, x) for name in ALONG_A_DIM},
     "var": _var,
     "sd": _sd,
     "softmax": _softmax,
+    "cholesky": _cholesky,
     "standardize": lambda pool, x: _centred(pool, x) / pool.spread(_sd(pool, x)),
 }
 REDUCTIONS = (*(name for name, op in ALONG_A_DIM.items() if not op.keeps_dim), "var", "sd")

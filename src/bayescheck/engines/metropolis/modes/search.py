@@ -119,12 +119,11 @@ def _in_a_neck(space: Space, state: Values) -> Array:
     """For each state, whether the cells of some hierarchy have all but collapsed onto their centre."""
     is_collapsed = np.zeros(1, bool)
     for variable in space.unknowns:
-        if variable.plate and (frame := prior_frame(variable)) is not None and frame[1].varies:
+        if variable.dims and (frame := prior_frame(variable, space.model)) is not None and frame[1].varies:
             centre, scale = map(space.density.rewrite, frame)
-            scores = evaluate(
-                expand((space.coordinates[variable.name] - centre) / scale, variable.dims), state
-            )
-            is_collapsed = is_collapsed | (np.square(flattened(scores, variable.dims)).mean(axis=0) < 0.1)
+            coordinate = space.coordinates[variable.name]
+            scores = evaluate(expand((coordinate - centre) / scale, coordinate.dims), state)
+            is_collapsed = is_collapsed | (np.square(flattened(scores, coordinate.dims)).mean(axis=0) < 0.1)
     return is_collapsed
 
 

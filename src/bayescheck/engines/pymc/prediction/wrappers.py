@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 
 from bayescheck.distributions import Distribution, Truncated
 from bayescheck.distributions.censored import Censored
@@ -12,9 +14,11 @@ from bayescheck.distributions.ordered import Ordered
 from bayescheck.distributions.zeros import Hurdle, ZeroInflated
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated
+from bayescheck.engines.pymc.translation.matrices import correlations, draw_normal, given_known
 from bayescheck.engines.pymc.translation.supports import is_discrete
+from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor
 from bayescheck.errors import NotApplicable
-from bayescheck.graph import Array, Constant, Expression
+from bayescheck.graph import Array, Constant, Expression, shape_of
 
 MOST_ROUNDS = 2_000
 
@@ -32,6 +36,9 @@ def draw_from_parts(
         return evaluate([translate(x).aligned((*variable.dims, *translated.extra)) for x in expressions])
 
     match distribution := variable.distribution:
+        case _ if distribution.family.matrix_parameters or distribution.family.event_rank == 2:
+            drawn = Labelled(_draw_with_matrix(translated), translated.value_dims)
+            return evaluate([translate.full(drawn, (*variable.dims, *translated.extra))], rng)[0]
         case Censored():
             return np.clip(part(distribution.inner[0]), *values(*distribution.limits))
         case ZeroInflated():
@@ -57,3 +64,21 @@ def draw_from_parts(
                 draws = np.where(falls, part(distribution.inner[0]), draws)
             raise NotApplicable(f"PyMC cannot draw `{variable.name}`, which is so seldom in order.")
     return None
+
+
+def _draw_with_matrix(translated: Translated) -> Tensor:
+    variable, (family, given) = translated.variable, translated.call
+    size = [*map(translated.translate.length, translated.dims)]
+    if family is pm.LKJCorr:
+        if not all((eta := given["eta"]).type.broadcastable):
+            raise NotApplicable(f"PyMC cannot draw `{variable.name}`, whose `eta` is not one known number.")
+        return correlations(
+            family.dist(given["n"], eta.squeeze(), size=shape_of(translated.dims)), given["n"]
+        )
+    known, value = given.get("known"), given.get("value")
+    *_, mu, cov = family.dist(**{k: x for k, x in given.items() if k not in ("known", "value")}).owner.inputs
+    if family is pm.MvStudentT:
+        spread = pt.sqrt(given["nu"] / pm.ChiSquared.dist(given["nu"], size=size))
+        return mu + spread[..., None] * draw_normal(0, cov, size)
+    free = draw_normal(mu, cov, size)
+    return free if known is None else given_known(free, cov, known, value)

@@ -14,6 +14,7 @@ from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
 from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run, end_to_end
 from bayescheck.engines.pymc.sampling.stepping import Stepping
 from bayescheck.engines.pymc.target import Target
+from bayescheck.engines.pymc.translation.scores import SCORED_FAMILIES, is_always_scored
 from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.underflow import walled_by_rounding, with_digits
 from bayescheck.errors import NotApplicable, quoted
@@ -147,7 +148,8 @@ def _funnels(model: Model) -> frozenset[str]:
     return frozenset(
         variable.name
         for variable in model.unknowns
-        if variable.family.name == "Normal"
+        if variable.family.name in SCORED_FAMILIES
+        and not is_always_scored(variable, model)
         and variables_in(*(x for name, x in variable.distribution.arguments.items() if name != "mu"))
     )
 

@@ -1,5 +1,7 @@
 """Write a model as an ordinary `pm.Model`, as a person would: named data, coords and dims, no rewriting."""
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -8,8 +10,10 @@ from bayescheck.engines.pymc.internals import ParameterValueError
 from bayescheck.engines.pymc.sampling.starts import valid_state
 from bayescheck.engines.pymc.translation.compiling import INTERPRETED
 from bayescheck.engines.pymc.translation.distributions import Translated, log_indicator
+from bayescheck.engines.pymc.translation.matrices import correlations, given_known
 from bayescheck.engines.pymc.translation.supports import with_own_supports
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator
+from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Constant, Dim, Dims, Expression
 from bayescheck.model import Model, Random
 from bayescheck.results.completion import too_large_to_keep
@@ -69,6 +73,10 @@ class _Builder(Translator):
         if variable.is_potential:
             pm.Potential(self.claim(name.replace(" ", "_"), "too"), arguments["term"])
             return
+        if family is pm.LKJCorr and (
+            variable.observed is not None or not all(arguments["eta"].broadcastable)
+        ):
+            raise NotApplicable(f"`pm.LKJCorr` cannot state `{name}`: it must be unobserved, with one `eta`.")
         options = {"dims": self.coords(variable.dims)}
         if translated.label_dim is not None:
             self.coords((translated.label_dim,))
@@ -77,6 +85,9 @@ class _Builder(Translator):
             if translated.label_dim is not None:
                 observed = translated.label_dim.positions(observed)[0].astype(float)
             family(name, **arguments, **options, observed=observed)
+            return
+        if family is pm.LKJCorr or "known" in arguments:
+            self._declare_derived(variable, family, arguments)
             return
         if family is pm.Truncated:
             options["default_transform"] = translated.transform
@@ -89,6 +100,21 @@ class _Builder(Translator):
             self.free[name] = family(self.claim(f"{name}_position", "of"), **arguments, **options)
             value = pm.Deterministic(name, translated.decoded(self.free[name]), **options)
         self.values[name] = Labelled(value, variable.dims)
+
+    def _declare_derived(self, variable: Random, family: Any, arguments: dict[str, Tensor]) -> None:
+        """`pm.LKJCorr` is a Cholesky factor, and the gaps in a vector follow from a free draw of it all."""
+        dims = self.coords(variable.dims)
+        if family is pm.LKJCorr:
+            size, eta = arguments["n"], arguments["eta"].squeeze()
+            factor = family(self.claim(f"{variable.name}_chol", "of"), size, eta, dims=dims)
+            value = correlations(factor, size)
+        else:
+            mu, cov, known, data = arguments.values()
+            free = family(self.claim(f"{variable.name}_free", "of"), mu, cov, dims=dims)
+            value = given_known(free, cov, known, data)
+        self.values[variable.name] = Labelled(
+            pm.Deterministic(variable.name, value, dims=dims), variable.dims
+        )
 
     def claim(self, name: str, suffix: str) -> str:
         """A name that nothing else in the model has."""

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Chain, Interval, ordered
+from pymc.distributions.transforms import Chain, CholeskyCorrTransform, Interval, ordered
 
 from bayescheck.distributions import Distribution, Truncated
 from bayescheck.distributions.censored import Censored, has_flags
+from bayescheck.distributions.constraints import Correlations, ZeroSum
 from bayescheck.distributions.mixture import Mixture
 from bayescheck.distributions.ordered import Ordered
 from bayescheck.distributions.zeros import ZeroInflated
@@ -23,6 +24,7 @@ from bayescheck.engines.pymc.internals import (
     toposort,
 )
 from bayescheck.engines.pymc.translation.compiling import evaluate
+from bayescheck.engines.pymc.translation.matrices import correlations, log_volume
 from bayescheck.engines.pymc.translation.supports import (
     bounding_arguments,
     is_discrete,
@@ -59,8 +61,8 @@ class Translated:
 
     @cached_property
     def dims(self) -> Dims:
-        plate, event = self.variable.plate, self.variable.distribution.dim
-        own = [*plate, *([] if event is None else [event])]
+        plate = self.variable.plate
+        own = [*plate, *self.variable.distribution.own_dims]
         parts = map(self.translate, self.variable.distribution.expressions)
         return (*merged_dims(self.extra, *(part.others(own) for part in parts)), *plate)
 
@@ -90,6 +92,11 @@ class Translated:
         arguments = {name: self._parameter(distribution, name) for name in distribution.arguments}
         if distribution.inner:
             return self._wrapper_call(distribution, arguments)
+        if pymc_class(distribution) is pm.LKJCorr:
+            arguments["n"] = len(self.variable.dims[-1])
+        if pymc_class(distribution) is pm.ZeroSumNormal:
+            sigma, length = arguments["sigma"], len(self.variable.dims[-1])
+            arguments = {"sigma": sigma[..., None], "support_shape": (length,)}
         if "weights" in arguments:
             weights = arguments.pop("weights")
             arguments["p"] = weights / pt.abs(weights).sum(-1, keepdims=True)
@@ -156,6 +163,8 @@ class Translated:
             raise NotApplicable(f"PyMC cannot sample `{variable.name}`, which has point masses.")
         if is_discrete(variable):
             return None
+        if isinstance(variable.support, Correlations):
+            return CholeskyCorrTransform(len(variable.dims[-1]))
         if not self.is_ordered:
             return self._cell_transform
         return Chain([*filter(None, [self._cell_transform]), ordered])
@@ -193,6 +202,10 @@ class Translated:
     def _parameter(self, distribution: Distribution, name: str) -> Tensor:
         expression = distribution.arguments[name]
         value = self.translate(expression)
+        if name in distribution.family.matrix_parameters:
+            return self.translate.repeated(value, distribution.own_dims).aligned(
+                (*self.dims, *distribution.own_dims)
+            )
         if name in distribution.family.vector_parameters:
             assert distribution.dim is not None
             value = self.translate.repeated(value, [distribution.dim])
@@ -284,8 +297,25 @@ def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, 
     return densities
 
 
+def factor_logp(translated: Translated, factor: Tensor) -> Tensor:
+    """The log density of an LKJCorr's Cholesky factor. PyMC's own takes just one `eta`."""
+    size = len(translated.variable.dims[-1])
+
+    def one(own: Tensor, eta: Tensor) -> Tensor:
+        return _checked_by_cell(pm.LKJCorr.logp(own, size, eta), [own, eta])
+
+    return pt.vectorize(one, "(n,n),()->()")(factor, translated.call[1]["eta"])
+
+
 def _logp(translated: Translated, value: Tensor) -> Tensor:
-    value = translated.at_bounds(value)
+    support, value = translated.variable.support, translated.at_bounds(value)
+    if isinstance(support, Correlations):
+        factor, size = pt.linalg.cholesky(value), len(support.dim)
+        is_valid = (abs(correlations(factor, size) - value) < 1e-6).all((-2, -1))
+        return pt.switch(is_valid, factor_logp(translated, factor) - log_volume(factor, size), IMPOSSIBLE)
+    if isinstance(support, ZeroSum):  # PyMC's tolerance for the sum takes no account of the units.
+        mean = value.mean(-1, keepdims=True)
+        value = pt.switch(abs(mean) <= 1e-6 * abs(value).mean(-1, keepdims=True), value - mean, value)
     try:
         density = pm.logp(translated.rv, value, warn_rvs=False)
     except (NotImplementedError, TypeError) as error:

@@ -34,6 +34,8 @@ def pymc_class(distribution: Distribution) -> Any:
     name = distribution.family.name
     if name == "Potential":
         return Potential
+    if name == "MissingCells":
+        return pm.MvNormal
     if name in ("ZeroInflated", "Hurdle"):
         return getattr(pm, name + distribution.inner[0].family.name)
     if name in ("Component", "Ordered"):
@@ -97,6 +99,8 @@ def _span(distribution: Distribution, ranges: dict[Expression, Range]) -> tuple[
     if distribution.inner:
         leasts, mosts = zip(*(_span(held, ranges) for held in distribution.inner), strict=True)
         least, most = min(leasts), max(mosts)
+    elif family is pm.LKJCorr:
+        least, most = -1, 1
     elif family is pm.VonMises:
         least, most = -math.pi, math.pi
     else:

@@ -14,6 +14,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
+from bayescheck.engines.pymc.translation.matrices import of_matrix
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import (
     CONDITIONS,
@@ -33,6 +34,7 @@ from bayescheck.graph import (
     merged_dims,
     range_of,
 )
+from bayescheck.graph.matrices import OfMatrix
 from bayescheck.graph.nodes import Expand
 from bayescheck.graph.opaque import Opaque
 from bayescheck.model import Model
@@ -86,6 +88,7 @@ _PARTIAL = {
     "floor_divide",
     "remainder",
     "select",
+    "cholesky",
 }
 """The ops that are undefined for some operands."""
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
@@ -250,6 +253,10 @@ class Translator:
                 return self._along_dim(node, parts[0])
             case Expand():
                 return parts[0]
+            case OfMatrix():
+                others = parts[0].others(node.along)
+                matrix = self.repeated(parts[0], node.along).aligned((*others, *node.along))
+                return Labelled(of_matrix(node, matrix), (*others, *node.along[: node.rank]))
             case Opaque():
                 return self._opaque(node, parts)
         raise NotApplicable(f"the PyMC engine has no translation of `{node.op}`.")

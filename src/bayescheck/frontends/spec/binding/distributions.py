@@ -11,6 +11,7 @@ from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.errors import did_you_mean, listing
 from bayescheck.frontends.spec.binding.beliefs import BELIEF_KEYWORDS, beta_from_belief
 from bayescheck.frontends.spec.binding.expressions import Binder
+from bayescheck.frontends.spec.binding.matrices import column_dim, square_dims
 from bayescheck.frontends.spec.binding.namespace import list_shape
 from bayescheck.frontends.spec.binding.ordinal import ordinal_dims
 from bayescheck.frontends.spec.binding.wrappers import WrapperCall
@@ -63,13 +64,17 @@ def _bind_family(
     own_dim: Dim | None
     if "cutpoints" in given:
         own_dim, levels = ordinal_dims(name, given["cutpoints"], over, binder)
+    elif family.event_rank == 2:
+        own_dim, levels = square_dims(name, family.name, binder)
     else:
         own_dim, levels = _own_dim(name, family, given, over, binder), None
     arguments: dict[str, Expression] = {}
     for key in form:
         within = binder.inside(own_dim) if own_dim and key in family.vector_parameters else binder
-        if family.event_rank and key not in family.vector_parameters:
-            within = replace(binder, along=binder.along[:-1])
+        if key in family.matrix_parameters:
+            within = binder.inside(levels := column_dim(name, key, given[key], binder))
+        elif family.event_rank and key not in family.vector_parameters:
+            within = replace(binder, along=binder.along[: -family.event_rank])
         arguments[key] = within.number(given[key]) if key in given else Constant(family.defaults[key])
         refuse_stray_dims(name, arguments[key], within)
     return Distribution(family, arguments, own_dim, over=levels).mapped(lambda argument: argument), ""
@@ -112,7 +117,7 @@ def _arguments(
 def _own_dim(
     name: str, family: Family, given: dict[str, ast.expr], over: ast.expr | None, binder: Binder
 ) -> Dim | None:
-    if not family.vector_parameters:
+    if not (family.vector_parameters or family.event_rank):
         return None
     if family.event_rank:
         if not binder.along or len(binder.along[-1]) < 2:

@@ -158,6 +158,8 @@ class WrapperCall:
                 raise self._refuse(
                     "mixes an improper distribution, whose weight means nothing.", "Give it a proper one."
                 )
+            if each.family.event_rank == 2:
+                raise self._refuse("mixes correlation matrices.", "Choose `eta` by a Categorical unknown.")
             if each.support.mixed and not isinstance(each, Hurdle):
                 raise self._refuse(f"mixes a {each.family.name}.", "Write `Censored(Mixture(...), ...)`.")
             if (type(each.support), each.dim, each.over) != (type(first.support), first.dim, first.over):
