@@ -127,7 +127,12 @@ def test_partly_observed_vectors():
 
 @pytest.mark.parametrize(
     ("mean", "rows"),
-    [("b + 0 * mean(x, row)", 4), ("b + x * b ** 2", 5), ("x * m[g] + b", 10), ("exp(x * b)", 200)],
+    [
+        ("b + 0 * mean(x, row)", (4, 14)),
+        ("b + x * b ** 2", (5, 10)),
+        ("x * m[g] + b", (10, 20)),
+        ("exp(x * b)", (200, 200)),
+    ],
 )
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_a_few_rows_stand_in_for_many(mean, rows, has_gaps):
@@ -138,7 +143,7 @@ def test_a_few_rows_stand_in_for_many(mean, rows, has_gaps):
     model = prepare(parse(*lines, **data))
     values, (whole,) = {"b": rng.normal(size=(3, 4)), "m": rng.normal(size=(2, 3, 4))}, model.observed
     short = with_fewer_rows(whole)
-    assert cell_count(short.plate) == min(rows * (1 + has_gaps), 200)
+    assert cell_count(short.plate) == rows[has_gaps]
     assert_allclose(LogJoint([short])(values), LogJoint([whole])(values), rtol=1e-11)
 
 

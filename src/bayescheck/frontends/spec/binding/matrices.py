@@ -35,6 +35,6 @@ def column_dim(name: str, key: str, node: ast.expr, binder: Binder) -> Dim:
         twin = (columns or twins[0]).name
         problem = f"`{key}` of `{name}` must be a matrix along `{rows.name}` and `{twin}`"
         has = f"it lies along {listing(dim.name for dim in dims)}" if dims else "it is one number"
-        hint = f"The vector lies along the last dim on the left. A diagonal matrix is `x * ({rows.name} == {twin})`."
+        hint = f"Its rows are the last dim on the left. A diagonal one is `x * ({rows.name} == {twin})`."
         raise binder.refuse(f"{problem}, but {has}.", hint)
     return columns
