@@ -8,6 +8,9 @@ from scipy import stats
 from scipy.special import softmax
 
 import bayescheck as bc
+from bayescheck.engines.metropolis.blocking import Blocking
+from bayescheck.engines.metropolis.space import Space
+from bayescheck.model.preparation import prepare
 from tests.specs import model_of
 
 Y = np.array([0.3, 1.1, 0.6, -0.4, -1.2, -0.5, 0.4, 1.5])
@@ -64,6 +67,21 @@ def test_a_hidden_random_walk_against_linear_algebra(steps):
     covariance = np.linalg.inv(np.linalg.inv(prior) + np.eye(steps))
     result = bc.fit(series_of(WALK, steps, y__t=y), "metropolis", seed=1, ess=2_000)
     assert_means(result, "x", covariance @ y, np.sqrt(np.diag(covariance)))
+
+
+@pytest.mark.parametrize(("prior", "forms"), [("Uniform(-1, 1)", 2), ("Normal(0, 1)", 1)])
+def test_a_series_that_may_explode_is_not_rebuilt_from_its_scores(prior, forms):
+    """Its last step would be off by the rounding error times b ** 80."""
+    statements = f"b ~ {prior}\nx[t] ~ Normal(b * x[t - 1] if t > 1 else 0, 1)\ny[t] ~ Normal(x, 1)"
+    space = Space(prepare(series_of(statements, 80, y__t=np.resize(Y, 80))))
+    assert len(Blocking(space, space.terms).smooth) == forms
+
+
+def test_several_series_along_a_twin_dim_are_a_regression():
+    y, dims = np.column_stack([Y, Y[::-1]]), {"k": ["a", "b"], "k2": "k"}
+    statements = "A[k, k2] ~ Normal(0, 1)\ny[t, k] ~ Normal(sum(A * y[t - 1, k2], k2), 1) where t > 1"
+    expected = np.linalg.solve(np.eye(2) + y[:-1].T @ y[:-1], y[:-1].T @ y[1:]).T
+    assert_means(bc.fit(series_of(statements, dims=dims, y__t__k=y)), "A", expected.ravel())
 
 
 def test_a_hidden_markov_chain_against_every_path():

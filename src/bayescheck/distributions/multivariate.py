@@ -10,19 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy.special import betaln
 
-from bayescheck.distributions.constraints import (
-    POSITIVE,
-    REAL,
-    SHAPE,
-    Correlations,
-    Vectors,
-    ZeroSum,
-    total,
-)
+from bayescheck.distributions.constraints import POSITIVE, REAL, SHAPE, Correlations, Vectors, ZeroSum, total
 from bayescheck.distributions.continuous.real import LOG_2, LOG_PI
 from bayescheck.distributions.family import declare
-from bayescheck.graph import Array, Constant, Dim, Expression, Select
-from bayescheck.graph.linear_algebra import factorise, square_root, substitute
+from bayescheck.graph import Array, Constant, Dim, Expression, Select, substitute
+from bayescheck.graph.linear_algebra import factorise, square_root
 from bayescheck.graph.matrices import Diagonal, Gram, Solve, cholesky, identity
 
 LOG_2PI = LOG_2 + LOG_PI

@@ -194,7 +194,9 @@ def run_simulation(
 
 def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
     """Where a spec has no data yet, the data is whatever nothing else depends on."""
-    inner = {parent for variable in model.random.values() for parent in variable.parents}
+    inner = {
+        parent for variable in model.random.values() for parent in variable.parents if parent != variable.name
+    }
     leaves = [v for v in model.random.values() if v.name not in inner and v.name not in held]
     if not leaves:
         raise BadInput("no random variable is left to simulate.")

@@ -32,6 +32,7 @@ from bayescheck.graph.recursion import solved
 from bayescheck.model import Model, Random
 from bayescheck.model.loops import time_of
 from bayescheck.numeric.densities import Term
+from bayescheck.numeric.rewriting.linear_recursion import is_stable
 from bayescheck.numeric.transforms import score_transform
 
 MOST_JOINT = 100
@@ -158,7 +159,8 @@ class Blocking:
                 if [variable] not in self.space.model.loops or variable.whole is not None:
                     continue
                 whole = solved({coordinate: whole}, time_of([variable]))[coordinate.name]
-                scale = substitute(scale, {coordinate.name: whole})
+                if not is_stable(whole):  # The way back from its scores would lead somewhere else.
+                    continue
             scores[score.name], rebuilt[coordinate.name] = expand(standard, coordinate.dims), whole
             jacobians.append(Term(variable.name, np.log(scale), coordinate.dims, Constant(1)))
             parents.update(used)

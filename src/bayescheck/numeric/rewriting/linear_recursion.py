@@ -12,6 +12,7 @@ from bayescheck.graph import (
     cell_count,
     dependence_on,
     expand,
+    range_of,
     shape_of,
     walk,
 )
@@ -72,3 +73,11 @@ def linearised(node: Recursion) -> Expression | None:
         (a * past for a, past in zip(coefficients, node.pasts.values(), strict=True)), start=1 * offset
     )
     return LinearRecursion(node.dim, expand(step, node.step.dims), node.pasts, inputs)
+
+
+def is_stable(series: Expression) -> bool:
+    """Whether no recursion in it can magnify a rounding error from step to step."""
+    linear = [linearised(node) for node in walk([series]) if type(node) is Recursion]
+    return all(
+        node is not None and sum(range_of(np.abs(x)).upper for x in node.children[1:]) <= 1 for node in linear
+    )

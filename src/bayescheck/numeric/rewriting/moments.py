@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.distributions.multivariate import MvNormal
-from bayescheck.graph import Array, Constant, Dim, Expression, cell_count, fold, shape_of, walk
-from bayescheck.graph.nodes import Variable
+from bayescheck.graph import Array, Constant, Dim, Expression, Variable, cell_count, fold, shape_of, walk
 from bayescheck.model import Random
 from bayescheck.model.preparation import cut
 from bayescheck.numeric.evaluate import constant_value

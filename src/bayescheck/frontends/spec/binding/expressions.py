@@ -17,9 +17,10 @@ from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, c
 from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, refuse_huge
 from bayescheck.frontends.spec.binding.reductions import Groups
 from bayescheck.frontends.spec.syntax.statements import CONSTANTS, items_of, names_in
-from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, where
+from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, expand, where
 from bayescheck.graph.nodes import ALONG_A_DIM
 from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
+from bayescheck.graph.steps import lag_of
 from bayescheck.model.gaps import Gaps
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
@@ -256,9 +257,13 @@ class Binder:
         if not chosen:
             return source
         along, keys = zip(*chosen, strict=True)
-        return Value(
-            Select(source.expression, along, keys), source.over, is_provisional=source.is_provisional
-        )
+        selected: Expression = Select(source.expression, along, keys)
+        # A lag is a node of its own, by which the steps of a series are known.
+        for dim, key in chosen if len(chosen) > 1 else ():
+            if lag_of(earlier := Select(source.expression, (dim,), [key])):
+                others, their_keys = zip(*(pair for pair in chosen if pair[0] is not dim), strict=True)
+                selected = expand(Select(earlier, others, their_keys), selected.dims)
+        return Value(selected, source.over, is_provisional=source.is_provisional)
 
     def _key(self, index: ast.expr, dim: Dim, source: str) -> Expression:
         key = as_key(self.value(index), dim, source, self.place)
