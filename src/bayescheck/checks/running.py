@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bayescheck.checks.findings.conflict import conflict_finding
 from bayescheck.checks.findings.densities import compare_densities, points_from
 from bayescheck.checks.findings.gaps import findings_of
+from bayescheck.checks.findings.in_pymc import in_pymc_terms
 from bayescheck.checks.findings.mirror import mirror_finding
 from bayescheck.checks.findings.modes import FoundMode, is_missed
 from bayescheck.checks.findings.strays import missed_mass
@@ -19,6 +20,7 @@ from bayescheck.engines import ENGINES, solve
 from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
 from bayescheck.graph import Array
 from bayescheck.model import Model
+from bayescheck.model.imported import Imported, with_own_densities
 from bayescheck.model.preparation import prepare
 from bayescheck.results.fit import Fit
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Progress, Settings, no_progress
@@ -85,7 +87,7 @@ def _ask_pymc(
 ) -> Any:
     """All that needs PyMC imported: a solution with these settings, or the densities at these points."""
     if not isinstance(request, Settings):
-        return compare_densities(prepared, request)
+        return compare_densities(with_own_densities(model) or prepared, request)
     fit = solve(model, "pymc", replace(request, progress=progress), prepared)
     # The figures need ArviZ, which only the process that ran PyMC has imported.
     return fit.posterior, {"figures": fit.figures} if is_apart else {}
@@ -153,6 +155,9 @@ class _Run:
         return self._outcome(judgement, [*findings, *doubts], looks=1)
 
     def _as_read(self, theirs: "TheirDraws") -> tuple[Fit, list[Finding]]:
+        if isinstance(self.model, Imported) and self.density_gap is None and self.prepared.unknowns:
+            self._compare_densities()  # The proof of the reading once more, where the posterior lies.
+
         def differs(fit: Fit) -> bool:
             judgement, findings = self._look(fit, _FALSE_ALARMS[0])
             return bool(judgement.engines_off) or any(finding.verdict == "disagree" for finding in findings)
@@ -197,7 +202,7 @@ class _Run:
 
     def _compare_densities(self) -> None:
         try:
-            self.density_gap, findings = self.ask_pymc(points_from(self.prepared, self._vouching()))()
+            self.density_gap, findings = self.ask_pymc(points_from(self.prepared, self._compared()))()
         except Exception as error:
             text = f"The log densities could not be compared: {Failure(error)}"
             findings = [Finding("inconclusive", "crash", text)]
@@ -219,6 +224,8 @@ class _Run:
 
     def _outcome(self, judgement: Judgement, findings: list[Finding], looks: int) -> Outcome:
         findings += filter(None, [mirror_finding(judgement.reference), conflict_finding(judgement.reference)])
+        if isinstance(self.model, Imported):
+            findings = in_pymc_terms(self.model, findings, judgement.fits.get(THEIRS))
         return Outcome(
             judgement.fits,
             tuple(judgement.gaps.values()),

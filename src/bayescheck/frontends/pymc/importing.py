@@ -42,6 +42,7 @@ def read(original: pm.Model, files: tuple[str, ...] = ()) -> Imported:
     for claim in proof.impossible:
         if isinstance(cause := causes.get(claim.term), BadInput):
             raise cause
+    source.confirm(original, proof.nearest)
     left_out = {term.name: str(causes[term]) for term, way in ways.items() if way is Way.LEFT_OUT}
     origin = _Original(original, files, reading, proof, model, _data_of(original))
     return Imported(**vars(replace(model, origin=origin)), shared=reading.shared, left_out=left_out)

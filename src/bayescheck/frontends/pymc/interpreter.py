@@ -26,7 +26,7 @@ from bayescheck.graph import Array
 
 type Tensor = Any
 
-_IN_PYTHON = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
+IN_PYTHON = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 _WHOLE_ARRAYS: dict[type, Callable[..., Array]] = {
     ps.Add: lambda *terms: reduce(operator.add, terms),
     ps.Mul: lambda *factors: reduce(operator.mul, factors),
@@ -124,7 +124,7 @@ def _perform(node: Apply, inputs: list[Any]) -> list[Any]:
         return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
     if isinstance(op, HasInnerGraph | IfElse | Blockwise):
         # Or an op with an inner graph would start the C++ compiler.
-        with pytensor.config.change_flags(cxx="", mode=_IN_PYTHON):
+        with pytensor.config.change_flags(cxx="", mode=IN_PYTHON):
             return _performed(node, inputs) if isinstance(op, Blockwise) else _linked(node)(*inputs)
     return _performed(node, inputs)
 
@@ -142,5 +142,5 @@ def _linked(node: Apply) -> Callable[..., list[Any]]:
     if not hasattr(node.tag, "function"):
         fresh = [x.type() for x in node.inputs]
         outputs = Apply(node.op, fresh, [x.type() for x in node.outputs]).outputs
-        node.tag.function = pytensor.function(fresh, outputs, mode=_IN_PYTHON, on_unused_input="ignore")
+        node.tag.function = pytensor.function(fresh, outputs, mode=IN_PYTHON, on_unused_input="ignore")
     return node.tag.function

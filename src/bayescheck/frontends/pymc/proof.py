@@ -30,6 +30,7 @@ _TOLERANCES = {"float64": 1e-7, "float32": 1e-4}
 _SATURATED_AT = {"Sigmoid": 15, "Exp": 15, "Softplus": 15, "Tanh": 7, "Erf": 3.5, "Erfc": 3.5}
 """Past these, PyTensor's plain graph loses the digits of a probability's complement, which we keep."""
 _ROUNDING = 1e-14
+_CONFIRMED = 3
 
 
 @dataclass
@@ -113,6 +114,8 @@ class Proof:
     """The claims of which both sides were zero at every point."""
     points: dict[str, Array]
     """Our variables at the points that the priors allow."""
+    nearest: list[Point]
+    """The first few of those points, in PyMC's terms."""
 
 
 @np.errstate(all="ignore")
@@ -120,12 +123,12 @@ def prove(reading: Statements, model: Model) -> Proof:
     rng, simplify, names = np.random.default_rng(0), Simplifier(), tuple(reading.values)
     trials = [_trial(claim, model, simplify) for claim in reading.claims]
     programs = [BatchedProgram(trial.ours) for trial in trials]
-    kept = []
+    kept: list[tuple[Point, dict[str, Array]]] = []
     for _ in range(_ROUNDS):
         points = list(dispersed(reading, model, rng))
         states = [our_values(reading, point, names) for point in points]
         values = {name: np.concatenate([state[name] for state in states], -1) for name in names}
-        kept += [state for point, state in zip(points, states, strict=True) if _look(trials, point)]
+        kept += [(point, state) for point, state in zip(points, states, strict=True) if _look(trials, point)]
         for trial, program in zip(trials, programs, strict=True):
             _judge(trial, program, values, model)
         if any(trial.fault for trial in trials) or all(np.all(trial.is_confirmed) for trial in trials):
@@ -133,10 +136,12 @@ def prove(reading: Statements, model: Model) -> Proof:
     for trial in trials:
         if trial.is_unproved and not any(other.fault for other in trials):
             trial.fault = Unreadable("no point was found at which our reading could be held against PyMC's")
+    allowed = [state for _, state in kept] or states
     return Proof(
         [Failure(trial.claim.term, trial.fault) for trial in trials if trial.fault],
         [trial.claim for trial in trials if not np.any(trial.is_confirmed)],
-        {name: np.concatenate([state[name] for state in kept or states], -1) for name in names},
+        {name: np.concatenate([state[name] for state in allowed], -1) for name in names},
+        [point for point, _ in kept[:_CONFIRMED]],
     )
 
 

@@ -9,6 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
+from pymc.logprob.utils import ParameterValueError
 from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
@@ -16,7 +17,14 @@ from pytensor.xtensor.basic import xtensor_from_tensor
 from pytensor.xtensor.type import XTensorVariable
 
 from bayescheck.errors import BadInput, NotApplicable, Place
-from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, copied, name_of, parents_first
+from bayescheck.frontends.pymc.interpreter import (
+    IN_PYTHON,
+    Interpreter,
+    Tensor,
+    copied,
+    name_of,
+    parents_first,
+)
 from bayescheck.graph import Array
 
 type Point = dict[Tensor, Array]
@@ -89,6 +97,32 @@ class Source:
     @property
     def free(self) -> list[Term]:
         return [term for term in self.terms if term.kind == "free"]
+
+    @pytensor.config.change_flags(cxx="")
+    def confirm(self, model: pm.Model, points: list[Point]) -> None:
+        """The reading and its proof both rest on this copy, so hold it against `model.logp` as PyMC runs it."""
+        terms, named = [term for term in self.terms if term.kind != "deterministic"], model.named_vars
+        values = [model.rvs_to_values[named[term.name]] for term in self.free]
+        graphs = model.logp([named[term.name] for term in terms], jacobian=False, sum=False)
+        function = pytensor.function(values, graphs, mode=IN_PYTHON, on_unused_input="ignore")
+        for point in points:
+            given = [
+                point[term.value if term.transformed is None else term.transformed.raw] for term in self.free
+            ]
+            try:
+                results = function(
+                    *(np.asarray(x, value.dtype) for x, value in zip(given, values, strict=True))
+                )
+            except (ParameterValueError, IndexError, np.linalg.LinAlgError):
+                continue
+            trace = Interpreter(point)
+            for term, theirs in zip(terms, results, strict=True):
+                ours = np.sum(trace(term.value if term.density is None else term.density))
+                if not np.isclose(ours, np.sum(theirs), rtol=1e-5, atol=1e-5, equal_nan=True):
+                    raise NotApplicable(
+                        f"`{term.name}` cannot be read: its log density is {np.sum(theirs):.9g} in PyMC, "
+                        f"and {ours:.9g} in our copy of the graph."
+                    )
 
     def _settled(self, point: Point) -> Point:
         """PyMC's initial point can lie on the edge of a transform's range, as ties do for `ordered`."""

@@ -28,7 +28,7 @@ _ROUGH = (
     *(ps.Floor, ps.Ceil, ps.Trunc, ps.RoundHalfToEven, ps.RoundHalfAwayFromZero),
     *(Argmax, MaxAndMinCAReduce, SortOp, ArgSortOp),
 )
-_COST_OF_A_LOOP = 5_000
+_COST_OF_A_LOOP = 15_000
 """In array cells: what one turn of a Python loop over the states takes."""
 _STEP = 1e-6
 # A compiled function keeps its arguments in storage that all its callers share.
