@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescheck.engines.metropolis.adaptation.tuner import Moves, Tuner
-from bayescheck.engines.metropolis.blocking import Blocking
+from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.moves.differential_evolution import DifferentialEvolution
 from bayescheck.engines.metropolis.walkers import Visit, Walkers
@@ -106,8 +106,13 @@ def fit_schedule(
         occasional = [(moves.block, move) for moves in others for move in moves.local]
         occasional += [(moves.block, moves.independent) for moves in others[1:]]
         return Schedule([(whole.block, whole.independent)], occasional, whole)
-    main = [*fitted(blocking.parts), *joint, *(non_centred if is_hard else [])]
-    dearest = max(moves.block.cost(walkers.count) for moves in main)
+    parts = [
+        block
+        for block in blocking.parts
+        if block in blocking.rough or not following or block.reals <= MOST_JOINT
+    ]
+    main = [*fitted(parts), *joint, *(non_centred if is_hard else [])]
+    dearest = max((moves.block.cost(walkers.count) for moves in main), default=0)
     usual = following
     occasional = [(moves.block, move) for moves in ([] if is_hard else non_centred) for move in moves.local]
     for moves in main:

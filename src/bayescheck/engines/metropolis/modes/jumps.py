@@ -8,7 +8,7 @@ from scipy.special import entr, softmax
 
 from bayescheck.engines.metropolis.adaptation.tempering import rejuvenate
 from bayescheck.engines.metropolis.adaptation.tuner import Tuner
-from bayescheck.engines.metropolis.blocking import Blocking, neck_limits
+from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking, neck_limits
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import StudentMixture, mixture_of_samples
 from bayescheck.engines.metropolis.modes.search import Coordinates, ModeStart
@@ -62,6 +62,7 @@ def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> 
         is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
         samples = tuple(compress(samples, ~is_negligible))
         shared = [block for block in (*blocking.widest, *blocking.centred) if block.units == 1 and plates]
+        shared = [block for block in shared if block.reals <= MOST_JOINT]
         jumps += [_jump(block, samples) for block in filter(None, [whole, *shared])]
     size, turns = count * _ROUNDS_AT_ONCE, np.arange(tempered.count)
     chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
@@ -84,7 +85,7 @@ def _spread_about(blocking: Blocking, start: ModeStart, count: int, rng: np.rand
     walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in start.state.items()}, count, rng)
     for block in blocking.widest:
         if block.reals:
-            root = block.pack(start.spacing)[:, : block.reals] * np.eye(block.reals) / np.sqrt(block.reals)
+            root = block.pack(start.spacing)[:, : block.reals] / np.sqrt(block.reals)
             walkers.sweep([(block, RandomWalk(root * size)) for size in (1, 10, 20, 20)])
     return walkers
 
@@ -150,10 +151,13 @@ def _log_mass_bounds(blocking: Blocking, sample: Coordinates) -> tuple[float, fl
     for block in blocking.widest:
         log_p, x, sds = block.conditional(few, 16)[0].log_p, block.pack(few), block.pack(sample).std(axis=-1)
         middle = log_p(x)
-        for row in range(block.reals):
+        stride = -(-block.reals // MOST_JOINT) or 1  # Of a long series, a sample of the steps.
+        for row in range(0, block.reals, stride):
             step = 0.01 * sds[..., None] * (np.arange(block.size) == row)[:, None]
             bend = np.abs(log_p(x + step) + log_p(x - step) - 2 * middle) / 0.01**2
-            shrinkage += np.log(np.where(np.isfinite(bend), np.maximum(bend, 1), 1)).mean(axis=-1).sum() / 2
+            shrinkage += (
+                stride * np.log(np.where(np.isfinite(bend), np.maximum(bend, 1), 1)).mean(-1).sum() / 2
+            )
     least = most - shrinkage
     return least, max(least, most + _explained_by_shared(blocking, sample))
 

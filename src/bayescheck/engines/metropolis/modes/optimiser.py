@@ -1,4 +1,4 @@
-"""Climb a block's density by Newton's method, with derivatives from finite differences.
+"""Climb a block's density by Newton's method with finite differences, or by its gradient if it is large.
 
 Many starts climb at once, and each unit of each start climbs apart. Arrays have the axes of a packed block:
 (units, coordinates, starts).
@@ -22,6 +22,8 @@ _BEND = 0.01
 """The second difference that each coordinate's spacing is adjusted to give."""
 _LEAST_GAIN = 0.01
 _REDRAWS = 8
+_MOST_BY_DIFFERENCES = 100
+_MOST_ITERATIONS, _MEMORY = 60, 8
 
 type Heights = Callable[[Array], Array]
 """The log density (units, points, starts) of points (units, coordinates, points, starts)."""
@@ -48,6 +50,10 @@ def climb(
     `is_location` marks the real coordinates that are not logs or logits, and so have no natural unit.
     """
     x, spacing = start.x.copy(), start.spacing.copy()
+    if block.units == 1 and block.size == block.reals > _MOST_BY_DIFFERENCES and len(active):
+        given = {name: y[..., active] if y.shape[-1] > 1 else y for name, y in state.items()}
+        x[..., active] = _quasi_newton(block, given, x[..., active], spacing[0][:, active], strides)
+        return Maximum(x, spacing)
     parts = np.array_split(np.arange(block.reals), max(1, -(-block.reals // MOST_AT_ONCE)))
     for _ in range(max(3, 40 // len(parts) ** 2)):
         heights = _heights(block, {name: y[..., active] for name, y in state.items()}, len(active))
@@ -66,6 +72,32 @@ def climb(
         if not len(active := active[is_moving]):
             break
     return Maximum(x, spacing)
+
+
+def _quasi_newton(block: Block, state: Values, x: Array, spacing: Array, strides: Array) -> Array:
+    """L-BFGS (Nocedal 1980), whose cost grows only as the block does."""
+    heights, gradient = _heights(block, state, x.shape[-1]), block.conditional(state, x.shape[-1])[0].gradient
+    assert gradient is not None
+    slope, past = np.nan_to_num(gradient(x, float)[0], posinf=0, neginf=0), list[tuple[Array, Array, Array]]()
+    scales = spacing**2 / np.maximum(np.abs(spacing * slope).max(axis=0), 0.01)
+    for _ in range(_MOST_ITERATIONS):
+        direction, shares = slope.copy(), []
+        for step, change, weight in reversed(past):
+            shares.append(weight * np.sum(step * direction, axis=0))
+            direction -= shares[-1] * change
+        direction *= scales
+        for (step, change, weight), share in zip(past, reversed(shares), strict=True):
+            direction += step * (share - weight * np.sum(change * direction, axis=0))
+        higher, has_gained = _highest(heights, x, [x[:, :, None] + direction[:, None] * strides[:, None]])
+        if not has_gained.any():
+            break
+        new_slope = np.nan_to_num(gradient(higher, float)[0], posinf=0, neginf=0)
+        step, change = (higher - x)[0], slope - new_slope
+        is_bent = (bend := np.sum(step * change, axis=0)) > 0
+        past = [*past[1 - _MEMORY :], (step, change, np.where(is_bent, 1 / bend, 0))]
+        scales = scales * np.where(is_bent, bend / np.sum(change**2 * scales, axis=0), 0.01)
+        x, slope = higher, new_slope
+    return x
 
 
 def _highest(heights: Heights, x: Array, trials: list[Array]) -> tuple[Array, Array]:

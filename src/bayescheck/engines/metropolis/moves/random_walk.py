@@ -16,7 +16,7 @@ class RandomWalk(Move):
     """Add Normal noise to the real coordinates."""
 
     root: Array
-    """A square root of the noise's covariance in each unit, (units, reals, reals)."""
+    """A root of the noise's covariance, (units, reals, reals); or its sds, (units, reals, 1)."""
     step: Array | float = 1.0
     """A factor on it, for each unit."""
 
