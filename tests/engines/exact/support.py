@@ -3,6 +3,8 @@
 import itertools
 
 import numpy as np
+import pytest
+from scipy import stats
 from scipy.special import logsumexp
 
 from bayescheck.engines import solve
@@ -78,3 +80,21 @@ def assert_matches_brute_force(model, nodes=24):
         np.abs(drawn @ drawn.T / 4000 - products) <= 5 * error + 4 * np.abs(truth).max() ** 2 / 4000
     )
     return fit
+
+
+def conditioned(loadings, seen, y, sd):
+    """The mean and covariance of `loadings @ z`, and the evidence, given `y ~ Normal(seen @ z, sd)`."""
+    seen, y = seen[~np.isnan(y)], y[~np.isnan(y)]
+    total, cross = seen @ seen.T + sd**2 * np.eye(len(y)), loadings @ seen.T
+    gain = np.linalg.solve(total, cross.T).T
+    return gain @ y, loadings @ loadings.T - gain @ cross.T, stats.multivariate_normal.logpdf(y, cov=total)
+
+
+def assert_normal(fit, name, mean, covariance, evidence):
+    posterior, sd = fit.posterior, np.sqrt(np.diag(covariance))
+    assert posterior.log_evidence == pytest.approx(evidence, abs=1e-7)
+    np.testing.assert_allclose(posterior.marginals[name].moments(), (mean, sd), atol=1e-7)
+    draws = posterior.draws.values[name].reshape(len(mean), -1)
+    scores = np.linalg.solve(np.linalg.cholesky(covariance), draws - mean[:, None])
+    errors = scores @ scores.T / draws.shape[1] - np.eye(len(mean))
+    assert np.abs(errors).max() < 5 * np.sqrt(2 / draws.shape[1])

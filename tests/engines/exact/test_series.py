@@ -5,7 +5,13 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from tests.engines.exact.support import assert_matches_brute_force, fit_of, model_of
+from tests.engines.exact.support import (
+    assert_matches_brute_force,
+    assert_normal,
+    conditioned,
+    fit_of,
+    model_of,
+)
 
 N = 40
 RNG = np.random.default_rng(3)
@@ -15,24 +21,6 @@ STEPS, EYE = {"t": f"1..{N}"}, np.eye(N)
 WALK = "x[t] ~ Normal(x[t - 1] if t > 1 else 0, 0.5 if t > 1 else 10)"
 SUMS = np.tri(N) * np.append(10, np.full(N - 1, 0.5))
 """The walk as a matrix times standard scores."""
-
-
-def conditioned(loadings, seen, y, sd):
-    """The mean and covariance of `loadings @ z`, and the evidence, given `y ~ Normal(seen @ z, sd)`."""
-    seen, y = seen[~np.isnan(y)], y[~np.isnan(y)]
-    total, cross = seen @ seen.T + sd**2 * np.eye(len(y)), loadings @ seen.T
-    gain = np.linalg.solve(total, cross.T).T
-    return gain @ y, loadings @ loadings.T - gain @ cross.T, stats.multivariate_normal.logpdf(y, cov=total)
-
-
-def assert_normal(fit, name, mean, covariance, evidence):
-    posterior, sd = fit.posterior, np.sqrt(np.diag(covariance))
-    assert posterior.log_evidence == pytest.approx(evidence, abs=1e-7)
-    np.testing.assert_allclose(posterior.marginals[name].moments(), (mean, sd), atol=1e-7)
-    draws = posterior.draws.values[name].reshape(len(mean), -1)
-    scores = np.linalg.solve(np.linalg.cholesky(covariance), draws - mean[:, None])
-    errors = scores @ scores.T / draws.shape[1] - np.eye(len(mean))
-    assert np.abs(errors).max() < 5 * np.sqrt(2 / draws.shape[1])
 
 
 def test_a_walk_with_gaps_beside_a_regression():
@@ -70,7 +58,8 @@ def test_a_panel_in_which_each_series_has_a_finite_unknown():
     posterior = fit_of(statements, {"y__t__s": y}, STEPS | {"s": "1..2"}, ess=4000).posterior
     evidence = 0
     for s in range(2):
-        means, _, logs = zip(*(conditioned(sd * np.tri(N), sd * np.tri(N), y[:, s], 1) for sd in (1, 0.7)))
+        cases = (conditioned(sd * np.tri(N), sd * np.tri(N), y[:, s], 1) for sd in (1, 0.7))
+        means, _, logs = zip(*cases, strict=True)
         evidence += (total := np.logaddexp(*logs)) + np.log(0.5)
         mean, sd = (moment.reshape(N, 2)[:, s] for moment in posterior.marginals["x"].moments())
         np.testing.assert_allclose(mean, np.exp(logs - total) @ means, atol=1e-8)

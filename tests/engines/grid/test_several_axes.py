@@ -163,3 +163,10 @@ def test_the_evidence_of_three_skewed_shares_is_right_to_a_thousandth():
     density = density * (p * (1 - s) * (1 - t) + (1 - p) * 0.81) ** 2
     posterior = on_grid(statements, both=1, first=1, neither=2)
     assert posterior.log_evidence == pytest.approx(np.log(density @ widths @ widths @ widths), abs=1e-3)
+
+
+def test_an_ordered_vector_has_the_marginals_of_order_statistics():
+    posterior = on_grid("x[k] ~ Ordered(Uniform(0, 1)); y ~ Binomial(3, x[2])", dims={"k": "1..2"}, y=3)
+    assert_marginal(posterior, "x", stats.beta(5, 1), cell=1)
+    assert_uniform(np.divide(*posterior.draws.values["x"]))
+    assert_evidence(posterior, np.log(2 / 5))

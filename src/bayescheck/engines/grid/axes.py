@@ -7,9 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.distributions.constraints import Interval
+from bayescheck.distributions.constraints import Increasing, Interval, Simplex
 from bayescheck.engines.grid.layout import axis_count
-from bayescheck.graph import Array, Constant, Expression, Variable, expand, substitute, variables_in
+from bayescheck.graph import (
+    Array,
+    Constant,
+    Expression,
+    Variable,
+    expand,
+    substitute,
+    sum_along,
+    variables_in,
+)
 from bayescheck.model import Random
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.careful.extended import floats
@@ -25,7 +34,8 @@ _LEAST_ROOM = 1e-12
 
 
 def has_fixed_support(variable: Random) -> bool:
-    return not variables_in(*variable.distribution.bounds)
+    """Whether every point of its axes is a value that it can take."""
+    return not (variables_in(*variable.distribution.bounds) or isinstance(variable.support, Increasing))
 
 
 def fixed_bounds(variable: Random) -> list[Expression]:
@@ -35,8 +45,15 @@ def fixed_bounds(variable: Random) -> list[Expression]:
 
 
 def fixed_transform(variable: Random) -> Transform:
-    lower, upper = fixed_bounds(variable)
-    return transform_for(variable, None if variable.event_dims else Interval(lower, upper))
+    """Each cell of a vector has an axis to itself, unless it is a share. An order is then a constraint."""
+    if isinstance(variable.support, Simplex):
+        return transform_for(variable)
+    cells = transform_for(variable, Interval(*fixed_bounds(variable)))
+    if not variable.event_dims:
+        return cells
+    return replace(
+        cells, log_jacobian=sum_along(expand(cells.log_jacobian, variable.dims), variable.event_dims)
+    )
 
 
 @dataclass(frozen=True)
@@ -157,7 +174,7 @@ def axes_of(variables: Sequence[Random]) -> list[Axis]:
         for cell, key in enumerate(cell_keys(variable.name, variable.dims)):
             first, is_last = start + cell, False
             simplex: tuple[int, ...] = ()
-            if variable.event_dims:
+            if isinstance(variable.support, Simplex):
                 free = len(variable.dims[-1]) - 1
                 plate, share = divmod(cell, free + 1)
                 simplex = tuple(range(start + plate * free, start + (plate + 1) * free))

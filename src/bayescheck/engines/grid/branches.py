@@ -22,6 +22,7 @@ from bayescheck.model import Random, Requirement
 from bayescheck.numeric.rewriting.sums import add_up
 
 _MOST_STEPS = 32
+_FEW_CELLS = 3
 _FEW_PIECES = (Smoothness.KINKED, Smoothness.JUMPING)
 
 
@@ -70,7 +71,6 @@ def branches_in(
     nodes = list(walk(formulas))
     breakpoints = varying(_branches(nodes, _FEW_PIECES))
     steps = varying(_branches(nodes, [Smoothness.STAIRCASE]))
-    # Where a constraint fails nothing is possible, so it matters only whether it holds in every cell.
     parts = [*breakpoints, *(_near_zero(step) for step in steps), *map(_in_every_cell, varying(constraints))]
     if not parts:
         return None
@@ -84,7 +84,9 @@ def branches_in(
 def change_points(statements: Iterable[Random]) -> set[str]:
     """The variables that many conditions turn on, as those of every row do on a change point."""
     nodes = walk(part for statement in statements for part in statement.distribution.expressions)
-    return set(variables_in(*(node for node in _branches(nodes, _FEW_PIECES) if cell_count(node.dims) > 3)))
+    return set(
+        variables_in(*(node for node in _branches(nodes, _FEW_PIECES) if cell_count(node.dims) > _FEW_CELLS))
+    )
 
 
 def _conjuncts(condition: Expression) -> list[Expression]:
@@ -98,8 +100,12 @@ def _near_zero(step: Expression) -> Expression:
 
 
 def _in_every_cell(condition: Expression) -> Expression:
+    """Where a constraint fails nothing is possible, so many cells count as one.
+
+    A few stay apart: a line may pass from failing one to failing another, with a sliver between.
+    """
     condition = np.abs(condition) > 0
-    for dim in condition.dims:
+    for dim in condition.dims if cell_count(condition.dims) > _FEW_CELLS else ():
         condition = Along("min", condition, dim)
     return condition
 

@@ -1,4 +1,4 @@
-"""Under `auto`, give way where Metropolis would plainly be quicker."""
+"""Under `auto` and in a check, give way where Metropolis would plainly be quicker."""
 
 from bayescheck.errors import Slower
 from bayescheck.graph import cell_count
@@ -8,7 +8,7 @@ from bayescheck.numeric.densities import Term
 from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.results.posterior import Settings
 
-# Figures without noise are worth about a second in any case, and a few times a sampler's work.
+# Figures without noise are worth about a second at the usual `ess`, and a few times a sampler's work.
 _ALWAYS_WORTH = 2e9
 _WORTH_OF_QUADRATURE = 2
 _COST_OF_A_SERIES = 3
@@ -17,10 +17,11 @@ _COST_OF_A_SERIES = 3
 
 def give_way_if_slower(model: Model, settings: Settings, work: float, names: str) -> None:
     """Raise Slower if `work`, in array cells computed, is too much beside a sampler's."""
-    if settings.gives_way and work > _ALWAYS_WORTH:
-        draws = max(settings.ess, Settings.ess)
-        if work > _WORTH_OF_QUADRATURE * draws * _work_of_an_effective_draw(model):
-            raise Slower(f"a grid over {names} would take longer than sampling.")
+    draws = max(settings.ess, Settings.ess)
+    if not settings.gives_way or work <= _ALWAYS_WORTH * draws / Settings.ess:
+        return
+    if work > _WORTH_OF_QUADRATURE * draws * _work_of_an_effective_draw(model):
+        raise Slower(f"a grid over {names} would take longer than sampling.")
 
 
 def _work_of_an_effective_draw(model: Model) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from bayescheck.conjugacy.cells import Cells
 from bayescheck.engines.exact.enumeration.scopes import distinct_rows
 from bayescheck.errors import NotApplicable, quoted
-from bayescheck.graph import Array, cell_count, shape_of, slices
+from bayescheck.graph import Array, Dims, Expression, cell_count, shape_of, slices
 from bayescheck.graph.dependence import NONE, distinct
 from bayescheck.model import Random
 
@@ -35,6 +35,15 @@ class FiniteCells(Cells):
     def values(self, name: str, states: Array) -> Array:
         variable = self.variables[name]
         return variable.values[states].reshape(*shape_of(variable.dims), -1)
+
+    def scopes(self, expressions: Iterable[Expression], dims: Dims) -> Array:
+        scopes = super().scopes(expressions, dims)
+        # Each step of a recursion reads every cell. So far that is a view, but sorting it would fill it.
+        if scopes.size > MOST_ENTRIES and (logs := np.log(self.sizes[scopes[-1]]).sum()) > math.log(
+            MOST_STATES
+        ):
+            raise self.too_many(scopes[-1], logs)
+        return scopes
 
     def too_many(self, cells: Iterable[int], log_states: float) -> NotApplicable:
         firsts, read = [own.start for own in self.slices.values()], [cell for cell in cells if cell != NONE]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayescheck.distributions.constraints import Increasing, Simplex
 from bayescheck.engines.grid.integrand import WORK_OF_A_POINT, Integrand
 from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.modes.newton import find_modes, likelihood_peaks, rounding_noise
@@ -90,8 +91,10 @@ def _place_at_observations(layout: Layout, values: dict[str, Array], rng: np.ran
     for variable in layout.continuous:
         lower, upper = variable.node.span
         possible = seen[(seen > lower) & (seen < upper)]
-        if len(possible) and not variable.event_dims:
+        if len(possible) and not isinstance(variable.support, Simplex):
             for cell in np.ndindex(shape_of(variable.dims)):
                 probes = values[variable.name][cell][3::4]
                 moved = np.flatnonzero(rng.random(len(probes)) < 1 / layout.size)
                 probes[moved] = np.resize(rng.permutation(possible), len(moved))
+            if isinstance(variable.support, Increasing):
+                values[variable.name].sort(axis=-2)

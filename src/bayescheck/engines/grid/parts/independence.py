@@ -8,8 +8,8 @@ from bayescheck.model import Model, Random, Requirement
 
 
 def along_dims(on_plate: Array, variable: Random) -> Array:
-    """A number for each cell of the plate, repeated for each share of a vector."""
-    return np.broadcast_to(on_plate[..., None], shape_of(variable.dims)) if variable.event_dims else on_plate
+    """A number for each cell of the plate, repeated for each cell of a vector or a matrix."""
+    return np.broadcast_to(on_plate[..., *[None] * len(variable.event_dims)], shape_of(variable.dims))
 
 
 def parts_of_statements(model: Model) -> dict[Random | Requirement, Array]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.engines.grid.axes import has_fixed_support
 from bayescheck.engines.grid.integrand import Integrand
 from bayescheck.engines.grid.layout import Layout
 from bayescheck.engines.grid.marginals.curves import Curve
@@ -115,9 +116,9 @@ def integrate(
     if search.surrogate is None and USUAL_POINTS[size] * work > integrand.work_left:
         raise too_long
     if is_plain and search.surrogate is None and search.modes.log_mass.size == 1:
-        foresee(
-            USUAL_POINTS[size] * (_COST_OF_KINKS if search.branches and search.branches.breakpoints else 1)
-        )
+        has_walls = not all(map(has_fixed_support, integrand.layout.continuous))
+        has_kinks = search.branches is not None and search.branches.breakpoints > 0
+        foresee(USUAL_POINTS[size] * (_COST_OF_KINKS if has_kinks or has_walls else 1))
     integrand.work_left *= patience
     if size == 1 and not search.modes.is_complete:
         raise NotApplicable(f"the density of {names} has too many hills to follow.")
