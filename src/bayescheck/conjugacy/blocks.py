@@ -6,6 +6,7 @@ over posterior. So a rule need only give the posterior, and all constants come f
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayescheck.conjugacy.gaussian import Gaussian, Rows, Solution
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate, weight_of
 from bayescheck.distributions import Distribution
+from bayescheck.distributions.multivariate import MvNormal
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import (
     Array,
@@ -32,7 +34,7 @@ from bayescheck.graph import (
 )
 from bayescheck.graph.dependence import NONE, connected_parts
 from bayescheck.model import Model, Random, Requirement
-from bayescheck.numeric.batches import batches
+from bayescheck.numeric.batches import BatchedProgram, batches
 from bayescheck.numeric.densities import Term, log_density, with_all_digits
 from bayescheck.numeric.evaluate import Program, Values
 from bayescheck.numeric.rewriting.simplify import Simplifier
@@ -50,6 +52,10 @@ def log_terms(statement: Random | Requirement, simplify: Simplifier) -> Expressi
 
 def _at_its_mean(statement: Random, unknowns: Cells) -> Term:
     """The log density that a statement of a regression would have if it left no residual."""
+    if statement.family is MvNormal:
+        zeros, given = expand(Constant(0), statement.event_dims), statement.distribution
+        centred = replace(given, arguments={**given.arguments, "mu": zeros})
+        return Term(statement.name, log_density(centred, zeros), statement.plate, weight_of(statement))
     assert statement.family.normal_after is not None
     x = Constant(0) if statement.name in unknowns.slices else statement.value
     centre, sigma = statement.family.normal_after(x), statement.distribution.parameters["sigma"]
@@ -178,9 +184,10 @@ class ConjugateBlock:
     def work(self) -> int:
         """The cost of one state, in array cells computed."""
         sweeps = 0 if self.gaussian is None else 3 * self.gaussian.sparsity.width // 2
-        return self.width * (
-            sweeps + (_WORK_OF_A_COMPRESSED_CELL if self._is_compressed else _WORK_OF_A_CELL)
-        )
+        if not self._is_compressed:
+            return self.width * (sweeps + _WORK_OF_A_CELL)
+        # A covariance is factorised for the rows as well as for the density, and then applied to them.
+        return self.width * (sweeps + _WORK_OF_A_COMPRESSED_CELL) + 3 * BatchedProgram(self._terms).cells
 
     @cached_property
     def parts(self) -> tuple[Array, dict[Random, Array]]:

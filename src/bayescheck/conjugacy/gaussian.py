@@ -2,6 +2,7 @@
 
 Each cell of a prior or a likelihood is a row: `value - mean` is affine in the unknowns, and Normal about
 zero. Its sd may be a multiple of the square root of an unknown variance, which is then taken to be 1.
+A MvNormal gives a row for each of its standard scores.
 """
 
 import math
@@ -21,9 +22,11 @@ from bayescheck.conjugacy.links import Link, Matcher, NoLink, equal
 from bayescheck.conjugacy.regression import Groups, NormalChain, narrowest
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
+from bayescheck.distributions.multivariate import MvNormal
 from bayescheck.errors import NotApplicable, quoted
-from bayescheck.graph import Array, Dims, Expression, cell_count, sum_by, variables_in, where
+from bayescheck.graph import Array, Constant, Dims, Expression, cell_count, sum_by, variables_in, where
 from bayescheck.graph.dependence import NONE
+from bayescheck.graph.matrices import Solve, cholesky
 from bayescheck.model import Random
 from bayescheck.numeric.evaluate import Values
 
@@ -62,7 +65,12 @@ class Affine:
 
 
 def _counts(statement: Random) -> Array:
-    return np.ones(cell_count(statement.dims)) if statement.counts is None else statement.counts.ravel()
+    counts = np.ones(cell_count(statement.plate)) if statement.counts is None else statement.counts
+    return np.repeat(counts, cell_count(statement.event_dims))
+
+
+def _sigma(statement: Random) -> Expression:
+    return Constant(1) if statement.family is MvNormal else statement.distribution.parameters["sigma"]
 
 
 def spread_of(sigma: Expression, dims: Dims, scales: ConjugateUpdate | None) -> Columns:
@@ -132,7 +140,7 @@ class Gaussian:
         for statement in self.statements:
             try:
                 error = self._error(statement)
-                spread = spread_of(statement.distribution.parameters["sigma"], statement.dims, scales)
+                spread = spread_of(_sigma(statement), statement.dims, scales)
                 link = self._links[statement] = self.match(error)
                 self._forms[statement] = Affine(link, statement.dims), spread
             except NoLink:
@@ -161,7 +169,7 @@ class Gaussian:
         parts, groups = list(self.plain_rows.parts), list(self._groups)
         for at, v in enumerate(self.statements):
             with suppress(NoLink), np.errstate(all="ignore"):
-                sigma, table_of = v.distribution.parameters["sigma"], partial(self._constant_table, v.dims)
+                sigma, table_of = _sigma(v), partial(self._constant_table, v.dims)
                 parts[at] = rows = CompressedRows(
                     self._links[v], sigma, v.dims, _counts(v), groups[at], self.sparsity.local, table_of
                 )
@@ -170,11 +178,17 @@ class Gaussian:
 
     def _error(self, statement: Random) -> Expression:
         to_normal, parameters = statement.family.normal_after, statement.distribution.parameters
-        if to_normal is None or self.cells.has_any(variables_in(parameters["sigma"])):
+        if statement.family is MvNormal:
+            rows, columns = statement.distribution.own_dims
+            factor = cholesky(parameters["cov"], rows, columns)
+            error: Expression = Solve(factor, statement.value - parameters["mu"], rows, columns, rows)
+        elif to_normal is not None and not self.cells.has_any(variables_in(parameters["sigma"])):
+            error = to_normal(statement.value) - parameters["mu"]
+        else:
             raise NoLink
         if self.scales is not None and self.scales.match(parameters["mu"]).terms:
             raise NoLink
-        return to_normal(statement.value) - parameters["mu"]
+        return error
 
     def design(self, terms: list[tuple[Array, Array]], out: Array) -> None:
         """Add the terms of some rows to `out`, (columns, rows, batch)."""

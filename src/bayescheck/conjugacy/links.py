@@ -30,6 +30,7 @@ from bayescheck.graph import (
     range_of,
     where,
 )
+from bayescheck.graph.matrices import identity, moved
 
 _ZERO, _ONE = Constant(0), Constant(1)
 _MOST_TERMS = 500
@@ -169,6 +170,9 @@ def _combined(node: Expression, links: list[Link]) -> Link:
             return _summed(a, *node.along)
         case "mean":
             return _summed(a, *node.along).scaled(lambda part: part / len(node.along[0]))
+        case "solve" if not a.terms:
+            spread = Link(b.offset, tuple(_one_cell_along(term, node.along[-1]) for term in b.terms))
+            return spread.scaled(lambda part: node.with_children([a.offset, part]))
         case "where" if not a.terms:
             return _chosen(links[1:], lambda branches: where(a.offset, *branches))
         case "stack":
@@ -220,9 +224,17 @@ def _chosen(links: Sequence[Link], choose: Callable[[list[Expression]], Expressi
 def _summed(link: Link, dim: Dim) -> Link:
     # The sum gets a dim of its own, since the result may be broadcast along `dim` again.
     own = Dim(dim.name, dim.labels)
+    return Link(Along("sum", link.offset, dim), tuple(_summed_term(term, dim, own) for term in link.terms))
 
-    def moved(part: Expression) -> Expression:
-        return Select(part, (dim,), [Constant(dim.values, (own,))]) if dim in part.dims else part
 
-    terms = (Monomial(moved(t.scale), moved(t.cell), moved(t.power), (*t.summed, own)) for t in link.terms)
-    return Link(Along("sum", link.offset, dim), tuple(terms))
+def _summed_term(term: Monomial, dim: Dim, own: Dim) -> Monomial:
+    scale, cell, power = (moved(part, {dim: own}) for part in term[:3])
+    return Monomial(scale, cell, power, (*term.summed, own))
+
+
+def _one_cell_along(term: Monomial, dim: Dim) -> Monomial:
+    """The same term, with only its scale along `dim`, so that a matrix can be applied to that alone."""
+    if dim not in merged_dims(term.cell.dims, term.power.dims):
+        return term
+    term = _summed_term(term, dim, own := Dim(dim.name, dim.labels))
+    return term._replace(scale=term.scale * identity(dim, own))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
-from bayescheck.distributions.constraints import Increasing, Interval, Simplex
+from bayescheck.distributions.constraints import Increasing, Interval, Simplex, Vectors
 from bayescheck.engines.grid.branches import change_points
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import cell_count
@@ -57,7 +57,7 @@ def axis_count(variable: Random) -> int:
 
 
 def _fits_on_axes(variable: Random) -> bool:
-    return type(variable.support) in (Interval, Increasing, Simplex)
+    return type(variable.support) in (Interval, Vectors, Increasing, Simplex)
 
 
 def direct_layout(model: Model, unknowns: Sequence[Random]) -> Layout:
