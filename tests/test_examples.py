@@ -249,7 +249,6 @@ DECLINED = {
         "revenue",
     },
     "grid": {
-        "ordinal",
         "coin_100_points",
         "two_urns",
         "unknown_urn",

@@ -14,6 +14,7 @@ from bayescheck import engines
 from bayescheck.checks import running
 from bayescheck.checks.findings import densities
 from bayescheck.checks.worker import can_fork, worker
+from bayescheck.engines.grid import racing
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.report.terminal import as_text, show_fit
 from bayescheck.results.draws import Draws
@@ -217,6 +218,28 @@ def test_no_figures_are_shown_from_a_handful_of_draws(faults):
     for text in (repr(result), result._repr_html_(), as_text(show_fit(result.set_aside["pymc"]))):
         assert "only 16 draws" in text
         assert "median" not in text
+
+
+def test_a_slow_grid_has_its_turn_only_if_it_is_named_or_the_samplers_fall_short(faults, monkeypatch):
+    monkeypatch.setattr(racing, "_ALWAYS_WORTH", 0)
+    monkeypatch.setattr(racing, "_WORTH_OF_QUADRATURE", 0)
+    result = bc.check(COIN, seed=1)
+    assert result.verdict == "agree" and "longer than sampling" in result.declined["grid"]
+    assert "grid" in bc.check(COIN, engines=["grid", *SAMPLERS_ONLY], seed=1).fits
+    for fault in (shrunk, unreliable):
+        faults["pymc"] = fault
+        result = bc.check(COIN, seed=1)
+        assert list(result.fits)[:2] == ["exact", "grid"] and not result.declined
+
+
+def test_a_slow_grid_is_the_last_reference_for_somebody_s_draws(faults, monkeypatch):
+    monkeypatch.setattr(racing, "_ALWAYS_WORTH", 0)
+    monkeypatch.setattr(racing, "_WORTH_OF_QUADRATURE", 0)
+    faults["exact"] = raising(bc.NotApplicable("it is not conjugate."))
+    theirs = bc.fit(COIN, seed=2)
+    assert next(iter(bc.check(COIN, against=theirs, seed=1).fits)) == "metropolis"
+    faults["metropolis"] = unreliable
+    assert next(iter(bc.check(COIN, against=theirs, seed=1).fits)) == "grid"
 
 
 def test_an_unreliable_grid_is_set_aside(faults):

@@ -17,7 +17,7 @@ from bayescheck.checks.judgement import SAMPLERS, TOLERANCE, Judgement, is_full,
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
-from bayescheck.errors import BadInput, NotApplicable, did_you_mean, listing
+from bayescheck.errors import BadInput, NotApplicable, Slower, did_you_mean, listing
 from bayescheck.graph import Array
 from bayescheck.model import Model
 from bayescheck.model.imported import Imported, with_own_densities
@@ -64,12 +64,12 @@ def run_check(
     with worker(partial(_ask_pymc, model, prepared, fork), settings.progress, fork=fork) as ask_pymc:
         run = _Run(model, prepared, settings, tolerance or TOLERANCE, ask_pymc)
         if against is None:
-            return run.check_engines(chosen)
+            return run.check_engines(chosen, grid_gives_way=not engines)
         from bayescheck.checks.foreign import TheirDraws
 
         theirs = TheirDraws.read(model, prepared, against, names or {}, settings)
         run.tolerance = tolerance or tolerance_for(theirs.draws.count)
-        return run.check_draws(theirs, chosen)
+        return run.check_draws(theirs, chosen, grid_gives_way=not engines)
 
 
 def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
@@ -106,11 +106,16 @@ class _Run:
     findings: list[Finding] = field(default_factory=list)
     modes: list[FoundMode] = field(default_factory=list)
     density_gap: float | None = None
+    is_grid_waiting: bool = False
 
-    def check_engines(self, engines: list[str]) -> Outcome:
+    def check_engines(self, engines: list[str], *, grid_gives_way: bool) -> Outcome:
         """Compare every engine that applies with the strongest of them."""
         ess = self.settings.ess
-        self._solve({engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines})
+        wanted = {engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines}
+        self._solve(wanted, gives_way=grid_gives_way)
+        if self.is_grid_waiting and not self._samplers_match():
+            self._solve({"grid": wanted["grid"]})
+            self.fits = {engine: self.fits[engine] for engine in ENGINES if engine in self.fits}
         # Even where PyMC's sampler failed, its densities are a check on ours.
         if "pymc" in self.fits and self.prepared.unknowns and self._vouching():
             self._compare_densities()
@@ -121,7 +126,13 @@ class _Run:
         self._require_a_solution()
         return self._settle()
 
-    def check_draws(self, theirs: "TheirDraws", engines: list[str]) -> Outcome:
+    def _samplers_match(self) -> bool:
+        if not {fit.engine for fit in self._vouching()}.issuperset(SAMPLERS):
+            return False
+        findings = self._look(None, _FALSE_ALARMS[0])[1]
+        return all(finding.verdict is None or finding.cause == "too few draws" for finding in findings)
+
+    def check_draws(self, theirs: "TheirDraws", engines: list[str], *, grid_gives_way: bool) -> Outcome:
         """Compare someone's draws with the first engine that gives a reliable solution.
 
         A short trace first meets a short run, which blames nobody. The full one follows if it could
@@ -129,10 +140,13 @@ class _Run:
         """
         ess, count = self.settings.ess, theirs.draws.count
         full = ess * _REFERENCE_DRAWS
-        for engine in engines:
+        turns = [(engine, grid_gives_way) for engine in engines]
+        for engine, gives_way in turns:
             # A sampler's `ess` is that of its slowest cell, and most have several times more.
             short = max(count, ess * 2 // 5) * (1 if engine in SAMPLERS else _REFERENCE_DRAWS)
-            self._solve({engine: short if count < ess else full})
+            self._solve({engine: short if count < ess else full}, gives_way=gives_way)
+            if engine == "grid" and gives_way and self.is_grid_waiting:
+                turns.append((engine, False))
             if count < ess and engine in self.fits:
                 if outcome := self._short_look(theirs):
                     return outcome
@@ -164,12 +178,13 @@ class _Run:
 
         return theirs.beside(self._compared()[0], differs)
 
-    def _solve(self, wanted: Mapping[str, int]) -> None:
+    def _solve(self, wanted: Mapping[str, int], *, gives_way: bool = False) -> None:
         """Solve with each engine for its `ess`. PyMC starts first and is waited for last."""
-        for engine, finish in [(engine, self._start(engine, ess)) for engine, ess in wanted.items()]:
+        for engine, finish in [(name, self._start(name, ess, gives_way)) for name, ess in wanted.items()]:
             try:
                 fit = finish()
             except NotApplicable as reason:
+                self.is_grid_waiting |= isinstance(reason, Slower)
                 if engine not in self.fits:
                     self.declined[engine] = str(reason)
             except Exception as error:
@@ -181,13 +196,14 @@ class _Run:
                 self.modes += [FoundMode(engine, mode) for mode in fit.posterior.modes]
                 if engine in SAMPLERS or fit.posterior.reliable:
                     self.fits[engine] = fit
+                    self.declined.pop(engine, None)
                 elif engine not in self.fits:
                     self.declined[engine] = " ".join(fit.posterior.problems)
 
-    def _start(self, engine: str, ess: int) -> Callable[[], Fit]:
+    def _start(self, engine: str, ess: int, gives_way: bool) -> Callable[[], Fit]:
         # New draws owe nothing to the ones that left the matter open.
         seed = task_seed(self.settings.seed, f"{ess} draws") if engine in self.fits else self.settings.seed
-        settings = replace(self.settings, ess=min(ess, 10**8), seed=seed)
+        settings = replace(self.settings, ess=min(ess, 10**8), seed=seed, gives_way=gives_way)
         if engine != "pymc":
             return partial(solve, self.model, engine, settings, self.prepared)
         wait = self.ask_pymc(replace(settings, progress=no_progress))

@@ -21,7 +21,6 @@ from bayescheck.graph import (
     Dims,
     Expression,
     Operand,
-    Select,
     Variable,
     apply,
     expand,

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
 from tests.specs import fitted, model_of
 
 LEVELS = np.array([0.025, 0.3, 0.5, 0.975])
+POINTS, WIDTHS = np.polynomial.legendre.leggauss(60)
+UNIT, LOG_WIDTHS = (POINTS + 1) / 2, np.log(WIDTHS / 2)
 
 
 def on_grid(statements, settings=None, **keywords):
@@ -34,3 +37,14 @@ def assert_moments(posterior, name, frozen, cell=0):
 def assert_evidence(posterior, truth):
     assert posterior.log_evidence == pytest.approx(truth, rel=0, abs=posterior.evidence_error)
     assert posterior.evidence_error < 0.01
+
+
+def assert_as_on_mesh(posterior, log_likelihood, **values):
+    """The unknowns have uniform priors, and an axis of `UNIT` each. Gives the posterior weights."""
+    logs = log_likelihood + sum(np.ix_(*[LOG_WIDTHS] * log_likelihood.ndim))
+    assert_evidence(posterior, logsumexp(logs))
+    weights = np.exp(logs - logsumexp(logs))
+    for name, x in values.items():
+        mean, sd = (moment[-1] for moment in posterior.marginals[name].moments())
+        assert mean == pytest.approx(np.sum(weights * x), abs=posterior.marginals[name].error * sd)
+    return weights

@@ -6,26 +6,13 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayescheck as bc
-from tests.engines.grid.support import assert_evidence, on_grid
+from tests.engines.grid.support import LOG_WIDTHS, UNIT, assert_as_on_mesh, assert_evidence, on_grid
 
 N = 30
 RNG = np.random.default_rng(5)
 NOISE = RNG.normal(size=N)
 WALK = NOISE + 0.7 * RNG.normal(size=N).cumsum()
 STEPS = {"t": f"1..{N}"}
-POINTS, WIDTHS = np.polynomial.legendre.leggauss(60)
-UNIT, LOG_WIDTHS = (POINTS + 1) / 2, np.log(WIDTHS / 2)
-
-
-def assert_as_on_mesh(posterior, log_likelihood, **values):
-    """The unknowns have uniform priors, and `log_likelihood` has an axis of `UNIT` for each. Gives the weights."""
-    logs = log_likelihood + sum(np.ix_(*[LOG_WIDTHS] * log_likelihood.ndim))
-    assert_evidence(posterior, logsumexp(logs))
-    weights = np.exp(logs - logsumexp(logs))
-    for name, x in values.items():
-        mean, sd = (moment[-1] for moment in posterior.marginals[name].moments())
-        assert mean == pytest.approx(np.sum(weights * x), abs=posterior.marginals[name].error * sd)
-    return weights
 
 
 def test_a_local_level_against_the_kalman_filter():
