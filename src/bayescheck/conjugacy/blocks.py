@@ -17,6 +17,7 @@ from bayescheck.conjugacy.conditional import BlockPosterior
 from bayescheck.conjugacy.gaussian import Gaussian, Rows, Solution
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA, NORMAL_PRIORS, rule_for
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate, weight_of
+from bayescheck.conjugacy.zero_sums import ZeroSums
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.multivariate import MvNormal
 from bayescheck.errors import NotApplicable, quoted
@@ -110,11 +111,13 @@ class ConjugateBlock:
 
     def __init__(self, group: Group) -> None:
         self.group, self.names, self.statements, self.held = group, group.names, group.statements, group.held
+        zero_sums = ZeroSums(group.unknowns)
+        self._freed = list(map(zero_sums.freed, group.statements))
         normals = [variable for variable in group.unknowns if is_normal(variable)]
         others = [variable for variable in group.unknowns if not is_normal(variable)]
         self.cells = Cells([*others, *normals])
         self.update = self._update(others, has_normals=bool(normals)) if others else None
-        self.gaussian = Gaussian(normals, group.statements, self.update) if normals else None
+        self.gaussian = Gaussian(normals, self._freed, self.update, zero_sums) if normals else None
         # Only a grid holds continuous unknowns. It asks about many states, and for no part by itself.
         is_on_a_grid = not all(group.model.random[name].discrete for name in self.held)
         self._is_compressed = is_on_a_grid and not others
@@ -132,7 +135,7 @@ class ConjugateBlock:
             if self.cells.has_any(variable.parents):
                 raise NotConjugate(variable, self.cells)
         names = {variable.name for variable in unknowns}
-        children = [v for v in self.group.children if not names.isdisjoint(v.parents)]
+        children = [v for v in self._freed if not names.isdisjoint(v.parents)]
         return ConjugateUpdate(rules[0], unknowns, children)
 
     def probe(self) -> None:
@@ -156,7 +159,7 @@ class ConjugateBlock:
     def _weighed(self) -> list[Random]:
         """The statements whose densities are taken from the model; the rule knows its own priors."""
         own = self.update.cells.slices if self.update else {}
-        return [v for v in self.statements if v.name not in own and v.is_proper]
+        return [v for v in self._freed if v.name not in own and v.is_proper]
 
     @cached_property
     def _rows(self) -> Rows | None:
@@ -192,7 +195,7 @@ class ConjugateBlock:
     @cached_property
     def parts(self) -> tuple[Array, dict[Random, Array]]:
         """The independent part that each cell is in, and that of each row of each statement."""
-        scopes = {v: self.cells.scopes(v.inputs, v.plate) for v in self.statements}
+        scopes = {v: self.cells.scopes(v.inputs, v.plate) for v in self._freed}
         of_cell = connected_parts(self.cells.count, list(scopes.values()))
         # Rows that read none of the cells make one more part.
         numbers = np.append(of_cell, of_cell.max() + 1)

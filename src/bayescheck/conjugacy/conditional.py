@@ -170,5 +170,6 @@ class BlockPosterior:
                 cell = picked(self.solution.scale_cell, rest)
                 scale = finite_floats(x)[cell, np.arange(count)] ** (-self.update.rule.sign / 2)
                 noise *= np.where(cell == NONE, 1, scale)
-            draws |= self.gaussian.cells.split(self.solution.chain.solve(noise, rest))
+            free = self.gaussian.cells.split(self.solution.chain.solve(noise, rest))
+            draws |= self.gaussian.zero_sums.values(free)
         return draws

@@ -22,6 +22,7 @@ from bayescheck.conjugacy.links import Link, Matcher, NoLink, equal
 from bayescheck.conjugacy.regression import Groups, NormalChain, narrowest
 from bayescheck.conjugacy.rules import GAMMA, INVERSE_GAMMA
 from bayescheck.conjugacy.updates import ConjugateUpdate, NotConjugate
+from bayescheck.conjugacy.zero_sums import ZeroSums
 from bayescheck.distributions.multivariate import MvNormal
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import Array, Constant, Dims, Expression, cell_count, sum_by, variables_in, where
@@ -130,9 +131,13 @@ class Gaussian:
     """The Normal unknowns of a block, and the rule for its unknown variances if it has any."""
 
     def __init__(
-        self, unknowns: Sequence[Random], statements: Sequence[Random], scales: ConjugateUpdate | None
+        self,
+        unknowns: Sequence[Random],
+        statements: Sequence[Random],
+        scales: ConjugateUpdate | None,
+        zero_sums: ZeroSums,
     ) -> None:
-        self.cells, self.scales = Cells(unknowns), scales
+        self.cells, self.scales, self.zero_sums = Cells(unknowns), scales, zero_sums
         self.match = Matcher(self.cells)
         self._flat = [variable for variable in unknowns if not variable.is_proper]
         self.statements = [v for v in statements if v.is_proper and self.cells.has_any([v.name, *v.parents])]
@@ -277,6 +282,7 @@ class Gaussian:
         self, expression: Expression, dims: Dims, solution: Solution, values: Values
     ) -> tuple[Array, Array, Array]:
         """The mean of an affine expression, its variance at unit scale, and the cell of that scale."""
+        expression = self.zero_sums.centred(expression)
         groups = self.sparsity.group_of_rows(self.cells.scopes([expression], dims))
         batch = max(array.shape[-1] for array in (solution.means, *values.values()))
         if groups is None or len(groups) * self.sparsity.width * batch > _MOST_ENTRIES:

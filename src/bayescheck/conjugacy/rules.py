@@ -13,7 +13,7 @@ from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.distributions.continuous.positive import Gamma, InverseGamma, Pareto
 from bayescheck.distributions.continuous.real import Flat, Normal
 from bayescheck.distributions.discrete import BetaBinomial
-from bayescheck.distributions.multivariate import MvNormal
+from bayescheck.distributions.multivariate import MvNormal, ZeroSumNormal
 from bayescheck.distributions.vectors import Dirichlet
 from bayescheck.graph import Dim, Expression, Operand, Select, variables_in
 from bayescheck.model import Random
@@ -183,7 +183,7 @@ PARETO = Rule(
     keeps_largest="m",
 )
 
-NORMAL_PRIORS = (Normal, MvNormal, Flat)
+NORMAL_PRIORS = (Normal, MvNormal, ZeroSumNormal, Flat)
 """The priors of a regression's unknowns, whose likelihoods are Normal after some function of the data."""
 
 RECIPROCALS = {Gamma: InverseGamma, InverseGamma: Gamma}

@@ -61,6 +61,28 @@ def test_a_gaussian_process_with_a_fixed_kernel():
     assert_normal(fit, "f", *conditioned(root, root, y, 0.4))
 
 
+def test_effects_that_sum_to_zero():
+    statements = """a ~ Normal(0, 3); u[k] ~ ZeroSumNormal(2); v[i] ~ ZeroSumNormal(1)
+        y[i, k] ~ MvNormal(a + u + v, c); first = a + u[1]"""
+    posterior = fit_of(statements, {"c__k__k2": COV, "y__i__k": Y}, DIMS, ess=2000).posterior
+    u, v = np.pad(2 * (np.eye(3) - 1 / 3), [(0, 0), (1, 6)]), np.pad(np.eye(6) - 1 / 6, [(0, 0), (4, 0)])
+    means = 3 * np.eye(10)[0] + np.tile(u, (6, 1)) + np.repeat(v, 3, axis=0)
+    for name, loadings in {"u": u, "v": v, "first": 3 * np.eye(10)[:1] + u[:1]}.items():
+        mean, covariance, evidence = given_vectors(loadings, means, Y)
+        np.testing.assert_allclose(posterior.marginals[name].moments(), (mean, np.sqrt(np.diag(covariance))))
+        sds = posterior.draws.values[name].std(axis=-1)
+        np.testing.assert_allclose(sds, np.sqrt(np.diag(covariance)), rtol=5 / np.sqrt(2 * 2000))
+    assert posterior.log_evidence == pytest.approx(evidence)
+    np.testing.assert_allclose(posterior.draws.values["u"].sum(axis=0), 0, atol=1e-12)
+
+
+def test_effects_that_sum_to_zero_may_share_an_unknown_variance():
+    statements = "v ~ InverseGamma(3, 2); u[i, k] ~ ZeroSumNormal(sqrt(v)); y[i, k] ~ Normal(u, sqrt(v))"
+    shape = 2 / 3 * np.kron(np.eye(6), 2 * np.eye(3) - 1 / 3)
+    posterior = fit_of(statements, {"y__i__k": Y}, DIMS).posterior
+    assert posterior.log_evidence == pytest.approx(stats.multivariate_t.logpdf(Y.ravel(), shape=shape, df=6))
+
+
 def test_a_finite_unknown_may_choose_the_covariance():
     statements = "z ~ Bernoulli(0.5); m[k] ~ Normal(0, 1); y[k] ~ MvNormal(m, c if z else p)"
     densities = [stats.multivariate_normal.pdf(Y[0], cov=cov + np.eye(3)) for cov in (PRIOR, COV)]
@@ -73,7 +95,7 @@ def test_a_finite_unknown_may_choose_the_covariance():
     [
         "m[k] ~ Normal(0, 1); y[i, k] ~ MvStudentT(4, mu=m, scale=c)",
         "m[k] ~ MvStudentT(4, scale=c); y[i, k] ~ Normal(m, 1)",
-        "m[k] ~ ZeroSumNormal(1); y[i, k] ~ MvNormal(m, c)",
+        "m ~ Normal(0, 1); u[k] ~ ZeroSumNormal(exp(m)); y[i, k] ~ MvNormal(u, c)",
         "r[k, k2] ~ LKJCorr(2); y[i, k] ~ MvNormal(0, r * c)",
         "v ~ InverseGamma(2, 1); y[i, k] ~ MvNormal(0, v * c)",
         "m ~ Normal(0, 1); y[i, k] ~ MvNormal(m, exp(m) * c)",

@@ -28,6 +28,14 @@ u[i, k] ~ MvNormal(m, 1 if k == k2 else rho); y[i, k] ~ Normal(u, 0.5)"""
     assert_as_on_mesh(on_grid(statements, dims=DIMS, y__i__k=Y), logs, rho=UNIT)
 
 
+def test_effects_that_sum_to_zero_are_integrated_out():
+    statements = "s ~ Uniform(0, 2); u[i] ~ ZeroSumNormal(s); y[i, k] ~ Normal(u, 0.5)"
+    shared = np.kron(np.eye(5) - 1 / 5, np.ones((2, 2)))
+    covariances = (s**2 * shared + 0.25 * np.eye(10) for s in 2 * UNIT)
+    logs = np.array([stats.multivariate_normal.logpdf(Y.ravel(), cov=cov) for cov in covariances])
+    assert_as_on_mesh(on_grid(statements, dims=DIMS, y__i__k=Y), logs, s=2 * UNIT)
+
+
 def test_a_regression_with_correlated_errors():
     statements = """rho ~ Uniform(0, 1); b[j] ~ Normal(0, 1)
 y[i] ~ MvNormal(sum(b * x, j), rho ** abs(i - i2))"""
@@ -39,7 +47,7 @@ y[i] ~ MvNormal(sum(b * x, j), rho ** abs(i - i2))"""
 
 @pytest.mark.parametrize(
     "statements",
-    ["r[k, k2] ~ LKJCorr(2); y[i, k] ~ MvNormal(0, r)", "m[k] ~ ZeroSumNormal(1); y[i, k] ~ Normal(m, 1)"],
+    ["r[k, k2] ~ LKJCorr(2); y[i, k] ~ MvNormal(0, r)", "m[k] ~ ZeroSumNormal(1); y[i, k] ~ Laplace(m, 1)"],
 )
 def test_cells_that_are_tied_are_declined(statements):
     with pytest.raises(bc.NotApplicable, match="axes of a grid"):

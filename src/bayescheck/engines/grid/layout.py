@@ -41,6 +41,8 @@ class Layout:
 
     @property
     def is_within_limits(self) -> bool:
+        if not all(map(_fits_on_axes, self.continuous)):
+            return False
         return self.size <= MOST_AXES and round(self.states) <= _MOST_STATES[self.size]
 
     @property
@@ -66,10 +68,8 @@ def direct_layout(model: Model, unknowns: Sequence[Random]) -> Layout:
     for variable in unknowns:
         if variable.discrete and not variable.is_finite:
             raise NotApplicable(f"`{variable.name}` is discrete and has no upper bound.")
-        if not variable.discrete and not _fits_on_axes(variable):
-            raise NotApplicable(
-                f"the values that `{variable.text}` allows do not lie along the axes of a grid."
-            )
+        if not (variable.discrete or _fits_on_axes(variable) or is_normal(variable)):
+            raise _off_the_axes(variable)
     # Many jumps cost least on an outer line, so those unknowns come first.
     first = change_points(model.observed)
     continuous = sorted((v for v in unknowns if not v.discrete), key=lambda v: v.name not in first)
@@ -125,6 +125,8 @@ def _integrated_in_turn(direct: Layout, order: Iterable[Random]) -> Iterator[Lay
 
 def _obstacle(reductions: list[Layout]) -> NotApplicable:
     last = next(layout for layout in reversed(reductions) if layout.size)
+    if unfit := [variable for variable in last.continuous if not _fits_on_axes(variable)]:
+        return _off_the_axes(unfit[0])
     if last.size <= MOST_AXES:
         return NotApplicable(
             f"{quoted(last.finite)} can take {last.states:.3g} states, too many to lay a grid "
@@ -135,6 +137,10 @@ def _obstacle(reductions: list[Layout]) -> NotApplicable:
             f"{last.names} has too many cells for a grid, and conjugacy leaves nothing for one."
         )
     return _too_many_axes(last)
+
+
+def _off_the_axes(variable: Random) -> NotApplicable:
+    return NotApplicable(f"the values that `{variable.text}` allows do not lie along the axes of a grid.")
 
 
 def _too_many_axes(layout: Layout) -> NotApplicable:

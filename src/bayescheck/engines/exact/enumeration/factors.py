@@ -40,7 +40,7 @@ def part_scopes(block: ConjugateBlock, cells: FiniteCells) -> Array:
     """The finite cells that each independent part of a block reads."""
     if not block.held:
         return np.empty((block.part_count, 0), dtype=np.intp)
-    scopes = [cells.scopes(statement.inputs, statement.plate) for statement in block.statements]
+    scopes = [cells.scopes(statement.inputs, statement.plate) for statement in block.parts[1]]
     return pooled_scopes(list(block.parts[1].values()), scopes, block.part_count)
 
 
