@@ -17,6 +17,7 @@ from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTran
 from pymc.logprob.utils import CheckParameterValue, ParameterValueError
 from pymc.step_methods.metropolis import tune as tuned_scales
 from pytensor.graph.traversal import toposort
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.link.vm import VMLinker
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
@@ -32,6 +33,7 @@ __all__ = [
     "UnitContinuous",
     "VMLinker",
     "from_pyfunc",
+    "register_funcify_and_cache_key",
     "toposort",
     "tuned_scales",
 ]

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Statement, plan
 from bayescheck.engines.pymc.marginalisation.summation import draw_back, every_state, sum_out, table_dims
+from bayescheck.engines.pymc.series import HiddenSeries, Placed
 from bayescheck.engines.pymc.translation.compiling import compile_function, evaluate
 from bayescheck.engines.pymc.translation.distributions import (
     IMPOSSIBLE,
@@ -22,7 +23,7 @@ from bayescheck.engines.pymc.translation.distributions import (
 )
 from bayescheck.engines.pymc.translation.matrices import correlations
 from bayescheck.engines.pymc.translation.scores import from_scores, is_always_scored, to_scores
-from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete
+from bayescheck.engines.pymc.translation.supports import bounding_arguments, has_loose_bounds, is_discrete
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
@@ -46,6 +47,7 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.model import Model, Random, Requirement
+from bayescheck.model.loops import in_turns
 
 
 class Target:
@@ -56,12 +58,13 @@ class Target:
     ) -> None:
         self.model, self.ceilings, self.non_centred = model, ceilings, non_centred
         self.scored = non_centred | {v.name for v in model.unknowns if is_always_scored(v, model)}
-        self.factors = plan(model, {v.name: self._anchors(v) for v in model.unknowns}, ceilings)
+        self.series = HiddenSeries(model, {v.name: self._anchors(v) for v in model.unknowns})
+        self.factors = plan(model, self.series.anchors, ceilings)
         self.walls = Walls(model)
         self.summed = [factor.summed for factor in self.factors if factor.summed is not None]
         names = {one.variable.name for one in self.summed}
         self.sampled = [variable for variable in model.unknowns if variable.name not in names]
-        self.cost = int(sum(factor.cost for factor in self.factors)) + 1
+        self.cost = int(sum(factor.cost for factor in self.factors)) + self.series.cost + 1
         """Roughly the cells computed in one evaluation."""
         self.coordinates: dict[str, Array] = {}
         self._fault_graphs: dict[int, tuple[Tensor, list[Tensor]]] = {}
@@ -85,8 +88,10 @@ class Target:
     def levels(self) -> dict[str, int]:
         """Each sampled unknown's level in the hierarchy: 1, or one above the highest that depends on it."""
         levels = dict.fromkeys(self.coordinates, 1)
+        earlier = set(levels)
         for variable in reversed(self.sampled):
-            for parent in levels.keys() & variable.parents:
+            earlier.remove(variable.name)  # A series has itself, or a later one, among its parents.
+            for parent in earlier.intersection(variable.parents):
                 levels[parent] = max(levels[parent], levels[variable.name] + 1)
         return levels
 
@@ -203,36 +208,39 @@ class Target:
             return distribution.expressions
         if is_discrete(variable):
             return [distribution.arguments["n"]] if variable.event_dims else []
+        if has_loose_bounds(variable):
+            return []
         return [bound for side in bounding_arguments(distribution) for bound in side]
 
     def _place(self, position: Tensor, batch: Dims, translate: Translator) -> dict[Random, Labelled]:
         """Give `translate` each sampled unknown's value, and return the terms that the maps to them add."""
         added = {}
-        for variable in self.sampled:
-            translated, index, dims = (
-                Translated(variable, translate, batch),
-                self.coordinates[variable.name],
-                _free_dims(variable),
-            )
-            piece = Labelled(position[shared(index) if dims else int(index)], (*dims, *batch))
-            raw = piece.aligned((*translated.dims, *dims[len(variable.plate) :]))
-            if variable.name in self.scored:
-                value, term = from_scores(translated, raw)
-            elif len(variable.event_dims) == 2:  # From the factor, which a matrix near a bound would lose.
-                factor = translated.transform.backward(raw)
-                value = correlations(factor, len(variable.dims[-1]))
-                term = factor_logp(translated, factor) + translated.transform.log_jac_det(raw)
-            elif is_discrete(variable):
-                value, term = _rounded(translated, raw)
-            elif (transform := self.walls.transform(translated)) is None:
-                value, term = raw, None
-            else:
-                value = transform.backward(raw, *translated.rv.owner.inputs)
-                term = transform.log_jac_det(raw, *translated.rv.owner.inputs)
-            translate.values[variable.name] = Labelled.squeezed(value, translated.value_dims)
-            if term is not None:
-                added[variable] = Labelled.squeezed(term, translated.dims)
+        for turn in in_turns(self.sampled):
+            pieces = {}
+            for variable in turn:
+                index, dims = self.coordinates[variable.name], _free_dims(variable)
+                pieces[variable] = Labelled(position[shared(index) if dims else int(index)], (*dims, *batch))
+            added |= self.series.place(self._mapped, pieces, batch, translate)
         return added
+
+    def _mapped(self, variable: Random, piece: Labelled, batch: Dims, translate: Translator) -> Placed:
+        translated = Translated(variable, translate, batch)
+        raw = piece.aligned((*translated.dims, *piece.others((*variable.plate, *batch))))
+        if variable.name in self.scored:
+            value, term = from_scores(translated, raw)
+        elif len(variable.event_dims) == 2:  # From the factor, which a matrix near a bound would lose.
+            factor = translated.transform.backward(raw)
+            value = correlations(factor, len(variable.dims[-1]))
+            term = factor_logp(translated, factor) + translated.transform.log_jac_det(raw)
+        elif is_discrete(variable):
+            value, term = _rounded(translated, raw)
+        elif (transform := self.walls.transform(translated)) is None:
+            value, term = raw, None
+        else:
+            value = transform.backward(raw, *translated.rv.owner.inputs)
+            term = transform.log_jac_det(raw, *translated.rv.owner.inputs)
+        added = None if term is None else Labelled.squeezed(term, translated.dims)
+        return Labelled.squeezed(value, translated.value_dims), added
 
     def _terms(self, position: Tensor, batch: Dims) -> tuple[Translator, dict[Factor, Labelled]]:
         translate = Translator({one.variable.name: every_state(one) for one in self.summed})

@@ -7,7 +7,7 @@ only the transform changes, to one that maps to the side where the mass is.
 
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from bayescheck.engines.pymc.marginalisation.ownership import owners
 from bayescheck.engines.pymc.marginalisation.planning import Statement
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated, log_densities, log_indicator
-from bayescheck.engines.pymc.translation.supports import is_discrete
+from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
 from bayescheck.graph import (
     Apply,
@@ -50,6 +50,7 @@ class Walls:
             for v in model.unknowns
             if not is_discrete(v) and not v.event_dims
             if cell_count(v.dims) >= FEWEST_WALLS
+            if v.name not in model.looped or not variables_in(*chain(*bounding_arguments(v.distribution)))
         }
         found = {
             name: np.full((2, cell_count(v.dims)), [[-np.inf], [np.inf]])

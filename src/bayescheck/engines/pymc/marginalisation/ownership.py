@@ -9,6 +9,7 @@ from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.tensors import Translator
 from bayescheck.graph import (
     Array,
+    Dim,
     Dims,
     Expression,
     Select,
@@ -28,10 +29,18 @@ type Anchors = Mapping[str, list[Expression]]
 _NOTHING = np.full(2, -np.inf)
 
 
-def owners(plate: Random, expressions: list[Expression], dims: Dims, anchors: Anchors) -> Array | None:
+def numbering(dims: Dims, time: Dim | None = None) -> Array:
+    """A number for each cell, in the order of `dims` but with the steps of `time` side by side."""
+    order = sorted(dims, key=lambda dim: dim is time)
+    return np.arange(cell_count(dims)).reshape(shape_of(order)).transpose([order.index(dim) for dim in dims])
+
+
+def owners(
+    plate: Random, expressions: list[Expression], dims: Dims, anchors: Anchors, time: Dim | None = None
+) -> Array | None:
     """The cell of `plate` that `expressions` read in each cell of `dims`, both flattened, with -1 for none.
 
-    None if some cell reads several.
+    None if some cell reads several, but that along `time` it may read the one before too.
     """
     memo: dict[Expression, Array | None] = {}
 
@@ -44,7 +53,7 @@ def owners(plate: Random, expressions: list[Expression], dims: Dims, anchors: An
         if isinstance(node, Variable):
             if node.name != plate.name:
                 return merged(anchors.get(node.name, []), node.dims)
-            cells = np.arange(cell_count(node.dims), dtype=float).reshape(shape_of(node.dims))
+            cells = numbering(node.dims, time).astype(float)
             return np.stack([cells, -cells], axis=-1)
         if all(part is None for part in parts):
             return None
@@ -70,7 +79,9 @@ def owners(plate: Random, expressions: list[Expression], dims: Dims, anchors: An
     reads = merged(expressions, dims)
     assert reads is not None
     greatest, minus_least = reads.reshape(-1, 2).T
-    return None if (greatest + minus_least > 0).any() else np.maximum(greatest, -1).astype(np.int64)
+    cells = np.maximum(greatest, -1).astype(np.int64)
+    reach = 0 if time is None else cells % len(time) > 0
+    return None if (greatest + minus_least > reach).any() else cells
 
 
 def _spread(reads: Array, own: Dims, onto: Dims) -> Array:

@@ -1,8 +1,8 @@
 """Choose which finite unknowns to sum out, and in what order.
 
 This is variable elimination (Zhang and Poole 1994) with plates: where no statement couples the cells of a
-plate, they are all summed at once, each by itself. A coupled plate is summed over its joint states, and
-what is too large for that is left to a step method.
+plate, they are all summed at once, each by itself. If they couple only neighbours along one dim, it is a
+Markov chain. Any other is summed over its joint states, and what is too large is left to a step method.
 """
 
 import math
@@ -22,6 +22,7 @@ CHEAP_CELLS = 50_000
 """A table larger than this, made at every step of a sampler, must earn its cost:"""
 STATES_WORTH_A_STEP = 32
 """it may have this many states for each cell that a step method would have to visit instead."""
+SHORTEST_CHAIN = 4
 
 type Statement = Random | Requirement
 
@@ -32,6 +33,8 @@ class Summed:
     by_cell: bool
     upper: float
     """The greatest value that is summed over."""
+    time: Dim | None = None
+    """The dim along which it is a Markov chain. A cell's state is then a pair: see `markov`."""
 
     @cached_property
     def count(self) -> float:
@@ -39,7 +42,8 @@ class Summed:
         variable, dim = self.variable, self.variable.labels
         lower, upper = variable.node.span[0], self.upper
         each = upper - lower + 1 if dim is None else len(dim)
-        return float(np.power(float(each), 1 if self.by_cell else cell_count(variable.dims)))
+        cells = cell_count(variable.dims) if not self.by_cell else 1 if self.time is None else 2
+        return float(np.power(float(each), cells))
 
     @cached_property
     def states(self) -> Dim:
@@ -47,20 +51,40 @@ class Summed:
 
     @cached_property
     def values(self) -> Array:
-        """The value in each state: of any one cell, (states,), or else of them all, (states, *dims)."""
+        """The value in each state: (states, *value_dims)."""
         variable, dim = self.variable, self.variable.labels
         lower, upper = variable.node.span[0], self.upper
         each = np.arange(lower, upper + 1.0) if dim is None else dim.values
-        if self.by_cell:
+        if self.by_cell and self.time is None:
             return each
-        places = len(each) ** np.arange(cell_count(variable.dims))
-        return each[self.states.labels[:, None] // places % len(each)].reshape(-1, *shape_of(variable.dims))
+        digits = np.arange(cell_count(self.value_dims))
+        places = len(each) ** (digits if self.time is None else 1 - digits % 2)
+        return each[self.states.labels[:, None] // places % len(each)].reshape(-1, *shape_of(self.value_dims))
+
+    @property
+    def value_dims(self) -> Dims:
+        """Those along which its cells differ in one state."""
+        return self.variable.dims if not self.by_cell else () if self.time is None else (self.time,)
 
     @cached_property
     def plate(self) -> Dims:
         """The one dim along which it is summed cell by cell, if it is."""
         cells = np.arange(cell_count(self.variable.dims))
         return (Dim(f"{self.variable.name}_cell", cells),) if self.by_cell else ()
+
+    @cached_property
+    def parts(self) -> Dims:
+        """The dim along which it falls into independent parts, if any: its cells, or its chains."""
+        if self.time is None:
+            return self.plate
+        return (Dim(f"{self.variable.name}_chain", np.arange(cell_count(self.plate) // len(self.time))),)
+
+    def loosened(self) -> "Summed":
+        """The next way to sum it, if statements couple its cells: along each dim in turn, then jointly."""
+        dims = self.variable.dims
+        untried = dims if self.time is None else dims[: dims.index(self.time)]
+        time = next((dim for dim in reversed(untried) if len(dim) >= SHORTEST_CHAIN), None)
+        return replace(self, by_cell=time is not None, time=time)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +122,7 @@ def plan(model: Model, anchors: Anchors, ceilings: Mapping[str, float]) -> list[
         except _Unsuitable as fault:
             variable = fault.summed.variable
             if fault.is_coupled:
-                summed[variable.name] = replace(fault.summed, by_cell=False)
+                summed[variable.name] = fault.summed.loosened()
             else:
                 del summed[variable.name]
 
@@ -117,7 +141,9 @@ def _factor_of(statement: Statement, summed: Mapping[str, Summed], anchors: Anch
     names = frozenset().union(*(fold(part, summed_under, memo) for part in expressions))
     reads = {}
     for one in (one for name, one in summed.items() if name in names):
-        cells = owners(one.variable, expressions, plate, anchors) if one.by_cell else _first_cell(plate)
+        cells = (
+            owners(one.variable, expressions, plate, anchors, one.time) if one.by_cell else _first_cell(plate)
+        )
         if cells is None:
             raise _Unsuitable(one, is_coupled=True)
         reads[one] = cells
@@ -153,17 +179,18 @@ def _eliminations(factors: list[Factor], is_sampled: bool) -> list[Factor]:
 
 
 def _without(one: Summed, sources: list[Factor]) -> Factor | None:
-    """The factor left by summing `one` out, unless a cell of it is tied to several cells of another."""
+    """The factor left by summing `one` out, unless a part of it is tied to several cells of another."""
     reads: dict[Summed, Array] = {}
+    length = 1 if one.time is None else len(one.time)
     for source in sources:
         for other in (other for other in source.reads if other is not one):
-            cells = reads.setdefault(other, np.full(cell_count(one.plate), -1))
+            cells = reads.setdefault(other, np.full(cell_count(one.parts), -1))
             is_read = source.reads[other] >= 0
-            own, theirs = source.reads[one][is_read].clip(0), source.reads[other][is_read]
+            own, theirs = source.reads[one][is_read].clip(0) // length, source.reads[other][is_read]
             cells[own] = np.where(cells[own] < 0, theirs, cells[own])
             if (cells[own] != theirs).any():
                 return None
-    return Factor(one.plate, reads, _table_size(one.plate, [one, *reads]), None, one, tuple(sources))
+    return Factor(one.parts, reads, _table_size(one.plate, [one, *reads]), None, one, tuple(sources))
 
 
 def _affordable(factor: Factor, is_sampled: bool) -> Factor:

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 import pytensor.tensor as pt
 
+from bayescheck.engines.pymc.marginalisation.ownership import numbering
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Summed
 from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE
 from bayescheck.engines.pymc.translation.tensors import Labelled, Translator, elementwise, number, shared
@@ -14,26 +15,32 @@ from bayescheck.graph import Array, Dims, cell_count, shape_of
 
 def every_state(summed: Summed) -> Labelled:
     """The variable's value along a dim of its states."""
-    return Labelled(shared(summed.values), (summed.states, *(() if summed.by_cell else summed.variable.dims)))
+    return Labelled(shared(summed.values), (summed.states, *summed.value_dims))
 
 
 def sum_out(
     factors: Sequence[Factor], terms: Mapping[Factor, Labelled], translate: Translator
 ) -> tuple[Labelled, list[Labelled]]:
-    """The marginal log density, and each summed variable's log weights given those summed after it."""
+    """The marginal log density, and each summed variable's log weights given those summed after it.
+
+    For a chain, these are the probabilities of its pairs of states.
+    """
     left, tables = dict(terms), []
     for factor in factors:
         if (summed := factor.summed) is not None:
             parts = [_gathered(left.pop(source), source, summed, translate) for source in factor.sources]
             table = translate.repeated(_added(parts), table_dims(factor))
+            if summed.time is None:
+                left[factor] = _log_sum(table, summed)
+            else:
+                left[factor], table = _along_chains(table, summed, translate)
             tables.append(table)
-            left[factor] = _log_sum(table, summed)
     return _added([translate.total(term, factor.plate) for factor, term in left.items()]), tables
 
 
 def table_dims(factor: Factor) -> Dims:
     assert factor.summed is not None
-    return (*(other.states for other in factor.reads), *factor.plate, factor.summed.states)
+    return (*(other.states for other in factor.reads), *factor.summed.plate, factor.summed.states)
 
 
 def draw_back(
@@ -44,14 +51,21 @@ def draw_back(
     values = {}
     eliminations = [factor for factor in factors if factor.summed is not None]
     for factor, table in reversed(list(zip(eliminations, tables, strict=True))):
-        summed, cells = factor.summed, cell_count(factor.plate)
+        summed = factor.summed
         assert summed is not None
+        cells = cell_count(summed.plate)
         rows = np.arange(table[..., 0].size).reshape(*table.shape[: 1 + len(factor.reads)], cells)
-        given = [states[other][read.clip(0)] for other, read in factor.reads.items()]
+        given = [states[x][read.clip(0).repeat(cells // len(read))] for x, read in factor.reads.items()]
         chosen = rows[np.arange(count) % len(table), *given, np.arange(cells)[:, None]]
-        states[summed] = _choose(table.reshape(-1, table.shape[-1]), chosen, rng)
-        drawn = summed.values[states[summed]]
-        drawn = drawn if summed.by_cell else np.moveaxis(drawn[0], 0, -1)
+        table = table.reshape(-1, table.shape[-1])
+        if summed.time is None:
+            states[summed] = _choose(table, chosen, rng)
+            drawn = summed.values[states[summed]]
+            drawn = drawn if summed.by_cell else np.moveaxis(drawn[0], 0, -1)
+        else:
+            states[summed] = _choose_paths(table, chosen, len(summed.time), rng)
+            drawn = summed.values[states[summed], np.arange(cells)[:, None] % len(summed.time)]
+            drawn = drawn[numbering(summed.variable.dims, summed.time)]
         values[summed.variable.name] = drawn.reshape(*shape_of(summed.variable.dims), count)
     return values
 
@@ -82,6 +96,29 @@ def _log_sum(table: Labelled, summed: Summed) -> Labelled:
     top = pt.switch(top > -np.inf, top, 0.0)
     total = pt.exp(table.tensor - pt.expand_dims(top, axis)).sum(axis)
     return Labelled(top + pt.log(total), table.others([summed.states]))
+
+
+def _along_chains(table: Labelled, summed: Summed, translate: Translator) -> tuple[Labelled, Labelled]:
+    """The log of each chain's total, and the probabilities of its pairs."""
+    # Imported here because numba is slow to import, and not every model is compiled.
+    from bayescheck.engines.pymc.marginalisation.markov import ForwardBackward
+
+    assert summed.time is not None
+    rest = table.others((*summed.plate, summed.states))
+    whole, left = (*rest, *summed.plate, summed.states), (*rest, *summed.parts)
+    shape = [-1, translate.length(summed.time), translate.length(summed.states)]
+    totals, chances = ForwardBackward()(table.aligned(whole).reshape(shape).astype("float64"))
+    return (
+        Labelled(totals.reshape([*map(translate.length, left)]), left),
+        Labelled(chances.reshape([*map(translate.length, whole)]), whole),
+    )
+
+
+def _choose_paths(chances: Array, rows: Array, steps: int, rng: np.random.Generator) -> Array:
+    from bayescheck.engines.pymc.marginalisation.markov import draw_pairs
+
+    by_chain = np.ascontiguousarray(rows.reshape(-1, steps, rows.shape[-1]))
+    return draw_pairs(np.ascontiguousarray(chances), by_chain, rng.random(by_chain.shape)).reshape(rows.shape)
 
 
 def _choose(log_weights: Array, rows: Array, rng: np.random.Generator) -> Array:

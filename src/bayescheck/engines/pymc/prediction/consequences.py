@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from bayescheck.engines.pymc.prediction.forward import draw
+from bayescheck.engines.pymc.prediction.stepping import draw_loop
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.logscale import LogScale
@@ -21,6 +23,7 @@ from bayescheck.engines.pymc.underflow import (
 from bayescheck.errors import quoted
 from bayescheck.graph import Array, Dim, Expression, shape_of, slices, variables_in, widest
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns, is_loop
 from bayescheck.results.completion import too_large_to_keep
 from bayescheck.results.posterior import Posterior
 
@@ -38,8 +41,11 @@ def with_consequences(model: Model, posterior: Posterior, rng: np.random.Generat
     digits, pieces, spoilt = {**draws.logs, **draws.logits}, [], set[str]()
     for part in slices(draws.count, widest(roots)):
         batch = _Batch(model, batch_of(part.stop - part.start), _cut(draws.values, part), _cut(digits, part))
-        for variable in predicted:
-            batch.predict(variable, rng)
+        for turn in in_turns(predicted):
+            if is_loop(turn):
+                batch.forecast(turn, rng)
+            else:
+                batch.predict(turn[0], rng)
         if derived:
             batch.derive(derived)
         for name, result in results.items():
@@ -81,6 +87,12 @@ class _Batch:
             drawn = to_digits(node, drawn) if exact is None else exact
         if not np.isfinite(drawn).all():
             self.spoilt.add(name)
+
+    def forecast(self, loop: list[Random], rng: np.random.Generator) -> None:
+        translate = LogScale(self.model, self.values, self.digits, self.dim)
+        drawn = draw_loop(loop, translate, self.dim, partial(draw, rng=rng))
+        self.values |= drawn
+        self.spoilt |= {name for name, values in drawn.items() if not np.isfinite(values).all()}
 
     def derive(self, derived: Mapping[str, Expression]) -> None:
         translate = LogScale(self.model, self.values, self.digits, self.dim)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayescheck.distributions.ordered import Ordered
 from bayescheck.engines.pymc.internals import is_drawn_by_rejection
+from bayescheck.engines.pymc.prediction.stepping import draw_loop
 from bayescheck.engines.pymc.prediction.truncation import draw_by_rejection
 from bayescheck.engines.pymc.prediction.wrappers import draw_from_parts
 from bayescheck.engines.pymc.translation.compiling import evaluate
@@ -16,21 +17,29 @@ from bayescheck.engines.pymc.translation.tensors import batch_of, batched
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.graph import Array, shape_of
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns, is_loop
 
 
 def prior_draws(model: Model, count: int, rng: np.random.Generator) -> dict[str, Array]:
     """Draws of the unknowns that heed no `require`, with NaN for a variable that PyMC cannot draw."""
     values: dict[str, Array] = {}
-    for variable in model.unknowns:
-        # A start need only be possible, and rejection may never find unlike components in order.
-        is_ordered = isinstance(variable.distribution, Ordered)
-        source = replace(variable, distribution=variable.distribution.inner[0]) if is_ordered else variable
+    for turn in in_turns(model.unknowns):
         try:
-            draws = draw(_translated(model, source, values, count), rng)
-            values[variable.name] = np.sort(draws, axis=-2) if is_ordered else draws
+            values |= _start(model, turn, values, count, rng)
         except (BadInput, NotApplicable):
-            values[variable.name] = np.full((*shape_of(variable.dims), count), np.nan)
+            values |= {variable.name: np.full((*shape_of(variable.dims), count), np.nan) for variable in turn}
     return values
+
+
+def _start(
+    model: Model, turn: list[Random], values: Mapping[str, Array], count: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    variable = turn[0]
+    if is_loop(turn) or not isinstance(variable.distribution, Ordered):
+        return _drawn(model, turn, values, count, rng)
+    # A start need only be possible, and rejection may never find unlike components in order.
+    source = replace(variable, distribution=variable.distribution.inner[0])
+    return {variable.name: np.sort(_drawn(model, [source], values, count, rng)[variable.name], axis=-2)}
 
 
 def predict(
@@ -41,16 +50,19 @@ def predict(
     rng: np.random.Generator,
 ) -> dict[str, Array]:
     values = dict(given)
-    for variable in variables:
-        values[variable.name] = draw(_translated(model, variable, values, count), rng)
+    for turn in in_turns(variables):
+        values |= _drawn(model, turn, values, count, rng)
     return values
 
 
-def _translated(model: Model, variable: Random, values: Mapping[str, Array], count: int) -> Translated:
-    batch = batch_of(count)
-    return Translated(
-        variable, batched(model, {name: values[name] for name in variable.parents}, batch), (batch,)
-    )
+def _drawn(
+    model: Model, turn: list[Random], values: Mapping[str, Array], count: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    batch, parents = batch_of(count), {name for variable in turn for name in variable.parents}
+    translate = batched(model, {name: values[name] for name in parents & values.keys()}, batch)
+    if is_loop(turn):
+        return draw_loop(turn, translate, batch, partial(draw, rng=rng))
+    return {turn[0].name: draw(Translated(turn[0], translate, (batch,)), rng)}
 
 
 def draw(translated: Translated, rng: np.random.Generator) -> Array:

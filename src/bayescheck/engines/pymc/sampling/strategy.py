@@ -13,6 +13,7 @@ from bayescheck.engines.pymc.sampling.jumping import Jumping
 from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
 from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run, end_to_end
 from bayescheck.engines.pymc.sampling.stepping import Stepping
+from bayescheck.engines.pymc.series import can_be_non_centred
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.scores import SCORED_FAMILIES, is_always_scored
 from bayescheck.engines.pymc.translation.supports import is_discrete
@@ -144,13 +145,17 @@ def _attempt(
 
 
 def _funnels(model: Model) -> frozenset[str]:
-    """Normal unknowns whose scale is unknown too."""
+    """Normal unknowns whose scale is unknown too, and Normal series."""
     return frozenset(
         variable.name
         for variable in model.unknowns
         if variable.family.name in SCORED_FAMILIES
         and not is_always_scored(variable, model)
-        and variables_in(*(x for name, x in variable.distribution.arguments.items() if name != "mu"))
+        and (
+            can_be_non_centred(variable, model)
+            if variable.name in model.looped
+            else variables_in(*(x for name, x in variable.distribution.arguments.items() if name != "mu"))
+        )
     )
 
 

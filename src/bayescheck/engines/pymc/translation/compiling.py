@@ -25,12 +25,17 @@ INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 
 _cache: dict[Hashable, Any] = {}
 """Compiled functions by structure. They are not thread-safe, so they run only inside `isolation.isolated`."""
+_without_cxx = pytensor.config.change_flags(cxx="")
+"""Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler."""
 
 
-# Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler.
-@pytensor.config.change_flags(cxx="")
 def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) -> list[Array]:
     """The values of tensors that depend only on shared variables. `rng` seeds those that are random."""
+    return evaluator(outputs, rng)()
+
+
+def evaluator(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) -> Callable[[], list[Array]]:
+    """`evaluate`, set up once for shared variables that change."""
     structure, data = _structure(outputs)
     function = _cached(structure, lambda: _interpreted(*_with_inputs(outputs, data)))
 
@@ -40,10 +45,10 @@ def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) 
             return np.random.default_rng(rng.integers(2**63))
         return variable.get_value(borrow=True)
 
-    return function(*map(current, data))
+    return _without_cxx(lambda: function(*map(current, data)))
 
 
-@pytensor.config.change_flags(cxx="")
+@_without_cxx
 def compile_function(
     arguments: Sequence[Tensor], outputs: Sequence[Tensor]
 ) -> Callable[..., tuple[Array, ...]]:
@@ -75,6 +80,7 @@ def _cached[T](key: Hashable, build: Callable[[], T]) -> T:
     return _cache[key]
 
 
+@_without_cxx
 def _interpreted(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
     return pytensor.function(inputs, outputs, mode=INTERPRETED, on_unused_input="ignore")
 

@@ -27,6 +27,7 @@ from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.matrices import correlations, log_volume
 from bayescheck.engines.pymc.translation.supports import (
     bounding_arguments,
+    has_loose_bounds,
     is_discrete,
     pymc_class,
     with_own_supports,
@@ -178,6 +179,7 @@ class Translated:
         is_mixture = any(isinstance(layer, Mixture) for layer in distribution.layers)
         # The one for a VonMises is no bijection: each mode would have endless copies.
         has_none = any(pymc_class(layer) in (pm.LogitNormal, pm.VonMises) for layer in distribution.layers)
+        has_none |= has_loose_bounds(self.variable)
         if has_none or bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
             # PyMC has no transform for these, or for unlike supports, so this one reaches them all.
             ends = [end if np.isfinite(end) else None for end in self.variable.node.span]

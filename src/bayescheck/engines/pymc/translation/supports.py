@@ -58,6 +58,18 @@ def is_finite(variable: Random) -> bool:
     return is_discrete(variable) and all(map(math.isfinite, variable.node.span))
 
 
+def is_gaps(variable: Random) -> bool:
+    """Whether it is the missing steps of an observed series."""
+    return variable.whole is not None and variable.whole.dims != variable.dims
+
+
+def has_loose_bounds(variable: Random) -> bool:
+    """Whether its bounds may follow the past, though its cells are no series that could be placed in turn."""
+    return is_gaps(variable) and any(
+        x.varies for side in bounding_arguments(variable.distribution) for x in side
+    )
+
+
 def bounding_arguments(distribution: Distribution) -> tuple[list[Expression], list[Expression]]:
     """The arguments, of all layers, that bound a value from below, and those that bound it from above."""
     sides = [_own_bounds(layer) for layer in distribution.layers]
@@ -72,7 +84,14 @@ def _own_bounds(layer: Distribution) -> tuple[list[Expression], list[Expression]
 
 def with_own_supports(model: Model) -> Model:
     """The model with the span of every variable found anew. A span may be wider than the support."""
-    nodes: dict[str, Expression] = {}
+    # A series is read before its span is found: at first as if it had none.
+    once = _with_spans(model, {name: Variable(name, model.random[name].dims) for name in model.looped})
+    return (
+        _with_spans(once, {name: once.random[name].node for name in model.looped}) if model.looped else once
+    )
+
+
+def _with_spans(model: Model, nodes: dict[str, Expression]) -> Model:
     moved, ranges, random = partial(substitute, by_name=nodes, memo={}), dict[Expression, Range](), {}
     for name, variable in model.random.items():
         variable = replace(variable, distribution=variable.distribution.mapped(moved))

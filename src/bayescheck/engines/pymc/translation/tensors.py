@@ -37,6 +37,7 @@ from bayescheck.graph import (
 from bayescheck.graph.matrices import OfMatrix
 from bayescheck.graph.nodes import Expand
 from bayescheck.graph.opaque import Opaque
+from bayescheck.graph.recursion import Recursion
 from bayescheck.model import Model
 
 type Tensor = Any
@@ -89,6 +90,7 @@ _PARTIAL = {
     "remainder",
     "select",
     "cholesky",
+    "recursion",
 }
 """The ops that are undefined for some operands."""
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
@@ -251,6 +253,10 @@ class Translator:
                 return self._selected(node, parts[0])
             case Along():
                 return self._along_dim(node, parts[0])
+            case Recursion():
+                from bayescheck.engines.pymc.translation.scanning import recursion  # It imports this module.
+
+                return recursion(node, parts, self)
             case Expand():
                 return parts[0]
             case OfMatrix():
