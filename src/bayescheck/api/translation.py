@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from bayescheck.api.arguments import ModelOrPath, as_model
 from bayescheck.engines.pymc.isolation import isolated
-from bayescheck.model.preparation import split_missing
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -37,4 +36,4 @@ def to_pymc(model: ModelOrPath) -> "pm.Model":
     with isolated():
         from bayescheck.engines.pymc.translation.building import build
 
-        return build(split_missing(as_model(model)))
+        return build(as_model(model))

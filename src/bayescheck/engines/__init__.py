@@ -47,7 +47,11 @@ def solve(model: Model, engine: str, settings: Settings, prepared: Model | None 
             from bayescheck.numeric.propriety import refuse_improper_posterior
 
             refuse_improper_posterior(prepared)
-        given = (with_own_densities(model) or prepared) if engine == "pymc" else without_predicted_series(prepared)
+        given = (
+            (with_own_densities(model) or prepared)
+            if engine == "pymc"
+            else without_predicted_series(prepared)
+        )
         posterior = import_module(f"{__name__}.{engine}").solve(given, settings)
         posterior = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
     return Fit(model, prepared, _with_what_the_model_says(posterior, model), settings)

@@ -4,7 +4,7 @@ Its density is that of any other statement. But where the map to a step reads ea
 the series is non-centred or its bounds follow the past, the steps must be placed in turn.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 
 from bayescheck.engines.pymc.marginalisation.ownership import Anchors
@@ -41,9 +41,9 @@ def can_be_non_centred(variable: Random, model: Model) -> bool:
     return not is_gaps(variable) and not any(is_discrete(model.random[name]) for name in variable.parents)
 
 
-def with_stand_ins(translate: Translator, variables: Sequence[Random]) -> Translator:
-    """A translator for a transform that does not depend on `variables`, though the parameters do."""
-    return Translator({variable.name: Labelled(shared(0.0)) for variable in variables} | translate.values)
+def with_stand_ins(translate: Translator, names: Iterable[str]) -> Translator:
+    """A translator for a transform that does not depend on these variables, though the parameters do."""
+    return Translator(dict.fromkeys(names, Labelled(shared(0.0))) | translate.values)
 
 
 class HiddenSeries:
@@ -75,7 +75,9 @@ class HiddenSeries:
         """Give `translate` the values of one variable or loop, and return the terms that their maps add."""
         terms, stepped = {}, {v: piece for v, piece in pieces.items() if v.name in self._in_turn}
         for variable in (variable for variable in pieces if variable not in stepped):
-            reader = with_stand_ins(translate, list(pieces)) if is_loop(list(pieces)) else translate
+            reader = (
+                with_stand_ins(translate, [v.name for v in pieces]) if is_loop(list(pieces)) else translate
+            )
             translate.values[variable.name], terms[variable] = place(
                 variable, pieces[variable], batch, reader
             )

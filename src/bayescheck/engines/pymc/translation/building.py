@@ -1,5 +1,6 @@
 """Write a model as an ordinary `pm.Model`, as a person would: named data, coords and dims, no rewriting."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,18 @@ import pytensor.tensor as pt
 
 from bayescheck.engines.pymc.internals import ParameterValueError
 from bayescheck.engines.pymc.sampling.starts import valid_state
+from bayescheck.engines.pymc.translation.autoregression import autoregression
 from bayescheck.engines.pymc.translation.compiling import INTERPRETED
-from bayescheck.engines.pymc.translation.distributions import Translated, log_indicator
+from bayescheck.engines.pymc.translation.declaring import Series
+from bayescheck.engines.pymc.translation.distributions import Translated, log_densities, log_indicator
 from bayescheck.engines.pymc.translation.matrices import correlations, given_known
 from bayescheck.engines.pymc.translation.supports import with_own_supports
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Constant, Dim, Dims, Expression
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns
+from bayescheck.model.preparation import split_missing
 from bayescheck.results.completion import too_large_to_keep
 
 _USUAL_DRAWS = 4_000
@@ -24,9 +29,11 @@ _USUAL_DRAWS = 4_000
 class _Builder(Translator):
     """Translates inside a model context, and registers each named thing as it is first met."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, source: Model) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.source = model, source
+        self.owed: list[Random] = []
+        """The series whose density reads a variable that is declared later."""
         too_large = too_large_to_keep(model, _USUAL_DRAWS)
         self.derived = [
             v for name, v in model.derived.items() if name in model.reported and name not in too_large
@@ -69,7 +76,8 @@ class _Builder(Translator):
 
     def declare(self, variable: Random) -> None:
         translated, name = Translated(variable, self), variable.name
-        family, arguments = translated.call
+        is_series = variable.whole is not None or name in self.source.looped
+        family, arguments = (self._series(variable), {}) if is_series else translated.call
         if variable.is_potential:
             pm.Potential(self.claim(name.replace(" ", "_"), "too"), arguments["term"])
             return
@@ -116,6 +124,13 @@ class _Builder(Translator):
             pm.Deterministic(variable.name, value, dims=dims), variable.dims
         )
 
+    def _series(self, variable: Random) -> Callable[..., Tensor]:
+        if (family := autoregression(variable, self)) is not None:
+            return family
+        if not (series := Series.of(variable, self.source, self)).has_density:
+            self.owed.append(variable)
+        return series.call(self)
+
     def claim(self, name: str, suffix: str) -> str:
         """A name that nothing else in the model has."""
         while name in self.taken:
@@ -124,15 +139,19 @@ class _Builder(Translator):
         return name
 
 
-def build(model: Model) -> pm.Model:
-    """The `pm.Model` for a model whose missing cells are split off."""
-    builder = _Builder(model := with_own_supports(model))
+def build(source: Model) -> pm.Model:
+    builder = _Builder(model := with_own_supports(split_missing(source)), source)
     with pm.Model() as built:
         # The dims come first, so that a column of the same name is the one to give way.
         for dims in [v.dims for v in model.random.values()] + [v.dims for v in builder.derived]:
             builder.coords(dims)
-        for random in model.random.values():
-            builder.declare(random)
+        for turn in in_turns(model.random.values()):
+            for random in sorted(turn, key=lambda variable: variable.observed is not None):
+                builder.declare(random)
+        for random in builder.owed:
+            pm.Potential(
+                builder.claim(f"{random.name}_density", "too"), log_densities(random, builder).tensor
+            )
         for derived in builder.derived:
             builder(derived.expression)
         for number, requirement in enumerate(model.requirements, start=1):
