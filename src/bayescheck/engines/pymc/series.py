@@ -28,7 +28,7 @@ from bayescheck.graph.recursion import Recursion
 from bayescheck.model import Model, Random
 from bayescheck.model.loops import is_loop, time_of
 
-CELLS_A_STEP = 60
+CELLS_A_STEP = 25
 """A step of a scan and of its gradient takes about as long as this many cells elsewhere."""
 
 type Placed = tuple[Labelled, Labelled | None]
