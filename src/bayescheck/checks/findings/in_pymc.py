@@ -1,4 +1,4 @@
-"""Findings about a model that was written in PyMC, whose user has `pm.sample` to hand and no sampler's code."""
+"""Findings about a model that was written in PyMC, whose user has `pm.sample` and no sampler's code."""
 
 from dataclasses import replace
 
@@ -17,9 +17,9 @@ _FAR_APART = (
 _ADVICE = {
     "divergences": "Pass `target_accept=0.99` to `pm.sample`, or write a hierarchy non-centred.",
     "missed mode": _FAR_APART,
-    "stuck chain": "Pass valid `initvals` to `pm.sample`, or sum discrete unknowns out, as `pm.Mixture` does.",
+    "stuck chain": "Give `pm.sample` valid `initvals`, or sum discrete unknowns out, as `pm.Mixture` does.",
     "slow chains": "Reparameterise, or sum discrete unknowns out, as `pm.Mixture` does.",
-    "impossible draws": "Call `model.check_start_vals`: a chain that starts at probability zero can stay there.",
+    "impossible draws": "Call `model.check_start_vals`: a chain can start, and stay, at probability zero.",
     "kept warm-up": "Raise `tune` in `pm.sample`.",
     **dict.fromkeys(("shifted", "too wide", "too narrow", "wrong shape", "wrong probability"), _SAME_MODEL),
 }

@@ -41,6 +41,7 @@ _PLAIN: dict[str, Callable[..., Expression]] = {
     "ArcTanh": lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
     "Erf": lambda x: 2 * OF_ONE["invprobit"](scaled(math.sqrt(2), x)) - 1,
     "Erfc": lambda x: 2 * OF_ONE["invprobit"](scaled(-math.sqrt(2), x)),
+    "Erfcx": lambda x: np.exp(x**2 + np.log(_PLAIN["Erfc"](x))),
     "Erfinv": lambda x: special.ndtri((x + 1) / 2) / math.sqrt(2),
     "Erfcinv": lambda x: special.ndtri(scaled(0.5, x)) / -math.sqrt(2),
     "LT": np.less,

@@ -16,6 +16,7 @@ from bayescheck.distributions.zeros import Hurdle, ZeroInflated
 from bayescheck.frontends.pymc.arithmetic import literal, reciprocal
 from bayescheck.frontends.pymc.axes import Axes, onto
 from bayescheck.frontends.pymc.interpreter import Tensor, Unreadable, expansion, name_of
+from bayescheck.frontends.pymc.ordinal import ordinal_parts
 from bayescheck.frontends.pymc.tensors import UNCHANGED, Reader
 from bayescheck.graph import Constant, Dim, Expression, is_number, operands_of
 from bayescheck.graph.traversal import fixed_value
@@ -47,6 +48,8 @@ _PARAMETERS = {
     "LogNormal": "mu sigma",
     "Logistic": "mu s",
     "Multinomial": "n p",
+    "MvNormal": "mu cov",
+    "MvStudentT": "nu mu scale",
     "NegativeBinomial": "n p",
     "Normal": "mu sigma",
     "Pareto": "alpha m",
@@ -59,6 +62,7 @@ _PARAMETERS = {
     "VonMises": "mu kappa",
     "Wald": "mu lam alpha",
     "Weibull": "alpha beta",
+    "ZeroSumNormal": "sigma shape",
 }
 """The inputs of each op, which are not always the parameters of its class."""
 _NAMES = {getattr(pm, name).rv_type: name for name in _PARAMETERS}
@@ -103,22 +107,57 @@ def distribution_of(reader: Reader, draw: Tensor, axes: Axes) -> Distribution:
         return member("LogitNormal", {"mu": mu, "sigma": sigma})
     if (name := _NAMES.get(type(op))) is None:
         raise Unreadable(f"we have no distribution like {name_of(op)}")
-    given = dict(zip(_PARAMETERS[name].split(), map(reader, op.dist_params(draw.owner)), strict=True))
+    given = dict(zip(_PARAMETERS[name].split(), op.dist_params(draw.owner), strict=True))
     if name == "TruncatedNormal":
-        mu, sigma, *bounds = (onto(x, axes) for x in given.values())
+        mu, sigma, *bounds = (onto(reader(x), axes) for x in given.values())
         return _bounded(Truncated.of, member("Normal", {"mu": mu, "sigma": sigma}), *bounds)
-    family, dim = FAMILIES[name], None
-    if family.vector_parameters:
-        if family.event_rank:
-            axes, dim = axes[:-1], axes[-1]
+    if name == "Categorical":
+        return _categorical(reader, given["p"], axes)
+    if not op.ndim_supp:
+        return member(name, {key: onto(reader(x), axes) for key, x in given.items()})
+    if op.ndim_supp > 1 or (dim := axes[-1]) is None:
+        raise Unreadable(f"its {name} does not lie along one dim")
+    if name == "ZeroSumNormal":
+        return member(name, {"sigma": onto(reader(given["sigma"]), axes)}, dim)
+    family, arguments, over = FAMILIES[name], {}, None
+    for key, x in given.items():
+        if key in family.matrix_parameters:
+            over, (key, x) = reader.layout.apart(dim, axes), _matrix_as_written(reader, key, x)
+            arguments[key] = onto(reader(x), (*axes, over))
         else:
-            dim = reader.layout.apart(reader.layout.bare(len(given["p"].axes[-1] or "1")), axes)
-        if dim is None:
-            raise Unreadable(f"its {name} has only one cell")
-    arguments = {
-        key: onto(x, (*axes, dim) if key in family.vector_parameters else axes) for key, x in given.items()
-    }
-    return member(name, arguments, dim)
+            arguments[key] = onto(reader(x), axes if key in family.vector_parameters else axes[:-1])
+    return member(name, arguments, dim, over)
+
+
+def _categorical(reader: Reader, p: Tensor, axes: Axes) -> Distribution:
+    """Its values are positions, so they are the labels of a dim only if those count from 0."""
+    layout, count = reader.layout, reader.shape(p)[-1]
+    if (ordinal := ordinal_parts(reader, p)) is not None:
+        name, eta, cutpoints = ordinal
+        cuts, levels = layout.apart(cutpoints.axes[-1], axes), layout.apart(layout.bare(count), axes)  # type: ignore[arg-type]
+        arguments = {"eta": onto(eta, axes), "cutpoints": onto(cutpoints, (*axes, cuts))}
+        return member(
+            name, arguments | {"sigma": Constant(1)} if name == "OrderedProbit" else arguments, cuts, levels
+        )
+    own = reader(p).axes[-1]
+    is_counted = own is not None and np.array_equal(own.labels, np.arange(count))
+    dim = layout.apart(own if own and is_counted else layout.bare(count), axes)
+    return member("Categorical", {"p": onto(reader(p), (*axes, dim))}, dim)
+
+
+def _matrix_as_written(reader: Reader, key: str, matrix: Tensor) -> tuple[str, Tensor]:
+    """PyMC turns `tau` and `chol` into a covariance."""
+    while matrix.owner and isinstance(matrix.owner.op, DimShuffle) and matrix.owner.op.is_left_expand_dims:
+        matrix = matrix.owner.inputs[0]
+    name = matrix.owner and name_of(matrix.owner.op)
+    if name == "MatrixInverse":
+        return "tau", matrix.owner.inputs[0]
+    if name == "Dot":
+        left, right = matrix.owner.inputs
+        is_transpose = right.owner and getattr(right.owner.op, "is_matrix_transpose", False)
+        if is_transpose and right.owner.inputs == [left] and reader.is_lower_triangle(left):
+            return "chol", left
+    return key, matrix
 
 
 def member(name: str, arguments: Arguments, dim: Dim | None = None, over: Dim | None = None) -> Distribution:
@@ -131,14 +170,16 @@ def member(name: str, arguments: Arguments, dim: Dim | None = None, over: Dim | 
 def _as_written(name: str, given: Arguments) -> Arguments:
     """Undo PyMC's conversions, so that conjugate pairs are seen and digits are kept."""
     domains = FAMILIES[name].domains
-    if "scale" in given:
+    if name in ("Gamma", "Exponential"):
         given["beta" if name == "Gamma" else "lam"] = reciprocal(given.pop("scale"))
     if "shift" in given and not is_number(given.pop("shift"), 0):
         raise Unreadable("its HalfNormal is shifted")
     if "failures" in given:
         failures = given.pop("failures")
         total = operands_of(failures, "subtract")
-        given["N"] = total[0] if total and total[1] is given["k"] else _folded(given["k"] + failures)
+        given["N"] = (
+            total[0] if total and total[1].identity == given["k"].identity else _folded(given["k"] + failures)
+        )
     precision = "tau" if "tau" in domains else "lam"
     power = operands_of(given["sigma"], "power") if "sigma" in given and precision in domains else ()
     if power and literal(power[1]) == -0.5:

@@ -17,6 +17,7 @@ from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.ifelse import IfElse
 from pytensor.link.vm import VMLinker
+from pytensor.tensor.basic import AllocEmpty
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
@@ -120,6 +121,8 @@ def _perform(node: Apply, inputs: list[Any]) -> list[Any]:
         return [np.asarray(function(*(np.asarray(x, output.dtype) for x in inputs)))]
     if isinstance(op, Blockwise) and isinstance(op.core_op, Dot):
         return [np.matmul(*inputs)]
+    if isinstance(op, AllocEmpty):
+        return [np.zeros([int(length) for length in inputs], output.dtype)]
     if isinstance(op, CheckParameterValue):
         return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
     if isinstance(op, HasInnerGraph | IfElse | Blockwise):

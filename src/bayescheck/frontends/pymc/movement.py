@@ -14,7 +14,8 @@ from pytensor.tensor.shape import Reshape
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, IncSubtensor, Subtensor
 
 from bayescheck.frontends.pymc.axes import Axes, Laid, Layout, constant_along, dims_of, onto
-from bayescheck.graph import Array, Constant, Dim, Expression, Range, Select, Stack, where
+from bayescheck.graph import Array, Constant, Dim, Expression, Range, Select, Stack, numbered, shape_of, where
+from bayescheck.numeric.evaluate import constant_value
 
 PICKS = (Subtensor, AdvancedSubtensor)
 UPDATES = (IncSubtensor, AdvancedIncSubtensor)
@@ -43,17 +44,28 @@ def gathered(
         shape = [1 if dim is None else len(dim) for dim in source.axes]
         is_own = (numbers >= start) & (numbers < start + np.prod(shape))
         if is_own.any():
-            cells = np.unravel_index(np.where(is_own, numbers - start, 0), shape or 1)
-            pairs = zip(source.axes, cells, strict=False)
-            picks.append((source, is_own, {d: _thinned(at, is_own) for d, at in pairs if d is not None}))
+            inner, cells = _behind(source, np.where(is_own, numbers - start, 0))
+            pairs = zip(inner.dims, np.unravel_index(cells, shape_of(inner.dims) or 1), strict=False)
+            picks.append((inner, is_own, {dim: _thinned(at, is_own) for dim, at in pairs}))
         start += int(np.prod(shape))
     axes = layout.for_shape(numbers.shape, _kept_dims(numbers.shape, [at for *_, at in picks], keys))
     result: Expression | None = None if numbers.all() else constant_along(np.where(numbers, 0.0, rest), axes)
     for source, is_own, positions in picks:
-        moved = _selected(source.expression, positions, axes, keys)
+        moved = _selected(source, positions, axes, keys)
         result = moved if result is None else where(constant_along(is_own, axes), moved, result)
     assert result is not None
     return Laid(result, axes)
+
+
+def _behind(source: Laid, cells: Array) -> tuple[Expression, Array]:
+    """Cells of a tensor as flat positions in its expression, or in what that only selects from."""
+    inner = source.expression
+    is_fixed_choice = isinstance(inner, Select) and all(isinstance(key, Constant) for key in inner.keys)
+    if isinstance(inner, Select) and is_fixed_choice and not any(key.name for key in inner.keys):  # type: ignore[attr-defined]
+        inner, positions = inner.source, inner.positions
+    else:
+        positions = Constant(numbered(inner.dims), inner.dims)
+    return inner, constant_value(positions, source.dims).astype(int).ravel()[cells]
 
 
 def _thinned(positions: Array, is_needed: Array) -> Array:
@@ -68,7 +80,7 @@ def _thinned(positions: Array, is_needed: Array) -> Array:
 
 def _whole_axis(positions: Array, dim: Dim) -> int | None:
     """The axis along which the positions run through all of `dim`, in order."""
-    if positions.size == len(dim) in positions.shape and (positions.ravel() == np.arange(len(dim))).all():
+    if 1 < positions.size == len(dim) in positions.shape and (positions.ravel() == np.arange(len(dim))).all():
         return positions.shape.index(len(dim))
     return None
 

@@ -52,7 +52,8 @@ def _point(
             continue
         is_whole = variable is not None and variable.discrete
         # Whole numbers are shifted only at the widest spread, as that takes most out of their support.
-        if variable is not None and variable.is_proper and (is_drawn or (is_whole and spread < _SPREADS[-1])):
+        can_draw = variable is not None and variable.is_proper and term.name not in model.looped
+        if variable is not None and can_draw and (is_drawn or (is_whole and spread < _SPREADS[-1])):
             parents = our_values(reading, point, variable.parents)
             drawn = point | {term.value: draw_variable(variable, parents, rng, 1)[..., 0]}
             if transformed is not None:

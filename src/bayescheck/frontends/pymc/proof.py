@@ -150,7 +150,9 @@ def _trial(claim: Claim, model: Model, simplify: Simplifier) -> _Trial:
     for tensor in parents_first(claim.theirs, nodes, operands):
         nodes[tensor] = None
     if not claim.is_density:
-        return _Trial(claim, [simplify(model.derived[claim.names[0]].expression)], list(nodes), False)
+        (name,) = claim.names
+        value = model.random[name].node if name in model.random else model.derived[name].expression
+        return _Trial(claim, [simplify(value)], list(nodes), False)
     variables = [model.random[name] for name in claim.names]
     ours = [expand(simplify(term.expression), term.dims) for term in map(Density.of, variables)]
     lines = [line for line in model.requirements if line.place == claim.term.place]

@@ -100,7 +100,7 @@ class Source:
 
     @pytensor.config.change_flags(cxx="")
     def confirm(self, model: pm.Model, points: list[Point]) -> None:
-        """The reading and its proof both rest on this copy, so hold it against `model.logp` as PyMC runs it."""
+        """The reading and its proof both rest on this copy, so hold it against `model.logp` itself."""
         terms, named = [term for term in self.terms if term.kind != "deterministic"], model.named_vars
         values = [model.rvs_to_values[named[term.name]] for term in self.free]
         graphs = model.logp([named[term.name] for term in terms], jacobian=False, sum=False)
@@ -219,7 +219,11 @@ class _Copier:
         for rv, data in zip(
             model.observed_RVs, self.copy([model.rvs_to_values[x] for x in model.observed_RVs]), strict=True
         ):
-            point[self.inputs[rv]] = Interpreter({})(data)
+            trace = Interpreter({})
+            point[self.inputs[rv]] = trace(data)
+            if any(isinstance(x.type, RandomType) for x in trace.values):
+                hint = "Give it all the data, without `pm.Minibatch`."
+                raise NotApplicable(f"`{rv.name}` observes random rows, so it has no one posterior. {hint}")
         initial = Interpreter(point)
         return point | {
             self.inputs[rv]: initial(x) for rv, x in zip(model.free_RVs, self.copy(free), strict=True)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
 import pymc as pm
+from pytensor.tensor.random.op import RandomVariable
 
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.distributions import Distribution
@@ -15,18 +16,22 @@ from bayescheck.distributions.ordered import Ordered
 from bayescheck.distributions.potential import POTENTIAL
 from bayescheck.errors import ImpossibleData
 from bayescheck.frontends.pymc.arithmetic import literal
-from bayescheck.frontends.pymc.axes import Laid, Layout, as_tensor, axes_of, onto
+from bayescheck.frontends.pymc.axes import Axes, Laid, Layout, as_tensor, axes_of, onto
+from bayescheck.frontends.pymc.correlations import FACTORS, Factor
 from bayescheck.frontends.pymc.distributions import distribution_of, member, unwrapped
 from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, Unreadable, name_of
 from bayescheck.frontends.pymc.restrictions import Reach
+from bayescheck.frontends.pymc.series import SERIES, series_of
 from bayescheck.frontends.pymc.source import Source, Term
 from bayescheck.frontends.pymc.tensors import Reader
 from bayescheck.frontends.pymc.writing import Writer
 from bayescheck.graph import (
     Array,
     Constant,
+    Dim,
     Dims,
     Expression,
+    Variable,
     cell_count,
     expand,
     operands_of,
@@ -85,8 +90,11 @@ class Statements:
         self.reader = Reader(self.layout, Interpreter(source.start))
         self.writer, self._seen = Writer(self.layout.claim), set[Expression]()
         self._formulas: list[tuple[Term, str, Tensor, bool]] = []
-        random = sorted((term for term in source.terms if term.draw is not None), key=lambda x: x.kind)
-        self._dims = {x: self.layout.declared(x.name, self.reader.shape(x.value), x.dims) for x in random}
+        self._dims = {
+            x: self.layout.declared(x.name, self.reader.shape(x.value), x.dims) for x in source.free
+        }
+        for term in (term for term in source.terms if term.kind == "observed"):
+            self.layout.declared(term.name, self.reader.shape(term.value), term.dims)  # It names bare axes.
         for constant, names in source.data.items():
             if isinstance(value := constant.data, np.ndarray) and value.size:
                 axes = axes_of(self.layout.declared(constant.name, value.shape, names))
@@ -121,6 +129,8 @@ class Statements:
             and not (laid := self.reader(node.inputs[-1]))[0].varies
         ):
             self.reader.define(term.value, self.derived(term, term.name, laid, term.value, dims))
+        elif way is Way.READ and isinstance(node.op, FACTORS):
+            self._factor(term, Factor(self.reader, term, dims))
         elif way is Way.READ:
             distribution = self._distribution(term)
             reach = Reach.of(self.reader, term.transformed, dims, distribution.base.family.name)
@@ -138,6 +148,24 @@ class Statements:
             )
         else:
             self._flat(term, dims)
+
+    def _factor(self, term: Term, factor: Factor) -> None:
+        """A part takes the place of PyMC's Deterministic for it, if the proof finds them equal."""
+        nodes = {}
+        for suffix, part in factor.parts.items():
+            name = f"{term.name}_{suffix}"
+            same = next((x for x in self.source.terms if (x.name, x.kind) == (name, "deterministic")), None)
+            if same is None or same in self.ways or self.reader.shape(same.value) != shape_of(part.dims):
+                name, same = self.layout.claim(name), None
+            nodes[suffix] = self.random(term, name, part.distribution, part.dims, part.value).node
+            if same is not None:
+                self.reader.readings[same.value] = as_tensor(nodes[suffix], part.dims)
+                self.claims.append(Claim(same, (name,), same.value, is_density=False))
+        names = tuple(node.name for node in nodes.values())
+        self.claims.append(Claim(term, names, factor.density, is_prior=True))
+        self.reader.define(
+            term.value, self.derived(term, term.name, factor.joined(nodes), term.value, self._dims[term])
+        )
 
     def _flat(self, term: Term, dims: Dims) -> None:
         """A prior that is constant where the transform reaches, or else on PyMC's unconstrained scale."""
@@ -166,7 +194,10 @@ class Statements:
         self._formula(term, self.layout.claim(f"{term.name}_density"), density)
 
     def _observed(self, term: Term, way: Way) -> None:
-        dims, data = self._dims[term], self.reader.trace(term.value)
+        data = self.reader.trace(term.value)
+        dims = self._dims[term] = self.layout.declared(
+            term.name, data.shape, term.dims, self._implied_axes(term)
+        )
         if way is Way.READ and data.size:
             self._own(term, self._distribution(term), data)
             self.claims.append(Claim(term, (term.name,), term.density))
@@ -174,8 +205,18 @@ class Statements:
             self.reader.define(term.value, self.layout.constant(data, axes_of(dims)))
             self._formula(term, term.name, term.density)
 
+    def _implied_axes(self, term: Term) -> Axes:
+        """The dims that its parameters give an observed variable, which serve where the user gave none."""
+        node, shape, found = term.draw.owner, self.reader.shape(term.value), dict[int, Dim | None]()
+        for x in node.op.dist_params(node) if isinstance(node.op, RandomVariable) else ():
+            with suppress(Unreadable):
+                expression, axes = self.reader(x)
+                is_aligned = len(axes) == len(shape) + (node.op.name == "categorical")
+                found |= {at: dim for at, dim in enumerate(axes) if is_aligned and dim in expression.dims}
+        return tuple(map(found.get, range(len(shape))))
+
     def _deterministic(self, term: Term, way: Way) -> None:
-        if way is not Way.LEFT_OUT:
+        if way is not Way.LEFT_OUT and term.name not in self.values:
             laid = self._tensor(term, term.value)
             dims = self.layout.declared(term.name, self.reader.shape(term.value), term.dims, laid.axes)
             named = self.derived(term, term.name, laid, term.value, dims)
@@ -205,7 +246,15 @@ class Statements:
 
     def _distribution(self, term: Term) -> Distribution:
         dims = self._dims[term]
-        distribution = distribution_of(self.reader, term.draw, axes_of(dims))
+
+        def report(suffix: str, series: Expression) -> None:
+            name = self.layout.claim(f"{term.name}_{suffix}")
+            self.builder.derived(name, series, text=self.writer.derived(name, series), place=term.place)
+
+        if isinstance(term.draw.owner.op, SERIES):
+            distribution = series_of(self.reader, term.draw, Variable(term.name, dims), axes_of(dims), report)
+        else:
+            distribution = distribution_of(self.reader, term.draw, axes_of(dims))
         events = distribution.support.event_dims
         if dims[len(dims) - len(events) :] != events:
             raise Unreadable("its vectors do not lie along its last dim")

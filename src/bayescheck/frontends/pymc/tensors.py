@@ -16,6 +16,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.extra_ops import CumOp
+from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.math import All, Argmax, Dot, Max, Min, Prod, Sum
 from pytensor.tensor.math import Any as AnyOf
 from pytensor.tensor.random.op import RNGConsumerOp
@@ -36,7 +37,8 @@ from bayescheck.frontends.pymc.interpreter import (
     parents_first,
 )
 from bayescheck.frontends.pymc.subgraphs import Subgraph
-from bayescheck.graph import COMPARISONS, Along, Constant, Dims, Expression, apply, sum_along, where
+from bayescheck.graph import COMPARISONS, Along, Constant, Dims, Expression, apply, sum_along, walk, where
+from bayescheck.graph.matrices import cholesky
 from bayescheck.graph.opaque import Opaque
 
 UNCHANGED = (ViewOp, DeepCopyOp, SpecifyShape, ScalarFromTensor, TensorFromScalar)
@@ -75,6 +77,14 @@ class Reader:
     def is_fixed(self, tensor: Tensor) -> bool:
         laid = self.readings[tensor]
         return laid is None or not laid.expression.varies
+
+    def is_lower_triangle(self, tensor: Tensor) -> bool:
+        """A full matrix may be all zeros at the initial point, so its form must suggest a triangle too."""
+        expression, (*_, rows, columns) = self(tensor)
+        is_shaped = not expression.varies or any(
+            node.op in ("where", "cholesky") for node in walk([expression])
+        )
+        return bool(is_shaped and rows and columns and not np.triu(self.trace(tensor), 1).any())
 
     def opaque(self, root: Tensor, name: str, given: Mapping[Tensor, Laid], dims: Dims = ()) -> Laid:
         """All of `root` as one opaque node, with operands from `given`. Its cells may lie along `dims`."""
@@ -144,6 +154,9 @@ class Reader:
             return self._along_axes(op, self(first))
         if isinstance(core, Dot) or name_of(op) == "StructuredDot":
             return self.product(*map(self, node.inputs))
+        if isinstance(core, Cholesky) and core.lower and (side := self(first).axes[-2]) is not None:
+            axes = self.layout.distinct((*self(first).axes[:-1], side))
+            return Laid(cholesky(onto(self(first), axes), *axes[-2:]), axes)  # type: ignore[arg-type]
         if (positions := movement.carried(op, len(node.inputs))) is not None:
             return self._moved(node, tensor, positions)
         return None

@@ -13,6 +13,9 @@ from bayescheck.distributions import Distribution
 from bayescheck.errors import BadInput, NotApplicable, format_number
 from bayescheck.frontends.spec import parse
 from bayescheck.graph import Along, Array, Constant, Dim, Dims, Expression, Select, Stack, Variable, walk
+from bayescheck.graph.matrices import Cholesky
+from bayescheck.graph.recursion import Recursion
+from bayescheck.graph.steps import lag_of
 from bayescheck.model import Model
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.numeric.evaluate import evaluate
@@ -43,7 +46,10 @@ class Writer:
         return f"{self.left_side(name, dims)} ~ {text}"
 
     def derived(self, name: str, expression: Expression) -> str:
-        dims = expression.dims
+        dims, inner = expression.dims, _unexpanded(expression)
+        if isinstance(inner, Recursion):
+            self._derived[inner] = self.spell(name)
+            return f"{self.left_side(name, dims)} = {self.expression(inner.equation, name)}"
         text = (
             f"{self.left_side(name, dims)} = {self.expression(expression, name, dims[-1] if dims else None)}"
         )
@@ -72,6 +78,8 @@ class Writer:
                     return self.spell(node.name)
                 case Constant() if node in keys and not node.name:
                     return "key"  # Its selection writes it, as labels.
+                case Constant() if _is_labels(node) and not node.name:
+                    return self._dim(node.dims[0])
                 case Constant() if node.name or node.dims:
                     return self._array(node.name, f"{owner}_data", node.dims, node.value)
                 case Constant() if float(f"{node.value:.12g}") != node.value:
@@ -84,6 +92,11 @@ class Writer:
                     tests = [f"{self._dim(node.dim)} == {_label(node.dim, at)}" for at in node.dim.values]
                     items = (f"{x} if {test} else " for x, test in zip(bracketed, tests[:-1], strict=False))
                     return f"({''.join(items)}{bracketed[-1]})"
+                case Select() if (steps := lag_of(node)) and not node.along[0].is_text:
+                    own = [self._dim(dim) + f" - {steps}" * (dim in node.along) for dim in node.source.dims]
+                    return f"{bracketed[0]}[{', '.join(own)}]"
+                case Cholesky():
+                    return f"cholesky({texts[0]}, {self._dim(node.rows)})"
                 case Select():
                     given = dict(
                         zip(node.along, map(self._key, node.along, node.keys, texts[1:]), strict=True)
@@ -178,6 +191,10 @@ def as_spec(draft: Model, points: dict[str, Array]) -> str:
     text = "".join(f"{key}\n" + "".join(f"{line}\n" for line in own) for key, own in sections.items() if own)
     _confirm(text, draft, points, names)
     return text
+
+
+def _is_labels(x: Constant) -> bool:
+    return len(x.dims) == 1 and not x.dims[0].is_text and np.array_equal(x.value, x.dims[0].values)
 
 
 def _unexpanded(x: Expression) -> Expression:
