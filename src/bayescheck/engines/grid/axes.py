@@ -48,7 +48,8 @@ def fixed_transform(variable: Random) -> Transform:
     """Each cell of a vector has an axis to itself, unless it is a share. An order is then a constraint."""
     if isinstance(variable.support, Simplex):
         return transform_for(variable)
-    cells = transform_for(variable, Interval(*fixed_bounds(variable)))
+    lower, upper = fixed_bounds(variable)
+    cells = transform_for(variable, Interval(lower, upper))
     if not variable.event_dims:
         return cells
     return replace(
