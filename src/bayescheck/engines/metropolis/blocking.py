@@ -83,7 +83,9 @@ class Blocking:
             return []
         block = (len(followed) == len(space.coordinates) and self.whole) or self._block(followed)
         is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
-        if is_small or (
+        # Under a matrix that varies, the shape of the posterior changes too much for a mixture to fit it.
+        is_warped = any(v.family.matrix_parameters and v.parents for v in space.unknowns)
+        if (is_small and not is_warped) or (
             len({variable.plate for variable in space.unknowns}) == 1 and self.widest[0].units > 2
         ):
             return []
