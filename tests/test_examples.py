@@ -216,7 +216,27 @@ def time_series():
     return answers | {"evidence": answers["evidence"] * prior.sum()}
 
 
+def meta_analysis():
+    counts = pd.read_csv(MODELS / "meta_analysis.csv")[["TP", "FN", "TN", "FP"]].to_numpy()
+    ways = special.comb(counts[:, ::2] + counts[:, 1::2], counts[:, ::2]).prod()
+    nodes, weights = special.roots_hermitenorm(14)
+    first, second = (z.reshape(-1, 1) for z in np.meshgrid(nodes, nodes))
+    # Quasi-random points: the means from near the pooled logits, and the rest from their priors.
+    points, near = stats.qmc.Sobol(5, rng=0).random(2**14).T, stats.t(4, [[1.5], [2]], 0.25)
+    mu, spread, r = (
+        near.ppf(points[:2]),
+        stats.halfnorm.ppf(points[2:4]),
+        stats.beta(2, 2, -1, 2).ppf(points[4]),
+    )
+    se, sp = mu[0] + spread[0] * first, mu[1] + spread[1] * (r * first + np.sqrt(1 - r**2) * second)
+    logs = special.log_expit(np.array([se, -se, sp, -sp]))
+    studies = [np.kron(weights, weights) @ np.exp(np.tensordot(row, logs, 1)) / (2 * np.pi) for row in counts]
+    joint = ways * np.prod(studies, axis=0) * (stats.norm(0, 2).pdf(mu) / near.pdf(mu)).prod(axis=0) / len(r)
+    return finite(1, joint, **{"mu[se]": mu[0], "spread[sp]": spread[1], "corr[se,sp]": r})
+
+
 ANSWERS = {
+    "meta_analysis": meta_analysis,
     "time_series": time_series,
     "survival": survival,
     "ordinal": ordinal,
@@ -239,6 +259,7 @@ ANSWERS = {
 }
 DECLINED = {
     "exact": {
+        "meta_analysis",
         "time_series",
         "survival",
         "ordinal",
@@ -249,6 +270,7 @@ DECLINED = {
         "revenue",
     },
     "grid": {
+        "meta_analysis",
         "coin_100_points",
         "two_urns",
         "unknown_urn",
@@ -261,6 +283,7 @@ DECLINED = {
 }
 
 SLOW_IN_PYMC = {
+    "meta_analysis",
     "time_series",
     "survival",
     "ordinal",

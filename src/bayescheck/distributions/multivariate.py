@@ -13,8 +13,8 @@ from scipy.special import betaln
 from bayescheck.distributions.constraints import POSITIVE, REAL, SHAPE, Correlations, Vectors, ZeroSum, total
 from bayescheck.distributions.continuous.real import LOG_2, LOG_PI
 from bayescheck.distributions.family import declare
-from bayescheck.graph import Array, Constant, Dim, Expression, Select, substitute
-from bayescheck.graph.linear_algebra import factorise, square_root
+from bayescheck.graph import Array, Constant, Dim, Expression, Select
+from bayescheck.graph.linear_algebra import factorise, solve_triangular, square_root
 from bayescheck.graph.matrices import Diagonal, Gram, Solve, cholesky, identity
 
 LOG_2PI = LOG_2 + LOG_PI
@@ -83,7 +83,7 @@ def _draw_missing(
     among_known = np.where(known[..., None] * known[..., None, :], cov, np.eye(cov.shape[-1]))
     factor, weights = factorise(_matrix_first(among_known)), np.moveaxis(known * (value - free), -1, 0)
     for transposed in (False, True):
-        weights = substitute(factor, weights, transposed=transposed)
+        weights = solve_triangular(factor, weights, transposed=transposed)
     return np.where(known, value, free + np.einsum("...ij,j...->...i", cov, weights))
 
 

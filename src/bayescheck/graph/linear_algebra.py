@@ -32,7 +32,7 @@ def factorise(matrix: Array) -> Array:
     return factor
 
 
-def substitute(factor: Array, vectors: Array, *, transposed: bool) -> Array:
+def solve_triangular(factor: Array, vectors: Array, *, transposed: bool) -> Array:
     """The solutions under a lower triangle or its transpose. The vectors lie along their first axis."""
     size, batch = len(factor), factor.shape[-1]
     shape = (size, *np.broadcast_shapes(factor.shape[2:], vectors.shape[1:]))

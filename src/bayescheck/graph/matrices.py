@@ -66,7 +66,17 @@ class Contraction(Expression):
         super().__init__(self._rows + self._columns + self._shared, (left, right), along)
 
     def with_children(self, children: Sequence[Expression], rename: Renaming | None = None) -> Expression:
-        return Contraction(children[0], children[1], renamed(self.along, rename))
+        node, right = Contraction(children[0], children[1], renamed(self.along, rename)), children[1]
+        solved = _unexpanded(right.source) if isinstance(right, Select) else right
+        if type(solved) is Solve and solved.children[0] is children[0]:
+            rows, columns, dim = solved.along
+            if (
+                node.along == (columns,)
+                and dim is rows
+                and _is_moved(right, right.children[0], rows, columns)
+            ):
+                return expand(solved.children[1], node.dims)
+        return node
 
     def range(self, parts: Sequence[Range]) -> Range:
         return Range()
@@ -276,7 +286,7 @@ class Solve(Expression):
             self.children[0].dims, [rows, columns, *(d if d in self._shared else None for d in others)]
         )
         vectors = aligner(self.children[1].dims, self.dims)
-        solve = partial(linear_algebra.substitute, transposed=self.is_transposed)
+        solve = partial(linear_algebra.solve_triangular, transposed=self.is_transposed)
         return lambda a, b: solve(factor(a), vectors(b))
 
     def gradient(self, g: Expression) -> list[Expression | None]:

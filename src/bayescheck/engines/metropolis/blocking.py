@@ -83,8 +83,8 @@ class Blocking:
             return []
         block = (len(followed) == len(space.coordinates) and self.whole) or self._block(followed)
         is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
-        # Under a matrix that varies, the shape of the posterior changes too much for a mixture to fit it.
-        is_warped = any(v.family.matrix_parameters and v.parents for v in space.unknowns)
+        # A hierarchy of vectors bends along each sd and correlation, too often for a mixture to fit.
+        is_warped = any(v.family.matrix_parameters and v.parents and v.plate for v in space.unknowns)
         if (is_small and not is_warped) or (
             len({variable.plate for variable in space.unknowns}) == 1 and self.widest[0].units > 2
         ):
@@ -144,6 +144,18 @@ class Blocking:
         rebuilt: dict[str, Expression] = {}
         jacobians, parents = [], set[str]()
         for variable in self.space.unknowns:
+            if is_scored(variable, self.space.model) and variable.plate and variable.parents:
+                # Its coordinates are scores already, so here it is the vectors themselves that stand in.
+                coordinate, rewrite = self.space.coordinates[variable.name], self.space.density.rewrite
+                held, transform = _stand_in(coordinate), score_transform(variable, coordinate)
+                inverse = rewrite(substitute(transform.inverse, {variable.name: held}))
+                log_jacobian = substitute(rewrite(-transform.log_jacobian), rebuilt)
+                scores[held.name], rebuilt[coordinate.name] = (
+                    rewrite(variable.node),
+                    substitute(inverse, rebuilt),
+                )
+                jacobians.append(Term(variable.name, log_jacobian, variable.plate, Constant(1)))
+                parents.update(set(variables_in(inverse)) - {held.name})
             if (frame := prior_frame(variable, self.space.model)) is None:
                 continue
             centre, scale = map(self.space.density.rewrite, frame)

@@ -29,7 +29,7 @@ from bayescheck.numeric.unconstrained import Unconstrained
 
 _MOST_LEVELS = 32
 _FLAT_SCALE = 10.0
-_LONGEST_CENTRED = 8
+_LONGEST_CENTRED, _ROWS_TO_CENTRE = 8, 4
 
 
 def _is_ranked(variable: Random) -> bool:
@@ -43,13 +43,14 @@ def _is_ranked(variable: Random) -> bool:
 
 
 def is_scored(variable: Random, model: Model) -> bool:
-    """Whether it moves only as standard scores, since its cells may be tied closely, as a process's are."""
-    if not variable.family.matrix_parameters or variable.name in model.looped:
+    """Whether its coordinates are standard scores: those of a long vector, or of one with little data."""
+    has_matrix = bool(variable.family.matrix_parameters) and variable.name not in model.looped
+    if not has_matrix or any(model.random[name].discrete for name in variable.parents):
         return False
-    is_long = len(variable.dims[-1]) > _LONGEST_CENTRED
-    return (is_long or not variable.plate) and not any(
-        model.random[name].discrete for name in variable.parents
-    )
+    data = [v for v in model.observed if variable.name in v.parents]
+    rows = sum(cell_count(v.plate) if v.counts is None else v.counts.sum() for v in data)
+    is_short = bool(variable.plate) and len(variable.dims[-1]) <= _LONGEST_CENTRED
+    return not (is_short and rows >= _ROWS_TO_CENTRE * cell_count(variable.dims))
 
 
 def _transform(variable: Random, model: Model, is_loose: bool) -> Transform:
