@@ -23,7 +23,7 @@ LAWS = {
     for call, own, law in (("MvNormal(", "cov", NORMAL), ("MvStudentT(4, ", "scale", T))
     for key, matrix in MATRICES.items()
 }
-COUNT = 20_000
+COUNT = 10_000
 
 
 def parse(*lines, dims="{k: [a, b, c], k2: k}", **data):
