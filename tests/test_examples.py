@@ -320,7 +320,7 @@ def test_example(name, engine):
     assert result["reliable"], result["problems"]
     expected = dict(answers(name))
     evidence = np.log(expected.pop("evidence"))
-    # Metropolis withholds the evidence of so many unknowns.
+    # Metropolis withholds an evidence on which too few of its draws carry weight.
     if engine != "pymc" and name != "meta_analysis":
         error = result["log_evidence_error"] or 0
         assert result["log_evidence"] == pytest.approx(evidence, abs=5 * error + 1e-6)
