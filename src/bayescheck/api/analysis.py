@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bayescheck.api.arguments import ModelOrPath, Names, as_model, as_names, as_settings, as_text, as_whole
+from bayescheck.api.importing import as_spec
 from bayescheck.api.results import CompareResult, LooResult, SweepResult, UpdateResult
 from bayescheck.errors import BadInput, UnreliableWarning
 from bayescheck.workflow.comparing import named_apart, run_comparison
@@ -48,7 +49,9 @@ def update(
     ['Beta(1, 1)', 'Beta(8, 4)', 'Beta(17, 15)']
     """
     settings = as_settings(seed, ess=ess, interval=interval)
-    feed = make_feed(as_model(model), batches, by, None if every is None else as_whole("every", every))
+    feed = make_feed(
+        as_spec(as_model(model)), batches, by, None if every is None else as_whole("every", every)
+    )
     result = run_update(feed, engine, settings, as_names("show", show))
     return _warned(UpdateResult(**vars(result)))
 
@@ -86,7 +89,7 @@ def sweep(
     ['Beta(3, 9)', 'Beta(8, 4)']
     """
     settings = as_settings(seed, ess=ess, interval=interval)
-    model, name = as_model(model), as_text("name", name)
+    model, name = as_spec(as_model(model)), as_text("name", name)
     values = values_of(model, name, values, as_whole("steps", steps), log)
     result = run_sweep(model, name, values, engine, settings, as_names("show", show))
     return _warned(SweepResult(**vars(result)))

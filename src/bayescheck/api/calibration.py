@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayescheck.api.arguments import ModelOrPath, as_mapping, as_model, as_number, as_settings, as_whole
+from bayescheck.api.importing import as_spec
 from bayescheck.api.results import CalibrationResult, SimulationResult
 from bayescheck.checks.calibration.ranking import DEFAULT_DATASETS, DEFAULT_ESS, run_calibration
 from bayescheck.workflow.samplers import SamplingFunction, as_sampler
@@ -46,7 +47,9 @@ def calibrate(
     """
     settings = as_settings(seed, ess=ess)
     datasets, alpha, jobs = as_whole("datasets", datasets), as_number("alpha", alpha), as_whole("jobs", jobs)
-    result = run_calibration(as_model(model), as_sampler(sampler), datasets, alpha, settings, jobs, scheduler)
+    result = run_calibration(
+        as_spec(as_model(model)), as_sampler(sampler), datasets, alpha, settings, jobs, scheduler
+    )
     return CalibrationResult(**vars(result))
 
 
@@ -74,5 +77,5 @@ def simulate(
     10
     """
     count = None if count is None else as_whole("count", count)
-    result = run_simulation(as_model(model), as_mapping("fixed", fixed), count, as_settings(seed))
+    result = run_simulation(as_spec(as_model(model)), as_mapping("fixed", fixed), count, as_settings(seed))
     return SimulationResult(**vars(result))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.errors import BadInput, Place, did_you_mean, quoted
-from bayescheck.frontends.spec import load
+from bayescheck.frontends.spec import load, parse
 from bayescheck.model import Model
 from bayescheck.model.imported import Imported
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _IN_PYTHON = re.compile(r"(.+\.py)(?::(.*))?", re.DOTALL)
+_IN_MEMORY = "<pymc>"
 
 
 def from_pymc(model: "pm.Model") -> Imported:
@@ -50,10 +51,10 @@ def from_pymc(model: "pm.Model") -> Imported:
       heads: 7
     <BLANKLINE>
     """
-    return _read(model, ())
+    return _read(model, _IN_MEMORY, "")
 
 
-def _read(model: Any, files: tuple[str, ...]) -> Imported:
+def _read(model: Any, file: str, title: str) -> Imported:
     if not is_pymc_model(model):
         is_bambi = type(model).__module__.startswith("bambi")
         hint = "After `model.build()`, Bambi's is `model.backend.model`." if is_bambi else ""
@@ -61,7 +62,7 @@ def _read(model: Any, files: tuple[str, ...]) -> Imported:
     with isolated():
         from bayescheck.frontends.pymc.importing import read
 
-        return read(model, files)
+        return read(model, (file,), title or model.name)
 
 
 def is_pymc_model(given: Any) -> bool:
@@ -77,8 +78,13 @@ def opened(path: str | PathLike[str], /, **data: Any) -> Model:
     """The model in a spec file, or that which `FILE.py:NAME` names."""
     if (parts := _IN_PYTHON.fullmatch(str(path))) is None:
         return load(path, **data)
-    model = _read(_run(Path(parts[1]), parts[2]), (parts[1],))
+    model = _read(_run(Path(parts[1]), parts[2]), parts[1], parts[2])
     return model.with_data(**data) if data else model
+
+
+def as_spec(model: Model) -> Model:
+    """For what works on the entries of a spec, as a sweep does: a PyMC model in that form, if it has one."""
+    return parse(model.to_yaml()) if isinstance(model, Imported) and not model.shared else model
 
 
 def _run(file: Path, name: str | None) -> Any:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from bayescheck.api.importing import is_python
 from bayescheck.cli.outputs import write_table
 from bayescheck.cli.session import STATUSES, Status, assigned, progress_bar, say, show_json
 from bayescheck.errors import BadInput, NotApplicable, listing
@@ -29,6 +30,8 @@ def fit_groups(
 ) -> Status:
     """Write the table of all groups to `out`, or else to standard output, and give the worst status."""
     check_type(out, "the table of --by", TABLES)
+    if is_python(spec):
+        raise BadInput("`--by` splits the rows of a spec's table, and a PyMC model has none.")
     opened = open_spec(spec, assigned(assignments, "--set"))
     check_outputs([out], opened.files)
     with progress_bar() as progress:

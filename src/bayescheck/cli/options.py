@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Spec = Annotated[Path, Argument(metavar="SPEC", help="A spec file.", show_default=False)]
+Spec = Annotated[
+    Path,
+    Argument(
+        metavar="SPEC",
+        help="A spec file; or FILE.py:NAME, which runs that file for its PyMC model.",
+        show_default=False,
+    ),
+]
 Engine = Annotated[str, Option(metavar="NAME", help="auto, exact, grid, metropolis or pymc.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same draws.")]
 Ess = Annotated[int, Option(metavar="N", help="Effective draws wanted of every unknown.")]

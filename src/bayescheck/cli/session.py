@@ -49,12 +49,21 @@ def load_model(spec: Path, assignments: list[str] | None) -> "Model":
     return opened(spec, **assigned(assignments, "--set"))
 
 
+def load_as_spec(spec: Path, assignments: list[str] | None) -> "Model":
+    from bayescheck.api.importing import as_spec
+
+    return as_spec(load_model(spec, assignments))
+
+
 def load_design(spec: Path, assignments: list[str] | None) -> "Model":
     """A model whose observations will be simulated, so that `--set flips=5` need not fit the old ones."""
     import numpy as np
 
+    from bayescheck.api.importing import is_python
     from bayescheck.frontends.spec.loading import open_spec
 
+    if is_python(spec):
+        return load_as_spec(spec, assignments)
     opened = open_spec(spec, changes := assigned(assignments, "--set"))
     document = opened.document
     random = {statement.name for statement in document.statements if statement.kind == "random"}

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from bayescheck.cli import options
 from bayescheck.cli.outputs import check_files, finish
-from bayescheck.cli.session import load_model, make_settings, progress_bar, separated
+from bayescheck.cli.session import load_as_spec, make_settings, progress_bar, separated
 from bayescheck.errors import BadInput
 
 
@@ -39,7 +39,7 @@ def sweep(
     name, equals, text = (part.strip() for part in vary.partition("="))
     if not equals:
         raise BadInput(f"`{vary}` has no values.", hint=f"Write `{name}=0.1..0.9`, or `{name}=1,2,5`.")
-    model = load_model(spec, assignments)
+    model = load_as_spec(spec, assignments)
     check_files(model.origin.files, out, plot)
     with progress_bar() as progress:
         settings = make_settings(seed, ess=ess, interval=interval, progress=progress)

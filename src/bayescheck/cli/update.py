@@ -6,7 +6,7 @@ from typer import Option
 
 from bayescheck.cli import options
 from bayescheck.cli.outputs import check_files, finish
-from bayescheck.cli.session import assigned, load_model, make_settings, progress_bar, separated
+from bayescheck.cli.session import assigned, load_as_spec, make_settings, progress_bar, separated
 
 
 def update(
@@ -36,7 +36,7 @@ def update(
     from bayescheck.workflow.plain_data import spec_of
     from bayescheck.workflow.updating import make_feed, run_update
 
-    model = load_model(spec, assignments)
+    model = load_as_spec(spec, assignments)
     batches = [assigned([text], "--batch") for text in batch or ()]
     tables = [str(data[dim]) for data in batches for dim in data.keys() & spec_of(model).tables.keys()]
     check_files([*model.origin.files, *tables], out, plot)

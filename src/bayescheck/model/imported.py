@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from bayescheck.errors import NotApplicable, listing
+from bayescheck.graph import Dims
 from bayescheck.model.model import Model, Origin
 
 
@@ -34,6 +35,8 @@ class Imported(Model):
     origin: Original = field(repr=False)
     shared: Mapping[str, str] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
+    own_dims: Mapping[str, Dims] = field(default_factory=dict, repr=False)
+    """Each variable's dims as PyMC names them. Within the model, axes of one length share a dim."""
 
     def to_yaml(self) -> str:
         """A spec for the same model, with its data. Names that a spec cannot hold are respelt.

@@ -11,8 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from bayescheck.errors import BadInput
-from bayescheck.graph import Array, Dim, Dims
+from bayescheck.graph import Array, Dim, Dims, shape_of
 from bayescheck.model import Derived, Random
+from bayescheck.model.imported import Imported
 from bayescheck.results.figures import label_event
 from bayescheck.results.fit import Fit
 from bayescheck.version import VERSION
@@ -57,6 +58,8 @@ def to_tree(fit: Fit, extra_groups: Mapping[str, xr.Dataset] | None = None) -> x
         groups |= {"prior": posterior.drop_vars(predicted), "prior_predictive": posterior[predicted]}
         groups["sample_stats_prior"] = groups.pop("sample_stats")
         del groups["posterior"]
+    if isinstance(model, Imported):
+        groups = {name: _with_own_dims(group, model.own_dims) for name, group in groups.items()}
     return xr.DataTree.from_dict(_clear_of_arviz(groups))
 
 
@@ -70,6 +73,19 @@ def _clear_of_arviz(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     for variable in (v for group in groups.values() for v in group.variables.values() if "over" in v.attrs):
         variable.attrs["over"] = names.get(variable.attrs["over"], variable.attrs["over"])
     return groups
+
+
+def _with_own_dims(group: xr.Dataset, own_dims: Mapping[str, Dims]) -> xr.Dataset:
+    """Variables with the dims that PyMC gives them, so that ArviZ can set them beside its trace."""
+    variables = {}
+    for name, array in group.data_vars.items():
+        dims = own_dims.get(str(name), ())
+        lead = [dim for dim in array.dims if dim in ("chain", "draw")]
+        if dims and array.shape[len(lead) :] == shape_of(dims):
+            coords = {dim: array[dim] for dim in lead} | {dim.name: dim.labels for dim in dims}
+            array = xr.DataArray(array.values, coords, list(coords), attrs=array.attrs)
+        variables[name] = array
+    return xr.Dataset(variables, attrs=group.attrs) if own_dims.keys() & variables.keys() else group
 
 
 def sample_dataset(

@@ -139,7 +139,7 @@ def named_apart(models: Sequence[Model]) -> dict[str, Model]:
     paths = [Path(model.origin.files[0]) for model in models]
     choices = [[p.stem for p in paths], [p.parent.name for p in paths], [str(p) for p in paths]]
     for names in [*choices, [model.title for model in models]]:
-        if len(set(names)) == len(models) and all(name and "<spec>" not in name for name in names):
+        if len(set(names)) == len(models) and all(name and not name.startswith("<") for name in names):
             return dict(zip(names, models, strict=True))
     return {f"model {number}": model for number, model in enumerate(models, 1)}
 

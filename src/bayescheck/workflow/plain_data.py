@@ -8,12 +8,15 @@ from bayescheck.errors import BadInput
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array
 from bayescheck.model import Derived, Model, Random
+from bayescheck.model.imported import Imported
 from bayescheck.tables.data import Datum
 
 
 def spec_of(model: Model) -> Spec:
     if not isinstance(model.origin, Spec):
-        raise BadInput("this works on the entries of a spec, and the model was not read from one.")
+        hint = "A PyMC model has no tables, and no spec at all if part of it is opaque."
+        problem = "this works on the entries of a spec, and the model was not read from one."
+        raise BadInput(problem, hint=hint if isinstance(model, Imported) else "")
     return model.origin
 
 

@@ -174,6 +174,8 @@ def _first_seen(model: Model, dim: Dim) -> Array | None:
 
 def _label_order(name: str, labels: Array, dim: Dim, is_named: bool, source: Source) -> tuple[Array, bool]:
     """How to sort their labels, and whether they are mere positions, which `Numbering` has yet to read."""
+    if is_named and len(pd.unique(labels)) < len(labels):  # PyMC allows coords that repeat.
+        return np.arange(len(dim)), False
     positions = _positions(labels, dim)
     numbers = np.array([parse_number(_text(label)) for label in labels])
     are_counted = first_index(numbers) is not None

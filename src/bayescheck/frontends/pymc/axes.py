@@ -87,6 +87,15 @@ class Layout:
             )
         return dims_of(self.distinct(dims))
 
+    def in_pymc(self, name: str, dims: Dims, names: Sequence[str | None]) -> Dims:
+        """The dims of a variable in PyMC's own results."""
+        return tuple(
+            self.named[given]
+            if given and len(self.named[given]) == len(dim)
+            else Dim(f"{name}_dim_{axis}", np.arange(len(dim)))
+            for axis, (dim, given) in enumerate(zip(dims, [*names, *[None] * len(dims)], strict=False))
+        )
+
     def constant(self, value: Array, axes: Axes | None = None, name: str | None = None) -> Laid:
         """Numbers that have no name keep only the axes along which they differ."""
         value = np.asarray(value, float)

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 from pymc.model.fgraph import clone_model
 
-from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, quoted
+from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotApplicable, did_you_mean, quoted
 from bayescheck.frontends.pymc.interpreter import name_of
 from bayescheck.frontends.pymc.proof import Proof, prove
 from bayescheck.frontends.pymc.source import Source, Term
@@ -20,8 +20,14 @@ from bayescheck.model.imported import Imported
 from bayescheck.model.preparation import split_missing
 
 
-def read(original: pm.Model, files: tuple[str, ...] = ()) -> Imported:
-    source = Source.of(original)
+def read(original: pm.Model, files: tuple[str, ...], title: str) -> Imported:
+    try:
+        source = Source.of(original)
+    except (BayescheckError, MemoryError):
+        raise
+    except Exception as error:  # A user's op may raise anything.
+        problem = f"PyMC cannot evaluate the model's initial point: {type(error).__name__}: {error}"
+        raise NotApplicable(problem.splitlines()[0]) from error
     ways, causes = dict[Term, Way](), dict[Term, Exception]()
     while True:
         try:
@@ -44,8 +50,16 @@ def read(original: pm.Model, files: tuple[str, ...] = ()) -> Imported:
             raise cause
     source.confirm(original, proof.nearest)
     left_out = {term.name: str(causes[term]) for term, way in ways.items() if way is Way.LEFT_OUT}
+    model = replace(model, title=title)
     origin = _Original(original, files, reading, proof, model, _data_of(original))
-    return Imported(**vars(replace(model, origin=origin)), shared=reading.shared, left_out=left_out)
+    own_dims = {
+        term.name: reading.layout.in_pymc(term.name, variable.dims, term.dims)
+        for term in source.terms
+        if (variable := model.random.get(term.name) or model.derived.get(term.name))
+    }
+    return Imported(
+        **vars(replace(model, origin=origin)), shared=reading.shared, left_out=left_out, own_dims=own_dims
+    )
 
 
 def _built(reading: Statements) -> Model:
@@ -97,7 +111,7 @@ class _Original:
             pm.set_data(self.data | {name: np.asarray(x, float) for name, x in data.items()}, model=clone)
         except (ValueError, TypeError, RuntimeError, pm.exceptions.ShapeError) as error:
             raise BadInput(f"PyMC cannot set {quoted(data)}: {error}".splitlines()[0]) from None
-        return read(clone, self.files)
+        return read(clone, self.files, self.model.title)
 
     def to_yaml(self) -> str:
         return as_spec(self.reading.builder.draft(), self.proof.points)

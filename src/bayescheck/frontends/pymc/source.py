@@ -259,7 +259,7 @@ def kind_of(transform: Any) -> str:
 
 def _input_like(tensor: Tensor) -> Tensor:
     shape = [1 if length == 1 else None for length in tensor.type.shape]
-    return pt.tensor(tensor.name, dtype=tensor.dtype, shape=shape)
+    return pt.TensorType(tensor.dtype, shape)(tensor.name)
 
 
 def _typed_as(original: Tensor, tensor: Tensor) -> Tensor:
