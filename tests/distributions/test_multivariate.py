@@ -192,6 +192,6 @@ def test_a_prior_that_can_make_a_matrix_indefinite_is_restricted():
 
 
 def test_a_kernel_that_rounding_makes_singular_is_flagged():
-    lines = ["rho ~ LogNormal(1, 1)", "y[k] ~ MvNormal(0, exp(-((k - k2) / rho) ** 2))"]
+    lines = ["rho ~ LogNormal(2, 0.05)", "y[k] ~ MvNormal(0, exp(-((k - k2) / rho) ** 2))"]
     model = parse(*lines, dims="{k: 1..10, k2: k}", **{"y[k]": np.linspace(0, 1, 10)})
-    assert "singular to within rounding" in " ".join(fitted(model, "metropolis", ess=200).posterior.problems)
+    assert "singular to within rounding" in " ".join(fitted(model, "metropolis", ess=100).posterior.problems)

@@ -193,7 +193,7 @@ class Cholesky(OfMatrix):
     def gradient(self, g: Expression) -> list[Expression | None]:
         """Murray (2016), Differentiation of the Cholesky decomposition."""
         (rows, columns), inner = self.along, self.rows.twin("inner")
-        slope = Contraction(self, moved(_with(g, columns), {columns: inner}), (rows,))
+        slope: Expression = Contraction(self, moved(_with(g, columns), {columns: inner}), (rows,))
         slope = slope * lower_triangle(columns, inner, 0.5)
         for dim in (columns, inner):
             slope = SolveTransposed(self, slope, rows, columns, dim)

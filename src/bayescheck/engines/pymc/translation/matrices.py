@@ -40,7 +40,7 @@ def draw_normal(mu: Tensor, cov: Tensor, size: list[Tensor]) -> Tensor:
     sds = pt.sqrt(pt.diagonal(cov, axis1=-2, axis2=-1))
     sds = pt.switch(pt.eq(sds, 0), 1, sds)
     variances, axes = pt.linalg.eigh(cov / sds[..., None] / sds[..., None, :])
-    roots = pt.sqrt(pt.switch(variances > -1e-9, pt.maximum(variances, 0), np.nan))
+    roots = pt.sqrt(pt.switch(pt.gt(variances, -1e-9), pt.maximum(variances, 0), np.nan))
     scores = roots * pm.Normal.dist(size=[*size, cov.shape[-1]])
     return mu + sds * (axes @ scores[..., None])[..., 0]
 
