@@ -35,7 +35,8 @@ def from_scores(translated: Translated, scores: Tensor) -> tuple[Tensor, Tensor]
     is_valid = (pt.diagonal(factor, axis1=-2, axis2=-1) > 0).all(-1)
     if name == "MvStudentT":
         nu = translated.call[1]["nu"]
-        standard = pm.MvStudentT.dist(pt.maximum(nu, 1e-300), scale=pt.eye(len(translated.variable.dims[-1])))
+        *size, length = map(translated.translate.length, translated.value_dims)
+        standard = pm.MvStudentT.dist(pt.maximum(nu, 1e-300), scale=pt.eye(length), size=size)
         density, is_valid = pm.logp(standard, scores), is_valid & (nu > 0)
     return mu + (factor * scores[..., None, :]).sum(-1), pt.switch(is_valid, density, IMPOSSIBLE)
 
