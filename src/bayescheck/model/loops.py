@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from bayescheck.errors import NotApplicable
 from bayescheck.graph import Dim, dependence_on, walk
 from bayescheck.graph.steps import Circular, lag_of
 from bayescheck.model.statements import Random
@@ -32,8 +31,3 @@ def time_of(loop: Sequence[Random]) -> Dim:
         if (lag_of(node) or node.op == "recursion") and is_inside(node):
             return node.along[0]
     raise Circular
-
-
-def decline_loops(loops: Sequence[Sequence[Random]]) -> None:
-    for loop in loops:
-        raise NotApplicable(f"`{loop[0].name}` is a hidden series, each step of which depends on the last.")

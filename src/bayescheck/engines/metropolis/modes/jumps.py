@@ -24,6 +24,8 @@ type Jump = tuple[Block, Independence]
 """An independence move with a component for each mode."""
 
 _LEAST_SETTLERS = 64
+_DEAR_DENSITY = 200_000
+"""With more cells than this to compute, fewer walkers settle."""
 _ROUNDS_AT_ONCE = 4
 _MOST_SETTLING = 12
 _NEGLIGIBLE = 20.0
@@ -46,7 +48,11 @@ def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> 
     blocks = list(
         dict.fromkeys(filter(None, [whole, *blocking.widest, *blocking.non_centred, *blocking.centred]))
     )
-    count = min(tempered.count, max(_LEAST_SETTLERS, 6 * max(block.reals for block in blocks)))
+    is_dear = max(block.cost(1) - block.cost(0) for block in blocks) > _DEAR_DENSITY
+    widest = max(
+        (block.reals for block in blocks if block.reals <= MOST_JOINT or not blocking.smooth), default=0
+    )
+    count = min(tempered.count, max(_LEAST_SETTLERS // (3 if is_dear else 1), 6 * widest))
     groups = [_spread_about(blocking, start, count, tempered.rng) for start in starts]
     if is_one_plate or whole is not None:
         # The tempered walkers may span modes of their own, which a jump of the whole can then weigh.

@@ -254,7 +254,7 @@ class Translator:
             case Along():
                 return self._along_dim(node, parts[0])
             case Recursion():
-                from bayescheck.engines.pymc.translation.scanning import recursion  # It imports this module.
+                from bayescheck.engines.pymc.translation.scanning import recursion
 
                 return recursion(node, parts, self)
             case Expand():
