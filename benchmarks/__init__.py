@@ -1,1 +1,1 @@
-"""Speed against JAGS and PyMC with nutpie. docs/benchmarks.md has the method and the figures."""
+"""Speed against JAGS and PyMC with nutpie. docs/how-it-works/benchmarks.md has the method and the figures."""

@@ -4,7 +4,8 @@
     python scripts/measure_large.py                  # everything; prints Markdown
     python scripts/measure_large.py flips groups --engine exact --rows 100 1000000
 
-The figures in docs/tables.md and docs/batches.md come from here. Linux only, for its memory figure.
+The figures in docs/reference/tables.md and docs/reference/batches.md come from here.
+Linux only, for its memory figure.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Measure the error rates of `calibrate`. From the project's root: `python -m studies.calibration`.
 
 Data sets are independent, so one long run cut into pieces gives independent short runs.
-docs/calibration.md has the figures.
+docs/reference/calibration.md has the figures.
 """
 
 from dataclasses import dataclass, replace

@@ -2,7 +2,7 @@
 
 From the project's root: `python -m studies.far_modes [ENGINE ...] [--models 216] [--first 0] [--kind KIND]`.
 Such a posterior has one mode near the prior and one near the data. The truth comes from quadrature written
-here, which shares nothing with the engines. docs/metropolis.md has the figures.
+here, which shares nothing with the engines. docs/how-it-works/metropolis.md has the figures.
 """
 
 import argparse

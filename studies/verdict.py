@@ -4,7 +4,8 @@
     python -m studies.verdict power broken         # some parts
     python -m studies.verdict pymc --scale 25      # with 25 times the runs
 
-Every run goes through `bayescheck.check` with a seed of its own. docs/verdict.md has the figures.
+Every run goes through `bayescheck.check` with a seed of its own.
+docs/how-it-works/verdict.md has the figures.
 """
 
 import argparse

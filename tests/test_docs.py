@@ -12,7 +12,7 @@ import bayescheck as bc
 from bayescheck.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -42,7 +42,7 @@ def test_examples_run_and_links_lead_somewhere(page, command, tmp_path, monkeypa
 
 
 def test_the_command_line_page_lists_exactly_the_options_that_exist():
-    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "command-line.md").read_text(encoding="utf-8")
     commands = typer.main.get_command(app).commands
     existing = {
         (name, option)

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/language.md and docs/tables.md list them."""
+"""The sizes past which input is refused. language.md and tables.md in docs/reference list them."""
 
 SPEC_BYTES = 1_000_000
 YAML_DEPTH = 20

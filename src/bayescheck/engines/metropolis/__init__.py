@@ -1,4 +1,4 @@
-"""The hand-written Metropolis reference: many walkers in lockstep. docs/metropolis.md explains it."""
+"""The hand-written Metropolis reference: many walkers in lockstep. See docs/how-it-works/metropolis.md."""
 
 import math
 from dataclasses import replace
