@@ -21,6 +21,8 @@ notebooks: .venv/dev-installed
 study: .venv/dev-installed
 	$(BIN)/python -m studies.verdict
 	$(BIN)/python -m studies.far_modes
+	$(BIN)/python -m studies.from_pymc gallery --sample
+	$(BIN)/python -m studies.from_pymc round-trip
 
 bench: .venv/runtime-installed
 	$(BIN)/python -m compileall -q src

@@ -24,13 +24,21 @@ def whole_check(make):
     return seconds, result.verdict
 
 
+def check_of_a_trace(make):
+    """The seconds of a default `pm.sample`, compiling included, and of the check of its trace."""
+    model = make().pymc_model()
+    idata, sampling = timed(pm.sample, model=model, random_seed=1, progressbar=False, quiet=True)
+    result, checking = timed(bc.check, model, against=idata, seed=1)
+    return f"{checking:.1f} s after {sampling:.1f} s: {result.verdict}"
+
+
 def report(only=()):
-    print("| model | plain PyMC | `check` | ratio | verdict |\n|---|--:|--:|--:|---|")
+    print("| model | plain PyMC | `check` | ratio | verdict | `check(model, against=pm.sample())` |")
+    print("|---|--:|--:|--:|---|---|")
     for make in (make for make in APPLIED if not only or make.__name__ in only):
         # The first run of each fills the compile cache.
         _, draws = in_a_new_process(plain_pymc, make, 1_000)
         theirs, _ = in_a_new_process(plain_pymc, make, draws)
         ours, verdict = [in_a_new_process(whole_check, make) for _ in range(2)][-1]
-        print(
-            f"| {make().name} | {theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} | {verdict} |", flush=True
-        )
+        figures = f"{theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} | {verdict}"
+        print(f"| {make().name} | {figures} | {in_a_new_process(check_of_a_trace, make)} |", flush=True)

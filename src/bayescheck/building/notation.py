@@ -8,6 +8,7 @@ from bayescheck.graph import Along, Apply, Constant, Expression, Select, Stack, 
 from bayescheck.graph.matrices import Cholesky, Margin
 from bayescheck.graph.nodes import Expand
 from bayescheck.graph.opaque import Opaque
+from bayescheck.graph.recursion import Recursion
 
 _LONGEST = 200
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 10)
@@ -85,6 +86,8 @@ def _written(node: Expression, parts: list[_Text]) -> _Text:
             return f"cholesky({texts[0]}, {node.rows.name})", _ATOM
         case Margin():
             return f"{node.op}({texts[0]})", _ATOM
+        case Recursion():
+            return f"scan({', '.join(texts)})", _ATOM
         case Opaque():
             return f"{node.function.name}({', '.join(texts)})", _ATOM
     raise NotImplementedError(f"`{node.op}` has no notation")

@@ -23,6 +23,7 @@ from bayescheck.graph.nodes import (
     NO_OPERAND,
     Constant,
     Expression,
+    Op,
     Renaming,
     Smoothness,
     expand,
@@ -66,7 +67,6 @@ class Opaque(Expression):
         self, function: Function, children: Sequence[Expression], cores: Sequence[Dims], core: Dims
     ) -> None:
         self.function, self.cores, self.core = function, tuple(cores), core
-        self.declaration = _SMOOTH if function.is_smooth else _ROUGH
         pairs = list(zip(children, cores, strict=True))
         self.loops = merged_dims(*([dim for dim in x.dims if dim not in own] for x, own in pairs))
         whole = [expand(x, merged_dims(x.dims, own)) for x, own in pairs]
@@ -75,6 +75,10 @@ class Opaque(Expression):
     def with_children(self, children: Sequence[Expression], rename: Renaming | None = None) -> Expression:
         cores = [renamed(own, rename) for own in self.cores]
         return Opaque(self.function, children, cores, renamed(self.core, rename))
+
+    @property
+    def declaration(self) -> Op:  # type: ignore[override]
+        return _SMOOTH if self.function.is_smooth else _ROUGH
 
     @property
     def identity(self) -> Hashable:

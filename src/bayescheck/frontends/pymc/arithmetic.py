@@ -58,6 +58,7 @@ _LOGICAL: dict[str, Callable[..., Expression]] = {
     "Invert": np.logical_not,
 }
 """What these ops do to booleans."""
+_LONGEST_DETOUR = 4
 
 
 class Arithmetic:
@@ -75,7 +76,8 @@ class Arithmetic:
         if name == "Cast":
             return self.cast(operands[0], dtype)
         rule = _PLAIN.get(name) or getattr(self, f"_{name.lower()}", None)
-        return None if rule is None else rule(*operands)
+        result = None if rule is None else rule(*operands)
+        return None if result is None else _plain_probability(result)
 
     def is_condition(self, x: Expression) -> bool:
         lower, upper, integer = self.range(x)
@@ -108,6 +110,9 @@ class Arithmetic:
         is_positive = lower > 0 or (lower == 0 and not integer and x.varies and x.op != "maximum")
         return Constant(1) if is_positive else (x > 0) - (x < 0)
 
+    def _gamma(self, x: Expression) -> Expression | None:
+        return apply(np.exp, special.gammaln(x)) if self.range(x).lower >= 0 else None
+
     def _floor(self, x: Expression) -> Expression:
         return x if self.range(x).integer else apply(np.floor, x)
 
@@ -139,6 +144,11 @@ class Arithmetic:
     def _switch(self, condition: Expression, then: Expression, otherwise: Expression) -> Expression:
         if (number := literal(condition)) is not None:
             return then if number else otherwise
+        if otherwise.op == "expit" and (sides := operands_of(condition, "equal")) and sides[0] is otherwise:
+            # Bambi's guard against a probability that has rounded to 0 or 1. We keep its digits instead.
+            bound, nearby = literal(sides[1]), literal(then)
+            if bound in (0, 1) and nearby is not None and abs(nearby - bound) < 1e-15:
+                return otherwise
         return where(self._neq(condition, Constant(0)), then, otherwise)
 
 
@@ -149,6 +159,27 @@ def literal(x: Expression) -> float | None:
 
 def _is_literal(x: Expression, number: float) -> bool:
     return literal(x) == number
+
+
+def _plain_probability(x: Expression) -> Expression:
+    """`x`, or the expit that it comes to, as `0.5 + 0.5 * erf(z / sqrt(2))` does. That keeps its digits."""
+    inner, slope, offset = x, 1.0, 0.0
+    for _ in range(_LONGEST_DETOUR):
+        if inner.op not in ("add", "subtract", "multiply", "divide"):
+            break
+        first, last = inner.children
+        if (number := literal(last)) is None:
+            if inner.op not in ("add", "multiply") or (number := literal(first)) is None:
+                break
+            first = last
+        if inner.op in ("add", "subtract"):
+            offset += slope * (number if inner.op == "add" else -number)
+        elif number:
+            slope *= number if inner.op == "multiply" else 1 / number
+        else:
+            break
+        inner = first
+    return inner if inner.op == "expit" and (slope, offset) == (1, 0) else x
 
 
 def scaled(factor: float, x: Expression) -> Expression:

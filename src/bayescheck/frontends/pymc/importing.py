@@ -12,8 +12,8 @@ from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotAppl
 from bayescheck.frontends.pymc.interpreter import name_of
 from bayescheck.frontends.pymc.proof import Proof, prove
 from bayescheck.frontends.pymc.source import Source, Term
+from bayescheck.frontends.pymc.spec import as_spec
 from bayescheck.frontends.pymc.statements import Failure, Statements, Way
-from bayescheck.frontends.pymc.writing import as_spec
 from bayescheck.graph import Along, Array, Constant, Expression, apply, cell_count, expand, substitute, where
 from bayescheck.model import Model
 from bayescheck.model.imported import Imported
@@ -100,7 +100,7 @@ class _Original:
 
     @property
     def text(self) -> str:
-        return "\n".join(self.model.statements)
+        return "\n".join([*self.model.statements, *self.reading.writer.series])
 
     def with_data(self, data: Mapping[str, Any]) -> Model:
         for name in data.keys() - self.data.keys():

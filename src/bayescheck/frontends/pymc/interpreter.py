@@ -12,10 +12,10 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import Mode, SharedVariable, ViewOp
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply, FunctionGraph, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.ifelse import IfElse
 from pytensor.link.vm import VMLinker
 from pytensor.tensor.basic import AllocEmpty
 from pytensor.tensor.blockwise import Blockwise

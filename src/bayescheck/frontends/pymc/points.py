@@ -10,8 +10,8 @@ import numpy as np
 from bayescheck.frontends.pymc.interpreter import Interpreter
 from bayescheck.frontends.pymc.source import Point, Term
 from bayescheck.frontends.pymc.statements import Statements
-from bayescheck.graph import Array
-from bayescheck.model import Model
+from bayescheck.graph import Array, shape_of
+from bayescheck.model import Model, Random
 from bayescheck.numeric.simulate import draw_variable
 
 _SPREADS = (1e-4, 1e-2, 0.1, 0.3, 1, 1, 2, 4)
@@ -52,10 +52,9 @@ def _point(
             continue
         is_whole = variable is not None and variable.discrete
         # Whole numbers are shifted only at the widest spread, as that takes most out of their support.
-        can_draw = variable is not None and variable.is_proper and term.name not in model.looped
+        can_draw = variable is not None and term.name not in model.looped
         if variable is not None and can_draw and (is_drawn or (is_whole and spread < _SPREADS[-1])):
-            parents = our_values(reading, point, variable.parents)
-            drawn = point | {term.value: draw_variable(variable, parents, rng, 1)[..., 0]}
+            drawn = point | {term.value: _draw(variable, our_values(reading, point, variable.parents), rng)}
             if transformed is not None:
                 drawn[transformed.raw] = Interpreter(drawn)(transformed.tensors["forward"])
             is_far = transformed is not None and (np.abs(drawn[transformed.raw]) > _FARTHEST).any()
@@ -68,3 +67,10 @@ def _point(
         if transformed is not None:
             point[term.value] = Interpreter(point)(transformed.tensors["backward"])
     return point
+
+
+def _draw(variable: Random, parents: dict[str, Array], rng: np.random.Generator) -> Array:
+    if variable.is_proper:
+        return draw_variable(variable, parents, rng, 1)[..., 0]
+    wide = 3 * rng.standard_normal(shape_of(variable.dims))
+    return np.abs(wide) if variable.node.span[0] == 0 else wide

@@ -1,6 +1,5 @@
 """Read PyMC's time series as statements that read their own past."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from bayescheck.frontends.pymc.axes import Axes, onto
 from bayescheck.frontends.pymc.distributions import distribution_of, member
 from bayescheck.frontends.pymc.interpreter import Tensor, Unreadable
 from bayescheck.frontends.pymc.tensors import Reader
-from bayescheck.graph import Constant, Dim, Expression, Select, Variable, is_number, where
+from bayescheck.graph import Constant, Dim, Select, Variable, is_number, where
 from bayescheck.graph.recursion import solved
 from bayescheck.graph.steps import lag
 
@@ -21,10 +20,8 @@ _SHIFTED = ("Normal", "StudentT", "Laplace", "Logistic", "MvNormal", "MvStudentT
 """The families in which adding to `mu` adds to the value."""
 
 
-def series_of(
-    reader: Reader, draw: Tensor, x: Variable, axes: Axes, name: Callable[[str, Expression], None]
-) -> Distribution:
-    """The distribution of each step of `x`, given those before. `name` reports a series that it needs."""
+def series_of(reader: Reader, draw: Tensor, x: Variable, axes: Axes) -> Distribution:
+    """The distribution of each step of `x`, given those before."""
     op, inputs = draw.owner.op, draw.owner.inputs
     at = len(axes) - op.ndim_supp
     time, batch, event = axes[at], axes[:at], axes[at + 1 :]
@@ -48,7 +45,6 @@ def series_of(
         past = Variable(f"{x.name} variance", x.dims, (0, np.inf))
         later = omega + alpha * lag(x, time, 1) ** 2 + beta * lag(past, time, 1)
         (variance,) = solved({past: where(step > time.values[0], later, initial**2)}, time).values()
-        name("variance", variance)
         return member("Normal", {"mu": Constant(0), "sigma": np.sqrt(variance)})  # type: ignore[dict-item]
     if isinstance(op, pm.AR.rv_type):
         order, count = op.ar_order, op.ar_order + op.constant_term

@@ -170,9 +170,14 @@ class Statements:
     def _flat(self, term: Term, dims: Dims) -> None:
         """A prior that is constant where the transform reaches, or else on PyMC's unconstrained scale."""
         transformed, density = term.transformed, term.density
+        is_doubted = transformed is not None and self.ways[term] is Way.OPAQUE
         try:
             reach = Reach.of(self.reader, transformed, dims)
-            ends = (None, None) if reach.direction else (literal(reach.lower), literal(reach.upper))
+            ends = (
+                (None, None)
+                if reach.direction or is_doubted
+                else (literal(reach.lower), literal(reach.upper))
+            )
         except Unreadable:
             ends = None, None
         if ends[1] == math.inf and ends[0] in (0, -math.inf):
@@ -246,13 +251,8 @@ class Statements:
 
     def _distribution(self, term: Term) -> Distribution:
         dims = self._dims[term]
-
-        def report(suffix: str, series: Expression) -> None:
-            name = self.layout.claim(f"{term.name}_{suffix}")
-            self.builder.derived(name, series, text=self.writer.derived(name, series), place=term.place)
-
         if isinstance(term.draw.owner.op, SERIES):
-            distribution = series_of(self.reader, term.draw, Variable(term.name, dims), axes_of(dims), report)
+            distribution = series_of(self.reader, term.draw, Variable(term.name, dims), axes_of(dims))
         else:
             distribution = distribution_of(self.reader, term.draw, axes_of(dims))
         events = distribution.support.event_dims

@@ -8,11 +8,12 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import DeepCopyOp, ViewOp
+from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply
 from pytensor.graph import Constant as Fixed
 from pytensor.graph.traversal import ancestors
-from pytensor.ifelse import IfElse
 from pytensor.raise_op import CheckAndRaise
+from pytensor.scan.op import Scan
 from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.extra_ops import CumOp
@@ -36,6 +37,7 @@ from bayescheck.frontends.pymc.interpreter import (
     operands,
     parents_first,
 )
+from bayescheck.frontends.pymc.scans import scanned
 from bayescheck.frontends.pymc.subgraphs import Subgraph
 from bayescheck.graph import COMPARISONS, Along, Constant, Dims, Expression, apply, sum_along, walk, where
 from bayescheck.graph.matrices import cholesky
@@ -157,6 +159,10 @@ class Reader:
         if isinstance(core, Cholesky) and core.lower and (side := self(first).axes[-2]) is not None:
             axes = self.layout.distinct((*self(first).axes[:-1], side))
             return Laid(cholesky(onto(self(first), axes), *axes[-2:]), axes)  # type: ignore[arg-type]
+        if isinstance(op, Scan):
+            outputs = scanned(self, node)
+            self.readings.update(zip(node.outputs, outputs or (), strict=False))
+            return None if outputs is None else outputs[tensor.index]
         if (positions := movement.carried(op, len(node.inputs))) is not None:
             return self._moved(node, tensor, positions)
         return None
