@@ -44,8 +44,12 @@ class Function(Protocol):
     name: str
     range: Range
     is_smooth: bool
-    cost: int
-    calls: int
+
+    @property
+    def cost(self) -> int: ...
+
+    @property
+    def calls(self) -> int: ...
 
     def __call__(self, *operands: Array) -> Array: ...
 

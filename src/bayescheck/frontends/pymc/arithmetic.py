@@ -1,6 +1,7 @@
 """PyTensor's scalar ops as ours. What PyMC adds only for safety, such as the sign of a scale, is dropped."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -89,7 +90,7 @@ class Arithmetic:
         return x if dtype.startswith("float") else self._trunc(x)
 
     def _add(self, *terms: Expression) -> Expression:
-        return reduce(np.add, [term for term in terms if not _is_literal(term, 0)] or terms[:1])
+        return reduce(operator.add, [term for term in terms if not _is_literal(term, 0)] or terms[:1])
 
     def _mul(self, *factors: Expression) -> Expression:
         def product(a: Expression, b: Expression) -> Expression:

@@ -46,8 +46,8 @@ def read(original: pm.Model, files: tuple[str, ...], title: str) -> Imported:
             if ways[term] is Way.LEFT_OUT and term.kind != "deterministic":
                 raise _refusal(term, causes[term], cause) from None
     for claim in proof.impossible:
-        if isinstance(cause := causes.get(claim.term), BadInput):
-            raise cause
+        if isinstance(causes.get(claim.term), BadInput):
+            raise causes[claim.term]
     source.confirm(original, proof.nearest)
     left_out = {term.name: str(causes[term]) for term, way in ways.items() if way is Way.LEFT_OUT}
     model = replace(model, title=title)
@@ -145,7 +145,7 @@ class _Original:
             else:
                 continue
             if first.name in inside:
-                is_inside = np.equal(first.node, inside[first.name])
+                is_inside = apply(np.equal, first.node, inside[first.name])
                 for dim in first.event_dims:
                     is_inside = Along("min", is_inside, dim)
                 density = where(is_inside, density, -np.inf)

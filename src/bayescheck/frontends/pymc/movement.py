@@ -50,8 +50,8 @@ def gathered(
         start += int(np.prod(shape))
     axes = layout.for_shape(numbers.shape, _kept_dims(numbers.shape, [at for *_, at in picks], keys))
     result: Expression | None = None if numbers.all() else constant_along(np.where(numbers, 0.0, rest), axes)
-    for source, is_own, positions in picks:
-        moved = _selected(source, positions, axes, keys)
+    for inner, is_own, positions in picks:
+        moved = _selected(inner, positions, axes, keys)
         result = moved if result is None else where(constant_along(is_own, axes), moved, result)
     assert result is not None
     return Laid(result, axes)
@@ -60,9 +60,8 @@ def gathered(
 def _behind(source: Laid, cells: Array) -> tuple[Expression, Array]:
     """Cells of a tensor as flat positions in its expression, or in what that only selects from."""
     inner = source.expression
-    is_fixed_choice = isinstance(inner, Select) and all(isinstance(key, Constant) for key in inner.keys)
-    if isinstance(inner, Select) and is_fixed_choice and not any(key.name for key in inner.keys):  # type: ignore[attr-defined]
-        inner, positions = inner.source, inner.positions
+    if isinstance(inner, Select) and all(isinstance(key, Constant) and not key.name for key in inner.keys):
+        positions, inner = inner.positions, inner.source
     else:
         positions = Constant(numbered(inner.dims), inner.dims)
     return inner, constant_value(positions, source.dims).astype(int).ravel()[cells]

@@ -77,7 +77,7 @@ class Reach:
         }
         is_same = {
             side: not np.any(gap.value)
-            if isinstance(gap := simplify(np.not_equal(own, end)), Constant)
+            if isinstance(gap := simplify(apply(np.not_equal, own, end)), Constant)
             else False
             for side, own, end in (("lower", self.lower, least), ("upper", self.upper, most))
         }

@@ -46,10 +46,11 @@ def scanned(reader: "Reader", node: Apply) -> list[Laid] | None:
     inner = type(reader)(layout, Interpreter(example | {x: reader.trace(outer) for x, outer in others}))
     wholes: dict[str, Expression] = {}
     for x, (whole, outer, _) in zip(inputs, reads, strict=False):
-        wholes[name := f"{time.name} {len(wholes)}"], axes = whole, reader(outer).axes[1:]
+        name, own = f"{time.name} {len(wholes)}", reader(outer).axes[1:]
+        wholes[name] = whole
         lower, upper, integer = reader.arithmetic.range(whole)
         inner.define(
-            x, Laid(Variable(name, tuple(d for d in axes if d in whole.dims), (lower, upper), integer), axes)
+            x, Laid(Variable(name, tuple(d for d in own if d in whole.dims), (lower, upper), integer), own)
         )
     for x, outer in others:
         inner.readings[x] = reader.readings[outer]

@@ -45,7 +45,7 @@ def series_of(reader: Reader, draw: Tensor, x: Variable, axes: Axes) -> Distribu
         past = Variable(f"{x.name} variance", x.dims, (0, np.inf))
         later = omega + alpha * lag(x, time, 1) ** 2 + beta * lag(past, time, 1)
         (variance,) = solved({past: where(step > time.values[0], later, initial**2)}, time).values()
-        return member("Normal", {"mu": Constant(0), "sigma": np.sqrt(variance)})  # type: ignore[dict-item]
+        return member("Normal", {"mu": Constant(0), "sigma": np.sqrt(variance)})
     if isinstance(op, pm.AR.rv_type):
         order, count = op.ar_order, op.ar_order + op.constant_term
         which = reader(inputs[0]).axes[-1] and reader.layout.apart(reader(inputs[0]).axes[-1], axes)  # type: ignore[arg-type]

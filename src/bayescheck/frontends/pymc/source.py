@@ -58,9 +58,9 @@ class Term:
     kind: Literal["free", "observed", "deterministic", "potential"]
     dims: tuple[str | None, ...]
     value: Tensor
-    draw: Tensor | None = None
+    draw: Tensor = None
     """A random variable's own node, whose inputs are its parameters."""
-    density: Tensor | None = None
+    density: Tensor = None
     transformed: Transformed | None = None
 
     @property
@@ -191,10 +191,10 @@ class _Copier:
             own = dict(copies[x])
             if kind in ("potential", "deterministic"):
                 return Term(x.name, order[x], kind, self.dims(x), own["value"])
-            parts = [own.pop(key) for key in ("value", "draw", "density")]
+            value, draw, density = (own.pop(key) for key in ("value", "draw", "density"))
             transform, name = model.rvs_to_transforms[x], model.rvs_to_values[x].name
             transformed = Transformed(transform, name, raws[x], own) if own else None
-            return Term(x.name, order[x], kind, self.dims(x), *parts, transformed)
+            return Term(x.name, order[x], kind, self.dims(x), value, draw, density, transformed)
 
         ordered = [term(x, kinds[x]) for x in sorted(kinds, key=order.__getitem__)]
         return [*ordered, *(term(x, "potential") for x in model.potentials)]

@@ -95,9 +95,9 @@ class Statements:
         }
         for term in (term for term in source.terms if term.kind == "observed"):
             self.layout.declared(term.name, self.reader.shape(term.value), term.dims)  # It names bare axes.
-        for constant, names in source.data.items():
+        for constant, dims in source.data.items():
             if isinstance(value := constant.data, np.ndarray) and value.size:
-                axes = axes_of(self.layout.declared(constant.name, value.shape, names))
+                axes = axes_of(self.layout.declared(constant.name, value.shape, dims))
                 self.reader.readings[constant] = self.layout.constant(value, axes, constant.name)
         for term in source.terms:
             with self._blaming(term):

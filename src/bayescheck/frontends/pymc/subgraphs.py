@@ -93,7 +93,7 @@ class Subgraph:
     def _differences(self, x: Tensor) -> Tensor:
         steps = _STEP * (1 + abs(x))
         up, down = (vectorize_graph(self._output, {x: x + pt.diag(h)}) for h in (steps, -steps))
-        return (up - down) / (2 * steps[:, None])
+        return pt.sub(up, down) / (2 * steps[:, None])
 
     @cached_property
     def _output(self) -> Tensor:
@@ -146,7 +146,7 @@ def _has_no_value(error: Exception, operands: list[Array]) -> bool:
 
 def _is_smooth(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> bool:
     """A test that only guards against invalid values makes no jump where the density is positive."""
-    varying, rough = set(inputs), set()
+    varying, rough = set(inputs), set[Tensor]()
     for node in toposort(outputs):
         if varying.isdisjoint(node.inputs) or type(node.op).__name__.startswith("Shape"):
             continue

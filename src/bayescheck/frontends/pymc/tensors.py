@@ -1,7 +1,8 @@
 """Read a PyTensor graph as expressions. An op that we lack becomes an opaque node."""
 
+import operator
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ from bayescheck.graph.matrices import cholesky
 from bayescheck.graph.opaque import Opaque
 
 UNCHANGED = (ViewOp, DeepCopyOp, SpecifyShape, ScalarFromTensor, TensorFromScalar)
-_REDUCTIONS = {
+_REDUCTIONS: dict[type, str] = {
     Sum: "sum",
     Prod: "prod",
     Max: "max",
@@ -140,7 +141,7 @@ class Reader:
             expression, axes = self(first)
             return Laid(expression, tuple(None if at == "x" else axes[at] for at in op.new_order))
         if isinstance(op, CheckParameterValue):
-            holds = reduce(np.logical_and, [self(x).expression for x in node.inputs[1:]])
+            holds = reduce(operator.and_, [self(x).expression for x in node.inputs[1:]])
             checked, axes = self(first)
             return Laid(checked if literal(holds) else where(holds, checked, -np.inf), axes)
         if isinstance(op, (*UNCHANGED, CheckAndRaise)):
@@ -151,7 +152,7 @@ class Reader:
             return Laid(where(*parts), axes)
         if isinstance(op, LogAddExp):
             parts, axes = self.layout.broadcast([self(x) for x in node.inputs])
-            return Laid(reduce(np.logaddexp, parts), axes)
+            return Laid(reduce(partial(apply, np.logaddexp), parts), axes)
         if type(op) in _REDUCTIONS or isinstance(op, Softmax | LogSoftmax | CumOp | Argmax):
             return self._along_axes(op, self(first))
         if isinstance(core, Dot) or name_of(op) == "StructuredDot":
@@ -268,7 +269,7 @@ class Reader:
         return self.trace(node.op.make_node(*inputs).outputs[tensor.index])
 
     def _indexed(self, node: Apply) -> Laid | None:
-        entries = indices_from_subtensor(node.inputs[1:], node.op.idx_list)
+        entries: Sequence[Any] = indices_from_subtensor(node.inputs[1:], node.op.idx_list)
         arrays = {axis: x for axis, x in enumerate(entries) if not isinstance(x, slice)}
         is_sliced = any(isinstance(x, slice) and x != slice(None) for x in entries)
         if is_sliced or any(x.dtype == "bool" for x in arrays.values()):

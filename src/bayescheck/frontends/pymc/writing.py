@@ -175,7 +175,9 @@ def _is_labels(x: Constant) -> bool:
 
 
 def _number(number: Array | float) -> str:
-    return format_number(float(number)) if abs(number) < 1e16 and number % 1 == 0 else repr(float(number))
+    return (
+        format_number(float(number)) if abs(float(number)) < 1e16 and number % 1 == 0 else repr(float(number))
+    )
 
 
 def listed(values: Array | str | float) -> str:
