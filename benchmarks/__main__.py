@@ -26,13 +26,14 @@ if not set(arguments.parts) <= set(PARTS):
 if not shutil.which("jags"):
     sys.exit("The benchmarks need JAGS on the PATH. On Debian or Ubuntu: apt-get install jags")
 
-from benchmarks import applied, checking, features, kinds, processes, sampling, scaling, untuned  # noqa: E402
+from benchmarks import applied, checking, features, kinds, matrices, processes, sampling, scaling, untuned  # noqa: E402
 
 seeds = range(1, arguments.seeds + 1)
 reports = {
     "sampling": lambda: sampling.report(seeds, arguments.only),
     "applied": lambda: sampling.report_applied(applied.APPLIED, seeds, arguments.only),
     "kinds": lambda: sampling.report_applied(kinds.KINDS, seeds, arguments.only),
+    "matrices": lambda: sampling.report_applied(matrices.MATRICES, seeds, arguments.only),
     "untuned": lambda: sampling.report_applied(untuned.UNTUNED, seeds, arguments.only),
     "posteriordb": lambda: sampling.report_applied(untuned.POSTERIORDB, seeds, arguments.only),
     "scaling": lambda: scaling.report(arguments.only),

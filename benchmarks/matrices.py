@@ -105,4 +105,3 @@ def latent_process(cells=20):
 
 
 MATRICES = (correlated_pair, correlated_slopes, gaussian_process, latent_process)
-SIZES = {gaussian_process: (10, 100)}

@@ -8,6 +8,7 @@ import nutpie
 from benchmarks import samplers
 from benchmarks.applied import logistic, logistic_hierarchy
 from benchmarks.kinds import garch, hidden_markov, random_walk
+from benchmarks.matrices import gaussian_process
 from benchmarks.sampling import least_ess, one_core
 
 ESS = 1_000
@@ -15,6 +16,7 @@ SIZES = {
     logistic_hierarchy: (100, 1_000, 10_000),
     logistic: (1_000, 10_000, 100_000),
     **dict.fromkeys([random_walk, garch, hidden_markov], (1_000, 10_000)),
+    gaussian_process: (10, 100),
 }
 
 
