@@ -240,8 +240,8 @@ class _Run:
 
     def _outcome(self, judgement: Judgement, findings: list[Finding], looks: int) -> Outcome:
         findings += filter(None, [mirror_finding(judgement.reference), conflict_finding(judgement.reference)])
-        if isinstance(self.model, Imported):
-            findings = in_pymc_terms(self.model, findings, judgement.fits.get(THEIRS))
+        if isinstance(self.model, Imported) and THEIRS in judgement.fits:
+            findings = in_pymc_terms(findings, judgement.fits[THEIRS])
         return Outcome(
             judgement.fits,
             tuple(judgement.gaps.values()),

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from bayescheck.checks.outcome import THEIRS, Finding, approximation_of
-from bayescheck.model.imported import Imported
 from bayescheck.results.fit import Fit
 
 _SAME_MODEL = (
@@ -35,12 +34,9 @@ _FOR_SAMPLER_AUTHORS = (
 )
 
 
-def in_pymc_terms(model: Imported, findings: list[Finding], theirs: Fit | None) -> list[Finding]:
-    """The findings with advice that names PyMC's options, and a remark on what all engines share."""
-    remarks = [Finding(None, "shared with PyMC", note) for note in model.import_notes]
-    if theirs is None or approximation_of(theirs):
-        return [*findings, *remarks]
-    return [*(_advised(finding, theirs) for finding in findings), *remarks]
+def in_pymc_terms(findings: list[Finding], theirs: Fit) -> list[Finding]:
+    """The findings, with advice that names PyMC's options."""
+    return findings if approximation_of(theirs) else [_advised(finding, theirs) for finding in findings]
 
 
 def _advised(finding: Finding, theirs: Fit) -> Finding:

@@ -79,7 +79,8 @@ def _refusal(term: Term, first: Exception, last: Exception) -> Exception:
     if isinstance(first, BadInput):
         return first
     op = name_of((term.value if term.draw is None else term.draw).owner.op)
-    return NotApplicable(f"`{term.name}` ({op}) cannot be read: {str(last).splitlines()[0].rstrip('.')}.")
+    reasons = dict.fromkeys(str(cause).partition("\n")[0].rstrip(".") for cause in (first, last))
+    return NotApplicable(f"`{term.name}` ({op}) cannot be read: {', and '.join(reasons)}.")
 
 
 def _data_of(original: pm.Model) -> dict[str, Array]:

@@ -143,9 +143,7 @@ class Statements:
                 theirs = theirs.sum(-1) - constant_value(distribution.log_chance, dims[:-1])
             self.claims.append(Claim(term, (term.name,), theirs, is_prior=True))
         elif not term.value.dtype.startswith("float"):
-            raise Unreadable(
-                f"we have no distribution like {name_of(node.op)}, and its values cannot be listed"
-            )
+            raise Unreadable("a discrete unknown cannot be left opaque")
         else:
             self._flat(term, dims)
 

@@ -11,6 +11,7 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.gradient import disconnected_grad
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import toposort
@@ -67,17 +68,26 @@ class Subgraph:
         return results
 
     def symbolic(self, *operands: Tensor) -> Tensor:
+        """Where there is no gradient, PyMC's samplers are given none."""
+        result = self._on(operands)
+        return result if self._slopes is not None else disconnected_grad(result)
+
+    def _on(self, operands: Sequence[Tensor]) -> Tensor:
         return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
+
+    @cached_property
+    def _slopes(self) -> tuple[Tensor, list[Tensor]] | None:
+        weights = pt.tensor(shape=(self._sizes[-1],), dtype="float64")
+        try:
+            known = {self._output: weights}
+            return weights, pt.grad(None, self._inputs, known_grads=known, disconnected_inputs="ignore")
+        except (NotImplementedError, TypeError):
+            return None
 
     @cached_property
     def pullback(self) -> "Subgraph":
         weights = pt.tensor(shape=(self._sizes[-1],), dtype="float64")
-        try:
-            slopes = pt.grad(
-                None, self._inputs, known_grads={self._output: weights}, disconnected_inputs="ignore"
-            )
-        except (NotImplementedError, TypeError):
-            slopes = [self._differences(x) @ weights for x in self._inputs]
+        weights, slopes = self._slopes or (weights, [self._differences(x) @ weights for x in self._inputs])
         example = [*self._example, np.ones(self._sizes[-1])]
         return Subgraph(f"gradient of {self.name}", [*self._inputs, weights], pt.concatenate(slopes), example)
 
@@ -112,7 +122,7 @@ class Subgraph:
     @cached_property
     def _vectorised(self) -> tuple[list[Tensor], Tensor]:
         rows = [pt.tensor(shape=(None, x.size), dtype="float64") for x in self._example]
-        return rows, self.symbolic(*rows)
+        return rows, self._on(rows)
 
     @cached_property
     def _batched(self) -> Callable[..., Array]:
