@@ -22,6 +22,7 @@ from bayescheck.engines.pymc.series import with_stand_ins
 from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE, Translated, log_densities
 from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
+from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Constant, Expression, Variable, shape_of, substitute, walk
 from bayescheck.model import Model, Random
 
@@ -39,9 +40,15 @@ class Series:
     @classmethod
     def of(cls, variable: Random, source: Model, translate: Translator) -> "Series":
         """`source` is the model before its missing cells were split off."""
+        if len(variable.event_dims) > 1:
+            raise NotApplicable(f"`pm.LKJCorr` cannot state `{variable.name}`, a series of matrices.")
         has_density = translate.values.keys() | {variable.name} >= {*variable.parents}
-        (whole, *others), *_ = [x for x in source.loops if x[0].name == variable.name] or [[variable] * 2]
-        if others or any(source.random[name].missing_count for name in whole.parents):
+        whole = source.random.get(variable.name)
+        if (
+            whole is None
+            or [whole] not in source.loops
+            or any(source.random[x].missing_count for x in whole.parents)
+        ):
             return cls(variable, None, has_density)
         data = {v.name: v.value for v in source.observed if v is not whole}
         distribution = whole.distribution.mapped(partial(substitute, by_name=data, memo={}))
@@ -53,15 +60,7 @@ class Series:
         variable, parameters = self.variable, [translate(leaf).tensor for leaf in self._leaves]
         options = {"dist": self._dist, "logp": self._logp, "support_point": self._support_point}
         if variable.observed is None and not is_discrete(variable):
-            ends = [end if np.isfinite(end) else None for end in variable.node.span]
-            # Bounds that follow the past stay walls. A vector's transform reads no parameter.
-            options["default_transform"] = (
-                Translated(variable, with_stand_ins(Translator(), variable.parents)).transform
-                if variable.event_dims
-                else Interval(*ends)
-                if ends != [None, None]
-                else None
-            )
+            options["default_transform"] = _transform(variable)
         return lambda name, **rest: pm.CustomDist(
             name, *parameters, ndim_supp=len(variable.event_dims), **options, **rest
         )
@@ -83,7 +82,7 @@ class Series:
         return replace(statement, distribution=distribution), Translator(values)
 
     def _logp(self, value: Tensor, *parameters: Tensor) -> Tensor:
-        variable, translate = self._given(self.variable, list(parameters))
+        variable, translate = self._given(replace(self.variable, observed=None), list(parameters))
         number, is_label = value.astype("float64"), np.True_
         if (labels := variable.labels) is not None:
             position = pt.clip(value, 0, len(labels) - 1).astype("int64")
@@ -105,8 +104,8 @@ class Series:
         variable = self.variable
         if self.drawn_as is None:
             raise NotImplementedError(
-                f"PyMC cannot draw `{variable.name}`: it is part of a series that has gaps, or of several "
-                "that read one another. Use `bayescheck.simulate`, or the predictive groups of `fit`."
+                f"PyMC cannot draw `{variable.name}`, a series that has or reads missing cells, or one "
+                "of several that read one another. Use `bayescheck.simulate` or `bayescheck.fit`."
             )
         with isolated():
             whole, translate = self._given(self.drawn_as, list(map(shared, parameters)))
@@ -114,6 +113,14 @@ class Series:
             cells = draw_loop([whole], translate, batch_of(1), step)[whole.name][..., 0]
         cells = cells[whole.holds].reshape(shape_of(variable.dims))
         return cells if variable.labels is None else variable.labels.positions(cells)[0]
+
+
+def _transform(variable: Random) -> Any:
+    """One that reads no parameter, so that bounds which follow the past stay walls."""
+    if variable.event_dims:
+        return Translated(variable, with_stand_ins(Translator(), variable.parents)).transform
+    ends = [end if np.isfinite(end) else None for end in variable.node.span]
+    return None if ends == [None, None] else Interval(*ends)
 
 
 class _Drawn(Op):
