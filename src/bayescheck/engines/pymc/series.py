@@ -7,6 +7,8 @@ the series is non-centred or its bounds follow the past, the steps must be place
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 
+import numpy as np
+
 from bayescheck.engines.pymc.marginalisation.ownership import Anchors
 from bayescheck.engines.pymc.translation.scanning import scanned
 from bayescheck.engines.pymc.translation.stepwise import Series, Stepwise
@@ -43,7 +45,7 @@ def can_be_non_centred(variable: Random, model: Model) -> bool:
 
 def with_stand_ins(translate: Translator, names: Iterable[str]) -> Translator:
     """A translator for a transform that does not depend on these variables, though the parameters do."""
-    return Translator(dict.fromkeys(names, Labelled(shared(0.0))) | translate.values)
+    return Translator(dict.fromkeys(names, Labelled(shared(np.zeros(())))) | translate.values)
 
 
 class HiddenSeries:

@@ -214,7 +214,7 @@ class Target:
 
     def _place(self, position: Tensor, batch: Dims, translate: Translator) -> dict[Random, Labelled]:
         """Give `translate` each sampled unknown's value, and return the terms that the maps to them add."""
-        added = {}
+        added: dict[Random, Labelled] = {}
         for turn in in_turns(self.sampled):
             pieces = {}
             for variable in turn:

@@ -9,7 +9,14 @@ import pytensor.tensor as pt
 from bayescheck.engines.pymc.marginalisation.ownership import numbering
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Summed
 from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE
-from bayescheck.engines.pymc.translation.tensors import Labelled, Translator, elementwise, number, shared
+from bayescheck.engines.pymc.translation.tensors import (
+    Labelled,
+    Tensor,
+    Translator,
+    elementwise,
+    number,
+    shared,
+)
 from bayescheck.graph import Array, Dims, cell_count, shape_of
 
 
@@ -107,7 +114,8 @@ def _along_chains(table: Labelled, summed: Summed, translate: Translator) -> tup
     rest = table.others((*summed.plate, summed.states))
     whole, left = (*rest, *summed.plate, summed.states), (*rest, *summed.parts)
     shape = [-1, translate.length(summed.time), translate.length(summed.states)]
-    totals, chances = ForwardBackward()(table.aligned(whole).reshape(shape).astype("float64"))
+    summed_out: Tensor = ForwardBackward()(table.aligned(whole).reshape(shape).astype("float64"))
+    totals, chances = summed_out
     return (
         Labelled(totals.reshape([*map(translate.length, left)]), left),
         Labelled(chances.reshape([*map(translate.length, whole)]), whole),

@@ -133,4 +133,4 @@ class _Drawn(Op):
         return Apply(self, inputs, [pt.tensor(dtype=dtype, shape=shape_of(variable.dims))])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        outputs[0][0] = self.series.draw(*inputs).astype(node.outputs[0].dtype)
+        outputs[0][0] = self.series.draw(*inputs).astype(node.outputs[0].type.dtype)
