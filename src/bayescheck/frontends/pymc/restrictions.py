@@ -13,7 +13,7 @@ from bayescheck.frontends.pymc.axes import axes_of, onto
 from bayescheck.frontends.pymc.interpreter import Unreadable
 from bayescheck.frontends.pymc.source import Transformed, kind_of
 from bayescheck.frontends.pymc.tensors import Reader
-from bayescheck.graph import Constant, Dims, Expression, Select, cell_count, merged_dims, range_of
+from bayescheck.graph import Constant, Dims, Expression, Select, apply, cell_count, merged_dims, range_of
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 _RANGES = {
