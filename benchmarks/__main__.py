@@ -8,6 +8,7 @@ PARTS = (
     "sampling",
     "applied",
     "kinds",
+    "matrices",
     "untuned",
     "posteriordb",
     "scaling",

@@ -42,7 +42,7 @@ def gammaln(x: Array) -> Array:
     if not _are_many_within(x, 0, 1e30) or x.dtype != float:
         return special.gammaln(x)
     ends, shifted = x * (x + 7), x + 8
-    series, inverse_square = _STIRLING[0], 1 / np.square(shifted)
+    series, inverse_square = np.array(_STIRLING[0]), 1 / np.square(shifted)
     for coefficient in _STIRLING[1:]:
         series = series * inverse_square + coefficient
     rising = ends * (ends + 6) * (ends + 10) * (ends + 12)
