@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint notebooks study bench
+.PHONY: demo test lint docs notebooks study bench
 
 demo: .venv/runtime-installed
 	$(BIN)/bayescheck check models/coin.yaml --seed 1
@@ -14,6 +14,10 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/docs-installed
+	$(BIN)/python scripts/write_api.py
+	$(BIN)/zensical build --clean --strict
 
 notebooks: .venv/dev-installed
 	$(BIN)/python notebooks/run.py
@@ -39,4 +43,8 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing bayescheck and its test tools into .venv; the first time takes a minute."
 	@$(INSTALL) '.[dev]'
+	@touch $@ .venv/runtime-installed
+
+.venv/docs-installed: pyproject.toml constraints.txt | $(BIN)/python
+	@$(INSTALL) '.[docs]'
 	@touch $@ .venv/runtime-installed

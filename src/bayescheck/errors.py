@@ -21,7 +21,7 @@ class BayescheckError(Exception):
 
 
 class BadInput(BayescheckError, ValueError):
-    """A spec, table, option or file cannot be used as it is."""
+    """A spec, table, option or file cannot be used as it is. This is also a `ValueError`."""
 
     def __init__(self, problem: str, place: Place | None = None, hint: str = "") -> None:
         super().__init__(problem, place, hint)
@@ -33,7 +33,7 @@ class BadInput(BayescheckError, ValueError):
 
 
 class ImpossibleData(BadInput):
-    """The model gives the observations probability zero."""
+    """The model gives the observations probability zero. This is a kind of `BadInput`."""
 
 
 class NotApplicable(BayescheckError):

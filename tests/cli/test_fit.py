@@ -135,7 +135,7 @@ def test_ctrl_c_ends_quietly_and_leaves_the_old_file(command, tmp_path, monkeypa
         (["--help"], {"numpy"}),
         (
             ["fit", str(COIN)],
-            {"pymc", "arviz", "xarray", "pandas", "matplotlib", "scipy.stats", "scipy.sparse"},
+            {"pymc", "arviz", "xarray", "pandas", "matplotlib", "numba", "scipy.stats", "scipy.sparse"},
         ),
     ],
 )

@@ -24,7 +24,7 @@ from bayescheck.results.tree import to_tree
 
 
 class CheckResult(Outcome):
-    """What `check` found. Print it to see the engines side by side.
+    """What `check` found. It is true only if the verdict is "agree". Print it to see the engines.
 
     Attributes
     ----------
@@ -37,18 +37,22 @@ class CheckResult(Outcome):
     findings
         The reasons, each with its `cause`, `engine`, `variable`, `text` and `advice`.
     reference, strength
-        The engine that the others were compared with, and whether it is "exact", "quadrature" or a "sampler".
+        The engine that the others were compared with, and its kind: "exact", "quadrature", "sampler", or
+        "none" if it is unreliable.
+    idata
+        Each engine's InferenceData. The draws given as `against` are under "yours".
+    gaps
+        Every compared probability, with its error, its band and its bound.
     checked, unchecked
         The names of the variables that were and were not compared.
     set_aside
         The samplers that did not vouch for their draws, and so were not compared.
     declined, crashed
-        The reason for each engine that gave no result.
+        The reason for each engine that gave no result. The other engines' results still stand.
     """
 
     @cached_property
     def idata(self) -> dict[str, xr.DataTree]:
-        """Each engine's InferenceData. The draws given as `against` are under "yours"."""
         return {engine: to_tree(fit) for engine, fit in self.all_fits.items()}
 
     def to_html(self) -> str:
@@ -81,6 +85,8 @@ def check(
     interval: float = 0.95,
 ) -> CheckResult:
     """Solve a model with every engine that applies and compare the results, or check someone's draws.
+
+    It returns a `CheckResult`. For a model written in PyMC, `check(model, against=idata)` tests its trace.
 
     Parameters
     ----------

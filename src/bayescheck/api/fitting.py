@@ -38,7 +38,7 @@ def fit(
     Parameters
     ----------
     model
-        From `load` or `parse`, or the path of a spec.
+        From `load` or `parse`, the path of a spec, or a `pm.Model`.
     engine
         "exact", "grid", "metropolis" or "pymc"; "auto" takes the first that is quick and reliable.
     ess

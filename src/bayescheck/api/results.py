@@ -60,7 +60,10 @@ class LooResult(Displayed, CrossValidation):
 
 
 class CalibrationResult(Displayed, Calibration):
-    """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`."""
+    """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`.
+
+    It is true only if the verdict is "agree".
+    """
 
     display = analysis.show_calibration
 

@@ -87,7 +87,7 @@ class Finding:
 
     verdict: Verdict | None
     cause: str
-    """A few fixed words for programs, such as "missed mode"; docs/how-it-works/verdict.md lists them."""
+    """A few fixed words for programs, such as "missed mode"; docs/reference/findings.md lists them."""
     text: str
     advice: str = ""
     engine: str | None = None

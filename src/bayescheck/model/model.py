@@ -29,7 +29,7 @@ class Origin(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A Bayesian model with its data. Make one with `bayescheck.load` or `bayescheck.parse`."""
+    """A Bayesian model with its data. It never changes. Make one with `load`, `parse` or `from_pymc`."""
 
     random: Mapping[str, Random]
     """Parents come before their children, unless they are read only at earlier steps."""

@@ -102,7 +102,10 @@ def sample_dataset(
 
 
 def summary(idata: xr.DataTree) -> pd.DataFrame:
-    """One row for each cell of each variable, for each label's probability, and for each question.
+    """A DataFrame with a row for each cell of each variable, each label's probability and each question.
+
+    An answer stands under `mean`. `form` is the posterior's name, if it has one. A figure that does not
+    exist, or that the draws cannot give, is NaN, and `reason` says why.
 
     Parameters
     ----------
