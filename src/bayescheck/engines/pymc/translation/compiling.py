@@ -12,7 +12,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import Mode, SharedVariable
-from pytensor.graph import Constant, graph_replace
+from pytensor.graph import Constant, graph_replace, rewrite_graph
 
 from bayescheck.engines.pymc.internals import RandomType, VMLinker, machine_code, toposort
 from bayescheck.engines.pymc.translation.gradients import gradient_of, stabilised
@@ -62,7 +62,9 @@ def compile_function(
         inputs, graph = _with_inputs(outputs, data)
         graph = stabilised(graph)
         graph.insert(1, gradient_of(graph[0], arguments[0]))
-        fixed = _fixed_parts(graph, arguments)
+        # The gradient has its own copy of each part, and copies that became inputs could never be merged.
+        graph = rewrite_graph(graph, include=("merge",))
+        fixed = _fixed_parts(graph, inputs, arguments)
         given, graph = _with_inputs(graph, fixed)
         compiled = pytensor.function([*given, *arguments], graph, mode="NUMBA", on_unused_input="ignore")
         return _interpreted(inputs, fixed), machine_code(compiled)
@@ -109,13 +111,18 @@ def _with_inputs(outputs: Sequence[Tensor], parts: list[Tensor]) -> tuple[list[T
     return list(fresh.values()), list(graph_replace(list(outputs), fresh, strict=False))
 
 
-def _fixed_parts(outputs: list[Tensor], arguments: Sequence[Tensor]) -> list[Tensor]:
-    """The largest subgraphs that depend on data alone, such as the log factorials of counts."""
-    varying, fixed = set(arguments), {}
+def _fixed_parts(outputs: list[Tensor], data: Sequence[Tensor], arguments: Sequence[Tensor]) -> list[Tensor]:
+    """The largest subgraphs that depend on data and on no argument, such as the log factorials of counts.
+
+    Those of literals alone stay for PyTensor to fold: the slope of a square would otherwise call `pow`.
+    """
+    varying, from_data, fixed = set(arguments), set(data), {}
     for node in toposort(outputs):
         is_tensor = all(isinstance(output.type, pt.TensorType) for output in node.outputs)
         if not is_tensor or not varying.isdisjoint(node.inputs):
             varying.update(node.outputs)
             fixed.update(dict.fromkeys(node.inputs))
+        elif not from_data.isdisjoint(node.inputs):
+            from_data.update(node.outputs)
     fixed.update(dict.fromkeys(outputs))
-    return [part for part in fixed if part not in varying and not isinstance(part, Constant)]
+    return [part for part in fixed if part in from_data]
