@@ -51,6 +51,10 @@ class Function(Protocol):
     @property
     def calls(self) -> int: ...
 
+    @property
+    def has_gradient(self) -> bool:
+        """Whether PyTensor can differentiate it. If not, its `pullback` takes finite differences."""
+
     def __call__(self, *operands: Array) -> Array: ...
 
     def symbolic(self, *operands: Any) -> Any:

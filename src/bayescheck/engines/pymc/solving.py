@@ -9,7 +9,9 @@ from bayescheck.engines.pymc.prediction.consequences import with_consequences
 from bayescheck.engines.pymc.sampling.starts import impossible
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.supports import is_finite, with_own_supports
-from bayescheck.errors import ImpossibleData, listing
+from bayescheck.errors import ImpossibleData, NotApplicable, listing
+from bayescheck.graph import walk
+from bayescheck.graph.opaque import Opaque
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -18,6 +20,9 @@ WIDENING = 4
 
 
 def posterior_of(model: Model, settings: Settings) -> Posterior:
+    for node in walk(x for v in (*model.unknowns, *model.observed) for x in v.distribution.expressions):
+        if isinstance(node, Opaque) and not node.function.has_gradient:
+            raise NotApplicable(f"PyTensor has no gradient for {node.function.name}.")
     model, rng = with_own_supports(model), settings.rng("pymc")
     ceilings = first_ceilings(model, rng)
     # This ends, because a count whose window has grown too wide is left to a step method.

@@ -11,7 +11,6 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pytensor.gradient import disconnected_grad
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import toposort
@@ -68,11 +67,6 @@ class Subgraph:
         return results
 
     def symbolic(self, *operands: Tensor) -> Tensor:
-        """Where there is no gradient, PyMC's samplers are given none."""
-        result = self._on(operands)
-        return result if self._slopes is not None else disconnected_grad(result)
-
-    def _on(self, operands: Sequence[Tensor]) -> Tensor:
         return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
 
     @cached_property
@@ -83,6 +77,10 @@ class Subgraph:
             return weights, pt.grad(None, self._inputs, known_grads=known, disconnected_inputs="ignore")
         except (NotImplementedError, TypeError):
             return None
+
+    @property
+    def has_gradient(self) -> bool:
+        return self._slopes is not None
 
     @cached_property
     def pullback(self) -> "Subgraph":
@@ -122,7 +120,7 @@ class Subgraph:
     @cached_property
     def _vectorised(self) -> tuple[list[Tensor], Tensor]:
         rows = [pt.tensor(shape=(None, x.size), dtype="float64") for x in self._example]
-        return rows, self._on(rows)
+        return rows, self.symbolic(*rows)
 
     @cached_property
     def _batched(self) -> Callable[..., Array]:
