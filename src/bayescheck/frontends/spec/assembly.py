@@ -113,7 +113,7 @@ class _Assembler:
 
     def add(self, group: list[Statement]) -> None:
         names = {statement.name for statement in group}
-        lags = lags_in(*(statement.body for statement in group))
+        lags = lags_in(*(part for s in group for part in (s.parts if len(group) > 1 else [s.body])))
         times = [dim for source, dim in lags.items() if names.intersection(names_in(source))]
         if not times:
             (statement,) = group
