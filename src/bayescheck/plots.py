@@ -74,7 +74,7 @@ def posterior(result: Result, model: ModelOrPath | None = None, *, names: Names 
         `fit`, followed by the model that was fitted; or the result of `check`, of which a plot shows the
         reference, or every engine where it can.
     names
-        What to show: variables such as "rate", or single cells such as "rate[A]".
+        What to show: variables such as "rate", or single cells such as "rate[A]". Up to 24 panels.
 
     Examples
     --------
@@ -153,6 +153,9 @@ def ranks(result: Result, model: ModelOrPath | None = None, *, names: Names = No
 def forest(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """An interval for each cell of a plate, by default of the first one.
 
+    Past 40 cells, they lie along their numbers or dates. Past 200 of other labels (40 in `overview`), they
+    are sorted and not named. Past 1,000, an even selection is drawn.
+
     Parameters
     ----------
     result, model, names
@@ -227,6 +230,8 @@ def fitted(result: Result, model: ModelOrPath | None = None, *, along: Names = N
 
 def people(result: Result, model: ModelOrPath | None = None) -> Figure:
     """For a yes-or-no test, what happens to 1,000 people.
+
+    The model must have one unknown with two values, and one Bernoulli observation that bears on it.
 
     Parameters
     ----------

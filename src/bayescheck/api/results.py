@@ -26,7 +26,16 @@ class Displayed:
 
 
 class UpdateResult(Displayed, Update):
-    """Belief after each batch: `to_frame()`, `plot()`, and each of the `stages` with its figures."""
+    """Belief after each batch. It has `to_frame()`, `to_json()` and `plot()`.
+
+    Attributes
+    ----------
+    stages
+        One fit for the prior, unless that is improper, and one after each batch. Each has its
+        `variables` and `answers`, which are dicts of figures by name.
+    steps
+        How many batches each stage has seen.
+    """
 
     display = analysis.show_update
 
@@ -37,7 +46,15 @@ class UpdateResult(Displayed, Update):
 
 
 class SweepResult(Displayed, Sweep):
-    """The answers at each of `values`: `to_frame()`, `plot()`, and each of the `stages` with its figures."""
+    """The answers at each value. It has `to_frame()`, `to_json()` and `plot()`.
+
+    Attributes
+    ----------
+    name, values
+        What was varied, and its value at each stage.
+    stages
+        One fit for each value, as in `UpdateResult`.
+    """
 
     display = analysis.show_sweep
 
@@ -48,21 +65,50 @@ class SweepResult(Displayed, Sweep):
 
 
 class CompareResult(Displayed, ModelComparison):
-    """Models weighed by their evidence: `best`, `probabilities`, `bayes_factor(a, b)` and `to_frame()`."""
+    """Models weighed by their evidence. It has `to_frame()` and `to_json()`.
+
+    `bayes_factor(a, b)` is how many times as probable the observations are under `a` as under `b`.
+
+    Attributes
+    ----------
+    best
+        The name of the model with the highest evidence.
+    probabilities
+        The posterior probability of each model, given that one of them is true.
+    reliable, problems
+        Whether every evidence can be trusted, and if not, why.
+    """
 
     display = analysis.show_comparison
 
 
 class LooResult(Displayed, CrossValidation):
-    """Models scored by cross-validation: `best`, `pareto_k` and `to_frame()`."""
+    """Models scored by cross-validation. It has `to_frame()` and `to_json()`.
+
+    Attributes
+    ----------
+    best
+        The name of the model with the highest expected log predictive density.
+    pareto_k
+        For each model, that of each observation.
+    reliable, problems
+        Whether every score can be trusted, and if not, why.
+    """
 
     display = analysis.show_loo
 
 
 class CalibrationResult(Displayed, Calibration):
-    """The `verdict`, with the `ranks` of each of the `quantities`, `to_frame()` and `plot()`.
+    """What `calibrate` found. It is true only if it agrees, and has `to_frame()`, `to_json()` and `plot()`.
 
-    It is true only if the verdict is "agree".
+    Attributes
+    ----------
+    verdict
+        "agree", "disagree" or "inconclusive".
+    quantities, ranks
+        What was ranked, and an array (quantity, data set) of ranks, uniform if the sampler is right.
+    left_out
+        The data sets that have no ranks, by their number, with the reason.
     """
 
     display = analysis.show_calibration
@@ -77,6 +123,14 @@ class CalibrationResult(Displayed, Calibration):
 
 
 class SimulationResult(Displayed, Simulation):
-    """The simulated `data` and the `truth` behind it; `to_model()` is the model with that data."""
+    """Simulated data. `to_model()` is the model with that data, and `to_frame()` the data as a table.
+
+    Attributes
+    ----------
+    data
+        The observations by name, as `with_data` takes them.
+    truth
+        The values of the unobserved variables that made the data.
+    """
 
     display = analysis.show_simulation
