@@ -90,7 +90,7 @@ class Opaque(Expression):
 
     @property
     def identity(self) -> Hashable:
-        return self.function, self.children, self.cores, self.core
+        return id(self.function), self.children, self.cores, self.core
 
     @property
     def cost(self) -> int:

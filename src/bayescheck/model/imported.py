@@ -10,6 +10,9 @@ from bayescheck.model.model import Model, Origin
 
 
 class Original(Origin, Protocol):
+    @property
+    def observed(self) -> list[str]: ...
+
     def to_yaml(self) -> str: ...
 
     def with_own_densities(self, model: Model) -> Model | None:
@@ -49,6 +52,10 @@ class Imported(Model):
         if self.shared:
             raise NotApplicable(f"a spec cannot hold what is opaque: {self._parts}.")
         return self.origin.to_yaml()
+
+    @property
+    def opaque_observations(self) -> tuple[str, ...]:
+        return tuple(v.name for v in self.potentials if v.name in self.origin.observed)
 
     @property
     def import_notes(self) -> tuple[str, ...]:

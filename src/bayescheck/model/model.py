@@ -120,6 +120,11 @@ class Model:
         """The observed variables that users know as such: all but the potentials."""
         return tuple(variable for variable in self.observed if not variable.is_potential)
 
+    @property
+    def opaque_observations(self) -> tuple[str, ...]:
+        """The observed variables of a PyMC model whose densities are potentials here."""
+        return ()
+
     @cached_property
     def potentials(self) -> tuple[Random, ...]:
         return tuple(variable for variable in self.observed if variable.is_potential)
@@ -187,7 +192,7 @@ class Model:
         return list(dict.fromkeys(each for text in texts for each in (formulas.get(text), text) if each))
 
     def __repr__(self) -> str:
-        observed = ", ".join(variable.name for variable in self.measured) or "nothing"
+        observed = ", ".join([*(v.name for v in self.measured), *self.opaque_observations]) or "nothing"
         return "\n  ".join([f"Model: {self.title}".rstrip(": "), *self.statements, f"observed: {observed}"])
 
     def _repr_html_(self) -> str:

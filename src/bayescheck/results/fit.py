@@ -45,7 +45,8 @@ class Fit:
     def roles(self) -> dict[str, list[str]]:
         return {
             "observed": [
-                variable.name for variable in self.model.measured if variable.has_data and not self.is_prior
+                *(v.name for v in self.model.measured if v.has_data and not self.is_prior),
+                *self.model.opaque_observations,
             ],
             "unknown": [variable.name for variable in self.prepared.unknowns],
             "predicted": [variable.name for variable in self.prepared.predicted],

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ class Layout:
         """The dims of a named variable: the user's, else the `hints`, else as PyMC names them."""
         dims = []
         for axis, (length, given, hint) in enumerate(itertools.zip_longest(shape, names, hints)):
-            dim = self.named.get(given, hint)
+            dim = self.named[given] if given else hint
             dims.append(
                 dim if dim is not None and len(dim) == length else self.bare(length, f"{name}_dim_{axis}")
             )
@@ -107,12 +108,12 @@ class Layout:
         rank = max(len(laid.axes) for laid in readings)
         chosen: list[Dim | None] = []
         for axis in range(-rank, 0):
-            offers = {
-                dim: (dim not in chosen, dim in laid.expression.dims, dim.original.name in self.named)
-                for laid in sorted(readings, key=lambda x: x.axes[axis:][:1] in zip(x.expression.dims))
+            offers = [
+                ((dim not in chosen, dim in laid.expression.dims, dim.original.name in self.named), dim)
+                for laid in readings
                 if len(laid.axes) >= -axis and (dim := laid.axes[axis]) is not None
-            }
-            chosen.append(self.apart(max(offers, key=offers.__getitem__), chosen) if offers else None)
+            ]
+            chosen.append(self.apart(max(offers, key=itemgetter(0))[1], chosen) if offers else None)
         return tuple(chosen)
 
     def broadcast(self, readings: Sequence[Laid]) -> tuple[list[Expression], Axes]:

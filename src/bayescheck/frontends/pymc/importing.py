@@ -103,6 +103,10 @@ class _Original:
     def text(self) -> str:
         return "\n".join([*self.model.statements, *self.reading.writer.series])
 
+    @property
+    def observed(self) -> list[str]:
+        return [term.name for term in self.reading.source.terms if term.kind == "observed"]
+
     def with_data(self, data: Mapping[str, Any]) -> Model:
         for name in data.keys() - self.data.keys():
             hint = did_you_mean(name, self.data, f"It has {quoted(self.data) or 'none'}.")

@@ -28,7 +28,7 @@ from bayescheck.graph import Array
 type Tensor = Any
 
 IN_PYTHON = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
-_WHOLE_ARRAYS: dict[type, Callable[..., Array]] = {
+_WHOLE_ARRAYS: dict[type, Any] = {
     ps.Add: lambda *terms: reduce(operator.add, terms),
     ps.Mul: lambda *factors: reduce(operator.mul, factors),
     ps.Cast: lambda x: x,
@@ -56,12 +56,13 @@ def copied(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> 
         if made is not inputs:
             Apply(node.op, inputs, made)
         new |= {old: x for old, x in zip(node.outputs, made, strict=True) if old not in replacements}
-    results = [new.get(x, x) for x in outputs]
+    results: list[Tensor] = [new.get(x, x) for x in outputs]
     if not any(isinstance(x, XTensorVariable) for x in ancestors(results)):
         return results
     plain = [x.values if isinstance(x, XTensorVariable) else x for x in results]
     graph = FunctionGraph(outputs=plain, copy_inputs=False, copy_orphans=False)
-    return list(rewrite_graph(graph, include=("lower_xtensor",)).outputs)
+    rewrite_graph(graph, include=("lower_xtensor",))
+    return list(graph.outputs)
 
 
 def expansion(node: Apply) -> list[Tensor] | None:
@@ -116,7 +117,8 @@ class Interpreter:
 
 
 def _perform(node: Apply, inputs: list[Any]) -> list[Any]:
-    op, output = node.op, node.outputs[0]
+    op: Any = node.op
+    output: Tensor = node.outputs[0]
     if isinstance(op, Elemwise) and (function := _WHOLE_ARRAYS.get(type(op.scalar_op))):
         return [np.asarray(function(*(np.asarray(x, output.dtype) for x in inputs)))]
     if isinstance(op, Blockwise) and isinstance(op.core_op, Dot):

@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.constraints import Interval
 from bayescheck.distributions.ordered import MOST_UNLIKE_CELLS, Ordered
@@ -13,7 +11,15 @@ from bayescheck.frontends.pymc.axes import axes_of, onto
 from bayescheck.frontends.pymc.interpreter import Unreadable
 from bayescheck.frontends.pymc.source import Transformed, kind_of
 from bayescheck.frontends.pymc.tensors import Reader
-from bayescheck.graph import Constant, Dims, Expression, Select, apply, cell_count, merged_dims, range_of
+from bayescheck.graph import (
+    Constant,
+    Dims,
+    Expression,
+    Select,
+    cell_count,
+    is_number,
+    merged_dims,
+)
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 _RANGES = {
@@ -69,19 +75,14 @@ class Reach:
     def cuts(self, distribution: Distribution) -> dict[str, Expression]:
         """The bounds that may lie inside the distribution's own."""
         simplify, (least, most) = Simplifier(), distribution.bounds
-        is_clear = {
-            "lower": range_of(self.lower).upper <= range_of(least).lower
-            or simplify(self.lower) is simplify(least),
-            "upper": range_of(self.upper).lower >= range_of(most).upper
-            or simplify(self.upper) is simplify(most),
-        }
-        is_same = {
-            side: not np.any(gap.value)
-            if isinstance(gap := simplify(apply(np.not_equal, own, end)), Constant)
-            else False
-            for side, own, end in (("lower", self.lower, least), ("upper", self.upper, most))
-        }
-        return {side: getattr(self, side) for side in is_clear if not (is_clear[side] or is_same[side])}
+
+        def is_clear(outer: Expression, inner: Expression) -> bool:
+            """Whether `outer` is sure to be no less than `inner`."""
+            is_same = simplify(outer) is simplify(inner)
+            return is_same or is_number(simplify(outer >= inner), 1)
+
+        sides = {"lower": is_clear(least, self.lower), "upper": is_clear(self.upper, most)}
+        return {side: getattr(self, side) for side in sides if not sides[side]}
 
     def conditions(self, distribution: Distribution, x: Expression, reader: Reader) -> list[Expression]:
         """What `x` must meet besides lying in the support."""

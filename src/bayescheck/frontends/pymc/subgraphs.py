@@ -70,7 +70,7 @@ class Subgraph:
         return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
 
     @cached_property
-    def _slopes(self) -> tuple[Tensor, list[Tensor]] | None:
+    def _slopes(self) -> tuple[Tensor, Any] | None:
         weights = pt.tensor(shape=(self._sizes[-1],), dtype="float64")
         try:
             known = {self._output: weights}

@@ -209,12 +209,8 @@ class Reader:
             positions = self.layout.apart(self.layout.bare(len(dims[0])), rest)
             x = onto(laid, tuple(positions if dim is dims[0] else dim for dim in axes))
             return Laid(Along("argmax", x, positions), rest)
-        return Laid(
-            reduced(
-                _REDUCTIONS[type(op)], self.arithmetic.cast(x, "bool") if op.__class__ in (All, AnyOf) else x
-            ),
-            rest,
-        )
+        is_test = isinstance(op, All | AnyOf)
+        return Laid(reduced(_REDUCTIONS[type(op)], self.arithmetic.cast(x, "bool") if is_test else x), rest)
 
     def product(self, left: Laid, right: Laid) -> Laid:
         """The product of matrices along the last two axes."""
