@@ -61,8 +61,8 @@ def test_a_seed_gives_the_same_draws_whatever_is_cached(monkeypatch):
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch, few_scouts):
     model = model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0])
+    monkeypatch.setattr(nuts.joblib, "cpu_count", lambda: 1)
     in_turn = solved(model, ess=100)[1]
-    monkeypatch.setattr(nuts, "WORTH_THREADS", 0)
     monkeypatch.setattr(nuts.joblib, "cpu_count", lambda: 3)
     np.testing.assert_equal(solved(model, ess=100)[1], in_turn)
 

@@ -4,8 +4,8 @@ Continuous unknowns go through PyMC's transforms. A whole number that is not sum
 rounded to the nearest, so that the same step methods serve all.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, partial
 
 import numpy as np
 import pytensor.tensor as pt
@@ -100,10 +100,10 @@ class Target:
         return max(self.levels.values())
 
     @cached_property
-    def compiled(self) -> Callable[[Array, Array], tuple[Array, ...]]:
+    def compiled(self) -> partial[tuple[Array, ...]]:
         """The log density, its gradient and the summed variables' tables.
 
-        It takes a position, and a weight for the log priors of each level, so that a search can drop them.
+        It takes a weight for the log priors of each level, so that a search can drop them, and a position.
         """
         position, weights = pt.dvector("position"), pt.dvector("weights")
         translate, terms = self._terms(position, ())
@@ -111,13 +111,12 @@ class Target:
             if isinstance(factor.statement, Random) and (level := self.levels.get(factor.statement.name)):
                 terms[factor] = Labelled(weights[level - 1] * term.tensor, term.dims)
         total, tables = self._summed_out(terms, translate)
-        return compile_function([position, weights], [total, *tables])
+        return compile_function([weights, position], [total, *tables])
 
     @cached_property
-    def function(self) -> Callable[[Array], tuple[Array, ...]]:
+    def function(self) -> partial[tuple[Array, ...]]:
         """`compiled`, with every prior at its full weight."""
-        compiled, weights = self.compiled, np.ones(self.height)
-        return lambda position: compiled(position, weights)
+        return partial(self.compiled.func, *self.compiled.args, np.ones(self.height))
 
     def faults(self, positions: Array) -> tuple[dict[Statement, Array], Array]:
         """For positions (size, batch): each statement's count of impossible cells, and the log density."""

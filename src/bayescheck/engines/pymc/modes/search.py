@@ -120,7 +120,7 @@ class _ModeSearch:
 
         def evaluated(position: Array) -> tuple[float, Array]:
             self.evaluations += 1
-            log_density, gradient, *_ = function(np.ascontiguousarray(position), weights)
+            log_density, gradient, *_ = function(weights, np.ascontiguousarray(position))
             return float(log_density), np.where(gradient == SLIGHT_FORCE, 0, gradient)
 
         return evaluated

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import batched
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 import nutpie
 import pyarrow
 
-from bayescheck.engines.pymc.internals import from_pyfunc
 from bayescheck.engines.pymc.sampling.chains import Chain
+from bayescheck.engines.pymc.sampling.native import NativeChain
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.gradients import SLIGHT_FORCE
 from bayescheck.graph import Array
@@ -25,8 +25,6 @@ MOST_CRAMPED = 500
 """Up to this many, it does so if the pilots' trajectories were mostly cut short."""
 LONG_TAIL = 15
 """A log or logit that ranges this far in a typical pilot is stretched."""
-WORTH_THREADS = 1_000
-"""With a density of fewer cells than this, chains side by side would only queue for the GIL."""
 _PILOT_DEPTH = 6
 _STATS = {
     "lp": "logp",
@@ -37,7 +35,6 @@ _STATS = {
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
-_SETTLING = 30
 # Beyond this, sigmoid(x) rounds to 1.
 _SATURATED = 36
 
@@ -48,7 +45,7 @@ class Nuts:
     target_accept: float
     is_cramped: bool = False
     """Whether a diagonal mass matrix makes for long trajectories."""
-    stretched: Array | None = None
+    stretched: Array = field(default_factory=lambda: np.arange(0))
     """The coordinates that are sampled as their inverse sinh.
 
     Under a vague Gamma, a log has a tail thousands of units long that ends in a cliff one unit wide, and no
@@ -83,7 +80,7 @@ class Nuts:
             options["adaptation"] = "low_rank"
         # Every seed is drawn first, so that the result does not depend on the number of cores.
         chains = [self._running(start, allowance, seed=_seed(rng), **options) for start in starts]
-        for together in batched(chains, joblib.cpu_count() if self.target.cost >= WORTH_THREADS else 1):
+        for together in batched(chains, joblib.cpu_count()):
             with ExitStack() as stack:
                 for wait in list(map(stack.enter_context, together)):
                     yield wait()
@@ -91,42 +88,16 @@ class Nuts:
     @contextmanager
     def _running(self, start: Array, allowance: int, **options: Any) -> Iterator[Callable[[], Chain | None]]:
         """Start a chain in a thread of nutpie's, and give the function that waits for it."""
-        size, stretched = self.target.size, self.stretched
-        function = self.target.function if stretched is None else self._stretched_density
-        spent = drawn = 0
-
-        def is_spent() -> bool:
-            # Never during the first draws, where nutpie panics at a point that it cannot evaluate.
-            return spent > allowance and drawn > _SETTLING
-
-        def density(position: Array) -> tuple[float, Array]:
-            nonlocal spent
-            spent += 1
-            if is_spent():
-                return -np.inf, np.ones(size)
-            log_density, gradient, *_ = function(position)
-            return float(log_density), gradient
-
-        def keep(position: Array) -> dict[str, Array]:
-            nonlocal drawn
-            drawn += not is_spent()
-            return {"position": position}
-
-        start = np.array(start)
-        if stretched is not None:
-            start[stretched] = np.arcsinh(start[stretched])
-        model = from_pyfunc(
-            size,
-            lambda: density,
-            lambda *seeds: keep,
-            [np.dtype(float)],
-            [(size,)],
-            ["position"],
-            make_initial_point_fn=lambda seed: start,
-        )
+        native = NativeChain(self.target.function, start, self.stretched, allowance)
         # Not blocking, because nutpie would swallow Ctrl-C and return the draws made so far.
         running = nutpie.sample(
-            model, chains=1, cores=1, progress_bar=False, return_raw_trace=True, blocking=False, **options
+            native.model,
+            chains=1,
+            cores=1,
+            progress_bar=False,
+            return_raw_trace=True,
+            blocking=False,
+            **options,
         )
         has_ended = False
 
@@ -138,8 +109,8 @@ class Nuts:
                 has_ended = True
                 return None
             has_ended = True
-            kept = slice(options["tune"], max(drawn, options["tune"] + 4))
-            return self._chain(draws, stats, kept, min(spent, allowance))
+            kept = slice(options["tune"], max(native.drawn, options["tune"] + 4))
+            return self._chain(draws, stats, kept, native.spent)
 
         try:
             yield wait
@@ -150,20 +121,10 @@ class Nuts:
     def _chain(self, draws: Any, stats: Any, kept: slice, evaluations: int) -> Chain:
         positions = _column(draws, "position").reshape(-1, self.target.size)[kept].T
         found = {name: _column(stats, theirs)[kept] for name, theirs in _STATS.items()}
-        if (stretched := self.stretched) is not None:
-            found["lp"] -= np.log(np.cosh(positions[stretched])).sum(axis=0)
-            positions[stretched] = np.sinh(positions[stretched])
+        found["lp"] -= np.log(np.cosh(positions[self.stretched])).sum(axis=0)
+        positions[self.stretched] = np.sinh(positions[self.stretched])
         found["diverging"] &= ~self._hit_wall(_column(stats, "divergence_energy_error")[kept], positions)
         return Chain(positions, found, evaluations)
-
-    # nutpie calls from a thread of its own, which has NumPy's warnings on.
-    @np.errstate(all="ignore")
-    def _stretched_density(self, point: Array) -> tuple[Array, ...]:
-        position, inner = point.copy(), point[self.stretched]
-        position[self.stretched], slopes = np.sinh(inner), np.cosh(inner)
-        log_density, gradient, *_ = self.target.function(position)
-        gradient[self.stretched] = gradient[self.stretched] * slopes + np.tanh(inner)
-        return log_density + np.log(slopes).sum(), gradient
 
     @property
     def _bounded(self) -> Array:

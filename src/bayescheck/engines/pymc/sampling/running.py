@@ -97,8 +97,8 @@ class Run:
             # R-hat passes at about 1,000 effective draws, however few were asked for.
             aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
             # The least of many noisy estimates is too low, and those of the first round are the noisiest.
-            margin = 1.0 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.15
-            needed = self.drawn * max(margin * aim / max(self.mixing.ess, 1) - 1, 0.2)
+            margin = 1.05 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.15
+            needed = self.drawn * max(margin * aim / max(self.mixing.ess, 1) - 1, 0.1)
             affordable = (self.budget - self.spent) * self.drawn / self.spent
             if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
                 break

@@ -49,19 +49,17 @@ def evaluator(outputs: Sequence[Tensor], rng: np.random.Generator | None = None)
 
 
 @_without_cxx
-def compile_function(
-    arguments: Sequence[Tensor], outputs: Sequence[Tensor]
-) -> Callable[..., tuple[Array, ...]]:
+def compile_function(arguments: Sequence[Tensor], outputs: Sequence[Tensor]) -> partial[tuple[Array, ...]]:
     """Machine code for `outputs`, given C-ordered `arguments`.
 
-    The gradient of the first output by the first argument comes second.
+    The gradient of the first output by the last argument comes second.
     """
     structure, data = _structure(outputs)
 
     def build() -> tuple[Any, Any]:
         inputs, graph = _with_inputs(outputs, data)
         graph = stabilised(graph)
-        graph.insert(1, gradient_of(graph[0], arguments[0]))
+        graph.insert(1, gradient_of(graph[0], arguments[-1]))
         # The gradient has its own copy of each part, and copies that became inputs could never be merged.
         graph = rewrite_graph(graph, include=("merge",))
         fixed = _fixed_parts(graph, inputs, arguments)
