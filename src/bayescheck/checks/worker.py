@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -46,8 +47,9 @@ def worker(serve: Server, progress: Progress, *, fork: bool) -> Iterator[Start]:
         while not ours.poll(_POLL_SECONDS):
             progress(task.value.decode(errors="ignore") or "starting", share.value)
         try:
-            answer = ours.recv()
-        except (EOFError, OSError):
+            with open(ours.fileno(), "rb", closefd=False) as stream:
+                answer = pickle.load(stream)
+        except (EOFError, OSError, pickle.UnpicklingError):
             process.join()
             raise BayescheckError(f"its process died with status {process.exitcode}.") from None
         if isinstance(answer, BayescheckError):
@@ -83,7 +85,10 @@ def _answer_requests(serve: Server, report: Progress, pipe: Connection, other_en
                 answer = error
             except Exception as error:  # Not every library's exception survives pickling.
                 answer = BayescheckError(str(Failure(error)))
-            pipe.send(answer)
+            # `send` would copy the draws on both sides, and they are most of the memory.
+            with open(pipe.fileno(), "wb", closefd=False) as stream:
+                pickle.dump(answer, stream, protocol=5)
+            del answer
 
 
 def _end_with_parent() -> None:

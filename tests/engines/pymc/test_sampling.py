@@ -3,6 +3,7 @@
 import logging
 
 import numpy as np
+import pytensor.tensor as pt
 import pytest
 from numba.core import event
 from scipy import integrate, special, stats
@@ -12,7 +13,9 @@ from bayescheck.engines.pymc import solve
 from bayescheck.engines.pymc.marginalisation import planning
 from bayescheck.engines.pymc.modes import pilots, search
 from bayescheck.engines.pymc.sampling import nuts, running
-from bayescheck.engines.pymc.translation import compiling
+from bayescheck.engines.pymc.target import Target
+from bayescheck.engines.pymc.translation import compiling, tensors
+from bayescheck.engines.pymc.translation.supports import with_own_supports
 from bayescheck.model.preparation import prepare
 from bayescheck.results.posterior import Settings
 from tests.specs import assert_mean, fitted, model_of
@@ -201,3 +204,21 @@ def test_an_improper_posterior_is_flagged(monkeypatch):
     # The engine by itself, since `fit` refuses this model before any engine runs.
     model = prepare(model_of("a ~ Flat()\nb ~ Flat()\ny ~ Normal(a + b, 1)", y=1))
     assert "Flat prior" in " ".join(solve(model, Settings(ess=ESS, seed=1)).problems)
+
+
+def test_literals_are_folded_into_the_machine_code():
+    """As inputs, they would make the slope of every square a call of `pow`."""
+    position, y = pt.dvector(), tensors.shared(np.array([1.0, 2.0, 4.0]))
+    function = compiling.compile_function([position], [-pt.square(y - position[0]).sum()])
+    np.testing.assert_equal(function.args, ([1, 2, 4],))
+    np.testing.assert_allclose(function(np.array([2.0]))[1], [2])
+
+
+def test_a_chain_stops_at_its_allowance():
+    model = with_own_supports(prepare(model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0])))
+    sampler = nuts.Nuts(Target(model, {}), nuts.USUAL_ACCEPTANCE)
+    whole, cut = (next(sampler.run([np.ones(1)], 1_000, n, np.random.default_rng(1))) for n in (10**6, 3_000))
+    assert whole.evaluations > whole.stats["n_steps"].sum() + nuts.TUNING
+    assert cut.evaluations == 3_000
+    assert 4 < cut.positions.shape[1] < 1_000
+    np.testing.assert_equal(cut.positions, whole.positions[:, : cut.positions.shape[1]])

@@ -35,8 +35,8 @@ class Convergence:
 def mixing(model: Model, values: Mapping[str, Array]) -> Convergence:
     """Judge draws that are shaped (*dims, chains, draws)."""
     keys = [key for name in values for key in cell_keys(name, model.random[name].dims)]
-    series = np.concatenate([x.reshape(-1, *x.shape[-2:]) for x in values.values()])
-    parts = [_ess_and_rhat(series[part]) for part in slices(len(series), series[0].size)]
+    series = [cell for x in values.values() for cell in x.reshape(-1, *x.shape[-2:])]
+    parts = [_ess_and_rhat(np.array(series[part])) for part in slices(len(series), series[0].size)]
     ess, rhat = np.concatenate(parts, axis=1)
     slowest, divided = ess.argmin(), rhat.argmax()
     modes = _modes(series[divided]) if rhat[divided] > MOST_RHAT else None

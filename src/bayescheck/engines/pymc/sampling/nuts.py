@@ -65,16 +65,18 @@ class Nuts:
 
     def suited_to(self, pilots: list[Chain]) -> "Nuts":
         steps = np.median([chain.stats["n_steps"].mean() for chain in pilots])
-        ranges = np.median([np.ptp(chain.positions[self._bounded], axis=1) for chain in pilots], axis=0)
-        stretched = self._bounded[ranges > LONG_TAIL]
-        if stretched.size:
-            return replace(self, stretched=stretched)
+        ranges = np.median([np.ptp(chain.positions, axis=1) for chain in pilots], axis=0)
+        # All the cells of such a variable, since a pilot that one of them stalls shows nothing of the rest.
+        if stretched := [cells for cells in self._bounded if ranges[cells].max(initial=0) > LONG_TAIL]:
+            return replace(self, stretched=np.concatenate(stretched))
         return replace(self, is_cramped=bool(steps > 0.75 * 2**_PILOT_DEPTH))
 
     def run(
         self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
     ) -> Iterator[Chain | None]:
-        options: dict[str, Any] = {"tune": TUNING, "draws": draws, "target_accept": self.target_accept}
+        # A long run can afford a surer step size. A short tuning beside a wall may leave it far too small.
+        tune = max(TUNING, draws // 8)
+        options: dict[str, Any] = {"tune": tune, "draws": draws, "target_accept": self.target_accept}
         is_usual = self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK
         if is_usual or (self.is_cramped and self.target.size <= MOST_CRAMPED):
             options["adaptation"] = "low_rank"
@@ -127,18 +129,17 @@ class Nuts:
         return Chain(positions, found, evaluations)
 
     @property
-    def _bounded(self) -> Array:
-        """The coordinates of the unknowns that have a bound, and so a transform."""
+    def _bounded(self) -> list[Array]:
+        """The coordinates of each unknown that has a bound, and so a transform."""
         target = self.target
-        cells = [target.coordinates[v.name].ravel() for v in target.sampled if np.isfinite(v.node.span).any()]
-        return np.concatenate([np.arange(0), *cells])
+        return [target.coordinates[v.name].ravel() for v in target.sampled if np.isfinite(v.node.span).any()]
 
     def _hit_wall(self, energy_error: Array, positions: Array) -> Array:
         """Whether a trajectory ended where the density is zero, as at a `require`, which biases nothing.
 
         Far out on a transformed scale the zero may come from rounding instead, and then it does.
         """
-        is_far_out = abs(positions[self._bounded]).max(axis=0, initial=0) > _SATURATED
+        is_far_out = np.any([(abs(positions[cells]) > _SATURATED).any(axis=0) for cells in self._bounded], 0)
         return ~np.isfinite(energy_error) & ~is_far_out
 
 

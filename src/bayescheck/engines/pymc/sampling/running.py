@@ -11,7 +11,7 @@ from bayescheck.engines.pymc.modes.pilots import PilotChains
 from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
 from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT, Convergence, mixing
 from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive
-from bayescheck.graph import Array, cell_count
+from bayescheck.graph import Array, cell_count, slices
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 
 CHAINS = 4
@@ -117,11 +117,12 @@ class Run:
         draws = min(chain.positions.shape[1] for chain in chains)
         self.spent += sum(chain.evaluations for chain in chains)
         self.drawn += draws
-        self.ends = [chain.positions[:, -1] for chain in chains]
+        self.ends = [chain.positions[:, -1].copy() for chain in chains]
         for index, chain in enumerate(chains):
             self._record(index, chain)
         self._keep(chains, draws, rng)
         self.latest = np.hstack([chain.positions[:, :: -(-draws // 100)] for chain in chains])
+        del chains, chain
         self.digits = self._digits()
         self.mixing = mixing(self.sampler.target.model, self.values | self.digits)
         return True
@@ -160,15 +161,19 @@ class Run:
         further = max(1, math.ceil(CHAINS * self.drawn / self.thinning / self.most_kept))
         self.thinning *= further
         kept = slice(0, draws, self.thinning)
-        positions = np.concatenate([chain.positions[:, kept] for chain in chains], axis=1)
-        target = self.sampler.target
-        values = target.values_at(positions, rng)
+        target, count = self.sampler.target, len(range(draws)[kept])
         positive = [v.name for v in target.sampled if is_positive(v) and v.name not in target.walls.bounds]
-        raw = {name: positions[target.coordinates[name]] for name in positive}
-        stats = {
-            name: np.concatenate([chain.stats[name][kept] for chain in chains]) for name in chains[0].stats
-        }
-        for store, new in ((self.values, values), (self.raw, raw), (self.stats, stats)):
-            for name, x in new.items():
-                before = [store[name][..., ::further]] if name in store else []
-                store[name] = np.concatenate([*before, x.reshape(*x.shape[:-1], CHAINS, -1)], axis=-1)
+        for group in slices(CHAINS, target.size * count):  # Large chains go one at a time, to save memory.
+            part = chains[group]
+            positions = np.concatenate([chain.positions[:, kept] for chain in part], axis=1)
+            values = target.values_at(positions, rng)
+            raw = {name: positions[target.coordinates[name]] for name in positive}
+            stats = {
+                name: np.concatenate([chain.stats[name][kept] for chain in part]) for name in part[0].stats
+            }
+            for store, new in ((self.values, values), (self.raw, raw), (self.stats, stats)):
+                for name, x in new.items():
+                    if group.start == 0:
+                        before = store.get(name, np.empty((*x.shape[:-1], CHAINS, 0), x.dtype))
+                        store[name] = np.pad(before[..., ::further], [(0, 0)] * x.ndim + [(0, count)])
+                    store[name][..., group, -count:] = x.reshape(*x.shape[:-1], len(part), count)
