@@ -29,7 +29,7 @@ def imported(build, is_sampled):
     if is_sampled:
         trace = pm.sample(500, chains=4, cores=1, model=original, random_seed=1, quiet=True)
         result = bc.check(model, against=trace, ess=1000, seed=1)
-        note += f"{result.verdict} with {result.reference}: {result.summary}"
+        note += f" {result.verdict} with {result.reference}: {result.summary}"
     return "opaque parts" if model.import_notes else "read whole", note
 
 
