@@ -57,3 +57,14 @@ def test_a_python_file_names_a_model_or_a_function(command, tmp_path):
     for ending, message in [("", "needs the name"), (":redy", "`ready`?"), (":broken", "mine.py:14")]:
         status, _, said = command("fit", f"{file}{ending}")
         assert status == 2 and message in "".join(said.splitlines())
+
+
+def test_the_intercept_that_bambi_has_shifted_is_not_held_against_its_trace():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("Intercept") + pm.Normal("x") * np.array([-1, 1]), observed=[0, 2])
+    trace = bc.fit(model, ess=2000, seed=1)
+    trace["posterior"]["Intercept"] = trace["posterior"]["Intercept"] - 5 * trace["posterior"]["x"]
+    assert bc.check(model, against=trace, seed=2).verdict == "disagree"
+    trace["posterior"].attrs["modeling_interface"] = "bambi"
+    result = bc.check(model, against=trace, seed=2)
+    assert result.bound is not None and result.unchecked == ["Intercept"]

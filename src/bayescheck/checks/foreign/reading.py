@@ -14,6 +14,7 @@ from bayescheck.checks.outcome import METHOD, THEIRS, Finding
 from bayescheck.errors import quoted
 from bayescheck.graph import Array, variables_in
 from bayescheck.model import Model, Random
+from bayescheck.model.imported import Imported
 from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
 from bayescheck.results.fit import Fit
@@ -49,6 +50,8 @@ class TheirDraws:
         """`names` maps names in the draws to the model's, or to nothing."""
         mapped = [*names, *filter(None, names.values())]
         source = read_source(draws, {*prepared.reported, *mapped, *map(stem_of, mapped)})
+        if source.is_from_bambi and isinstance(model, Imported):
+            names = {**dict.fromkeys(_shifted_intercepts(source, names, prepared)), **names}
         values, numbering, spare = match_to_model(source, names, prepared)
         laid_out = as_draws(values, source, settings.rng("resampling"))
         return cls(model, prepared, settings, source, numbering, spare, laid_out)
@@ -159,6 +162,18 @@ def foreign_fit(
     """Someone's draws, read as documented, where there is no reference to hold them against."""
     theirs = TheirDraws.read(model, prepared, draws, names, settings)
     return theirs.fit(theirs.numbering.readings()[0])
+
+
+def _shifted_intercepts(source: Source, names: Mapping[str, str | None], model: Model) -> list[str]:
+    """Bambi's PyMC model has centred predictors, and its `fit` moves the intercepts back to the raw ones."""
+    found = [name for name in source.variables if name.split("_")[-1] == "Intercept" and name not in names]
+    if not found or len(found) == len(model.unknowns):
+        return []
+    source.notes.append(
+        f"Bambi shifts {quoted(found)} after sampling, so that is not compared. With "
+        f'`center_predictors=False` it does not: then pass `names={{"{found[0]}": "{found[0]}"}}`.'
+    )
+    return found
 
 
 def _fraction_at_an_edge(variable: Random, values: Array) -> float:

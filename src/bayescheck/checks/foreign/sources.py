@@ -58,6 +58,7 @@ class Source:
     log_weights: Array | None = None
     method: str | None = None
     """What made the draws, if they are not plain chains: an approximation by name, or `WEIGHTED`."""
+    is_from_bambi: bool = False
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -152,7 +153,9 @@ def _from_tree(tree: xr.DataTree, place: Place | None = None) -> Source:
     variables |= {name: _from_array(name, stats[name]) for name in _LOG_WEIGHTS if name in stats}
     diverging = next((_from_array(name, stats[name]).values for name in _DIVERGENCES if name in stats), None)
     library = str(posterior.attrs.get("inference_library", "")).casefold()
-    return Source(variables, place, diverging, "stan" in library or "stan_version" in posterior.attrs)
+    is_from_stan = "stan" in library or "stan_version" in posterior.attrs
+    is_from_bambi = posterior.attrs.get("modeling_interface") == "bambi"
+    return Source(variables, place, diverging, is_from_stan, is_from_bambi=is_from_bambi)
 
 
 def _from_files(paths: list[Path], expected: Collection[str]) -> Source:
