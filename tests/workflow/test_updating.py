@@ -208,3 +208,16 @@ def test_a_fit_by_group_splits_every_table_with_the_column():
     first, second, third = fit_groups(model.origin, "date", "auto", Settings(seed=1)).groups
     assert [group.entries[0]["form"] for group in (first, second)] == ["Beta(13, 19)", "Beta(6, 16)"]
     assert "no rows for the group" in third.problem
+
+
+def test_each_batch_of_a_series_reads_its_own_past():
+    spec = (
+        "tables: {t: y.csv}\nmodel: |\n  rho ~ Normal(0, 1)\n  y[t] ~ Normal(rho * y[t - 1], 1) where t > 1"
+    )
+    series = [np.array([1.0, 2, 1, 3]), np.array([2.0, -1, 1, 0]), np.array([3.0, 1, 1])]
+    batches = [{"t": pd.DataFrame({"t": 1 + np.arange(len(y)), "y": y})} for y in series]
+    result = bc.update(bc.parse(spec, **batches[0]), batches, ess=100, seed=1)
+    precisions = 1 + np.cumsum([0, *(y[:-1] @ y[:-1] for y in series)])
+    products = np.cumsum([0, *(y[1:] @ y[:-1] for y in series)])
+    assert column(result, "rho") == pytest.approx(products / precisions)
+    assert column(result, "rho", "sd") == pytest.approx(precisions**-0.5)

@@ -6,6 +6,7 @@ Adding the counts up would do for a Binomial. This also serves a second test res
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -148,14 +149,22 @@ class _Copier:
         self._nodes: dict[str, Variable] = {}
 
     def copy(self, names: list[str]) -> list[Random]:
-        copies, memo = [], dict[Expression, Expression]()
-        for variable in (self._own.random[name] for name in names):
-            old, dims = variable.node, tuple(map(self._dim, variable.dims))
-            node = Variable(f"{old.name} (batch {self._number})", dims, old.span, old.integer)
-            distribution = variable.distribution.mapped(lambda x: fold(x, self._moved, memo), self._dim)
-            self._nodes[old.name] = node
-            copies.append(replace(variable, node=node, distribution=distribution))
-        return copies
+        variables = [self._own.random[name] for name in names]
+        for old in (variable.node for variable in variables):  # All at first, as a series reads itself.
+            dims = tuple(map(self._dim, old.dims))
+            self._nodes[old.name] = Variable(
+                f"{old.name} (batch {self._number})", dims, old.span, old.integer
+            )
+        moved = partial(fold, visit=self._moved, memo={})
+        return [
+            replace(
+                v,
+                node=self._nodes[v.name],
+                distribution=v.distribution.mapped(moved, self._dim),
+                where=v.where and replace(v.where, condition=moved(v.where.condition)),
+            )
+            for v in variables
+        ]
 
     def _dim(self, dim: Dim) -> Dim:
         if dim not in self._dims:
