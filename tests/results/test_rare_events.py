@@ -134,3 +134,25 @@ def test_a_cell_that_cancels_is_zero_and_no_rare_event(engine):
     )
     assert table.loc["lift[old]", ["mean", "sd"]].tolist() == [0, 0]
     assert np.isnan(table.loc["loss[new]", "mean"])
+
+
+def test_a_recursion_reads_each_step_of_a_prediction_apart():
+    statements = """
+        p ~ Beta(30, 70)
+        x[t] ~ Bernoulli(p)
+        total[t] = (0.001 * t + abs(total[t - 1]) if t > 1 else 0) + x
+        twice[t] = total > 1.5
+    """
+    found = fitted(model_of(statements, {"t": [1, 2, 3]}), "exact").to_json()["variables"]
+    assert_right(found["twice[3]"], stats.betabinom(3, 30, 70).sf(1))
+
+
+def test_a_vector_reads_each_cell_of_a_rare_prediction_apart():
+    statements = """
+        p ~ Beta(1, 999)
+        z[k] ~ Bernoulli(p)
+        share[k] ~ Dirichlet(1000 + 1e6 * z)
+        most[k] = share > 0.9
+    """
+    found = fitted(model_of(statements, {"k": [1, 2]}), "exact").to_json()["variables"]
+    assert_right(found["most[1]"], stats.betabinom(2, 1, 999).pmf(1) / 2)

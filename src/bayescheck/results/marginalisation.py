@@ -151,8 +151,7 @@ class Marginaliser:
     ) -> Expression:
         """Sum over the values of `variable`. Its `descendants` are drawn afresh for each value."""
         values = self._values(variable)
-        parameters = [part for other in descendants for part in other.distribution.expressions]
-        if _is_cellwise([node, *parameters], variable):
+        if _is_cellwise(node, variable, descendants):
             dim = Dim("value", np.arange(len(values)))
             value = Constant(values, (dim,))
             weight = _mass(variable, value)
@@ -195,11 +194,16 @@ def _weighted(value: Expression, weight: Expression) -> Expression:
     return where(weight > 0, weight * value, 0)
 
 
-def _is_cellwise(roots: Sequence[Expression], variable: Random) -> bool:
-    """Whether each cell of the roots reads only the cell of `variable` that has the same labels."""
+def _is_cellwise(root: Expression, variable: Random, descendants: Sequence[Random] = ()) -> bool:
+    """Whether each cell of `root` reads only the cell of `variable` that has the same labels."""
     own = set(variable.dims)
-    mixing = (node.children[0] for node in walk(roots) if node.op != "stack" and own & set(node.along))
-    return own <= set(roots[0].dims) and variable.name not in variables_in(*mixing)
+    if not own <= set(root.dims) or any(own & set(other.distribution.own_dims) for other in descendants):
+        return False
+    nodes = walk([root, *(part for other in descendants for part in other.distribution.expressions)])
+    mixing = (node for node in nodes if node.op != "stack" and own & set(node.along))
+    # A selection reads its keys cell by cell.
+    mixed = (part for node in mixing for part in node.children[: 1 if node.op == "select" else None])
+    return variable.name not in variables_in(*mixed)
 
 
 def _thresholds(root: Expression, variable: Random) -> list[Expression]:
@@ -215,7 +219,7 @@ def _over_intervals(node: Expression, variable: Random, comparisons: list[Expres
     """Sum over the intervals between the thresholds, in each of which `node` is constant."""
     distribution = variable.distribution
     cuts = [child for each in comparisons for child in each.children if not _is_node_of(child, variable)]
-    if not (all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise([node], variable)):
+    if not (all(set(cut.dims) <= set(node.dims) for cut in cuts) and _is_cellwise(node, variable)):
         raise _NotSummable
     if variable.discrete:
         cuts = [edge for cut in cuts for edge in (apply(np.floor, cut), apply(np.ceil, cut) - 1)]
