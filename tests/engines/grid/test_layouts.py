@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from tests.engines.grid.support import assert_evidence, assert_marginal, on_grid
+from tests.specs import fitted, model_of
 
 
 def assert_share(hits, truth):
@@ -154,3 +155,10 @@ def test_a_precision_does_not_shut_out_the_coefficients_beside_it():
         return np.exp(-t) * stats.multivariate_normal.pdf(y, cov=100 * design @ design.T + np.eye(6) / t)
 
     assert_evidence(on_grid(statements, u__i=u, y__i=y), np.log(integrate.quad(density, 0, 50, epsabs=0)[0]))
+
+
+def test_hidden_states_stay_where_a_prediction_on_the_grid_reads_them():
+    statements = "z[row] ~ Bernoulli(0.3)\ny[row] ~ Normal(2 * z, 1)"
+    model = model_of(statements, {"row": list(range(6))}, y=[0, 2, 1, 2.5, np.nan, np.nan])
+    y = fitted(model, "grid").to_json()["variables"]["y[4]"]
+    assert (y["mean"], y["sd"]) == pytest.approx((0.6, np.sqrt(1 + 4 * 0.21)), abs=1e-4)

@@ -93,7 +93,11 @@ def layouts(model: Model) -> list[Layout]:
 
 def _reductions(direct: Layout) -> Iterator[Layout]:
     yield direct
-    if memberships := find_memberships(direct.model, direct.finite):
+    # A prediction on the grid is in none of the sums, so its parents must stay.
+    laid = (v for v in (*direct.continuous, *direct.finite) if v not in direct.model.unknowns)
+    needed = {parent for variable in laid for parent in variable.parents}
+    memberships = find_memberships(direct.model, direct.finite)
+    if memberships and needed.isdisjoint(variable.name for variable in memberships.variables):
         finite = tuple(variable for variable in direct.finite if variable not in memberships.variables)
         yield replace(direct, finite=finite, memberships=memberships)
     # The largest first; among equals, children before their parents.
