@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import bayescheck as bc
 from bayescheck.workflow.comparing import Evidence, ModelComparison
@@ -98,3 +99,23 @@ def test_models_that_cannot_be_compared_are_refused(other, message):
 def test_bad_prior_weights_are_refused(prior):
     with pytest.raises(bc.BadInput, match="positive number for each"):
         bc.compare([FAIR, UNIFORM], prior=prior)
+
+
+def amounts(distribution):
+    return bc.parse(f'data: {{"y[row]": [0, 0.5, 3, null]}}\nmodel: y[row] ~ {distribution}')
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["HurdleLogNormal(0.5)", "Censored(Normal(), upper=3)", "Censored(Normal(), right=row == 1)"],
+)
+def test_a_probability_is_not_weighed_against_a_density(other):
+    with pytest.raises(bc.BadInput, match="point mass, in different cells"):
+        bc.compare([amounts("Normal()"), amounts(other)])
+
+
+def test_point_masses_of_different_kinds_compare_in_the_same_cells():
+    models = {"tobit": amounts("Censored(Normal(), lower=0)"), "hurdle": amounts("HurdleLogNormal(0.5)")}
+    y = np.array([0.5, 3])
+    factor = np.prod(stats.norm.pdf(y) / (0.5 * stats.lognorm(1).pdf(y)))
+    assert bc.compare(models, ess=100).bayes_factor("tobit", "hurdle") == pytest.approx(factor)

@@ -46,3 +46,20 @@ def test_arviz_takes_every_group_whatever_a_dim_is_called(dim):
     assert az.extract(idata).shape == (2, 400)
     assert dim not in idata["prior"].dims
     assert bc.check(model, against=idata, tolerance=0.5, seed=2).verdict == "agree"
+
+
+def test_a_partly_observed_vector_is_one_observation():
+    y = np.column_stack([Y, Y[::-1]])
+    y[0, 1] = y[1, 0] = y[1, 1] = np.nan
+    model = bc.parse(
+        "dims: {k: [a, b], k2: k}\nmodel: |\n  mu ~ Normal(0, 2)\n  y[row, k] ~ MvNormal(mu, k == k2)", y=y
+    )
+    elpd = 0
+    for row in (0, *range(2, 20)):
+        own, rest = y[row][~np.isnan(y[row])], np.delete(y, row, 0)
+        precision = 1 / 4 + np.isfinite(rest).sum()
+        elpd += stats.multivariate_normal(cov=np.eye(len(own)) + 1 / precision).logpdf(
+            own - np.nansum(rest) / precision
+        )
+    (score,) = bc.compare({"pairs": model}, loo=True, seed=1).scores.values()
+    assert (score["observations"], score["elpd"]) == (19, pytest.approx(elpd, abs=0.05))

@@ -154,12 +154,12 @@ def _posterior_predictive(fit: Fit) -> _Samples:
 
 
 def _log_likelihood(fit: Fit) -> _Samples:
+    """One log density for each observation. A missing cell is none, and has no place in the result."""
     from bayescheck.results.likelihood import pointwise_log_likelihood
 
-    """One log density for each observation. A missing cell is none, and has no place in the result."""
     split, draws = split_missing(fit.model), fit.posterior.draws
     _refuse_huge("log_likelihood", sum(cell_count(v.plate) for v in split.observed), draws.count)
-    present = [variable for variable in fit.model.measured if not _missing_cells(variable).all()]
+    present = [variable for variable in fit.model.measured if not cells_without_data(variable).all()]
     variables = [Derived(v.name, Variable(v.name, _present_dims(v)), v.text, v.place) for v in present]
     densities = pointwise_log_likelihood(split, draws, fit.settings.rng("log likelihood")).values()
     values = {v.name: x for v, x in zip(present, densities, strict=True)}
@@ -181,22 +181,22 @@ def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
     """A group of the observed variables, cut to the cells that have data."""
     _, values, chains, count = group
     variables, kept = [], {}
-    for v in (v for v in model.measured if not _missing_cells(v).all()):
+    for v in (v for v in model.measured if not cells_without_data(v).all()):
         node = Variable(v.name, (*_present_dims(v), *v.event_dims))
         variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))
-        cells = values[v.name].reshape(cell_count(v.plate), -1)[~_missing_cells(v)]
+        cells = values[v.name].reshape(cell_count(v.plate), -1)[~cells_without_data(v)]
         kept[v.name] = cells.reshape(*shape_of(node.dims), count)
     return variables, kept, chains, count
 
 
-def _missing_cells(variable: Random) -> Array:
+def cells_without_data(variable: Random) -> Array:
     """The cells of the plate that have no likelihood: missing, or outside a `where`."""
     assert variable.observed is not None
     return np.isnan(variable.observed).reshape(cell_count(variable.plate), -1).all(axis=1)
 
 
 def _present_dims(variable: Random) -> tuple[Dim, ...]:
-    plate, is_missing = variable.plate, _missing_cells(variable)
+    plate, is_missing = variable.plate, cells_without_data(variable)
     if not is_missing.any():
         return plate
     labels = plate[0].labels

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
+from bayescheck.distributions.censored import Censored
 from bayescheck.engines import check_engine, solve
 from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing, quoted
-from bayescheck.graph import Array, Dims, Expression, shape_of, substitute
+from bayescheck.graph import Array, Constant, Dims, Expression, apply, shape_of, substitute
 from bayescheck.model import Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
@@ -223,6 +224,11 @@ def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str
         return "is not of one kind, discrete or continuous,"
     if not _same_cells(_as_typed(ours), ours.dims, _as_typed(theirs), theirs.dims):
         return "has different values"
+    masses, other_masses = _point_masses(ours, model), _point_masses(theirs, other)
+    if not (
+        masses is None or other_masses is None or _same_cells(masses, ours.dims, other_masses, theirs.dims)
+    ):
+        return "is censored, or has a point mass, in different cells"
     trials, other_trials = _trials(ours, model), _trials(theirs, other)
     if trials is None or other_trials is None or _same_cells(trials, ours.dims, other_trials, theirs.dims):
         return ""
@@ -235,12 +241,29 @@ def _as_typed(variable: Random) -> Array:
     return decoded(variable, variable.observed)
 
 
+def _point_masses(variable: Random, model: Model) -> Array | None:
+    """The cells whose likelihood is the probability of an event, where others have a density at a value."""
+    distribution, x = variable.distribution, variable.value
+    cells: Expression = Constant(0)
+    if isinstance(distribution, Censored):
+        # A count at a bound is a value like any other.
+        if distribution.has_flags or not variable.discrete:
+            cells = apply(np.logical_or, *distribution.sides(x))
+        (distribution,) = distribution.inner
+    if distribution.support.mixed:
+        cells = cells | apply(np.equal, x, 0)
+    return _known(cells & apply(np.equal, x, x), variable, model)
+
+
 def _trials(variable: Random, model: Model) -> Array | None:
-    if not variable.distribution.base.family.out_of_n:
-        return None
-    known: dict[str, Expression] = {v.name: v.value for v in model.observed}
-    n = substitute(variable.distribution.base.parameters["n"], known)
-    return None if n.varies else constant_value(n, variable.dims)
+    base = variable.distribution.base
+    return _known(base.parameters["n"], variable, model) if base.family.out_of_n else None
+
+
+def _known(expression: Expression, variable: Random, model: Model) -> Array | None:
+    """Its value in each cell of `variable`, if the data settles it."""
+    expression = substitute(expression, {v.name: v.value for v in model.observed})
+    return None if expression.varies else constant_value(expression, variable.dims)
 
 
 def _same_cells(values: Array, dims: Dims, others: Array, other_dims: Dims) -> bool:

@@ -15,6 +15,7 @@ from bayescheck.model import Model
 from bayescheck.model.preparation import split_missing
 from bayescheck.results.figures import cell_keys, json_number
 from bayescheck.results.fit import Fit
+from bayescheck.results.groups import cells_without_data
 from bayescheck.results.likelihood import pointwise_log_likelihood
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 from bayescheck.runner import task_seed
@@ -128,7 +129,7 @@ def _numbered(model: Model) -> dict[str, Array]:
     """The place of each cell of each plate among the model's observations, or -1 if it has no data."""
     numbers, count = {}, 0
     for v in model.measured:
-        is_present = ~np.isnan(np.asarray(v.observed)).reshape(*shape_of(v.plate), -1).any(axis=-1)
+        is_present = ~cells_without_data(v).reshape(shape_of(v.plate))
         numbers[v.name] = np.where(
             is_present, count + np.cumsum(is_present).reshape(is_present.shape) - 1, -1
         )
