@@ -144,3 +144,37 @@ def test_a_branch_that_is_not_taken_does_not_spoil_the_gradient(likelihood):
     (slope,) = gradients(total, [model.random["a"].node])
     below, above = evaluate(total, {"a": np.array([1.2 - 1e-6, 1.2 + 1e-6])})
     assert_allclose(evaluate(slope, {"a": np.array([1.2])}), (above - below) / 2e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "limit", "last"),
+    [
+        ("d * 0.7", "3 * 0.7", 2.1),
+        ("d * 0.7", "2.1", 2.1),
+        ("d * 0.1", "0.3", 0.3),
+        ("d * (1 / 49) * 7", "3 / 7", 3 / 7),
+    ],
+)
+def test_a_value_is_censored_though_rounding_parts_it_from_its_limit(formula, limit, last):
+    statements = f"rate ~ Exponential(1)\nz[i] = {formula}\nz[i] ~ Censored(Exponential(rate), upper={limit})"
+    density = LogJoint.of(prepare(model_of(statements, d__i=[3])))({"rate": np.array([2.0])})
+    assert_allclose(density, -2 - 2 * last)
+
+
+def test_whether_a_value_is_censored_must_be_known():
+    statements = f"{WAITS}\nlost[i] ~ Bernoulli(0.5)"
+    assert model_of(statements, wait__i=[1, None], lost__i=[0, None]).observed
+    with pytest.raises(bc.BadInput, match="`right` of the censored `wait` depends on the unknown `lost`"):
+        model_of(statements, wait__i=[1, 2], lost__i=[0, None])
+    with pytest.raises(bc.BadInput, match="depends on the unknown `lost`"):
+        model_of(statements, wait__i=[1, 2])
+
+
+def test_listed_weights_find_the_dim_of_a_formula():
+    model = model_of("y ~ Mixture([0.3, 0.7], Poisson(2 * m))", {"k": ["a", "b"]}, m__k=[1, 3], y=2)
+    assert_allclose(np.exp(LogJoint.of(prepare(model))({})), stats.poisson.pmf(2, [2, 6]) @ [0.3, 0.7])
+
+
+def test_inflated_trials_may_come_from_the_counts():
+    model = model_of("y ~ ZeroInflatedBinomial(0.6, y + failed, 0.3)", y=2, failed=3)
+    assert_allclose(np.exp(LogJoint.of(prepare(model))({})), 0.6 * stats.binom.pmf(2, 5, 0.3))

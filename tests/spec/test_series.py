@@ -11,7 +11,8 @@ import bayescheck as bc
 from bayescheck.engines.metropolis.blocking import Blocking
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.model.preparation import prepare
-from tests.specs import model_of
+from bayescheck.numeric.densities import LogJoint
+from tests.specs import fitted, model_of
 
 Y = np.array([0.3, 1.1, 0.6, -0.4, -1.2, -0.5, 0.4, 1.5])
 AUTOREGRESSION = "b ~ Normal(0, 1)\ny[t] ~ Normal(b * y[t - 1], 0.8) where t > 1"
@@ -174,3 +175,48 @@ def test_a_series_that_cannot_start_is_refused_with_the_mend(statements, message
 def test_a_series_past_the_limit_is_refused():
     with pytest.raises(bc.BadInput, match="100,001 steps"):
         series_of("x[t] ~ Normal(x[t - 1] if t > 1 else 0, 1)", 100_001)
+
+
+def test_a_lag_finds_its_dim_by_name():
+    x = np.arange(9.0).reshape(3, 3) ** 2
+    statements = "b ~ Normal(0, 1)\ny[site, t] ~ Normal(b * x[t - 1], 1) where t > 1"
+    model = series_of(statements, 3, {"site": "1..3"}, x__site__t=x, y__site__t=x)
+    expected = (x[:, 1:] * x[:, :-1]).sum() / (1 + (x[:, :-1] ** 2).sum())
+    assert fitted(model, "exact", ess=100).to_json()["variables"]["b"]["mean"] == pytest.approx(expected)
+
+
+def test_an_observed_chain_may_miss_a_step():
+    statements = """
+        moves[now, next] ~ Dirichlet(1)
+        state[t] ~ Categorical(moves[state[t - 1], next], over=next) where t > 1
+    """
+    model = series_of(statements, 4, {"now": ["a", "b"], "next": "now"}, state__t=["a", None, "b", "b"])
+    values = {"moves": MOVES[..., None], "state": np.array([[0.0, 1.0]])}
+    expected = MOVES[0] * MOVES[:, 1] * MOVES[1, 1]
+    np.testing.assert_allclose(np.exp(LogJoint.of(prepare(model))(values)), expected)
+
+
+def test_a_threshold_may_meet_a_step_that_is_forecast():
+    statements = "b ~ Normal(0, 1)\ny[t] ~ Normal(b * y[t - 1] if y[t - 1] > 0 else 0, 1) where t > 1"
+    model = series_of(statements, 10, y__t=[*Y, None, None])
+    before = np.maximum(Y[:-1], 0)
+    result = fitted(model, "exact", ess=100).to_json()
+    assert result["variables"]["b"]["mean"] == pytest.approx(before @ Y[1:] / (1 + before @ before))
+    assert result["missing"] == {"y": 2}
+
+
+def test_a_censored_series_may_be_forecast_but_not_bridged():
+    statements = "b ~ Normal(0, 1)\ny[t] ~ Censored(Normal(b * y[t - 1], 1), upper=1.5) where t > 1"
+    assert [v.name for v in prepare(series_of(statements, 9, y__t=[*Y, None])).predicted] == ["y"]
+    with pytest.raises(bc.BadInput, match="point masses"):
+        series_of(statements, 10, y__t=[*Y, None, 0])
+
+
+def test_dates_are_not_steps():
+    with pytest.raises(bc.BadInput, match=r"Number the steps, with `t: 1\.\.2`"):
+        model_of(AUTOREGRESSION, {"t": ["2020-01", "2020-02"]}, y__t=[1, 2])
+
+
+def test_a_hidden_series_needs_every_step():
+    with pytest.raises(bc.BadInput, match="no value outside its `where`"):
+        series_of("x[t] ~ Normal(x[t - 1], 1) where t > 1\ny[t] ~ Normal(x, 1)", y__t=Y)

@@ -6,6 +6,8 @@ from bayescheck.distributions.censored import Censored, has_flags
 from bayescheck.errors import BadInput
 from bayescheck.graph import variables_in
 from bayescheck.model import Model, Random
+from bayescheck.model.gaps import decide
+from bayescheck.model.preparation import split_missing
 
 
 def refuse_point_masses(model: Model) -> None:
@@ -18,7 +20,7 @@ def refuse_point_masses(model: Model) -> None:
             problem = f"`{name}` has no data, so there is no recorded value for it to be above or below."
             hint = f"Give data called `{name}`; to predict a true value, leave out Censored."
             raise BadInput(problem, variable.place, hint)
-        if variable.support.mixed and is_open and name in informed:
+        if variable.support.mixed and is_open and name in informed and not _is_forecast(variable, model):
             problem = f"`{name}` has point masses beside a density, so it cannot be an unknown."
             hint = (
                 "Build it from a continuous unknown, as in `x = min(true_x, 10)` "
@@ -29,12 +31,27 @@ def refuse_point_masses(model: Model) -> None:
             _refuse_unknown_bounds(variable, distribution, model)
 
 
+def _is_forecast(variable: Random, model: Model) -> bool:
+    """Whether it is a series whose missing steps no observation reads."""
+    return variable.name in model.looped and any(
+        v.name == variable.name for v in split_missing(model).predicted
+    )
+
+
 def _refuse_unknown_bounds(variable: Random, distribution: Censored, model: Model) -> None:
     """A mass and a density do not compare, so no unknown may decide which an observation is."""
-    for parent in map(model.random.__getitem__, variables_in(*distribution.arguments.values())):
-        if not distribution.has_flags and (parent.observed is None or parent.missing_count):
-            problem = f"a bound of the censored `{variable.name}` depends on the unknown `{parent.name}`."
-            raise BadInput(problem, variable.place, "The bounds of an observation must be known.")
+    known = {other.name: other.value for other in model.observed}
+    for key, argument in distribution.arguments.items():
+        parents = map(model.random.__getitem__, variables_in(argument))
+        if not (unknown := [v.name for v in parents if v.observed is None or v.missing_count]):
+            continue
+        if distribution.has_flags and known.keys() >= set(unknown):
+            is_open = decide(argument, known, variable.dims)[1]
+            if not (is_open & variable.holds & ~variable.is_missing).any():
+                continue
+        problem = f"`{key}` of the censored `{variable.name}` depends on the unknown `{unknown[0]}`."
+        hint = "Whether a recorded value is censored must be known: give that as data, or leave it out."
+        raise BadInput(problem, variable.place, hint)
 
 
 def refuse_flags(model: Model) -> None:

@@ -14,11 +14,13 @@ import numpy as np
 
 from bayescheck.building.roundoff import ErrorAnalysis, Roundoff, Snapped, simplest
 from bayescheck.distributions import Distribution
+from bayescheck.distributions.censored import Censored
 from bayescheck.distributions.constraints import BOUND, PROBABILITY, REAL
 from bayescheck.graph import (
     COMPARISONS,
     CONDITIONS,
     Along,
+    Array,
     Constant,
     Dim,
     Expression,
@@ -27,10 +29,11 @@ from bayescheck.graph import (
     expand,
     fold,
     rebuilt,
+    substitute,
     variables_in,
     where,
 )
-from bayescheck.model import Model
+from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import constant_value
 
 
@@ -49,7 +52,8 @@ def forgive_rounding(model: Model) -> Model:
             lower, upper, _ = distribution.range()
             node = Variable(name, node.dims, (float(np.ceil(lower)), float(np.floor(upper))), integer=True)
             forgiven.rewritten[variable.node] = node
-        random[name] = replace(variable, node=node, distribution=distribution)
+        variable = replace(variable, node=node, distribution=distribution)
+        random[name] = replace(variable, observed=_on_limits(variable, model))
     model = replace(replace(model, random={}).mapped(forgiven), random=random)
     derived = {
         name: replace(variable, expression=forgiven.decimal(variable.expression))
@@ -58,6 +62,19 @@ def forgive_rounding(model: Model) -> Model:
         for name, variable in model.derived.items()
     }
     return replace(model, derived=derived)
+
+
+def _on_limits(variable: Random, model: Model) -> Array | None:
+    """Its data, with a limit of censoring in place of each value from which only rounding parts it."""
+    data, distribution = variable.observed, variable.distribution
+    if data is None or variable.discrete or not isinstance(distribution, Censored):
+        return data
+    known = {other.name: other.value for other in model.observed}
+    for limit in (substitute(x, known) for x in distribution.limits):
+        if not limit.varies:
+            values = constant_value(limit, variable.dims)
+            data = np.where(np.isclose(data, values, rtol=1e-14, atol=0), values, data)
+    return data
 
 
 class Tolerant:

@@ -45,10 +45,10 @@ class _Constants:
 
 
 def validate(model: Model, locate: Locator) -> None:
-    refuse_point_masses(model)
     for variable in model.random.values():
         refuse_large_matrix(variable)
         refuse_partial_vectors(variable, model, locate)
+    refuse_point_masses(model)
     constant = _Constants(model)
     for derived in model.derived.values():
         if (fixed := constant(derived.expression)) is not None and not np.isfinite(fixed.value).any():
@@ -123,7 +123,10 @@ def _check_data(variable: Random, constant: _Constants, locate: Locator) -> None
     data = variable.observed
     assert data is not None
     is_missing = np.isnan(data)
-    lower, upper = variable.node.span
+    # The span dates from before rounding was forgiven, so it may be a last digit short of the bounds.
+    lower, upper = (
+        end + sign * 1e-12 * abs(end) for end, sign in zip(variable.node.span, (-1, 1), strict=True)
+    )
     rules = [(constant(x), fault) for x, fault in variable.support.conditions(variable.value)]
     faults = [(constant_value(rule, variable.dims) == 0, fault) for rule, fault in rules if rule is not None]
     faults += [

@@ -28,7 +28,6 @@ from bayescheck.graph import (
     shape_of,
     substitute,
     variables_in,
-    where,
 )
 from bayescheck.graph.traversal import fixed_value
 
@@ -76,7 +75,7 @@ class Gaps:
             return _NONE
         if node.op == "where":
             may_hold, may_fail = (self._may_be(node.children[0], truth) for truth in (True, False))
-            return _either([parts[0], where(may_hold, parts[1], 0), where(may_fail, parts[2], 0)])
+            return _either([parts[0], may_hold & parts[1], may_fail & parts[2]])
         if node.op in ("logical_and", "logical_or") and self._is_known(node):
             # A side that has a value may settle the matter alone.
             left, right = (
@@ -87,8 +86,10 @@ class Gaps:
         if isinstance(node, Stack):
             return Stack(node.dim, parts)
         if isinstance(node, Select) and all(map(self._is_known, node.keys)):
-            picked = Select(expand(parts[0], node.source.dims), node.along, node.keys)
-            return _either([picked, *parts[1:]])
+            source = expand(parts[0], node.source.dims)
+            # A key that is a missing observation may be any label, so it meets a gap only if there is one.
+            picked = Select(source, node.along, node.keys) & _anywhere(source, list(node.along))
+            return _either(parts[1:] if parts[0] is _NONE else [picked, *parts[1:]])
         if isinstance(node, Apply):
             return _either(parts)
         return _either([_anywhere(x, [dim for dim in node.along if dim in x.dims]) for x in parts])

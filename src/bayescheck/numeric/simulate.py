@@ -86,7 +86,7 @@ def draw_carefully(
 def _parameters(variable: Random) -> list[Expression]:
     if not variable.is_proper:
         raise BadInput(
-            f"`{variable.name}` has a Flat prior, which cannot be drawn from.",
+            f"`{variable.name}` has a {variable.family_name} prior, which cannot be drawn from.",
             variable.place,
             "Give it a proper prior, or observe something that depends on it.",
         )

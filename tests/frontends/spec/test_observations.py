@@ -147,6 +147,11 @@ def test_a_multinomial_out_of_its_own_sum():
             r"not a finite number \(at .*:2\), where `revenue` is 0",
         ),
         ("z[row] = revenue - m\nz[row] ~ Normal(m, 1)", "uses the random `m`"),
+        ("z[row] = standardize(revenue, row)\nz[row] ~ Normal(m, 1)", "would lose the other cells"),
+        ("c[row] = cumsum(size, row)\nz[row] = c / 2\nz[row] ~ Normal(m, 1)", "would lose the other cells"),
+        ("z[row] = size > 0\nz[row] ~ Bernoulli(0.5)\nsize[row] ~ Normal(m, 1) where z", "`copy = size`"),
+        ("z[row] = size > 0\nz[row] ~ Bernoulli(0.5)\nsize[row] ~ Normal(m, 1)", "`copy = size`"),
+        ("size[row] ~ Censored(Normal(m, 1), right=size > 1)", "Give the limit itself"),
         ("revenue[row] ~ Normal(m, 1) where m > 0", "`m`, which has no data"),
         ("revenue[row] ~ Normal(m, 1) where size > 0", "meets a missing one"),
         (

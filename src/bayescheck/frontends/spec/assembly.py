@@ -209,6 +209,9 @@ class _Assembler:
             note=note,
             formula=statement.formula.text if statement.formula else "",
         )
+        if name in self.defined and variable.dims != binder.along:
+            problem = f"the series `{name}` has no data, so it has no value outside its `where`."
+            raise BadInput(problem, place, "Give every step a distribution, with `if` in the parameters.")
         if variable.observed is not None:
             refuse_undefined(statement, variable.observed, binder, builder)
         holds = ~self._gaps.cells(builder.reading(name), plate) if observed is None else variable.holds

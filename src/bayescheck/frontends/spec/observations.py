@@ -1,5 +1,7 @@
 """Find the data that a random variable observes: that of its name, or what a formula makes of other data."""
 
+import ast
+
 import numpy as np
 
 from bayescheck.building.builder import ModelBuilder
@@ -12,6 +14,7 @@ from bayescheck.frontends.spec.binding.labels import as_key
 from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.syntax.statements import Statement
 from bayescheck.graph import Array, variables_in
+from bayescheck.graph.ops.functions import ALONG
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
 
@@ -65,13 +68,34 @@ def _computed(formula: Statement, distribution: Distribution, binder: Binder, bu
         problem = (
             f"`{name}` has both a formula and a distribution, but the formula uses the random `{random}`."
         )
-        raise binder.refuse(problem, "An observation comes from data alone. Keep one of the two lines.")
+        hint = "An observation comes from data alone. Keep one of the two lines."
+        if random in builder.gaps.observed:
+            hint = f"To use its data, let its own statement observe a copy, as `copy = {random}`."
+        raise binder.refuse(problem, hint)
     refuse_stray_dims(name, expression, binder)
     expression, tolerant = builder.gaps.filled(expression), Tolerant(set())
-    exact = tolerant.whole(tolerant(expression)) if distribution.support.discrete else tolerant(expression)
+    exact = (tolerant.whole if distribution.support.discrete else tolerant.decimal)(tolerant(expression))
     values = constant_value(exact, binder.along)
     is_missing = builder.gaps.cells(expression, binder.along)
+    if is_missing.any():
+        _refuse_pooled_blanks(formula, binder, len(distribution.support.event_dims))
     return np.where(is_missing, np.nan, np.where(np.isnan(values), np.inf, values))
+
+
+def _refuse_pooled_blanks(formula: Statement, binder: Binder, event_rank: int) -> None:
+    """Through `standardize(y, row)`, one blank would make every row missing, and leave the prior."""
+    document = binder.namespace.document
+    plate = {dim.name for dim in binder.along[: len(binder.along) - event_rank]}
+    inputs = (document.formulas[x] for x in document.inputs_of(formula.body) if x in document.formulas)
+    for node in (node for body in (formula.body, *inputs) for node in ast.walk(body)):
+        match node:
+            case ast.Call(ast.Name(function), [_, ast.Name(dim)]) if function in ALONG and dim in plate:
+                if binder.gaps.cells(binder.gaps.filled(binder.value(node).expression), ()):
+                    raise binder.refuse(
+                        f"`{ast.unparse(node)[:60]}` meets a missing cell, "
+                        f"so `{formula.name}` would lose the other cells along `{dim}` too.",
+                        "Fill it in, leave its row out, or use plain numbers, as in `(y - 5) / 2`.",
+                    )
 
 
 def refuse_undefined(statement: Statement, observed: Array, binder: Binder, builder: ModelBuilder) -> None:

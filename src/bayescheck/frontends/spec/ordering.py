@@ -1,6 +1,8 @@
 """The order in which statements are bound."""
 
+import ast
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from bayescheck.errors import BadInput
 from bayescheck.frontends.spec.binding.namespace import Namespace
@@ -42,16 +44,26 @@ def in_order(namespace: Namespace, needs: Needs) -> list[Statement]:
         ]
     except CycleError as error:
         cycle = error.args[1][::-1]
-        first = statements[cycle[0]]
-        hint = "Give the formula's result a name of its own." if first.formula else "Break the circle."
-        if first.dims and not first.formula:
-            dim = first.dims[0]
-            hint = (
-                f"Break the circle, or read the step before: `{cycle[1]}[{dim} - 1] if {dim} > 1 else ...`."
+        circle = [statements[name] for name in cycle]
+        problem = f"`{cycle[0]}` depends on itself: {' needs '.join(cycle)}."
+        raise BadInput(problem, circle[0].place, _way_out(circle)) from None
+
+
+def _way_out(circle: list[Statement]) -> str:
+    for statement, needed in pairwise(circle):
+        if statement.formula and needed.name in names_in(statement.formula.body):
+            if needed is statement or needed.kind == "derived":
+                return "Give the formula's result a name of its own."
+            return (
+                f"A formula for an observation reads data alone: observe a copy, as `copy = {needed.name}`."
             )
-        raise BadInput(
-            f"`{first.name}` depends on itself: {' needs '.join(cycle)}.", first.place, hint
-        ) from None
+    first, second = circle[:2]
+    if first is second and ast.unparse(first.body).startswith("Censored("):
+        return "Give the limit itself, as `upper=10`, or say which cells are censored, as `right=not died`."
+    if not first.dims:
+        return "Break the circle."
+    dim = first.dims[0]
+    return f"Break the circle, or read the step before: `{second.name}[{dim} - 1] if {dim} > 1 else ...`."
 
 
 def _among_statements(namespace: Namespace, needs: Needs) -> Needs:

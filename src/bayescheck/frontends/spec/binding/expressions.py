@@ -243,8 +243,9 @@ class Binder:
             has = f"only the dims {listing(dim.name for dim in dims)}" if dims else "no dims"
             raise self.refuse(f"`{name}` has {has}, so it cannot take {len(indices)} in brackets.")
         own = [self._own_dim(index, dims) for index in indices]
-        if all(own):
-            dims = _by_name(cast(list[Dim], own), dims)
+        shifted = [self._own_dim(_unshifted(index), dims) for index in indices]
+        if all(own) or (all(shifted) and len(set(shifted)) == len(shifted)):
+            dims = _by_name(cast(list[Dim], shifted), dims)
         chosen = [
             (dim, Constant(named.values, (named,)))
             if named is not None and named.original is dim.original
@@ -266,6 +267,14 @@ class Binder:
         return Value(selected, source.over, is_provisional=source.is_provisional)
 
     def _key(self, index: ast.expr, dim: Dim, source: str) -> Expression:
+        if dim.is_text and _unshifted(index) is not index and self._own_dim(_unshifted(index), (dim,)):
+            problem = (
+                f"`{ast.unparse(index)}` counts steps, but `{dim.name}` has labels such as {dim.labels[0]}."
+            )
+            hint = (
+                f"Number the steps, with `{dim.name}: 1..{len(dim)}` under `dims`; give dates another name."
+            )
+            raise self.refuse(problem, hint)
         key = as_key(self.value(index), dim, source, self.place)
         if key.op == "subtract" and key.dims == (dim,) and dim.is_consecutive and not key.varies:
             earlier = constant_value(key)
@@ -325,6 +334,14 @@ class Binder:
 
     def _names_dim(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self.namespace.is_dim(node.id)
+
+
+def _unshifted(index: ast.expr) -> ast.expr:
+    """The `t` of `t - 1` or `t + 1`; any other index as it is."""
+    match index:
+        case ast.BinOp(ast.Name() as name, ast.Sub() | ast.Add(), ast.Constant()):
+            return name
+    return index
 
 
 def _by_name(named: list[Dim], dims: Dims) -> Dims:

@@ -1,12 +1,13 @@
 """Bind a call of a distribution that holds others."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescheck.distributions import FAMILIES, Distribution, Family, Truncated
+from bayescheck.distributions.calls import WRAPPER_NAMES
 from bayescheck.distributions.censored import CENSORED, Censored, has_flags
 from bayescheck.distributions.constraints import Interval
 from bayescheck.distributions.mixture import MOST_COMPONENTS, Mixture
@@ -140,13 +141,8 @@ class WrapperCall:
         if unnamed not in free or isinstance(given["comp_dists"], ast.List):
             return free[-1]
         # Listed weights go with the dim that the components' parameters lie along, if they name one.
-        held = given["comp_dists"]
-        parts = (
-            [*held.args, *(w.value for w in held.keywords if w.arg != "over")]
-            if isinstance(held, ast.Call)
-            else []
-        )
-        plain = [x for x in parts if isinstance(x, ast.Name) and x.id != "None"]
+        has_list = any(isinstance(part, ast.List) for part in ast.walk(given["comp_dists"]))
+        plain = [x for x in _parameters(given["comp_dists"]) if isinstance(x, ast.Name) or not has_list]
         named = merged_dims(*(self.binder.value(x).expression.dims for x in plain))
         return next((d for d in named if d not in self.binder.along and len(d) == len(unnamed)), unnamed)
 
@@ -187,6 +183,16 @@ class WrapperCall:
         if cell_count(merged_dims(*(x.dims for x in inner.expressions))) > MOST_UNLIKE_CELLS:
             raise self._refuse(f"orders more than {MOST_UNLIKE_CELLS} components that differ.", hint)
         return ordered, note
+
+
+def _parameters(node: ast.expr) -> Iterator[ast.expr]:
+    """The expressions that a distribution is given, through any that it holds."""
+    match node:
+        case ast.Call(ast.Name(called), arguments, words) if called in FAMILIES or called in WRAPPER_NAMES:
+            for part in (*arguments, *(word.value for word in words if word.arg != "over")):
+                yield from _parameters(part)
+        case _ if ast.unparse(node) != "None":
+            yield node
 
 
 def _names(node: ast.expr) -> list[ast.Name]:

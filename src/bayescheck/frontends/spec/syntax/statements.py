@@ -13,10 +13,12 @@ from typing import Literal
 
 from bayescheck import limits
 from bayescheck.distributions import FAMILIES
+from bayescheck.distributions.calls import keys_of
 from bayescheck.errors import BadInput, Place
 from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
 
 CONSTANTS = {"inf": math.inf, "pi": math.pi, "true": 1, "false": 0}
+_OUT_OF_N = {"ZeroInflatedBinomial", *(name for name, family in FAMILIES.items() if family.out_of_n)}
 _NAME = r"[^\W\d]\w*"
 _TARGET = re.compile(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
 _DEFINITION = re.compile(r"([^~=<>!()]+)(~|=(?!=))(.*)", re.DOTALL)
@@ -81,10 +83,8 @@ class Statement:
         """The `n` that a count is out of."""
         for node in ast.walk(self.body) if self.kind == "random" else ():
             match node:
-                case ast.Call(ast.Name(name), arguments, words) if (
-                    name in FAMILIES and FAMILIES[name].out_of_n
-                ):
-                    given = dict(zip(FAMILIES[name].domains, arguments, strict=False))
+                case ast.Call(ast.Name(name), arguments, words) if name in _OUT_OF_N:
+                    given = dict(zip(keys_of(name), arguments, strict=False))
                     return next((word.value for word in words if word.arg == "n"), given.get("n"))
         return None
 
