@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from bayescheck.checks.outcome import Outcome
+from bayescheck.distributions.multivariate import LKJCorr
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import TRUTH_VALUES, cell_count, range_of, walk
+from bayescheck.graph import TRUTH_VALUES, Array, cell_count, range_of, shape_of, walk
 from bayescheck.model import Model, Random
+from bayescheck.results.figures import Figures
 from bayescheck.results.fit import Fit
 
 MOST_NAMED_CELLS = 40
@@ -28,6 +32,18 @@ def check_shown(prepared: Model, show: Sequence[str]) -> None:
 def shown_names(fit: Fit, show: Sequence[str] = ()) -> list[str]:
     """The variables in `show` or else all, of those that have figures."""
     return [name for name in dict.fromkeys(show or fit.figures) if name in fit.figures]
+
+
+def shown_cells(fit: Fit, name: str) -> Array:
+    """The cells that a reader needs: all, but of a correlation matrix only those above the diagonal."""
+    variable = fit.prepared.reported[name]
+    is_shown = np.ones(shape_of(variable.dims), bool)
+    is_mirrored = isinstance(variable, Random) and variable.family is LKJCorr and len(variable.dims[-1]) > 1
+    return np.flatnonzero(np.triu(is_shown, 1) if is_mirrored else is_shown)
+
+
+def shown_figures(fit: Fit, name: str) -> Figures:
+    return fit.figures[name].of_cells(shown_cells(fit, name))
 
 
 def asked_first(fit: Fit, show: Sequence[str] = ()) -> list[str]:

@@ -9,7 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from bayescheck.errors import listing
-from bayescheck.report.order import shown_names
+from bayescheck.report.order import shown_figures, shown_names
 from bayescheck.report.tables import TextTable, more_rows
 from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of
 from bayescheck.results.figures import Figures
@@ -55,10 +55,8 @@ def heading(fit: Fit) -> Text:
 
 def fit_tables(fit: Fit, show: Sequence[str]) -> list[TextTable]:
     intervals = [f"{fit.settings.interval * 100:g}% interval", *(["shortest"] * fit.settings.shortest)]
-    chosen, most = (
-        [fit.figures[name] for name in shown_names(fit, show)],
-        sys.maxsize if show else ROWS_PER_VARIABLE,
-    )
+    chosen = [shown_figures(fit, name) for name in shown_names(fit, show)]
+    most = sys.maxsize if show else ROWS_PER_VARIABLE
     numeric = [row for f in chosen if "mean" in f.columns for row in _numeric_rows(f, most)]
     chances = [row for f in chosen if "mean" not in f.columns for row in _label_rows(f, most)]
     asked = fit.posterior.answers.items()
@@ -81,8 +79,8 @@ def reason_lines(reasons: Iterable[tuple[str, str]]) -> list[str]:
 def withheld(fit: Fit) -> list[str]:
     """The reasons why some of a fit's figures and answers are absent."""
     reasons: list[tuple[str, str]] = []
-    for figures in fit.figures.values():
-        if figures.reasons is not None:
+    for name in fit.figures:
+        if (figures := shown_figures(fit, name)).reasons is not None:
             reasons += zip(figures.keys, figures.reasons, strict=True)
     reasons += [(text, answer.reason) for text, answer in fit.posterior.answers.items()]
     return reason_lines((name, reason) for name, reason in reasons if reason)
@@ -99,7 +97,7 @@ def show_fit(fit: Fit, show: Sequence[str] = ()) -> Group:
     footer = lines(engine_line(fit), *fit.posterior.notes)
     if reason := too_few_draws(fit):
         return paragraphs(heading(fit), reason, footer)
-    cut = [n for n, f in fit.figures.items() if not show and _longest_side(f) > ROWS_PER_VARIABLE]
+    cut = [n for n in fit.figures if not show and _longest_side(shown_figures(fit, n)) > ROWS_PER_VARIABLE]
     hint = [f"To see all of {listing(cut, 4)}, add `--show {cut[0]}` or `--out FILE.csv`."] if cut else []
     return paragraphs(heading(fit), *fit_tables(fit, show), lines(*withheld(fit), *hint), footer)
 

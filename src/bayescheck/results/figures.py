@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,6 +41,16 @@ class Figures:
     """The Monte Carlo error of each probability."""
     reasons: Array | None = None
     """Why a cell's mean or sd is absent; empty where neither is."""
+
+    def of_cells(self, cells: Array) -> "Figures":
+        arrays = {name: x[cells] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(
+            self,
+            keys=[self.keys[cell] for cell in cells],
+            columns={name: column[cells] for name, column in self.columns.items()},
+            forms=self.forms and [self.forms[cell] for cell in cells],
+            **cast(Any, arrays),
+        )
 
     def entries(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each cell as it appears in JSON, where a figure that does not exist is null."""

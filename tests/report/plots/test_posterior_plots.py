@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,8 +7,12 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck.engines import solve
+from bayescheck.report.figure_table import figure_table
+from bayescheck.report.page.answers import answer_blocks
+from bayescheck.report.plots.cells import choose_cells
 from bayescheck.report.plots.overview import plot_fit
 from bayescheck.report.plots.people import expected_people
+from bayescheck.report.terminal import as_text, show_fit
 from bayescheck.results.posterior import Settings
 from tests.report.plots.looking import curve, layout_faults, words
 
@@ -173,3 +178,25 @@ def test_dates_and_any_script_are_drawn_quietly(tmp_path):
     figure.savefig(tmp_path / "a.png")
     figure.savefig(tmp_path / "a.svg")
     assert ">东京<" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
+def test_a_series_is_fitted_one_step_ahead_and_forecast_past_its_data():
+    spec = "dims: {t: 1..5}\nmodel: y[t] ~ Normal(0.5 * y[t - 1], 1) where t > 1"
+    figure = bc.plots.fitted(bc.parse(spec, y=[8, -20, 40, np.nan, np.nan]), along="t")
+    knots, line = curve(figure, "fitted mean")
+    means, sds = np.array([4, -10, 20, 10]), np.sqrt([1, 1, 1, 1.25])
+    assert (knots.tolist(), line) == ([2, 3, 4, 5], pytest.approx(means, abs=0.05))
+    band = figure.axes[0].collections[0].get_paths()[0].vertices
+    tops = [band[band[:, 0] == t, 1].max() for t in knots]
+    assert tops == pytest.approx(means + 1.96 * sds, abs=0.25)  # Five errors, of 4,000 draws.
+
+
+def test_a_reader_sees_each_correlation_once_and_a_file_has_the_whole_matrix():
+    model = bc.parse("dims: {k: [a, b, c], k2: k}\nmodel: corr[k, k2] ~ LKJCorr(2)")
+    fit, above = solve(model, "exact", Settings(ess=200, seed=1)), ["a,b", "a,c", "b,c"]
+    for text in (as_text(show_fit(fit)), str(answer_blocks(fit, ())), str(words(plot_fit(fit)))):
+        assert re.findall(r"\b[abc],[abc]\b", text) == above
+    assert len(figure_table(fit)[1]) == 9
+    assert [cell.key for cell in choose_cells(fit, ["corr", "corr[b,a]"])] == [
+        f"corr[{x}]" for x in (*above, "b,a")
+    ]

@@ -115,9 +115,8 @@ def _sentence(text: str) -> Markup:
 def _data_table(model: Model) -> TextTable:
     """The data in force, which may have replaced that of the spec."""
     rows = [
-        [with_dims(variable.name, variable.dims), "observed", _values(variable.observed, variable.over)]
-        for variable in model.random.values()
-        if variable.observed is not None
+        [with_dims(v.name, v.dims), "observed", _values(np.asarray(v.observed)[v.holds], v.over)]
+        for v in model.measured
     ]
     rows += [[with_dims(name, x.dims), "given", _values(x.value)] for name, x in model.data.items()]
     return TextTable(["data", "role", "values"], rows, (0, 1, 2))

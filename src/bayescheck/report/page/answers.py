@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures
 from bayescheck.report.text import answer_text, figure_texts, number, source_of, with_dims
 from bayescheck.results.fit import Fit, answer_json
 from bayescheck.workflow.tidy import Entry, cell_entries
@@ -39,7 +39,7 @@ class Block:
 def answer_blocks(fit: Fit, show: Sequence[str]) -> list[Block]:
     blocks = [_questions(fit)] if fit.posterior.answers else []
     for name in asked_first(fit, show):
-        figures = fit.figures[name]
+        figures = shown_figures(fit, name)
         entries = (entry for cell in figures.entries() for entry in cell_entries(*cell))
         kept = list(entries if show else islice(entries, _MOST_ROWS))
         over = fit.prepared.reported[name].over

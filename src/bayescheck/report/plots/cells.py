@@ -9,6 +9,7 @@ import numpy as np
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.graph import Array, cell_count
 from bayescheck.model import Derived, Random
+from bayescheck.report.order import shown_cells
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.marginals import Marginal
@@ -68,7 +69,7 @@ def in_fits(cells: Iterable[Cell], fits: Sequence[Fit]) -> list[Cell]:
 
 def cells_of(fit: Fit, name: str) -> list[Cell]:
     keys = cell_keys(name, fit.prepared.reported[name].dims)
-    return [Cell(fit, name, index, key) for index, key in enumerate(keys)]
+    return [Cell(fit, name, index, keys[index]) for index in shown_cells(fit, name).tolist()]
 
 
 def leading_names(fit: Fit) -> list[str]:
@@ -121,10 +122,10 @@ def named_cells(fit: Fit, name: str) -> list[Cell]:
     if variable not in known:
         hint = did_you_mean(variable, known, f"It has {listing(known)}.")
         raise BadInput(f"the posterior has no `{variable}`.", hint=hint)
-    cells = cells_of(fit, variable)
-    chosen = [cell for cell in cells if name in (variable, cell.key)]
-    if not chosen:
-        keys = [cell.key for cell in cells]
+    if name == variable:
+        return cells_of(fit, name)
+    keys = cell_keys(variable, fit.prepared.reported[variable].dims)
+    if name not in keys:
         hint = did_you_mean(name, keys, f"It has {listing(keys)}.")
         raise BadInput(f"the posterior has no `{name}`.", hint=hint)
-    return chosen
+    return [Cell(fit, variable, keys.index(name), name)]

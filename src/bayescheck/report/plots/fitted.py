@@ -1,6 +1,7 @@
 """The fitted curve of an observed variable against a column, with its band and the data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,19 +19,22 @@ from bayescheck.graph import (
     Dims,
     Expression,
     Select,
+    Variable,
     aligner,
     cell_count,
     expand,
     shape_of,
-    substitute,
     walk,
 )
-from bayescheck.model import Model, Random
+from bayescheck.model import Derived, Model, Random
+from bayescheck.model.partial import drawable
+from bayescheck.model.preparation import split_missing
 from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, colour_of, literal
 from bayescheck.report.plots.predictive import UNCENSORED
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.fit import Fit
-from bayescheck.results.groups import replicate
+from bayescheck.results.groups import check_groups
+from bayescheck.workflow.prior_only import unobserved
 
 _MOST_CELLS = 2_000_000
 _FEWEST_DRAWS, _MOST_DRAWS = 40, 4_000
@@ -65,17 +69,18 @@ def predictors(model: Model) -> list[str]:
 
 def fitted_panels(fit: Fit, names: Sequence[str]) -> list[Panel]:
     """A panel for each column and each observed variable that reads it, or failing that, lies beside it."""
+    check_groups(fit.model, ["posterior_predictive"])
     check_columns(fit.model, names)
     columns, cells = columns_of(fit.model), sum(cell_count(v.dims) for v in fit.model.observed)
     count = min(fit.posterior.draws.count, int(np.clip(_MOST_CELLS // cells, _FEWEST_DRAWS, _MOST_DRAWS)))
-    replicates, panels = replicate(fit, count), []
+    panels = []
     for name in dict.fromkeys(names):
         dim, column = columns[name]
         beside = [variable for variable in _plotted(fit.model) if dim in variable.dims]
         readers = [v for v in beside if any(node.name == name for node in _data_read(v))]
         for variable in readers or beside:
             x = _by_cell(column, (dim,), variable)
-            panels.append(Panel(partial(_draw, fit, variable, name, x, replicates[variable.name]), 3.2))
+            panels.append(Panel(partial(_draw, fit, variable, name, x, count), 3.2))
     return panels
 
 
@@ -99,35 +104,36 @@ def _data_read(variable: Random) -> list[Constant]:
     return [node for node in nodes if isinstance(node, Constant) and set(node.dims) & set(variable.dims)]
 
 
-def _at_draws(fit: Fit, variable: Random, expressions: Sequence[Expression], count: int) -> list[Array]:
-    """Each expression, (cells, draws), with observed variables at their data."""
-    draws, data = fit.posterior.draws, {v.name: v.value for v in fit.model.observed}
-    given = [expand(substitute(x, data), variable.dims) for x in expressions]
-    taken = draws.taken(np.arange(count) * draws.count // count)
-    return [
-        x.reshape(-1, count) for x in evaluate_on_draws(fit.model, given, taken, fit.settings.rng("curve"))
-    ]
+def _at_draws(fit: Fit, variable: Random, count: int) -> tuple[Array, Array | None, Array | None]:
+    """New data, its mean if the family gives one, and its trials if it has any; each (cells, draws).
+
+    Observed variables keep their data, with draws where it is missing, so a series is predicted step by step.
+    """
+    model, draws, distribution = fit.model, fit.posterior.draws, variable.distribution
+    node = Variable(f"new {variable.name}", variable.dims, variable.node.span, variable.integer)
+    alone = drawable(replace(model, random={node.name: replace(variable, node=node)}), as_observed=True)
+    new = replace(alone.random[node.name], observed=None, where=None)
+    has_mean = not distribution.inner and distribution.dim is None and variable.family.has_cdf
+    trials = _trials(variable)
+    wanted = [node, Constant(0) if trials is None else trials, *(distribution.operands if has_mean else ())]
+    derived = [Derived(str(at), expand(x, node.dims), "", variable.place) for at, x in enumerate(wanted)]
+    model = replace(model, random={**model.random, node.name: new}, derived={v.name: v for v in derived})
+    model = unobserved(model) if fit.is_prior else split_missing(model)
+    taken, rng = draws.taken(np.arange(count) * draws.count // count), fit.settings.rng("curve")
+    series = evaluate_on_draws(model, [v.expression for v in model.derived.values()], taken, rng)
+    replicates, n, *operands = (x.reshape(-1, count) for x in series)
+    mean = Frozen(variable.family, *operands).moments()[0] if has_mean else None
+    is_finite = mean is not None and np.isfinite(mean).all(axis=1).any()
+    return replicates, mean if is_finite else None, None if trials is None else n
 
 
-def _expected(fit: Fit, variable: Random, count: int) -> Array | None:
-    """The mean of each cell at each draw, if its family gives one."""
-    distribution = variable.distribution
-    if distribution.inner or distribution.dim is not None or not variable.family.has_cdf:
-        return None
-    mean = Frozen(variable.family, *_at_draws(fit, variable, distribution.operands, count)).moments()[0]
-    return mean if np.isfinite(mean).all(axis=1).any() else None
-
-
-def _draw(fit: Fit, variable: Random, column: str, x: Array, replicates: Array, axes: Axes) -> None:
-    count, title = replicates.shape[-1], variable.name
-    y, replicates = np.asarray(variable.observed).ravel(), replicates.reshape(-1, count)
-    mean = _expected(fit, variable, count)
-    if (trials := _trials(variable)) is not None:
-        n = _at_draws(fit, variable, [trials], count)[0]
-        if not np.any(n != n[:, :1]):
-            n, title = np.where(n[:, :1] > 0, n[:, :1], np.nan), f"{title}, as a share"
-            y, replicates, mean = y / n[:, 0], replicates / n, None if mean is None else mean / n
-    rows = np.flatnonzero(np.isfinite(y) & np.isfinite(x))
+def _draw(fit: Fit, variable: Random, column: str, x: Array, count: int, axes: Axes) -> None:
+    y, title = np.asarray(variable.observed).ravel(), variable.name
+    replicates, mean, n = _at_draws(fit, variable, count)
+    if n is not None and not np.any(n != n[:, :1]):
+        n, title = np.where(n[:, :1] > 0, n[:, :1], np.nan), f"{title}, as a share"
+        y, replicates, mean = y / n[:, 0], replicates / n, None if mean is None else mean / n
+    rows = np.flatnonzero(variable.holds.ravel() & np.isfinite(x) & ~np.isnan(replicates[:, 0]))
     rows = rows[np.argsort(x[rows], kind="stable")]
     others = [node for node in _data_read(variable) if node.name != column]
     kinds = _kinds(variable, others, column)

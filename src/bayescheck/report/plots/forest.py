@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures
 from bayescheck.report.plots.canvas import GREY, Panel, as_positions, caption, colour_of, literal
 from bayescheck.report.plots.cells import size_of
 from bayescheck.results.fit import Fit
@@ -28,8 +28,8 @@ def forest_panel(fits: Sequence[Fit], name: str, *, whole: bool = False) -> Pane
     """A row for each cell. Too many to name lie along their numbers or dates, or else in order of size."""
     if fits[0].prepared.reported[name].over is not None:
         raise BadInput(f"`{name}` holds labels, which have no intervals.", hint="Plot its posterior instead.")
-    dims, size = fits[0].prepared.reported[name].dims, size_of(fits[0], name)
-    fits = [fit for fit in fits if name in fit.figures and size_of(fit, name) == size]
+    dims, size = fits[0].prepared.reported[name].dims, len(shown_figures(fits[0], name).keys)
+    fits = [fit for fit in fits if name in fit.figures and size_of(fit, name) == size_of(fits[0], name)]
     positions = as_positions(dims[0]) if len(dims) == 1 else None
     if size > (_MOST_NAMED_IF_ASKED if whole and positions is None else MOST_NAMED_CELLS):
         return Panel(partial(_draw_many, fits, name, positions), 3.0, wide=True)
@@ -38,7 +38,7 @@ def forest_panel(fits: Sequence[Fit], name: str, *, whole: bool = False) -> Pane
 
 def _marks(fit: Fit, name: str) -> tuple[str, Array, Array, Array]:
     """What is drawn, and each cell's point with the ends of its line."""
-    columns = fit.figures[name].columns
+    columns = shown_figures(fit, name).columns
     if is_yes_no(fit, name):
         return "probability", columns["mean"], np.zeros(len(columns["mean"])), columns["mean"]
     kind = "shortest_" * fit.settings.shortest
@@ -47,7 +47,7 @@ def _marks(fit: Fit, name: str) -> tuple[str, Array, Array, Array]:
 
 
 def _draw_rows(fits: Sequence[Fit], name: str, axes: Axes) -> None:
-    labels = [key.removeprefix(f"{name}[").removesuffix("]") for key in fits[0].figures[name].keys]
+    labels = [key.removeprefix(f"{name}[").removesuffix("]") for key in shown_figures(fits[0], name).keys]
     rows = np.arange(len(labels))
     for place, fit in enumerate(fits):
         words, point, lower, upper = _marks(fit, name)
@@ -79,6 +79,6 @@ def _draw_many(fits: Sequence[Fit], name: str, positions: Array | None, axes: Ax
         label = fit.engine if len(fits) > 1 else None
         axes.plot(x, point, ".", markersize=2 if place else 4, label=label, **style)
     axes.margins(x=0.01)
-    keys, dim = fits[0].figures[name].keys, fits[0].prepared.reported[name].dims[0]
+    keys, dim = shown_figures(fits[0], name).keys, fits[0].prepared.reported[name].dims[0]
     along = f"in order, from {keys[order[0]]} to {keys[order[-1]]}" if positions is None else dim.name
     caption(axes, f"{name}: {words} of {len(order):,} cells", along)
