@@ -1,11 +1,13 @@
 """Whole runs of the samplers, against closed forms. A structure costs a compilation, so some serve twice."""
 
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytensor.tensor as pt
 import pytest
 from numba.core import event
+from pytensor.raise_op import Assert
 from scipy import integrate, special, stats
 
 import bayescheck as bc
@@ -222,3 +224,11 @@ def test_a_chain_stops_at_its_allowance():
     assert cut.evaluations == 3_000
     assert 4 < cut.positions.shape[1] < 1_000
     np.testing.assert_equal(cut.positions, whole.positions[:, : cut.positions.shape[1]])
+
+
+def test_a_density_that_raises_gives_no_chain(capfd):
+    x = pt.dvector()
+    function = compiling.compile_function([x], [-pt.square(Assert()(x, x[0] < 1)).sum()])
+    sampler = nuts.Nuts(SimpleNamespace(function=function, size=1, sampled=[]), nuts.USUAL_ACCEPTANCE)
+    assert list(sampler.run([np.full(1, 0.1)], 1_000, 10**6, np.random.default_rng(1))) == [None]
+    assert capfd.readouterr() == ("", "")

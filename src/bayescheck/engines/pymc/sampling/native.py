@@ -26,9 +26,9 @@ from bayescheck.engines.pymc.internals import (
 from bayescheck.graph import Array
 
 _SETTLING = 30
-_ADDRESS, _ALLOWANCE, _SPENT, _DRAWN = range(4)
-_DONE, _IMPOSSIBLE, _FAILED = 0, 1, -1
-"""What nutpie expects back. It goes on after a positive code, and stops at a negative one."""
+_ADDRESS, _ALLOWANCE, _SPENT, _DRAWN, _FAILED = range(5)
+_DONE, _IMPOSSIBLE = 0, 1
+"""What nutpie expects back. Its code for an error is of no use, since it panics at that."""
 _VECTOR = types.CPointer(types.float64)
 _TALLY = types.int64[::1]
 
@@ -45,7 +45,7 @@ class NativeChain:
         start[stretched] = np.arcsinh(start[stretched])
         arguments = (*function.args, position)
         address, signature = entry_point(function.func, arguments)
-        self._tally = np.array([address, allowance, 0, 0], np.int64)
+        self._tally = np.array([address, allowance, 0, 0, 0], np.int64)
         arrays = (self._tally, np.array(stretched, np.int64), *arguments)
         self.model = nutpie_model(_density(signature), _keep(), start, as_numba_tuple(arrays), arrays)
 
@@ -57,6 +57,11 @@ class NativeChain:
     def drawn(self) -> int:
         """The draws made within the allowance, tuning included."""
         return int(self._tally[_DRAWN])
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the density raised an exception, which makes the draws worthless."""
+        return bool(self._tally[_FAILED])
 
 
 @numba.njit
@@ -82,7 +87,8 @@ def _density(signature: Any) -> Any:
         try:
             outputs = call(tally[_ADDRESS], arrays[2:])
         except Exception:
-            return _FAILED
+            tally[_FAILED], tally[_ALLOWANCE] = 1, 0
+            return _IMPOSSIBLE
         height[0], gradient = outputs[0].item(), outputs[1]
         for i in range(size):
             slopes[i] = gradient[i]

@@ -112,7 +112,7 @@ class Nuts:
                 return None
             has_ended = True
             kept = slice(options["tune"], max(native.drawn, options["tune"] + 4))
-            return self._chain(draws, stats, kept, native.spent)
+            return None if native.has_failed else self._chain(draws, stats, kept, native.spent)
 
         try:
             yield wait

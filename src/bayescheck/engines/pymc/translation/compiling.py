@@ -6,7 +6,7 @@ random generators included, on each call, so that what is cached has no bearing 
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pytensor
@@ -61,7 +61,7 @@ def compile_function(arguments: Sequence[Tensor], outputs: Sequence[Tensor]) -> 
         graph = stabilised(graph)
         graph.insert(1, gradient_of(graph[0], arguments[-1]))
         # The gradient has its own copy of each part, and copies that became inputs could never be merged.
-        graph = rewrite_graph(graph, include=("merge",))
+        graph = cast(list[Tensor], rewrite_graph(graph, include=("merge",)))
         fixed = _fixed_parts(graph, inputs, arguments)
         given, graph = _with_inputs(graph, fixed)
         compiled = pytensor.function([*given, *arguments], graph, mode="NUMBA", on_unused_input="ignore")
