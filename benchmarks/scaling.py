@@ -12,9 +12,9 @@ from benchmarks.matrices import gaussian_process
 from benchmarks.sampling import least_ess, one_core
 
 ESS = 1_000
+BESIDE_NUTPIE = {logistic_hierarchy: (100, 1_000, 10_000), logistic: (1_000, 10_000, 100_000)}
 SIZES = {
-    logistic_hierarchy: (100, 1_000, 10_000),
-    logistic: (1_000, 10_000, 100_000),
+    **BESIDE_NUTPIE,
     **dict.fromkeys([random_walk, garch, hidden_markov], (1_000, 10_000)),
     gaussian_process: (10, 100),
 }
@@ -41,6 +41,7 @@ def report(only=()):
     print("|---|--:|--:|--:|--:|--:|--:|")
     for make in (make for make in SIZES if not only or make.__name__ in only):
         for size in SIZES[make]:
-            runs = [samplers.in_a_new_process(measure, make, size, is_ours) for is_ours in (True, False)]
+            sides = (True, False) if make in BESIDE_NUTPIE else (True,)
+            runs = [samplers.in_a_new_process(measure, make, size, is_ours) for is_ours in sides]
             cells = [f"{seconds:.1f} | {memory:,.0f} | {ess:,.0f}" for _, seconds, memory, ess in runs]
             print(f"| {runs[0][0]} | {' | '.join(cells)} |", flush=True)

@@ -11,15 +11,7 @@ from bayescheck.frontends.pymc.axes import axes_of, onto
 from bayescheck.frontends.pymc.interpreter import Unreadable
 from bayescheck.frontends.pymc.source import Transformed, kind_of
 from bayescheck.frontends.pymc.tensors import Reader
-from bayescheck.graph import (
-    Constant,
-    Dims,
-    Expression,
-    Select,
-    cell_count,
-    is_number,
-    merged_dims,
-)
+from bayescheck.graph import Constant, Dims, Expression, Select, cell_count, is_number, merged_dims
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 _RANGES = {
