@@ -32,7 +32,7 @@ MOST_TAU = 4.0
 """The longest autocorrelation time allowed, in kept steps: a walker forgets its start eight times over."""
 BUDGET = 4e10
 """The array cells for 10,000 effective draws, about half a minute's worth."""
-_BUDGETS_IN_RESERVE = 3
+_BUDGETS_IN_RESERVE = 7
 """What a run may spend beyond its budget, if that would see it to the end."""
 MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
@@ -197,11 +197,13 @@ def _adapt(
     return Adapted(walkers, schedule, spacing, max(1, tau / spacing), is_hard)
 
 
-def _drawing_walkers(adapted: Adapted, ess: int) -> Walkers:
+def _drawing_walkers(adapted: Adapted, ess: int, budget: float) -> Walkers:
     """Fewer walkers for a short run. For a long one, copies of them, while those spread the cost of calls."""
     walkers, cost = adapted.walkers, adapted.schedule.cost
     count = min(walkers.count, max(4 * round(ess / LEAST_LENGTH / 3), 128))
     while 6 * count * LEAST_LENGTH < ess * adapted.tau and cost(2 * count) < 1.7 * cost(count):
+        if LEAST_LENGTH * adapted.thin * cost(2 * count) > _BUDGETS_IN_RESERVE * budget:
+            break
         count *= 2
     walkers = walkers.taken(np.arange(count) % walkers.count)
     if count > adapted.walkers.count:
@@ -211,7 +213,7 @@ def _drawing_walkers(adapted: Adapted, ess: int) -> Walkers:
 
 def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> tuple[Run, Mixing]:
     """Run the fixed schedule until it has the effective draws wanted, or has spent its budget."""
-    walkers = _drawing_walkers(adapted, settings.ess)
+    walkers = _drawing_walkers(adapted, settings.ess, budget)
     step_cost = adapted.thin * adapted.schedule.cost(walkers.count)
     reserve = _BUDGETS_IN_RESERVE * budget / step_cost
     most_length = max(LEAST_LENGTH, int(MOST_CELLS_KEPT / space.size / walkers.count))
@@ -220,7 +222,7 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
     while True:
         wanted = max(LEAST_LENGTH, 10 * tau, 1.1 * settings.ess * tau / walkers.count, 1.2 * length)
         affordable = 0 if adapted.problem else (budget - walkers.spent) / step_cost
-        if run and not adapted.problem and wanted - length < affordable + reserve:
+        if not adapted.problem and wanted - length < affordable + reserve:
             affordable += reserve  # The end is in sight.
         more = math.ceil(max(min(wanted - length, most_length - length, affordable), 8))
         new = adapted.schedule.run(
