@@ -234,8 +234,8 @@ def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
 def _cause(target: Target) -> str:
     if target.rough:
         return f"the density moves in jumps along {quoted(target.rough)}, which PyMC explores slowly"
-    if not target.model.is_proper:
-        return "with a Flat prior, the data may not pin it down"
+    if improper := [v.family_name for v in target.model.unknowns if not v.is_proper]:
+        return f"with a {improper[0]} prior, the data may not pin it down"
     if target.model.requirements:
         return "the posterior may press against a `require`, where a Truncated prior would serve better"
     return "the posterior may have several modes, or a narrow ridge"
