@@ -178,3 +178,10 @@ def test_listed_weights_find_the_dim_of_a_formula():
 def test_inflated_trials_may_come_from_the_counts():
     model = model_of("y ~ ZeroInflatedBinomial(0.6, y + failed, 0.3)", y=2, failed=3)
     assert_allclose(np.exp(LogJoint.of(prepare(model))({})), 0.6 * stats.binom.pmf(2, 5, 0.3))
+
+
+def test_listed_weights_do_not_lie_along_the_columns_of_a_matrix():
+    statements, cov = "y[k] ~ Mixture([0.3, 0.7], MvNormal([[0, 0], [1, 2]], c))", [[1, 0.5], [0.5, 2]]
+    model = model_of(statements, {"k": "1..2", "k2": "k"}, c__k__k2=cov, y__k=[0, 1])
+    expected = stats.multivariate_normal.pdf([[0, 1], [-1, -1]], cov=cov) @ [0.3, 0.7]
+    assert_allclose(np.exp(LogJoint.of(prepare(model))({})), expected)

@@ -220,3 +220,10 @@ def test_dates_are_not_steps():
 def test_a_hidden_series_needs_every_step():
     with pytest.raises(bc.BadInput, match="no value outside its `where`"):
         series_of("x[t] ~ Normal(x[t - 1], 1) where t > 1\ny[t] ~ Normal(x, 1)", y__t=Y)
+
+
+def test_a_selection_by_two_arrays_is_no_lag():
+    statements = "y[site, t] ~ Normal(y[t - 1] + w[i, i], 1) where t > 1"
+    data = {"w__site__t": [[1, 2], [3, 4]], "i__site__t": [[1, 2], [2, 1]], "y__site__t": [[0, 4], [1, 3]]}
+    model = series_of(statements, 2, {"site": "1..2"}, **data)
+    np.testing.assert_allclose(LogJoint.of(prepare(model))({}), stats.norm.logpdf([0, 1]).sum())

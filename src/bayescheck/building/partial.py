@@ -16,6 +16,7 @@ from bayescheck.graph import (
     Variable,
     apply,
     expand,
+    substitute,
     variables_in,
     where,
 )
@@ -23,6 +24,7 @@ from bayescheck.model import Random
 from bayescheck.model.gaps import Gaps, decide
 from bayescheck.model.preparation import cell_labels, cut
 from bayescheck.model.statements import Where
+from bayescheck.numeric.careful.undefined import undefined_cells
 
 
 def only_where(
@@ -37,6 +39,10 @@ def only_where(
         condition = condition & apply(np.logical_not, undecided)
         is_open = decide(undecided, gaps.observed, plate)[0]
     holds, is_missing = decide(condition, gaps.observed, plate)
+    is_undefined = undefined_cells(substitute(condition, gaps.observed), plate) & ~(is_open | is_missing)
+    if is_undefined.any():
+        problem = f"the `where` of `{variable.name}` has no answer{locate.cell(plate, is_undefined)}."
+        raise BadInput(problem, variable.place, "Guard it, as in `where n > 0 and y / n > 0.5`.")
     if observed is None:
         return _unobserved(replace(variable, chosen_by=variables_in(condition)), holds, gaps)
     is_lost = np.isfinite(variable.within(is_open | is_missing, observed))

@@ -26,7 +26,7 @@ def lag_of(node: Expression) -> int:
     """By how many steps a node lags its source; 0 if it is not a lag."""
     if not (isinstance(node, Select) and isinstance(key := node.keys[0], Constant)):
         return 0
-    if key.dims != node.along or not (dim := node.along[0]).is_consecutive:
+    if len(node.along) > 1 or key.dims != node.along or not (dim := node.along[0]).is_consecutive:
         return 0
     steps = max(int(dim.values[-1] - key.value[-1]), 1)
     return steps * np.array_equal(key.value, np.maximum(dim.values - steps, dim.values[0]))

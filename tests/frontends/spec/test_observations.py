@@ -152,6 +152,8 @@ def test_a_multinomial_out_of_its_own_sum():
         ("z[row] = size > 0\nz[row] ~ Bernoulli(0.5)\nsize[row] ~ Normal(m, 1) where z", "`copy = size`"),
         ("z[row] = size > 0\nz[row] ~ Bernoulli(0.5)\nsize[row] ~ Normal(m, 1)", "`copy = size`"),
         ("size[row] ~ Censored(Normal(m, 1), right=size > 1)", "Give the limit itself"),
+        ("z[row] = revenue / revenue > 0\nz[row] ~ Bernoulli(0.5)", "not a finite number"),
+        ("size[row] ~ Normal(m, 1) where row / row > 0", r"has no answer \(at .*:1"),
         ("revenue[row] ~ Normal(m, 1) where m > 0", "`m`, which has no data"),
         ("revenue[row] ~ Normal(m, 1) where size > 0", "meets a missing one"),
         (

@@ -14,6 +14,7 @@ from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.frontends.spec.syntax.statements import CONSTANTS, Statement, names_in
 from bayescheck.graph import Array, Dim, range_of
 from bayescheck.model.gaps import Gaps, decide
+from bayescheck.numeric.careful.undefined import undefined_cells
 from bayescheck.tables.data import Datum
 from bayescheck.tables.request import suggest_column
 
@@ -38,7 +39,7 @@ def rows_kept(line: Statement, columns: Mapping[str, Datum], headers: Sequence[s
     if not (integer and lower >= 0 and upper <= 1):
         hint = "Write a comparison, such as `where: age >= 18`."
         raise BadInput(f"`{line.text}` needs a condition, which is true or false.", line.place, hint)
-    is_open = gaps.cells(condition, (rows,))
+    is_open = gaps.cells(condition, (rows,)) | undefined_cells(condition, (rows,))
     kept = np.flatnonzero(decide(Tolerant(set())(condition), {}, (rows,))[0] & ~is_open)
     if not len(kept):
         raise BadInput(f"`{line.text}` keeps no row of {example.place.file}.", line.place)

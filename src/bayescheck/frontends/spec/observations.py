@@ -15,6 +15,7 @@ from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.syntax.statements import Statement
 from bayescheck.graph import Array, variables_in
 from bayescheck.graph.ops.functions import ALONG
+from bayescheck.numeric.careful.undefined import undefined_cells
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
 
@@ -76,10 +77,11 @@ def _computed(formula: Statement, distribution: Distribution, binder: Binder, bu
     expression, tolerant = builder.gaps.filled(expression), Tolerant(set())
     exact = (tolerant.whole if distribution.support.discrete else tolerant.decimal)(tolerant(expression))
     values = constant_value(exact, binder.along)
+    is_undefined = undefined_cells(tolerant(expression), binder.along)
     is_missing = builder.gaps.cells(expression, binder.along)
     if is_missing.any():
         _refuse_pooled_blanks(formula, binder, len(distribution.support.event_dims))
-    return np.where(is_missing, np.nan, np.where(np.isnan(values), np.inf, values))
+    return np.where(is_missing, np.nan, np.where(is_undefined, np.inf, values))
 
 
 def _refuse_pooled_blanks(formula: Statement, binder: Binder, event_rank: int) -> None:

@@ -9,6 +9,7 @@ from bayescheck.graph import (
     CONDITIONS,
     Array,
     Constant,
+    Dims,
     Expression,
     Range,
     Select,
@@ -16,9 +17,10 @@ from bayescheck.graph import (
     aligner,
     fold,
     range_of,
+    shape_of,
     walk,
 )
-from bayescheck.numeric.careful.extended import Extended, Numbers, chosen
+from bayescheck.numeric.careful.extended import Extended, Numbers, chosen, floats
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 
@@ -44,6 +46,13 @@ def undefined_where_due(node: Expression, result: Numbers, operands: Sequence[Nu
     elif node.op == "logical_or":
         is_undefined = is_undefined & ~(np.abs(deciding[0]) > 0) & ~(np.abs(deciding[1]) > 0)
     return chosen(is_undefined, np.nan, result)
+
+
+@np.errstate(all="ignore")
+def undefined_cells(expression: Expression, dims: Dims) -> Array:
+    """The cells of `dims` in which an expression of data alone has no value, as `0 / 0 > 1` has none."""
+    values = fold(expression, lambda node, parts: undefined_where_due(node, node.kernel()(*parts), parts))
+    return np.broadcast_to(np.isnan(aligner(expression.dims, dims)(floats(values))[..., 0]), shape_of(dims))
 
 
 def _signed(numbers: Numbers) -> Array:

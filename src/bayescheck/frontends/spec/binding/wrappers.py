@@ -144,7 +144,8 @@ class WrapperCall:
         has_list = any(isinstance(part, ast.List) for part in ast.walk(given["comp_dists"]))
         plain = [x for x in _parameters(given["comp_dists"]) if isinstance(x, ast.Name) or not has_list]
         named = merged_dims(*(self.binder.value(x).expression.dims for x in plain))
-        return next((d for d in named if d not in self.binder.along and len(d) == len(unnamed)), unnamed)
+        taken = {dim.original for dim in self.binder.along}  # A twin holds the columns of a matrix.
+        return next((d for d in named if d.original not in taken and len(d) == len(unnamed)), unnamed)
 
     def _refuse_unlike(self, held: list[Distribution]) -> None:
         """Only like can be added to like: masses, or densities on the same space."""
@@ -160,6 +161,8 @@ class WrapperCall:
                 raise self._refuse(f"mixes a {each.family.name}.", "Write `Censored(Mixture(...), ...)`.")
             if (type(each.support), each.dim, each.over) != (type(first.support), first.dim, first.over):
                 hint = "All must be counts, or all continuous. For exact zeros, see HurdleGamma."
+                if each.support.labels and first.support.labels:
+                    hint = "Give both the same labels, with `over=`."
                 raise self._refuse(f"mixes {first.family.name} with {each.family.name}.", hint)
             if each.dim is not None and any(map(_differ, each.bounds, first.bounds)):
                 raise self._refuse("mixes vectors whose bounds differ.", "Give them all the same.")
