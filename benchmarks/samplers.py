@@ -1,5 +1,6 @@
-"""Run one sampler on one problem, giving its draws, (chain, draw, *cells), and the seconds it took."""
+"""Run one sampler on one problem, giving its draws, (chain, draw, *cells), and the CPU seconds it took."""
 
+import resource
 import subprocess
 import tempfile
 import time
@@ -16,10 +17,22 @@ import bayescheck as bc
 CHAINS = 4
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    result = function(*arguments, **keywords)
-    return result, time.perf_counter() - start
+def _timer(clock):
+    def timer(function, *arguments, **keywords):
+        start = clock()
+        result = function(*arguments, **keywords)
+        return result, clock() - start
+
+    return timer
+
+
+def _cpu_seconds():
+    """Those of this process, and of the child processes that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+timed, cpu_timed = _timer(time.perf_counter), _timer(_cpu_seconds)
 
 
 def in_a_new_process(function, *arguments):
@@ -29,13 +42,13 @@ def in_a_new_process(function, *arguments):
 
 def ours(problem, seed, ess, engine="metropolis"):
     """The whole `fit` call: set-up, warm-up, sampling, summary figures and the DataTree."""
-    idata, seconds = timed(bc.fit, problem.model, engine, ess=ess, seed=seed)
+    idata, seconds = cpu_timed(bc.fit, problem.model, engine, ess=ess, seed=seed)
     return {name: idata["posterior"][name].values for name in problem.unknowns}, seconds
 
 
 def nuts(problem, compiled, seed):
     options = {"chains": CHAINS, "cores": 1, "progress_bar": False, "save_warmup": False}
-    trace, seconds = timed(nutpie.sample, compiled, draws=problem.nutpie_draws, seed=seed, **options)
+    trace, seconds = cpu_timed(nutpie.sample, compiled, draws=problem.nutpie_draws, seed=seed, **options)
     return {name: trace["posterior"][name].values for name in problem.unknowns}, seconds
 
 
@@ -72,7 +85,7 @@ def jags(problem, seed):
         set_up = write_jags_files(folder, problem.jags, problem.data, seed)
         monitors = [f"monitor {name}" for name in problem.unknowns]
         sampling = [*set_up, f"update {problem.jags_warm_up}", *monitors, f"update {problem.jags_draws}"]
-        seconds = timed(run_jags, folder, sampling)[1] - timed(run_jags, folder, set_up)[1]
+        seconds = cpu_timed(run_jags, folder, sampling)[1] - cpu_timed(run_jags, folder, set_up)[1]
         run_jags(folder, [*sampling, "coda *"])
         return read_coda(folder, problem.unknowns), seconds
 

@@ -1,4 +1,4 @@
-"""Effective draws a second on one core: the least bulk ESS of any unknown, over the time taken."""
+"""Effective draws a second on one core: the least bulk ESS of any unknown, over the CPU time taken."""
 
 import os
 from contextlib import contextmanager
@@ -102,7 +102,7 @@ def _medians_and_wrong(rates):
 
 
 def default_engine(problem, seeds):
-    runs = [samplers.timed(bc.fit, problem.model, seed=seed) for seed in seeds]
+    runs = [samplers.cpu_timed(bc.fit, problem.model, seed=seed) for seed in seeds]
     return runs[0][0].attrs["engine"], median(seconds for _, seconds in runs)
 
 

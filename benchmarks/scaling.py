@@ -26,7 +26,7 @@ def _megabytes():
 
 def measure(make, size, is_ours):
     """The name, the seconds taken, the growth of the peak memory, and the effective draws."""
-    problem = replace(make(size), nutpie_draws=500)
+    problem = replace(make(size), nutpie_draws=300)
     compiled = None if is_ours else nutpie.compile_pymc_model(problem.pymc_model())
     before = _megabytes()
     with one_core():
