@@ -13,7 +13,7 @@ from scipy.special import betaln
 from bayescheck.distributions.constraints import POSITIVE, REAL, SHAPE, Correlations, Vectors, ZeroSum, total
 from bayescheck.distributions.continuous.real import LOG_2, LOG_PI
 from bayescheck.distributions.family import declare
-from bayescheck.graph import Array, Constant, Dim, Expression, Select
+from bayescheck.graph import Array, Constant, Dim, Expression, Select, apply
 from bayescheck.graph.linear_algebra import factorise, solve_triangular, square_root
 from bayescheck.graph.matrices import Diagonal, Gram, Solve, cholesky, identity
 
@@ -94,7 +94,7 @@ def _no_density(x: Expression, **parameters: Any) -> NoReturn:
 def _lkj_logp(x: Expression, eta: Expression, dim: Dim, over: Dim) -> Expression:
     """Each partial correlation is a Beta on (-1, 1), which gives the constant (Lewandowski et al. 2009)."""
     counts = Constant(np.arange(len(dim) - 1, -1, -1), (dim,))
-    log_volume = total(counts * betaln(0.5, eta + np.maximum(counts - 1, 0) / 2), dim)
+    log_volume = total(counts * betaln(0.5, eta + apply(np.maximum, counts - 1, 0) / 2), dim)
     return 2 * (eta - 1) * total(np.log(_spreads(cholesky(x, dim, over), dim, over)), dim) - log_volume
 
 

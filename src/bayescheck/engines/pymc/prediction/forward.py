@@ -71,7 +71,9 @@ def draw(translated: Translated, rng: np.random.Generator) -> Array:
     if not variable.is_proper:
         hint = "Give it a proper prior, or observe something that depends on it."
         raise BadInput(
-            f"`{variable.name}` has a Flat prior, which cannot be drawn from.", variable.place, hint
+            f"`{variable.name}` has a {variable.family_name} prior, which cannot be drawn from.",
+            variable.place,
+            hint,
         )
     try:
         if (composed := draw_from_parts(translated, partial(draw, rng=rng), rng)) is not None:
