@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 
 import bayescheck as bc
 from tests.engines.exact.support import assert_normal, conditioned, fit_of
+from tests.specs import fitted, model_of
 
 RNG = np.random.default_rng(4)
 COV = np.array([[2, 0.9, -0.3], [0.9, 1, 0.2], [-0.3, 0.2, 0.5]])
@@ -104,3 +105,10 @@ def test_a_finite_unknown_may_choose_the_covariance():
 def test_near_misses_are_declined(statements):
     with pytest.raises(bc.NotApplicable):
         fit_of(statements, {"c__k__k2": COV, "y__i__k": Y}, DIMS)
+
+
+def test_a_prediction_with_a_singular_covariance_is_left_to_the_draws():
+    statements = "m ~ Normal(5, 1)\nz ~ Normal(m, 1)\nf[k] ~ MvNormal(m, exp(-(k - k2) ** 2 / 50))"
+    figures = fitted(model_of(statements, {"k": "1..30", "k2": "k"}, z=9), "exact", ess=2000).figures["f"]
+    np.testing.assert_allclose(figures.columns["mean"], 7, atol=5 * np.sqrt(1.5 / 2000))
+    np.testing.assert_allclose(figures.columns["sd"], np.sqrt(1.5), atol=5 * np.sqrt(1.5 / 4000))

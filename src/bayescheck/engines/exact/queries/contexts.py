@@ -86,7 +86,13 @@ class Contexts:
         if states.batch * max(width, cells.count_in(names)) > _MOST_ENTRIES:
             raise NoLink
         weights, values = self.network.probabilities(states, names), states.values(names)
-        return Context(weights, values, self._conditional(block, values) if block else None)
+        conditional = self._conditional(block, values) if block else None
+        # A prediction may have a singular covariance, which gives a regression no rows.
+        solution = conditional and conditional.solution
+        is_grown = block is not None and not self._predicted.isdisjoint(block.names)
+        if is_grown and solution and np.any(np.isnan(solution.squares) & (weights > 0)):
+            raise NoLink
+        return Context(weights, values, conditional)
 
     def _block(self, names: list[str]) -> ConjugateBlock | None:
         """A block that holds the named variables: one of the network's, or one grown by predictions."""
