@@ -63,3 +63,16 @@ def test_a_partly_observed_vector_is_one_observation():
         )
     (score,) = bc.compare({"pairs": model}, loo=True, seed=1).scores.values()
     assert (score["observations"], score["elpd"]) == (19, pytest.approx(elpd, abs=0.05))
+
+
+def test_an_observation_that_no_unknown_bears_on_scores_its_own_density():
+    model = model_of("mu ~ Normal(0, 2)\ny[row] ~ Normal(mu, 1)\nfirst ~ Normal(0, 1)", y=Y, first=2)
+    (score,) = bc.compare({"both": model}, loo=True, seed=1).scores.values()
+    assert score["reliable"]
+    assert score["elpd"] == pytest.approx(left_out(1, Y).sum() + stats.norm.logpdf(2), abs=0.05)
+
+
+def test_loo_declines_a_likelihood_of_two_values():
+    model = model_of("good ~ Bernoulli(0.5)\ny[row] ~ Bernoulli(0.8 if good else 0.4)", y=[1, 1, 0, 1])
+    with pytest.raises(bc.NotApplicable, match="by their evidence"):
+        bc.compare([model], loo=True, seed=1)

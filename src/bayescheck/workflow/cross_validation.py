@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _FEWEST_DRAWS = 1_000
 _MOST_OBSERVATIONS = 100_000
+_TIE_BREAK = 1e-9
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,8 +148,19 @@ def _loo(fit: Fit, size: int) -> Any:
     parts = pointwise_log_likelihood(split_missing(fit.model), taken, fit.settings.rng("log likelihood"))
     logs = np.concatenate([x.reshape(-1, count) for x in parts.values()])
     assert len(logs) == size
+    if all(variable.plate or not variable.discrete for variable in fit.prepared.unknowns):
+        # ArviZ refuses equal weights, as of an observation that no unknown bears on. Those need no smoothing.
+        logs += _TIE_BREAK * (1 + np.abs(logs)) * np.linspace(0, 1, count)
     group = xr.Dataset({"y": (("chain", "draw", "observation"), logs.T[None])})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")  # It is reported as a problem.
         tree = xr.DataTree.from_dict({"log_likelihood": group})
-        return loo(tree, pointwise=True, reff=min(1, draws.efficiency * draws.count / count))
+        try:
+            return loo(tree, pointwise=True, reff=min(1, draws.efficiency * draws.count / count))
+        except ValueError as error:
+            if "tail values are the same" not in str(error):
+                raise
+    raise NotApplicable(
+        "an observation's likelihood takes too few values to tell how far leaving it out would move the "
+        "discrete unknowns. Compare the models by their evidence instead."
+    )
