@@ -61,3 +61,11 @@ def test_a_result_saved_in_format_1_opens_whole():
     assert idata["posterior"]["picked"].shape == (4, 25)
     assert idata["observed_data"]["red"] == 4
     assert bc.check(bc.parse(idata.attrs["spec"]), against=idata, seed=1).verdict == "inconclusive"
+
+
+def test_a_saved_result_may_have_a_dim_called_sample():
+    model = model_of("p[sample] ~ Beta(1, 1)\ny[sample] ~ Binomial(10, p)", {"sample": ["a", "b"]}, y=[1, 9])
+    idata = bc.fit(model, "metropolis", ess=100, seed=1)
+    idata["posterior"] = idata["posterior"].to_dataset().rename(sample_="sample")
+    means = idata["posterior"]["p"].mean(("chain", "draw")).values
+    assert bc.table(idata, model)["mean"].tolist() == pytest.approx(means)

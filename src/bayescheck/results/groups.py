@@ -81,7 +81,7 @@ def refuse_improper(model: Model, consequence: str) -> None:
     refuse_potentials(model, consequence)
     for variable in model.random.values():
         if not variable.is_proper:
-            problem = f"`{variable.name}` has an improper Flat prior, so {consequence}."
+            problem = f"`{variable.name}` has an improper {variable.family_name} prior, so {consequence}."
             raise BadInput(problem, variable.place, "Give it a proper prior.")
 
 

@@ -51,11 +51,8 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
 
 
 def _arrays(group: Any, prepared: Model) -> dict[str, Array]:
-    return {
-        name: group[name].stack(sample=("chain", "draw"), create_index=False).values
-        for name in prepared.reported
-        if name in group.data_vars
-    }
+    stored = {name: group[name].values for name in prepared.reported if name in group.data_vars}
+    return {name: np.moveaxis(x.reshape(-1, *x.shape[2:]), 0, -1) for name, x in stored.items()}
 
 
 def _is_fit_of(idata: xr.DataTree, model: Model) -> bool:

@@ -179,7 +179,9 @@ def run_simulation(
         )
     for variable in model.random.values():
         if not variable.is_proper and variable.name not in held:
-            problem = f"`{variable.name}` has an improper Flat prior, so it cannot be drawn."
+            problem = (
+                f"`{variable.name}` has an improper {variable.family_name} prior, so it cannot be drawn."
+            )
             raise BadInput(problem, variable.place, "Fix its value, or give it a proper prior.")
     most = min(MOST_DERIVED_CELLS, MOST_CELLS_DRAWN // size)
     shown = [v for v in model.reported.values() if isinstance(v, Random) or cell_count(v.dims) <= most]

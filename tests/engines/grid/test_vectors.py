@@ -52,3 +52,8 @@ y[i] ~ MvNormal(sum(b * x, j), rho ** abs(i - i2))"""
 def test_cells_that_are_tied_are_declined(statements):
     with pytest.raises(bc.NotApplicable, match="axes of a grid"):
         on_grid(statements, dims=DIMS, y__i__k=Y)
+
+
+def test_no_grid_is_laid_over_the_missing_cells_of_a_vector():
+    with pytest.raises(bc.NotApplicable, match="no continuous unknown"):
+        on_grid("y[k] ~ MvNormal(0, 1 if k == k2 else 0.5)", dims=DIMS, y__k=np.array([1, np.nan]))

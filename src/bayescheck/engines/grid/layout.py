@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bayescheck.conjugacy.blocks import ConjugateBlock, find_blocks, is_normal
 from bayescheck.distributions.constraints import Increasing, Interval, Simplex, Vectors
+from bayescheck.distributions.multivariate import MISSING_CELLS
 from bayescheck.engines.grid.branches import change_points
 from bayescheck.errors import NotApplicable, quoted
 from bayescheck.graph import cell_count
@@ -160,7 +161,8 @@ def unknowns_or_priors(model: Model) -> list[Random]:
         return list(model.unknowns)
     names, room = {variable.name for variable in model.unknowns}, MOST_AXES
     for variable in model.predicted:
-        if not _fits_on_axes(variable) or not variable.is_proper or axis_count(variable) > room:
+        has_density = variable.is_proper and variable.family is not MISSING_CELLS
+        if not (has_density and _fits_on_axes(variable)) or axis_count(variable) > room:
             continue
         above = [model.random[name] for name in model.ancestors(variable.parents)]
         if all(parent.is_finite for parent in above):

@@ -80,7 +80,7 @@ def _refuse_flat_without_data(model: Model) -> None:
             raise BadInput(
                 f"the posterior is improper: no data bears on `{key}`.",
                 variable.place,
-                f"Give `{variable.name}` a proper prior in place of Flat.",
+                f"Give `{variable.name}` a proper prior in place of {variable.family_name}.",
             )
 
 

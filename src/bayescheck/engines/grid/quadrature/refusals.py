@@ -83,7 +83,7 @@ def _improper(layout: Layout, key: str) -> BadInput:
     return BadInput(
         f"the posterior is improper: its density does not die away as `{key}` grows without bound.",
         flat[0].place,
-        f"Give {listing(f'`{variable.name}`' for variable in flat)} a proper prior in place of Flat.",
+        f"Give {listing(f'`{v.name}`' for v in flat)} a proper prior in place of {flat[0].family_name}.",
     )
 
 
