@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
+from bayescheck.workflow.plain_data import plain_data
 from tests.workflow.test_updating import COIN, column
 
 TEST = bc.load("models/positive_test.yaml")
@@ -98,3 +99,11 @@ def test_ranges_and_lists(model, name, text, values):
 def test_refusals(name, values, message):
     with pytest.raises(bc.BadInput, match=message):
         bc.sweep(COIN, name, values)
+
+
+def test_a_series_keeps_its_first_step_for_a_sweep_and_for_a_sampler():
+    spec = "dims: {t: 1..3}\nmodel: |\n  rho ~ Normal(0, 1)\n  y[t] ~ Normal(rho * y[t - 1], 1) where t > 1"
+    model = bc.parse(spec, y=[1, 2, 3])
+    means = bc.sweep(model, "y[3]", [0, 5], ess=100, seed=1).to_frame()["mean"]
+    assert means.tolist() == pytest.approx([(1 * 2 + 2 * last) / (1 + 1 + 4) for last in (0, 5)])
+    assert plain_data(model)["y"].tolist() == [1, 2, 3]

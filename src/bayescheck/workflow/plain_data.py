@@ -34,6 +34,13 @@ def decoded(variable: Random | Derived, values: Array) -> Array:
     return _whole(values) if variable.integer else values
 
 
+def with_other_cells(variable: Random, values: Array) -> Array:
+    """Observations together with the data outside a fixed `where`, such as the first step of a series."""
+    if variable.where is None or variable.where.condition.varies:
+        return values
+    return np.where(np.isnan(values), variable.where.elsewhere, values)
+
+
 def as_given(model: Model, name: str, values: Array) -> Array:
     """A random variable's values, with its dims last, decoded and in the order of dims that its data has."""
     variable, datum = model.random[name], spec_of(model).data.get(name)
@@ -59,7 +66,9 @@ def plain_data(model: Model) -> dict[str, Any]:
         *spec.data.values(),
     ]
     data = {datum.name: cells_of(model, datum) for datum in given if datum.name not in model.random}
-    data |= {v.name: as_given(model, v.name, v.observed) for v in model.measured if v.observed is not None}
+    data |= {
+        v.name: as_given(model, v.name, with_other_cells(v, np.asarray(v.observed))) for v in model.measured
+    }
     return {name: unwrapped(values) for name, values in data.items()}
 
 

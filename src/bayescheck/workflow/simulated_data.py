@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Mapping
 
-import numpy as np
-
 from bayescheck.errors import BadInput
 from bayescheck.frontends.spec.syntax.document import Document
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
@@ -12,7 +10,7 @@ from bayescheck.graph import Array
 from bayescheck.model import Model, Random
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.cells import as_text
-from bayescheck.workflow.plain_data import spec_of
+from bayescheck.workflow.plain_data import spec_of, with_other_cells
 
 type Entries = dict[str, tuple[Random, Array]]
 """By name, values with a first axis for the data sets, and the variable whose dims and labels they have."""
@@ -22,9 +20,8 @@ def entries_of(model: Model, observations: Mapping[str, Array]) -> Entries:
     """The observations, and the counts that are bound to change with them."""
     document, entries = spec_of(model).document, dict[str, tuple[Random, Array]]()
     for line in (line for line in document.statements if line.name in observations):
-        variable, values = model.random[line.name], observations[line.name]
-        if variable.where is not None and not variable.where.condition.varies:
-            values = np.where(np.isnan(values), variable.where.elsewhere, values)
+        variable = model.random[line.name]
+        values = with_other_cells(variable, observations[line.name])
         entries[line.name] = variable, values
         if failures := _failures(line, document, model):
             trials = constant_value(variable.distribution.base.parameters["n"], variable.dims)

@@ -20,7 +20,7 @@ from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
 from bayescheck.tables.cells import parse_number
-from bayescheck.workflow.plain_data import spec_of
+from bayescheck.workflow.plain_data import spec_of, with_other_cells
 from bayescheck.workflow.series import Series, choose_variables, located, refuse_long_series, solve_stage
 from bayescheck.workflow.tidy import Entry
 
@@ -154,16 +154,17 @@ def _cell(model: Model, name: str, stem: str) -> SweptInput:
     key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
     if key not in keys or (stem in model.random and model.random[stem].over is not None):
         raise BadInput(f"`{name}` is not a single number.", hint=f"Name one cell, such as `{keys[0]}`.")
+    cells = with_other_cells(model.random[stem], array.value) if stem in model.random else array.value
     cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in array.dims)}]"
 
     def set_to(value: Value) -> Model:
         if isinstance(value, str):
             raise BadInput(f"`{name}` takes numbers only.")
-        changed = array.value.copy()
+        changed = cells.copy()
         changed.flat[cell] = value
         return model.with_data(**{target: changed})
 
-    return SweptInput(float(array.value.flat[cell]), set_to)
+    return SweptInput(float(cells.flat[cell]), set_to)
 
 
 def _parameter(spec: Spec, statement: Statement, key: str) -> SweptInput:
