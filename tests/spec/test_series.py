@@ -47,6 +47,7 @@ def test_an_observed_autoregression_is_a_regression():
     result, slope = bc.fit(series_of(AUTOREGRESSION, y__t=Y)), slope_of(Y)
     assert result.attrs["engine"] == "exact"
     assert_means(result, "b", slope.mean(), slope.std())
+    assert result["constant_data"]["y_elsewhere"].sel(t=1) == Y[0]
 
 
 @pytest.mark.parametrize("engine", ["exact", "metropolis"])

@@ -129,6 +129,14 @@ class Model:
     def potentials(self) -> tuple[Random, ...]:
         return tuple(variable for variable in self.observed if variable.is_potential)
 
+    @property
+    def constants(self) -> dict[str, Constant]:
+        """`data`, and the values that observed variables have outside their `where`."""
+        outside = {
+            f"{v.name}_elsewhere": Constant(v.where.elsewhere, v.dims) for v in self.observed if v.where
+        }
+        return {**{name: x for name, x in outside.items() if not np.isnan(x.value).all()}, **self.data}
+
     @cached_property
     def unobserved(self) -> tuple[Random, ...]:
         return tuple(variable for variable in self.random.values() if variable.observed is None)

@@ -46,7 +46,7 @@ def to_tree(fit: Fit, extra_groups: Mapping[str, xr.Dataset] | None = None) -> x
         "posterior": posterior,
         "sample_stats": xr.Dataset(stats, {name: posterior.coords[name] for name in ("chain", "draw")}),
         "observed_data": _dataset((v.name, v.dims, _stored(v, v.observed), v.over) for v in model.measured),
-        "constant_data": _dataset((name, c.dims, c.value, None) for name, c in model.data.items()),
+        "constant_data": _dataset((name, c.dims, c.value, None) for name, c in model.constants.items()),
         "figures": _figures(fit),
         **(extra_groups or {}),
     }

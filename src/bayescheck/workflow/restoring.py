@@ -58,7 +58,7 @@ def _arrays(group: Any, prepared: Model) -> dict[str, Array]:
 def _is_fit_of(idata: xr.DataTree, model: Model) -> bool:
     groups: dict[str, list[Any]] = {
         "observed_data": [variable.observed for variable in model.measured],
-        "constant_data": [constant.value for constant in model.data.values()],
+        "constant_data": [constant.value for constant in model.constants.values()],
     }
     for group, arrays in groups.items():
         stored = [x.values for x in idata[group].data_vars.values()] if group in idata.children else []

@@ -55,7 +55,8 @@ def _given(datum: Datum, distribution: Distribution, binder: Binder) -> Array:
     if (labels := distribution.support.labels) is not None:
         values = datum.values_in(labels, may_be_blank=True)
     else:
-        values = datum.numbers(may_be_blank=True, outcomes=distribution.base.family.binary)
+        is_binary = any(layer.family.binary for layer in distribution.layers)
+        values = datum.numbers(may_be_blank=True, outcomes=is_binary)
     return np.transpose(np.asarray(values), [dims.index(dim) for dim in binder.along])
 
 
