@@ -1,6 +1,7 @@
 """What `from_pymc` reads has the log density that PyMC itself computes."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pymc as pm
@@ -8,6 +9,7 @@ import pymc.dims as pmd
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.pytensorf import collect_default_updates
 from pytensor.compile.ops import wrap_py
 from scipy import stats
 
@@ -80,14 +82,55 @@ def vectors():
     pm.OrderedLogistic("grade", mean[0] * X, np.array([-1, 0.5]) + pm.Normal("shift"), observed=GROUP)
 
 
+def drawn_in_steps():
+    """The gallery's "time series from a generative graph", and a GARCH written in the same way."""
+
+    def autoregression(start, rho, sigma, size):
+        def step(older, last, rho, sigma):
+            x = rho[0] * last + rho[1] * older + pm.Normal.dist(sigma=sigma)
+            return x, collect_default_updates([x])
+
+        past = [{"initial": start, "taps": [-2, -1]}]
+        return pytensor.scan(step, outputs_info=past, non_sequences=[rho, sigma], n_steps=6)[0]
+
+    def garch(base, size):
+        def step(last, variance, base):
+            variance = base + 0.2 * last**2 + 0.3 * variance
+            x = pt.sqrt(variance) * pm.StudentT.dist(5, sigma=1)
+            return [x, variance], collect_default_updates([x])
+
+        return pytensor.scan(step, None, [pt.zeros(()), pt.ones(())], [base], n_steps=6)[0][0]
+
+    s = pm.HalfNormal("s")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # As the gallery has it.
+        x = pm.CustomDist("x", pm.Normal("start", shape=2), pm.Normal("rho", shape=2), s, dist=autoregression)
+        pm.CustomDist("y", s, dist=garch, observed=Y, dims="row")
+    pm.Normal("seen", x, observed=X)
+    pm.GARCH11("g", s, 0.2, 0.3, 1.0, observed=X)
+
+
+def own_logps():
+    def chain(z, moves):
+        first = pm.logp(pm.Categorical.dist([0.2, 0.3, 0.5]), z[0])
+        return first + pm.logp(pm.Categorical.dist(moves[z[:-1]]), z[1:]).sum()
+
+    def start(moves, size):
+        return pm.Categorical.dist(moves[0], shape=6)
+
+    z = pm.CustomDist("z", pm.Dirichlet("moves", np.ones((3, 3))), logp=chain, dist=start, dims="row")
+    mu = pm.CustomDist("mu", logp=lambda x: pm.logp(pm.Laplace.dist(0, 2), x), dims="group")
+    pm.CustomDist("y", mu[z], logp=lambda y, mu: -pt.abs(y - mu), observed=Y)
+
+
 def unknown_densities():
     k = pm.Kumaraswamy("k", 2, 3)
     pm.CustomDist("y", pt.arctan(k), logp=lambda value, m: -pt.abs(value - m), observed=Y)
 
 
-@pytest.mark.parametrize(
-    "write", [parameters, indexing, latent_labels, named_dims, series, scanned, vectors, unknown_densities]
-)
+WHOLE = [parameters, indexing, latent_labels, named_dims, series, scanned, vectors, drawn_in_steps, own_logps]
+
+
+@pytest.mark.parametrize("write", [*WHOLE, unknown_densities])
 def test_the_log_density_is_that_of_pymc(write):
     original = built(write)
     model = bc.from_pymc(original)
@@ -122,6 +165,56 @@ def test_a_conjugate_model_gets_its_exact_answer_under_its_own_names():
     changed = bc.from_pymc(original).with_data(**{"site::prior": 1})
     assert bc.summary(bc.fit(changed)).loc["site::rate[a]", "form"] == "Gamma(7, 3)"
     assert original["site::prior"].get_value() == 49
+
+
+def test_data_can_be_set_in_a_model_with_whole_numbers_and_an_initval():
+    original = built(lambda: pm.Binomial("y", pm.Data("n", 5), pm.Beta("p", 1, 1, initval=0.3), observed=2))
+    assert bc.summary(bc.fit(bc.from_pymc(original).with_data(n=9))).loc["p", "form"] == "Beta(3, 8)"
+    assert original.rvs_to_initial_values[original["p"]] == 0.3
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "v[t] = s + 0.2 * y[t - 1] ** 2 + 0.5 * v[t - 1] if t > 1 else 1; y[t] ~ Normal(0, sqrt(v))",
+        "z[t] ~ Bernoulli(0.2 + 0.7 * z[t - 1] if t > 1 else 0.5); y[t] ~ Normal(z, s)",
+    ],
+)
+def test_a_series_comes_back_from_pymc_as_a_series(statements):
+    lines = ["s ~ HalfNormal(1)", *statements.split("; ")]
+    model = bc.parse(f"dims: {{t: 1..6}}\ndata:\n  y[t]: {Y.tolist()}\nmodel: |\n  " + "\n  ".join(lines))
+    again = bc.from_pymc(bc.to_pymc(model))
+    values = {"s": np.array([0.7]), "z": (GROUP % 2.0)[:, None]}
+    assert again.looped == model.looped and not again.shared
+    assert LogJoint.of(prepare(again))(values) == pytest.approx(LogJoint.of(prepare(model))(values))
+
+
+@pytest.mark.parametrize(
+    ("term", "far"),
+    [
+        (lambda x: x[x > 50].sum(), [60, 130]),
+        (lambda x: pt.sign(pt.clip(50 - x, 0, 1)).sum(), [2, 1]),
+        (lambda x: x[: 1 + (x[1] > 50)].mean(), [60, 65]),
+    ],
+)
+def test_what_happens_far_from_the_points_of_the_proof_is_read_too(term, far):
+    model = bc.from_pymc(built(lambda: pm.Deterministic("f", term(pm.Normal("x", shape=3)))))
+    states = np.array([[60.0, 0, 0], [60, 70, 0]]).T
+    assert evaluate(model.derived["f"].expression, {"x": states}).tolist() == far
+
+
+def test_a_logp_that_does_more_than_call_pymc_is_not_taken_for_the_call():
+    def logp(x):
+        return pm.logp(pm.Normal.dist(), x) + pt.switch(x > 50, 7, 0)
+
+    model = bc.from_pymc(built(lambda: pm.CustomDist("x", logp=logp)))
+    assert LogJoint.of(prepare(model))({"x": np.array([60.0])}) == pytest.approx(stats.norm.logpdf(60) + 7)
+
+
+def test_a_slip_in_the_reader_is_not_passed_off_as_an_opaque_part(monkeypatch):
+    monkeypatch.delattr(distributions, "onto")
+    with pytest.raises(NameError, match="onto"):
+        bc.from_pymc(built(wrongly_read))
 
 
 def test_a_transform_that_restricts_is_part_of_the_model():

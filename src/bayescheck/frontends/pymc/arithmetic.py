@@ -8,7 +8,17 @@ from functools import reduce
 import numpy as np
 from scipy import special
 
-from bayescheck.graph import Constant, Expression, Range, apply, is_number, operands_of, range_of, where
+from bayescheck.graph import (
+    Constant,
+    Expression,
+    Range,
+    Variable,
+    apply,
+    is_number,
+    operands_of,
+    range_of,
+    where,
+)
 from bayescheck.graph.ops.functions import OF_ONE
 
 _PLAIN: dict[str, Callable[..., Expression]] = {
@@ -103,13 +113,27 @@ class Arithmetic:
     def _reciprocal(self, x: Expression) -> Expression:
         return reciprocal(x)
 
-    def _abs(self, x: Expression) -> Expression:
+    def size(self, x: Expression) -> Expression:
         return x if self.range(x).lower >= 0 else apply(np.absolute, x)
 
+    _abs = size
+
     def _sign(self, x: Expression) -> Expression:
+        return Constant(1) if self.range(x).lower >= 0 and self._is_never_zero(x) else (x > 0) - (x < 0)
+
+    def _is_never_zero(self, x: Expression) -> bool:
+        """Whether it is zero with probability zero. A clipped value is not."""
         lower, _, integer = self.range(x)
-        is_positive = lower > 0 or (lower == 0 and not integer and x.varies and x.op != "maximum")
-        return Constant(1) if is_positive else (x > 0) - (x < 0)
+        if lower > 0 or x.op in ("exp", "expit", "softplus") or (isinstance(x, Variable) and not integer):
+            return True
+        if x.op == "add":
+            return min(self.range(part).lower for part in x.children) >= 0 and any(
+                map(self._is_never_zero, x.children)
+            )
+        if x.op in ("power", "sqrt", "absolute", "divide", "select", "expand"):
+            return self._is_never_zero(x.children[0])
+        parts = x.children[1:] if x.op == "where" else x.children if x.op in ("multiply", "stack") else ()
+        return bool(parts) and all(map(self._is_never_zero, parts))
 
     def _gamma(self, x: Expression) -> Expression | None:
         return apply(np.exp, special.gammaln(x)) if self.range(x).lower >= 0 else None

@@ -1,12 +1,15 @@
 """Read a PyMC random variable as one of our distributions, in the form that its author probably wrote."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pymc.distributions.mixture import _HurdleRV
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.type import RandomType
 
 from bayescheck.distributions import FAMILIES, Distribution, Truncated
 from bayescheck.distributions.censored import Censored
@@ -66,6 +69,8 @@ _PARAMETERS = {
 }
 """The inputs of each op, which are not always the parameters of its class."""
 _NAMES = {getattr(pm, name).rv_type: name for name in _PARAMETERS}
+SHIFTED = ("Normal", "StudentT", "Laplace", "Logistic", "MvNormal", "MvStudentT")
+"""The families in which adding to `mu` adds to the value."""
 _WITH_ZEROS = {
     ZeroInflated: ("Poisson", "Binomial", "NegativeBinomial"),
     Hurdle: ("Poisson", "NegativeBinomial", "Gamma", "LogNormal"),
@@ -75,7 +80,8 @@ _WITH_ZEROS = {
 def unwrapped(draw: Tensor, axes: Axes = ()) -> tuple[Tensor, Axes]:
     """The node of the distribution itself, with the axes in its order: `pymc.dims` may transpose it."""
     while True:
-        node = draw.owner
+        if (node := draw.owner) is None:
+            raise Unreadable("some of its cells are not random")
         if isinstance(node.op, DimShuffle) and node.op.is_transpose:
             axes = tuple(axes[at] for at in np.argsort(node.op.new_order)) if axes else ()
         elif getattr(node.op, "inline_logprob", False) and type(node.op).__module__ == "abc":
@@ -102,6 +108,8 @@ def distribution_of(reader: Reader, draw: Tensor, axes: Axes) -> Distribution:
         return _bounded(Censored.of, inner, *(onto(reader(x), axes) for x in inputs[1:]))
     if isinstance(op, pm.Mixture.rv_type | _HurdleRV):
         return _mixture(reader, draw, axes)
+    if name_of(op) in ("Add", "Mul"):
+        return _moved(reader, draw, axes)
     if name_of(op) == "LogitNormal":
         mu, sigma = (onto(reader(x), axes) for x in inputs[1:3])
         return member("LogitNormal", {"mu": mu, "sigma": sigma})
@@ -127,6 +135,31 @@ def distribution_of(reader: Reader, draw: Tensor, axes: Axes) -> Distribution:
         else:
             arguments[key] = onto(reader(x), axes if key in family.vector_parameters else axes[:-1])
     return member(name, arguments, dim, over)
+
+
+def _moved(reader: Reader, draw: Tensor, axes: Axes) -> Distribution:
+    """A draw with something added to it, or multiplied by a scale, as a `dist` function may write it."""
+    inputs, is_sum = draw.owner.inputs, name_of(draw.owner.op) == "Add"
+    random = [x for x in inputs if any(isinstance(above.type, RandomType) for above in _above(reader, x))]
+    inner = distribution_of(reader, random[0], axes) if len(random) == 1 else None
+    if inner is None or inner.inner or inner.family.name not in SHIFTED or "mu" not in inner.arguments:
+        raise Unreadable("we have no distribution for its arithmetic on draws")
+    arguments = dict(inner.arguments)
+    for x in (onto(reader(x), axes) for x in inputs if x is not random[0]):
+        mu = arguments["mu"]
+        if is_sum:
+            arguments["mu"] = x if is_number(mu, 0) else x + mu
+        elif (key := next((key for key in ("sigma", "b", "s") if key in arguments), None)) is None:
+            raise Unreadable(f"we cannot scale its {inner.family.name}")
+        else:
+            size = reader.arithmetic.size(x)
+            arguments[key] = size if is_number(arguments[key], 1) else size * arguments[key]
+            arguments["mu"] = mu if is_number(mu, 0) else x * mu
+    return replace(inner, arguments=arguments)
+
+
+def _above(reader: Reader, tensor: Tensor) -> Iterable[Tensor]:
+    return ancestors([tensor], blockers=reader.variables)
 
 
 def _categorical(reader: Reader, p: Tensor, axes: Axes) -> Distribution:

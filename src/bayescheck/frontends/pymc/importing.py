@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pymc as pm
 from pymc.model.fgraph import clone_model
+from pytensor.graph import Variable
 
 from bayescheck.errors import BadInput, BayescheckError, ImpossibleData, NotApplicable, did_you_mean, quoted
-from bayescheck.frontends.pymc.interpreter import name_of
+from bayescheck.frontends.pymc.interpreter import name_of, raise_if_ours
 from bayescheck.frontends.pymc.proof import Proof, prove
 from bayescheck.frontends.pymc.source import Source, Term
 from bayescheck.frontends.pymc.spec import as_spec
@@ -26,6 +28,7 @@ def read(original: pm.Model, files: tuple[str, ...], title: str) -> Imported:
     except (BayescheckError, MemoryError):
         raise
     except Exception as error:  # A user's op may raise anything.
+        raise_if_ours(error)
         problem = f"PyMC cannot evaluate the model's initial point: {type(error).__name__}: {error}"
         raise NotApplicable(problem.splitlines()[0]) from error
     ways, causes = dict[Term, Way](), dict[Term, Exception]()
@@ -83,6 +86,25 @@ def _refusal(term: Term, first: Exception, last: Exception) -> Exception:
     return NotApplicable(f"`{term.name}` ({op}) cannot be read: {', and '.join(reasons)}.")
 
 
+def _cloned(original: pm.Model) -> pm.Model:
+    """PyMC clones no model that has an `initval`, so those are taken off meanwhile."""
+    starts = original.rvs_to_initial_values
+    with mock.patch.dict(starts, dict.fromkeys(starts)):
+        clone = clone_model(original)
+    for rv, start in starts.items():
+        if not isinstance(start, Variable):
+            clone.rvs_to_initial_values[clone.named_vars[rv.name]] = start
+    return clone
+
+
+def _like(old: Array, new: Any) -> Array:
+    """A `pm.Data` of whole numbers takes no floats."""
+    values = np.asarray(new, float)
+    with np.errstate(invalid="ignore"):
+        same = values.astype(old.dtype)
+    return same if np.array_equal(same, values) else values
+
+
 def _data_of(original: pm.Model) -> dict[str, Array]:
     return {x.name: x.get_value() for x in original.data_vars if hasattr(x, "get_value")}
 
@@ -111,9 +133,11 @@ class _Original:
         for name in data.keys() - self.data.keys():
             hint = did_you_mean(name, self.data, f"It has {quoted(self.data) or 'none'}.")
             raise BadInput(f"the PyMC model has no `pm.Data` called `{name}`.", hint=hint)
-        clone = clone_model(self.original)
+        clone = _cloned(self.original)
         try:
-            pm.set_data(self.data | {name: np.asarray(x, float) for name, x in data.items()}, model=clone)
+            pm.set_data(
+                self.data | {name: _like(self.data[name], x) for name, x in data.items()}, model=clone
+            )
         except (ValueError, TypeError, RuntimeError, pm.exceptions.ShapeError) as error:
             raise BadInput(f"PyMC cannot set {quoted(data)}: {error}".splitlines()[0]) from None
         return read(clone, self.files, self.model.title)

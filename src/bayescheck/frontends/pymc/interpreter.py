@@ -1,6 +1,7 @@
 """Copy PyTensor graphs, and evaluate them node by node, which needs no compiler."""
 
 import operator
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
@@ -21,6 +22,9 @@ from pytensor.tensor.basic import AllocEmpty
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
+from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.tensor.special import LogAddExp, LogSoftmax, LogSumExp, Softmax
 from pytensor.xtensor.type import XTensorVariable
 
 from bayescheck.graph import Array
@@ -28,6 +32,7 @@ from bayescheck.graph import Array
 type Tensor = Any
 
 IN_PYTHON = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
+KNOWN_GRAPHS = (Softmax, LogSoftmax, LogSumExp, LogAddExp)
 _WHOLE_ARRAYS: dict[type, Any] = {
     ps.Add: lambda *terms: reduce(operator.add, terms),
     ps.Mul: lambda *factors: reduce(operator.mul, factors),
@@ -40,6 +45,14 @@ _WHOLE_ARRAYS: dict[type, Any] = {
 
 class Unreadable(Exception):
     """Part of a graph cannot be read in the way that was tried. The message names the op."""
+
+
+def raise_if_ours(error: Exception) -> None:
+    """A slip in our own code must not pass for a part of the model that cannot be read."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_slip = isinstance(error, NameError | ImportError | AttributeError | AssertionError)
+    if is_slip and frame.f_globals.get("__name__", "").startswith("bayescheck."):
+        raise error
 
 
 def name_of(op: Any) -> str:
@@ -93,6 +106,16 @@ def operands(tensor: Tensor) -> Sequence[Tensor]:
         return ()
     inner = expansion(tensor.owner)
     return tensor.owner.inputs if inner is None else [inner[tensor.index]]
+
+
+def needs(tensor: Tensor) -> Sequence[Tensor]:
+    """The tensors whose values this one's depends on. Shapes are the same in every state."""
+    op = tensor.owner and tensor.owner.op
+    if isinstance(op, Shape | Shape_i | RNGConsumerOp):
+        return ()
+    if isinstance(op, Elemwise) and name_of(op) == "Second":
+        return tensor.owner.inputs[1:]
+    return tensor.owner.inputs if isinstance(op, KNOWN_GRAPHS) else operands(tensor)
 
 
 class Interpreter:

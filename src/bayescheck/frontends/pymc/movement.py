@@ -7,11 +7,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pytensor.tensor.basic import Alloc, ExtractDiag, Join, MakeVector, Split
-from pytensor.tensor.extra_ops import Repeat
+from pytensor.tensor.basic import (
+    Alloc,
+    AllocEmpty,
+    ARange,
+    ExtractDiag,
+    Eye,
+    Join,
+    MakeVector,
+    Nonzero,
+    Split,
+)
+from pytensor.tensor.extra_ops import Repeat, Unique
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape
-from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, IncSubtensor, Subtensor
+from pytensor.tensor.subtensor import (
+    AdvancedIncSubtensor,
+    AdvancedSubtensor,
+    IncSubtensor,
+    Subtensor,
+    indices_from_subtensor,
+)
 
 from bayescheck.frontends.pymc.axes import Axes, Laid, Layout, constant_along, dims_of, onto
 from bayescheck.graph import Array, Constant, Dim, Expression, Range, Select, Stack, numbered, shape_of, where
@@ -30,6 +46,20 @@ def carried(op: Any, count: int) -> range | None:
     return (
         range(2) if isinstance(op, UPDATES) else range(count) if isinstance(op, Join | MakeVector) else None
     )
+
+
+def sizing(tensor: Any) -> Sequence[Any]:
+    """The inputs whose values, and not only their shapes, decide the shape of a tensor."""
+    if (node := tensor.owner) is None:
+        return ()
+    op = getattr(node.op, "core_op", node.op)
+    if isinstance(op, PICKS):
+        entries = indices_from_subtensor(node.inputs[1:], op.idx_list)
+        ends = [end for x in entries if isinstance(x, slice) for end in (x.start, x.stop, x.step)]
+        return [x for x in node.inputs[1:] if x.dtype == "bool" or any(x is end for end in ends)]
+    if isinstance(op, ARange | Nonzero | Unique | AllocEmpty | Eye):
+        return node.inputs
+    return node.inputs[1:] if isinstance(op, _REARRANGEMENTS) else ()
 
 
 def gathered(

@@ -12,6 +12,7 @@ from bayescheck.frontends.pymc.source import Point, Term
 from bayescheck.frontends.pymc.statements import Statements
 from bayescheck.graph import Array, shape_of
 from bayescheck.model import Model, Random
+from bayescheck.numeric.series import Loop
 from bayescheck.numeric.simulate import draw_variable
 
 _SPREADS = (1e-4, 1e-2, 0.1, 0.3, 1, 1, 2, 4)
@@ -52,7 +53,7 @@ def _point(
             continue
         is_whole = variable is not None and variable.discrete
         # Whole numbers are shifted only at the widest spread, as that takes most out of their support.
-        can_draw = variable is not None and term.name not in model.looped
+        can_draw = variable is not None and (term.name not in model.looped or [variable] in model.loops)
         if variable is not None and can_draw and (is_drawn or (is_whole and spread < _SPREADS[-1])):
             drawn = point | {term.value: _draw(variable, our_values(reading, point, variable.parents), rng)}
             if transformed is not None:
@@ -70,6 +71,8 @@ def _point(
 
 
 def _draw(variable: Random, parents: dict[str, Array], rng: np.random.Generator) -> Array:
+    if variable.name in parents:
+        return Loop([variable]).draw(parents, rng, 1)[variable.name][..., 0]
     if variable.is_proper:
         return draw_variable(variable, parents, rng, 1)[..., 0]
     wide = 3 * rng.standard_normal(shape_of(variable.dims))

@@ -14,6 +14,7 @@ from bayescheck.frontends.pymc.interpreter import (
     name_of,
     operands,
     parents_first,
+    raise_if_ours,
 )
 from bayescheck.frontends.pymc.points import dispersed, is_reached, our_values
 from bayescheck.frontends.pymc.source import Point
@@ -172,7 +173,8 @@ def _look(trials: list[_Trial], point: Point) -> bool:
         if outside.isdisjoint(trial.nodes):
             try:
                 seen = trial.look(trace)
-            except Exception:  # Such as an index out of range. PyMC could not sample this point either.
+            except Exception as error:  # Such as an index out of range, which PyMC could not sample.
+                raise_if_ours(error)
                 seen = None
         if claim.is_prior and seen is not None and not is_reached(claim.term, point):
             seen = np.full(seen[0].shape, -np.inf), False, 0.0
@@ -192,6 +194,7 @@ def _judge(trial: _Trial, program: BatchedProgram, values: dict[str, Array], mod
             flattened(x, own.dims) for x, own in zip(program(values, len(usable)), trial.ours, strict=True)
         ]
     except Exception as error:  # A user's op may raise anything.
+        raise_if_ours(error)
         trial.fault = error
         return
     for column, theirs in enumerate(filter(None, seen)):

@@ -8,7 +8,7 @@ import pymc as pm
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.constraints import cell_of
 from bayescheck.frontends.pymc.axes import Axes, onto
-from bayescheck.frontends.pymc.distributions import distribution_of, member
+from bayescheck.frontends.pymc.distributions import SHIFTED, distribution_of, member
 from bayescheck.frontends.pymc.interpreter import Tensor, Unreadable
 from bayescheck.frontends.pymc.tensors import Reader
 from bayescheck.graph import Constant, Dim, Select, Variable, is_number, where
@@ -16,8 +16,6 @@ from bayescheck.graph.recursion import solved
 from bayescheck.graph.steps import lag
 
 SERIES = pm.RandomWalk.rv_type | pm.AR.rv_type | pm.GARCH11.rv_type
-_SHIFTED = ("Normal", "StudentT", "Laplace", "Logistic", "MvNormal", "MvStudentT")
-"""The families in which adding to `mu` adds to the value."""
 
 
 def series_of(reader: Reader, draw: Tensor, x: Variable, axes: Axes) -> Distribution:
@@ -58,12 +56,12 @@ def series_of(reader: Reader, draw: Tensor, x: Variable, axes: Axes) -> Distribu
         order, steps = 1, axis(len(time) - 1)
         first = distribution_of(reader, inputs[0], (None, *batch, *event))
         rest = along(inputs[1], steps, (steps, *batch, *event), 1)
-        if rest.family.name in _SHIFTED:
+        if rest.family.name in SHIFTED:
             drift, last = rest.arguments["mu"], lag(x, time, 1)
             rest = replace(
                 rest, arguments={**rest.arguments, "mu": last if is_number(drift, 0) else last + drift}
             )
-    if first.family is not rest.family or rest.family.name not in _SHIFTED:
+    if first.family is not rest.family or rest.family.name not in SHIFTED:
         raise Unreadable(f"it starts as a {first.family.name} and goes on as a {rest.family.name}")
     is_same_form = first.arguments.keys() == rest.arguments.keys()
     early, late = (each.arguments if is_same_form else each.parameters for each in (first, rest))

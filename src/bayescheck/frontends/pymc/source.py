@@ -25,6 +25,7 @@ from bayescheck.frontends.pymc.interpreter import (
     name_of,
     parents_first,
 )
+from bayescheck.frontends.pymc.pieces import Piece, has_own_logp, logp_pieces
 from bayescheck.graph import Array
 
 type Point = dict[Tensor, Array]
@@ -62,6 +63,8 @@ class Term:
     """A random variable's own node, whose inputs are its parameters."""
     density: Tensor = None
     transformed: Transformed | None = None
+    pieces: tuple[Piece, ...] = ()
+    """The distributions of which a `CustomDist`'s `logp` is made."""
 
     @property
     def place(self) -> Place:
@@ -167,9 +170,13 @@ class _Copier:
             for tensor in parents_first(x, order, lambda x: x.owner.inputs if x.owner else ()):
                 order[tensor] = len(order)
         originals: dict[tuple[Tensor, str], Tensor] = {(x, "value"): x for x in named}
-        raws = {}
+        raws, counts = {}, {}
         for rv in model.basic_RVs:
             originals |= {(rv, "draw"): rv.owner.clone().outputs[rv.index], (rv, "density"): densities[rv]}
+            pieces = logp_pieces(rv, self.values[rv]) if has_own_logp(rv) else []
+            counts[rv] = len(pieces)
+            for at, piece in enumerate(pieces):
+                originals |= {(rv, f"draw {at}"): piece.draw, (rv, f"cells {at}"): piece.cells}
             if (transform := model.rvs_to_transforms[rv]) is not None:
                 if rv in model.observed_RVs:
                     raise NotApplicable(
@@ -192,9 +199,10 @@ class _Copier:
             if kind in ("potential", "deterministic"):
                 return Term(x.name, order[x], kind, self.dims(x), own["value"])
             value, draw, density = (own.pop(key) for key in ("value", "draw", "density"))
+            pieces = tuple(Piece(own.pop(f"draw {at}"), own.pop(f"cells {at}")) for at in range(counts[x]))
             transform, name = model.rvs_to_transforms[x], model.rvs_to_values[x].name
             transformed = Transformed(transform, name, raws[x], own) if own else None
-            return Term(x.name, order[x], kind, self.dims(x), value, draw, density, transformed)
+            return Term(x.name, order[x], kind, self.dims(x), value, draw, density, transformed, pieces)
 
         ordered = [term(x, kinds[x]) for x in sorted(kinds, key=order.__getitem__)]
         return [*ordered, *(term(x, "potential") for x in model.potentials)]

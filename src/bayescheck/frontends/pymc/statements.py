@@ -18,8 +18,10 @@ from bayescheck.errors import ImpossibleData
 from bayescheck.frontends.pymc.arithmetic import literal
 from bayescheck.frontends.pymc.axes import Axes, Laid, Layout, as_tensor, axes_of, onto
 from bayescheck.frontends.pymc.correlations import FACTORS, Factor
+from bayescheck.frontends.pymc.custom import custom_distribution
 from bayescheck.frontends.pymc.distributions import distribution_of, member, unwrapped
-from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, Unreadable, name_of
+from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, Unreadable, name_of, raise_if_ours
+from bayescheck.frontends.pymc.pieces import has_own_logp
 from bayescheck.frontends.pymc.restrictions import Reach
 from bayescheck.frontends.pymc.series import SERIES, series_of
 from bayescheck.frontends.pymc.source import Source, Term
@@ -115,6 +117,7 @@ class Statements:
         except (ImpossibleData, MemoryError):
             raise
         except Exception as error:  # A user's op may raise anything.
+            raise_if_ours(error)
             raise Failure(term, error) from error
 
     def _tensor(self, term: Term, tensor: Tensor) -> Laid:
@@ -143,7 +146,8 @@ class Statements:
                 theirs = theirs.sum(-1) - constant_value(distribution.log_chance, dims[:-1])
             self.claims.append(Claim(term, (term.name,), theirs, is_prior=True))
         elif not term.value.dtype.startswith("float"):
-            raise Unreadable("a discrete unknown cannot be left opaque")
+            hint = " (build its `logp` from calls of `pm.logp`)" if has_own_logp(term.draw) else ""
+            raise Unreadable(f"a discrete unknown cannot be left opaque{hint}")
         else:
             self._flat(term, dims)
 
@@ -252,7 +256,8 @@ class Statements:
         if isinstance(term.draw.owner.op, SERIES):
             distribution = series_of(self.reader, term.draw, Variable(term.name, dims), axes_of(dims))
         else:
-            distribution = distribution_of(self.reader, term.draw, axes_of(dims))
+            custom = custom_distribution(self.reader, term, dims)
+            distribution = custom or distribution_of(self.reader, term.draw, axes_of(dims))
         events = distribution.support.event_dims
         if dims[len(dims) - len(events) :] != events:
             raise Unreadable("its vectors do not lie along its last dim")
@@ -265,7 +270,9 @@ class Statements:
 
     def _formula(self, term: Term, name: str, density: Tensor) -> None:
         if 0 not in self.reader.shape(density):
-            self.shared[term.name] = f"its {name_of(unwrapped(term.draw)[0].owner.op)} density"
+            # A formula that the user wrote is no more PyMC's than a Potential is.
+            if term.pieces or not has_own_logp(term.draw):
+                self.shared[term.name] = f"its {name_of(unwrapped(term.draw)[0].owner.op)} density"
             self._formulas.append((term, name, density, term.kind == "free"))
 
     def random(

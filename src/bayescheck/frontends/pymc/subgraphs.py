@@ -11,16 +11,19 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Argmax, MaxAndMinCAReduce
 from pytensor.tensor.sort import ArgSortOp, SortOp
 
 from bayescheck.errors import NotApplicable
-from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, copied
+from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, copied, needs, parents_first
+from bayescheck.frontends.pymc.movement import sizing
 from bayescheck.graph import TRUTH_VALUES, Array, Range, slices
 
 _ROUGH = (
@@ -67,7 +70,19 @@ class Subgraph:
         return results
 
     def symbolic(self, *operands: Tensor) -> Tensor:
-        return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
+        if not self._is_ragged:
+            return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
+        signature = ",".join(f"(n{at})" for at in range(len(operands)))
+        return Blockwise(OpFromGraph(self._inputs, [self._output]), f"{signature}->(m)")(*operands)
+
+    @cached_property
+    def _is_ragged(self) -> bool:
+        """Whether some shape differs between states. Vectorised op by op, that can come out wrong."""
+        sizes = [size for node in toposort([self._output]) for size in sizing(node.outputs[0])]
+        above: dict[Tensor, None] = {}
+        for tensor in (x for size in sizes for x in parents_first(size, above, needs)):
+            above[tensor] = None
+        return not above.keys().isdisjoint(self._inputs)
 
     @cached_property
     def _slopes(self) -> tuple[Tensor, Any] | None:

@@ -22,7 +22,7 @@ from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.math import All, Argmax, Dot, Max, Min, Prod, Sum
 from pytensor.tensor.math import Any as AnyOf
 from pytensor.tensor.random.op import RNGConsumerOp
-from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
+from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.special import LogAddExp, LogSoftmax, LogSumExp, Softmax
 from pytensor.tensor.subtensor import indices_from_subtensor
 
@@ -30,11 +30,13 @@ from bayescheck.frontends.pymc import movement
 from bayescheck.frontends.pymc.arithmetic import Arithmetic, literal
 from bayescheck.frontends.pymc.axes import Laid, Layout, onto
 from bayescheck.frontends.pymc.interpreter import (
+    KNOWN_GRAPHS,
     Interpreter,
     Tensor,
     Unreadable,
     expansion,
     name_of,
+    needs,
     operands,
     parents_first,
 )
@@ -54,7 +56,6 @@ _REDUCTIONS: dict[type, str] = {
     AnyOf: "max",
     LogSumExp: "logsumexp",
 }
-_KNOWN_GRAPHS = (Softmax, LogSoftmax, LogSumExp, LogAddExp)
 
 
 class Reader:
@@ -65,11 +66,21 @@ class Reader:
         self.readings: dict[Tensor, Laid | None] = {}
         """None for a tensor of plain numbers, which is laid out only if it is used."""
         self.variables: dict[Tensor, Laid] = {}
+        self._has_one_shape: dict[Tensor, bool] = {}
 
     def __call__(self, root: Tensor) -> Laid:
-        for tensor in parents_first(root, self.readings, _needs):
+        return self.reading(root) or self.layout.constant(self._fixed(root))
+
+    def reading(self, root: Tensor) -> Laid | None:
+        # Shapes are taken from one state, which is wrong for the likes of `x[x > 50]` and `y[:day]`.
+        for tensor in parents_first(root, self._has_one_shape, operands):
+            for size in movement.sizing(tensor):
+                if (laid := self.reading(size)) and laid.expression.varies:
+                    raise Unreadable(f"the shape of its {name_of(tensor.owner.op)} depends on an unknown")
+            self._has_one_shape[tensor] = True
+        for tensor in parents_first(root, self.readings, needs):
             self.readings[tensor] = self._read(tensor)
-        return self.readings[root] or self.layout.constant(self._fixed(root))
+        return self.readings[root]
 
     def define(self, tensor: Tensor, laid: Laid) -> None:
         self.readings[tensor] = self.variables[tensor] = laid
@@ -113,11 +124,11 @@ class Reader:
             return None
         if isinstance(node.op, RNGConsumerOp):
             raise _random(node)
-        if all(self.readings[x] is None for x in _needs(tensor)) or 0 in self.shape(tensor):
+        if all(self.readings[x] is None for x in needs(tensor)) or 0 in self.shape(tensor):
             return None
-        if not isinstance(node.op, _KNOWN_GRAPHS) and (inner := expansion(node)) is not None:
+        if not isinstance(node.op, KNOWN_GRAPHS) and (inner := expansion(node)) is not None:
             return self.readings[inner[tensor.index]]
-        if all(map(self.is_fixed, _needs(tensor))):
+        if all(map(self.is_fixed, needs(tensor))):
             # Data keeps its name through arithmetic. Anything else is worked out now, as PyTensor does it.
             laid = (
                 self._applied(node, tensor)
@@ -273,16 +284,6 @@ class Reader:
         indices = {axis: self(x) for axis, x in arrays.items()}
         ranges = [self.arithmetic.range(index.expression) for index in indices.values()]
         return movement.indexed(self.layout, self(node.inputs[0]), indices, ranges)
-
-
-def _needs(tensor: Tensor) -> Sequence[Tensor]:
-    """The tensors whose values this one's depends on. Shapes are the same in every state."""
-    op = tensor.owner and tensor.owner.op
-    if isinstance(op, Shape | Shape_i | RNGConsumerOp):
-        return ()
-    if isinstance(op, Elemwise) and name_of(op) == "Second":
-        return tensor.owner.inputs[1:]
-    return tensor.owner.inputs if isinstance(op, _KNOWN_GRAPHS) else operands(tensor)
 
 
 def _random(node: Apply) -> Unreadable:

@@ -19,7 +19,7 @@ from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.engines.pymc.prediction.forward import draw
 from bayescheck.engines.pymc.prediction.stepping import draw_loop
 from bayescheck.engines.pymc.series import with_stand_ins
-from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE, Translated, log_densities
+from bayescheck.engines.pymc.translation.distributions import Translated, log_densities
 from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
 from bayescheck.errors import NotApplicable
@@ -78,18 +78,24 @@ class Series:
         values = {
             n: Labelled(x, leaf.dims) for (leaf, n), x in zip(self._leaves.items(), parameters, strict=True)
         }
+        nodes = walk(statement.distribution.expressions)
+        # Its past is the value that it is given, which need not be the data.
+        memo |= {x: statement.node for x in nodes if _is_named(x, statement)}
         distribution = statement.distribution.mapped(partial(substitute, by_name={}, memo=memo))
         return replace(statement, distribution=distribution), Translator(values)
 
     def _logp(self, value: Tensor, *parameters: Tensor) -> Tensor:
         variable, translate = self._given(replace(self.variable, observed=None), list(parameters))
-        number, is_label = value.astype("float64"), np.True_
+        if not self.has_density:
+            return translate.full(translate(Constant(0)), variable.plate)
+        number = value.astype("float64")
         if (labels := variable.labels) is not None:
-            position = pt.clip(value, 0, len(labels) - 1).astype("int64")
-            number, is_label = translate.label_at(labels, position), pt.eq(position, value)
+            number = translate.label_at(labels, pt.clip(value, 0, len(labels) - 1).astype("int64"))
         translate.values[variable.name] = Labelled(number, variable.dims)
-        density = log_densities(variable, translate) if self.has_density else translate(Constant(0))
-        return pt.switch(is_label, translate.full(density, variable.plate), IMPOSSIBLE)
+        translated = Translated(variable, translate)
+        if translated.is_ordered:
+            return translate.full(log_densities(variable, translate), variable.plate)
+        return pm.logp(translated.rv, translated.at_bounds(value), warn_rvs=False)
 
     def _support_point(self, rv: Tensor, *rest: Tensor) -> Tensor:
         labels = self.variable.labels
@@ -113,6 +119,10 @@ class Series:
             cells = draw_loop([whole], translate, batch_of(1), step)[whole.name][..., 0]
         cells = cells[whole.holds].reshape(shape_of(variable.dims))
         return cells if variable.labels is None else variable.labels.positions(cells)[0]
+
+
+def _is_named(node: Expression, like: Random) -> bool:
+    return isinstance(node, Constant) and (node.name, node.dims) == (like.name, like.dims)
 
 
 def _transform(variable: Random) -> Any:
