@@ -9,9 +9,9 @@ from pytensor.scan.op import Scan
 from bayescheck.distributions import Distribution
 from bayescheck.frontends.pymc.axes import Axes, Laid, as_tensor, axes_of, onto
 from bayescheck.frontends.pymc.distributions import distribution_of, unwrapped
-from bayescheck.frontends.pymc.interpreter import Interpreter, Unreadable, expansion, name_of
+from bayescheck.frontends.pymc.interpreter import Interpreter, Unreadable, expansion
 from bayescheck.frontends.pymc.lags import Lags
-from bayescheck.frontends.pymc.pieces import Piece, drawn_pieces
+from bayescheck.frontends.pymc.pieces import Piece, drawn_piece
 from bayescheck.frontends.pymc.scans import Step
 from bayescheck.frontends.pymc.source import Term
 from bayescheck.frontends.pymc.tensors import Reader
@@ -22,11 +22,7 @@ def custom_distribution(reader: Reader, term: Term, dims: Dims) -> Distribution 
     """None if the term is no `CustomDist`, or is one that has no pieces."""
     draw, pieces = unwrapped(term.draw)[0], list(term.pieces)
     if isinstance(draw.owner.op, CustomSymbolicDistRV) and draw.owner.op.inline_logprob:
-        inner = unwrapped((expansion(draw.owner) or [])[draw.index])[0]
-        if name_of(inner.owner.op) in ("Join", "Subtensor", "Scan"):
-            pieces = list(drawn_pieces(inner, term.value, reader.trace))
-        else:
-            pieces = [Piece(inner, term.value)]
+        pieces = [drawn_piece(unwrapped((expansion(draw.owner) or [])[draw.index])[0], term.value)]
     if not pieces:
         return None
     is_whole, before = not term.value.dtype.startswith("float"), dict(reader.readings)
@@ -43,8 +39,6 @@ def custom_distribution(reader: Reader, term: Term, dims: Dims) -> Distribution 
 def _joined(reader: Reader, term: Term, x: Variable, pieces: list[Piece]) -> Distribution:
     axes, shape = axes_of(x.dims), reader.shape(term.value)
     reader.define(term.value, as_tensor(x, x.dims))
-    for piece in pieces[:-1]:  # A scan may start from an earlier draw.
-        reader.define(piece.draw, reader(piece.cells))
     numbers = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     cells = [Interpreter({term.value: numbers})(piece.cells).astype(int) for piece in pieces]
     if not np.array_equal(np.sort(np.concatenate([own.ravel() for own in cells])), numbers.ravel()):

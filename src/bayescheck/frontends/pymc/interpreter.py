@@ -14,7 +14,7 @@ from pytensor.compile import Mode, SharedVariable, ViewOp
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.conditional.op import IfElse
-from pytensor.graph import Apply, FunctionGraph, rewrite_graph
+from pytensor.graph import Apply, Constant, FunctionGraph, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.link.vm import VMLinker
@@ -50,7 +50,10 @@ class Unreadable(Exception):
 def raise_if_ours(error: Exception) -> None:
     """A slip in our own code must not pass for a part of the model that cannot be read."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    is_slip = isinstance(error, NameError | ImportError | AttributeError | AssertionError)
+    # An attribute of None is rather a sign of a graph that nobody foresaw, which can still be opaque.
+    is_slip = isinstance(error, NameError | ImportError) or (
+        isinstance(error, AttributeError) and error.obj is not None
+    )
     if is_slip and frame.f_globals.get("__name__", "").startswith("bayescheck."):
         raise error
 
@@ -129,6 +132,8 @@ class Interpreter:
         values = self.values
         for tensor in parents_first(root, values, operands):
             if (node := tensor.owner) is None:
+                if not isinstance(tensor, SharedVariable | Constant):
+                    raise Unreadable(f"it reads `{tensor.name}`, which has no value")
                 values[tensor] = tensor.get_value() if isinstance(tensor, SharedVariable) else tensor.data
             elif (inner := expansion(node)) is not None:
                 values[tensor] = values[inner[tensor.index]]

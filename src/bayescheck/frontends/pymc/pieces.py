@@ -1,10 +1,8 @@
 """Take a `CustomDist` apart into the distributions that its author gave to the cells of its value."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 from unittest import mock
 
-import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.logprob import basic
 from pytensor.scan.op import Scan
@@ -13,7 +11,7 @@ from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import Subtensor
 
-from bayescheck.frontends.pymc.interpreter import Interpreter, Tensor, Unreadable, name_of
+from bayescheck.frontends.pymc.interpreter import Tensor, name_of
 
 
 class Piece(NamedTuple):
@@ -64,18 +62,7 @@ def _is_part(cells: Tensor, value: Tensor) -> bool:
     return cells is value
 
 
-def drawn_pieces(draw: Tensor, value: Tensor, trace: Interpreter) -> Iterator[Piece]:
-    """The draws and scans that a `dist` function joins along its first axis."""
-    op, start = draw.owner.op, 0
-    for part in draw.owner.inputs if isinstance(op, Join) and op.axis == 0 else [draw]:
-        if part.owner is None:
-            raise Unreadable("some of its cells are not random")
-        if isinstance(part.owner.op, DimShuffle) and part.owner.op.augment == (0,) and part is not draw:
-            yield Piece(part.owner.inputs[0], value[start])
-            start += 1
-            continue
-        source = part.owner.inputs[0] if isinstance(part.owner.op, Subtensor) else part
-        is_scan = source.owner and isinstance(source.owner.op, Scan)
-        length = int(trace(source.owner.inputs[0] if is_scan else pt.shape(part)[0]))
-        yield Piece(source if is_scan else part, value[start : start + length])
-        start += length
+def drawn_piece(draw: Tensor, value: Tensor) -> Piece:
+    """What a `dist` function returns. A scan stands for its steps, which it gives less its initial values."""
+    source = draw.owner.inputs[0] if isinstance(draw.owner.op, Subtensor) else draw
+    return Piece(source if source.owner and isinstance(source.owner.op, Scan) else draw, value)
