@@ -7,8 +7,10 @@ line of the model that the two translate differently.
 import numpy as np
 
 from bayescheck.checks.outcome import Finding
+from bayescheck.distributions.constraints import Correlations
 from bayescheck.engines.pymc import log_density
 from bayescheck.graph import Array, cell_count, merged_dims, sum_along, walk
+from bayescheck.graph.linear_algebra import least_eigenvalues
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import LogJoint, Term
 from bayescheck.numeric.evaluate import evaluate
@@ -20,6 +22,7 @@ _ABSOLUTE, _RELATIVE = 1e-6, 1e-7
 _LOG_GAMMAS = ("gammaln", "betaln")
 _ROUNDING_OF_LOG_GAMMAS = 1e-13
 _NEAR_AN_EDGE = 1e-8
+_NEARLY_SINGULAR = 1e-6
 
 
 def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | None, list[Finding]]:
@@ -65,9 +68,12 @@ def _is_inner(variable: Random, values: Array) -> Array:
     """Next to the edge of its support, a value has too few digits left to fix its density."""
     if variable.discrete:
         return np.ones(values.shape[-1], dtype=bool)
-    is_inner = np.isfinite(values)
-    for edge in filter(np.isfinite, variable.node.span):
-        is_inner &= np.abs(values - edge) > _NEAR_AN_EDGE * abs(edge) + 1e-100
+    if isinstance(variable.support, Correlations):
+        is_inner = least_eigenvalues(np.moveaxis(values, (-3, -2), (0, 1))) > _NEARLY_SINGULAR
+    else:
+        is_inner = np.isfinite(values)
+        for edge in filter(np.isfinite, variable.node.span):
+            is_inner &= np.abs(values - edge) > _NEAR_AN_EDGE * abs(edge) + 1e-100
     return is_inner.reshape(-1, values.shape[-1]).all(axis=0)
 
 
