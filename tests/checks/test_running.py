@@ -358,3 +358,12 @@ def test_a_worker_ends_when_its_parent_is_killed():
         assert parent.stdout.readline() == b"working\n"
         parent.send_signal(signal.SIGKILL)
         assert parent.stdout.read() == b""
+
+
+def test_no_more_is_asked_of_pymc_than_its_memory_holds(faults, monkeypatch):
+    monkeypatch.setattr("bayescheck.engines.pymc.MOST_CELLS_DRAWN", 2000)
+    result = bc.check(COIN, engines=["exact", "pymc"], ess=500, tolerance=0.005, seed=1)
+    assert result.looks == 1
+    assert [finding.advice.split(".")[0] for finding in result.findings] == [
+        "Memory does not hold enough draws of so large a model"
+    ]

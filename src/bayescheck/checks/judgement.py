@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from bayescheck.checks.comparison.events import Comparison, compare, margin_for
 from bayescheck.checks.outcome import THEIRS, Gaps
+from bayescheck.engines.pymc import most_effective_draws
 from bayescheck.graph import Array
 from bayescheck.results.fit import Fit
 
@@ -28,9 +29,12 @@ def tolerance_for(draws: int) -> float:
     return float(np.clip(round(0.1 * math.sqrt(4000 / draws), 3), TOLERANCE, 0.1))
 
 
-def is_full(fit: Fit) -> bool:
-    """Whether the fit has all the independent draws that memory allows."""
-    return fit.posterior.draws.arrangement == "independent" and fit.posterior.draws.count < fit.settings.ess
+def is_full(fit: Fit, growth: float = 1) -> bool:
+    """Whether memory allows the fit no more draws or, for PyMC's chains, not `growth` times as many."""
+    draws, ess = fit.posterior.draws, fit.settings.ess
+    if draws.arrangement == "independent":
+        return draws.count < ess
+    return fit.engine == "pymc" and growth * ess >= most_effective_draws(fit.prepared)
 
 
 @dataclass(frozen=True)

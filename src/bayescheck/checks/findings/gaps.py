@@ -138,8 +138,8 @@ def _too_few_draws(judgement: Judgement, comparison: Comparison) -> Finding:
         return Finding("inconclusive", "slow chains", text, advice, engine, gaps.variable)
     text, growth = f"{text} {worth}.", judgement.growth_to_settle(gaps.engine)
     wanted = None
-    if is_full(judgement.fits[engine]):
-        advice = "No more are kept of so large a model. Raise the tolerance."
+    if is_full(judgement.fits[engine], growth):
+        advice = "Memory does not hold enough draws of so large a model. Raise the tolerance."
     elif engine == THEIRS:
         wanted = int(rounded_up(growth * draws.count))
         chains = f" ({draws.runs:,} chains of {math.ceil(wanted / draws.runs):,})" * (draws.runs > 1)

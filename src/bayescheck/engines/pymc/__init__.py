@@ -7,9 +7,9 @@ and `sampling` explore it, and `prediction` adds what follows. PyMC is imported 
 from collections.abc import Mapping
 
 from bayescheck.engines.pymc.isolation import isolated
-from bayescheck.graph import Array
+from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
-from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Posterior, Settings
 
 
 def solve(model: Model, settings: Settings) -> Posterior:
@@ -17,6 +17,11 @@ def solve(model: Model, settings: Settings) -> Posterior:
         from bayescheck.engines.pymc.solving import posterior_of
 
         return posterior_of(model, settings)
+
+
+def most_effective_draws(model: Model) -> int:
+    """The largest `ess` that the chains aim for. Memory holds four draws for each."""
+    return max(250, MOST_CELLS_DRAWN // sum(cell_count(v.dims) for v in model.unknowns) // 4)
 
 
 def log_density(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:

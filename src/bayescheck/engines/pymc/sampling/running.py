@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayescheck.engines.pymc import most_effective_draws
 from bayescheck.engines.pymc.modes.pilots import PilotChains
 from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
 from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT, Convergence, mixing
 from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive
-from bayescheck.graph import Array, cell_count, slices
+from bayescheck.graph import Array, slices
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 
 CHAINS = 4
@@ -54,10 +55,8 @@ class Run:
 
     def __post_init__(self) -> None:
         target = self.sampler.target
-        self.most_kept = max(
-            1_000, MOST_CELLS_DRAWN // sum(cell_count(v.dims) for v in target.model.unknowns)
-        )
-        self.wanted = min(self.settings.ess, self.most_kept // 4)
+        most = most_effective_draws(target.model)
+        self.wanted, self.most_kept = min(self.settings.ess, most), 4 * most
         evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + self.sampler.overhead))
         self.budget = int(evaluations * max(1, self.wanted / 10_000))
         self.spent = 0
