@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from bayescheck.checks.findings.conflict import CONFLICT
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, named
 from bayescheck.errors import listing
+from bayescheck.report.order import shown_cells
 from bayescheck.report.tables import TextTable, more_rows
 from bayescheck.report.terminal import heading, likeliest, lines, paragraphs, too_few_draws, withheld
 from bayescheck.report.text import answer_text, figure_texts, number, plain, with_error
@@ -126,7 +127,7 @@ def answer_tables(outcome: Outcome, show: Sequence[str] = ()) -> list[TextTable]
     off = {gaps.variable for gaps in outcome.gaps if gaps.is_off.any()}
     ranked = sorted(names, key=lambda name: (name not in off, name in reference.prepared.derived))
     for name in (name for name in names if show or name in ranked[:_VARIABLES_SHOWN]):
-        cells, hidden = _shown_cells(outcome, name, whole=bool(show))
+        cells, hidden = _cell_entries(outcome, name, whole=bool(show))
         is_labelled = reference.prepared.reported[name].over is not None
         rows = chances if is_labelled else numeric
         for key, entries in cells.items():
@@ -154,23 +155,25 @@ def _answer_cell(answer: Answer | None) -> str:
     return text if np.isnan(answer.value) else with_error(text, answer.mcse)
 
 
-def _shown_cells(
+def _cell_entries(
     outcome: Outcome, name: str, *, whole: bool
 ) -> tuple[dict[str, dict[str, dict[str, Any]]], int]:
     """Each engine's figures for a few cells, those that are off first, and how many others there are."""
-    keys = outcome.fits[outcome.reference].figures[name].keys
+    reference = outcome.fits[outcome.reference]
+    keys = reference.figures[name].keys
     worst = np.zeros(len(keys))
     for gaps in (gaps for gaps in outcome.gaps if gaps.variable == name and gaps.keys == keys):
         worst = np.maximum(worst, (np.abs(gaps.gap) * gaps.is_off).max(axis=1))
-    shown = len(keys) if whole or len(keys) <= _CELLS_SHOWN + 1 else _CELLS_SHOWN
+    needed = np.union1d(shown_cells(reference, name), np.flatnonzero(worst))
+    shown = len(needed) if whole or len(needed) <= _CELLS_SHOWN + 1 else _CELLS_SHOWN
     cells: dict[str, dict[str, dict[str, Any]]] = {
-        keys[cell]: {} for cell in np.sort(np.argsort(-worst, kind="stable")[:shown])
+        keys[cell]: {} for cell in np.sort(needed[np.argsort(-worst[needed], kind="stable")[:shown]])
     }
     for engine, fit in outcome.fits.items():
         for key, entry in fit.figures[name].entries() if name in fit.figures else ():
             if key in cells:
                 cells[key][engine] = entry
-    return cells, len(keys) - shown
+    return cells, len(needed) - shown
 
 
 def _numeric_rows(key: str, entries: dict[str, dict[str, Any]], engines: list[str]) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.comparison.proportions import Proportions
 from bayescheck.checks.comparison.quantities import LEVELS, Quantity, Sample, quantiles_of
 from bayescheck.checks.comparison.rounding import rounding_unit
-from bayescheck.distributions.constraints import Simplex
+from bayescheck.distributions.constraints import Simplex, ZeroSum
 from bayescheck.graph import Array, slices, variables_in, widest
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint
@@ -20,6 +20,7 @@ _MOST_PAIRS = 64
 _MOST_CELLS = 600
 _MOST_PILOT_DRAWS = 4000
 _MOST_EVALUATIONS = 100_000_000
+_MOST_ROUNDING = 0.01
 _MEDIAN, _LOW, _HIGH = (LEVELS.tolist().index(level) for level in (0.5, 0.2, 0.8))
 
 
@@ -122,11 +123,15 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
 
 
 def _renormalised(variable: Random, values: Array) -> Array:
-    """Floats, with a simplex that was stored to a few digits summing to 1 again."""
+    """Floats, with vectors that were stored to a few digits given their fixed sum again."""
     values = np.asarray(values, dtype=float)
     if isinstance(variable.support, Simplex):
         with np.errstate(all="ignore"):
             return values / values.sum(axis=-2, keepdims=True)
+    if isinstance(variable.support, ZeroSum):
+        with np.errstate(all="ignore"):
+            mean, size = (x.mean(axis=-2, keepdims=True) for x in (values, np.abs(values)))
+            return values - np.where(np.abs(mean) < _MOST_ROUNDING * size, mean, 0)
     return values
 
 
@@ -134,6 +139,8 @@ def _is_too_coarse(quantity: Quantity, variable: Random) -> bool:
     """Whether draws are stored too coarsely, or lie too near an edge, for their density to mean anything."""
     if quantity.is_integer:
         return False
+    if variable.support.mixed and quantity.found.may_be_rounded:
+        return True  # A draw that is rounded off a point mass has another density, or none.
     quantiles = quantity.quantiles
     unit = 1e-15 * np.abs(quantiles) + 1e-290
     if quantity.found.may_be_rounded:

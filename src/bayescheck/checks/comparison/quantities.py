@@ -117,7 +117,10 @@ class Quantity:
         if not self.found.may_be_rounded:
             return cuts
         unit = rounding_unit(self.found.thinned(200), cuts)
-        is_fine = (unit > 0) & (50 * unit <= self.quantiles[:, -1:] - self.quantiles[:, :1])
+        size, spread = np.abs(points), self.quantiles[:, -1:] - self.quantiles[:, :1]
+        # A constant, such as the diagonal of a correlation matrix, may also have been computed in float32.
+        cuts = cuts + side * (spread <= 1e-12 * size) * np.clip(unit, 1e-5 * size, 1e-3 * size)
+        is_fine = (unit > 0) & (50 * unit <= spread)
         unit = np.where(is_fine, unit, 1)
         return np.where(is_fine, (np.round(cuts / unit) + side / 2) * unit, cuts)
 

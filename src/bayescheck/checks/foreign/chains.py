@@ -25,7 +25,7 @@ def as_draws(values: Mapping[str, Array], source: Source, rng: np.random.Generat
     chains, length = _common_shape(values, source)
     layout = np.arange(chains * length).reshape(chains, length)
     flat = {name: array.reshape(layout.size, *array.shape[2:]) for name, array in values.items()}
-    first_cells = np.stack([array.reshape(layout.size, -1)[:, 0] for array in flat.values()], axis=-1)
+    first_cells = np.stack([_first_varying(x.reshape(layout.size, -1)) for x in flat.values()], axis=-1)
     is_bare = all(drawn.axes is None for drawn in source.variables.values())
     if _is_transposed(first_cells[:, :_CELLS_TO_TELL].reshape(chains, length, -1), is_bare):
         layout = layout.T
@@ -47,6 +47,11 @@ def as_draws(values: Mapping[str, Array], source: Source, rng: np.random.Generat
         stats["diverging"] = source.diverging.ravel()[kept.ravel()] == 1
     arrays = {name: np.ascontiguousarray(np.moveaxis(x[kept.ravel()], 0, -1)) for name, x in flat.items()}
     return Draws(arrays, kept.size, "chains", len(kept) if kept.shape[1] >= _FEWEST_DRAWS else 1, stats)
+
+
+def _first_varying(cells: Array) -> Array:
+    """A column of (draws, cells). The very first is constant in a correlation matrix, for one."""
+    return next((column for column in cells.T if np.any(column != column[0])), cells[:, 0])
 
 
 def _common_shape(values: Mapping[str, Array], source: Source) -> tuple[int, int]:
