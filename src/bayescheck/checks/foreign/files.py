@@ -127,16 +127,23 @@ def _read_coda(files: dict[str, bytes], expected: Collection[str], place: Place)
     return tables
 
 
+def _is_by_row_number(column: Any) -> bool:
+    """So pandas writes a column to JSON by default."""
+    return isinstance(column, dict) and all(map(str.isdecimal, column))
+
+
 def _read_json(content: bytes, place: Place) -> Contents:
     """Arrays by name, a list of draws, or posteriordb's list of chains, each with a list for each cell."""
     with archives.reading("JSON file", place):
         match json.loads(content):
+            case dict() as columns if all(map(_is_by_row_number, columns.values())):
+                return [pd.DataFrame(columns)]
             case dict() as arrays:
                 return arrays
             case [_, *_] as items if all(isinstance(item, dict) for item in items):
                 if not all(isinstance(values, list) for values in items[0].values()):
                     return [pd.DataFrame(items)]
-                chains = [pd.DataFrame(columns) for columns in items]
+                chains = list(map(pd.DataFrame, items))
                 chains[0].attrs[FROM_ONE] = True
                 return chains
     hint = 'Give arrays by name, or a list of chains such as [{"mu": [...], "theta[1]": [...]}, ...].'

@@ -112,13 +112,23 @@ def _read(draws: ForeignDraws, expected: Collection[str]) -> Source:
         case pd.DataFrame():
             return _from_frames([draws.reset_index(drop=not any(draws.index.names))])
         case Mapping():
-            return Source({str(name): _from_array(str(name), values) for name, values in draws.items()})
+            variables = {str(name): _from_array(str(name), values) for name, values in draws.items()}
+            if _is_table(variables):
+                return _from_frames([pd.DataFrame({name: x.values for name, x in variables.items()})])
+            return Source(variables)
         case [_, *_] if all(isinstance(path, str | PathLike) for path in draws):
             return _from_files([Path(path) for path in draws], expected)
     raise BadInput(
         f"cannot read draws from this {type(draws).__name__}.",
         hint='Give a path, a DataTree, a DataFrame, or arrays by name: {"theta": draws}.',
     )
+
+
+def _is_table(variables: Mapping[str, Drawn]) -> bool:
+    """Whether these are columns, one of which tells the chains apart."""
+    shapes = {drawn.values.shape for drawn in variables.values()}
+    has_chains = any(name.casefold() in _CHAIN_COLUMNS for name in variables)
+    return has_chains and len(shapes) == 1 and len(shapes.pop()) == 1
 
 
 def _from_array(name: str, values: Any) -> Drawn:
