@@ -16,7 +16,7 @@ from scipy import stats
 import bayescheck as bc
 from bayescheck.frontends.pymc import arithmetic, distributions, restrictions
 from bayescheck.frontends.pymc.interpreter import IN_PYTHON
-from bayescheck.graph import Variable
+from bayescheck.graph import Variable, variables_in
 from bayescheck.graph.gradients import gradients
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
@@ -222,6 +222,20 @@ def test_a_transform_that_restricts_is_part_of_the_model():
     assert bc.summary(bc.fit(model)).loc["x", "mean"] == pytest.approx(
         stats.truncnorm(-0.5, np.inf, 1, 2).mean(), 1e-4
     )
+
+
+def test_angles_that_wrap_round_are_not_taken_to_be_in_order():
+    original = built(lambda: pm.VonMises("x", 0, 1, shape=2, transform=transforms.ordered, initval=[0, 0.1]))
+    x = bc.from_pymc(original).derived["x"].expression
+    (raw,) = variables_in(x)
+    assert evaluate(x, {raw: np.array([[3.0], [0]])})[:, 0] == pytest.approx([3, 4 - 2 * np.pi])
+
+
+def test_setting_data_does_not_let_in_what_was_added_after_the_reading():
+    model = bc.from_pymc(original := built(lambda: pm.Normal("x", pm.Data("mu", 0.0))))
+    pm.Potential("late", original["x"], model=original)
+    with pytest.raises(bc.BadInput, match="since it was read"):
+        model.with_data(mu=1)
 
 
 def test_a_cholesky_factor_is_read_as_its_sds_and_correlations():

@@ -54,7 +54,7 @@ def read(original: pm.Model, files: tuple[str, ...], title: str) -> Imported:
     source.confirm(original, proof.nearest)
     left_out = {term.name: str(causes[term]) for term, way in ways.items() if way is Way.LEFT_OUT}
     model = replace(model, title=title)
-    origin = _Original(original, files, reading, proof, model, _data_of(original))
+    origin = _Original(original, files, reading, proof, model, _data_of(original), tuple(original.named_vars))
     own_dims = {
         term.name: reading.layout.in_pymc(term.name, variable.dims, term.dims)
         for term in source.terms
@@ -120,6 +120,7 @@ class _Original:
     model: Model
     data: dict[str, Array] = field(repr=False)
     """Each `pm.Data` as it was, since the user may set it again."""
+    names: tuple[str, ...] = field(repr=False)
 
     @property
     def text(self) -> str:
@@ -133,6 +134,9 @@ class _Original:
         for name in data.keys() - self.data.keys():
             hint = did_you_mean(name, self.data, f"It has {quoted(self.data) or 'none'}.")
             raise BadInput(f"the PyMC model has no `pm.Data` called `{name}`.", hint=hint)
+        if tuple(self.original.named_vars) != self.names:
+            hint = "Read it again with `from_pymc`."
+            raise BadInput("the PyMC model has gained variables since it was read.", hint=hint)
         clone = _cloned(self.original)
         try:
             pm.set_data(

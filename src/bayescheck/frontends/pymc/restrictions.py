@@ -42,6 +42,8 @@ class Reach:
         order = steps.pop() if kind_of(steps[-1]) == "ordered" else None
         if len(steps) > 1 or (steps and (kind_of(steps[0]) not in _RANGES or (order and order.positive))):
             raise Unreadable(f"we do not know which values the transform of `{transformed.name}` reaches")
+        if order and steps and kind_of(steps[0]) == "circular":
+            raise Unreadable(f"`{transformed.name}` is wrapped round a circle after it is ordered")
         if steps or (order and order.positive):
             ends = dict(zip(ends, map(Constant, _RANGES[kind_of(steps[0]) if steps else "log"]), strict=True))
         for side in ends.keys() & transformed.tensors.keys():

@@ -73,7 +73,7 @@ class Subgraph:
         if not self._is_ragged:
             return vectorize_graph(self._output, dict(zip(self._inputs, operands, strict=True)))
         signature = ",".join(f"(n{at})" for at in range(len(operands)))
-        return Blockwise(OpFromGraph(self._inputs, [self._output]), f"{signature}->(m)")(*operands)
+        return Blockwise(OpFromGraph([*self._inputs], [self._output]), f"{signature}->(m)")(*operands)
 
     @cached_property
     def _is_ragged(self) -> bool:
