@@ -19,8 +19,8 @@ def plain_pymc(make, draws):
     return seconds, math.ceil(draws * LEAST_ESS / ess)
 
 
-def whole_check(make):
-    result, seconds = timed(bc.check, make().model, seed=1)
+def whole_check(make, ess):
+    result, seconds = timed(bc.check, make().model, ess=ess, seed=1)
     return seconds, result.verdict
 
 
@@ -39,6 +39,6 @@ def report(only=()):
         # The first run of each fills the compile cache.
         _, draws = in_a_new_process(plain_pymc, make, 1_000)
         theirs, _ = in_a_new_process(plain_pymc, make, draws)
-        ours, verdict = [in_a_new_process(whole_check, make) for _ in range(2)][-1]
+        ours, verdict = [in_a_new_process(whole_check, make, ess) for ess in (100, LEAST_ESS)][-1]
         figures = f"{theirs:.1f} s | {ours:.1f} s | {ours / theirs:.2f} | {verdict}"
         print(f"| {make().name} | {figures} | {in_a_new_process(check_of_a_trace, make)} |", flush=True)

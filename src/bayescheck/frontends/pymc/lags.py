@@ -3,16 +3,7 @@
 import numpy as np
 
 from bayescheck.frontends.pymc.interpreter import Unreadable
-from bayescheck.graph import (
-    Array,
-    Constant,
-    Dim,
-    Expression,
-    Select,
-    Variable,
-    variables_in,
-    where,
-)
+from bayescheck.graph import Array, Constant, Dim, Expression, Select, Variable, variables_in, where
 from bayescheck.graph.recursion import Recursion, solved
 from bayescheck.graph.steps import lag
 from bayescheck.numeric.evaluate import constant_value

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Chain, CholeskyCorrTransform, Interval, ordered
+from pymc.distributions.transforms import Chain, CholeskyCorrTransform, Interval
 
 from bayescheck.distributions import Distribution, Truncated
 from bayescheck.distributions.censored import Censored, has_flags
@@ -168,7 +168,11 @@ class Translated:
             return CholeskyCorrTransform(len(variable.dims[-1]))
         if not self.is_ordered:
             return self._cell_transform
-        return Chain([*filter(None, [self._cell_transform]), ordered])
+        cell = self._cell_transform
+        least, most = bounds_of(cell, self.rv.owner.inputs)
+        # The map to values with only an upper bound is a falling one.
+        order = pm.distributions.transforms.Ordered(ascending=least is not None or most is None)
+        return Chain([*filter(None, [cell]), order])
 
     @property
     def _cell_transform(self) -> Any:
