@@ -283,6 +283,7 @@ DECLINED = {
 }
 
 SLOW_IN_PYMC = {
+    "prevalence",
     "meta_analysis",
     "time_series",
     "survival",

@@ -28,6 +28,7 @@ from bayescheck.graph.nodes import (
     expand,
     sum_along,
 )
+from bayescheck.graph.opaque import Opaque
 from bayescheck.graph.ops.elementwise import CONDITIONS
 from bayescheck.graph.ops.functions import OF_ONE
 from bayescheck.graph.products import MatrixProduct
@@ -96,7 +97,7 @@ def nudges(name, size):
 def test_every_kind_of_node_is_covered():
     kinds = {kind for kind in Expression.__subclasses__() if kind.__module__.startswith("bayescheck")}
     elsewhere = {Contraction, OfMatrix, Solve}  # In test_matrices.py.
-    elsewhere |= {Recursion, PathSum}  # In test_recursion.py, and numeric/test_chains.py.
+    elsewhere |= {Recursion, PathSum, Opaque}  # In test_recursion.py, test_chains.py and frontends/pymc/.
     assert kinds - elsewhere == {type(node) for node in walk(NODES.values())}
 
 

@@ -81,6 +81,10 @@ def _conflict(fit: Fit, variable: Random, among: int) -> str:
     draws = draw_variable(variable, {}, fit.settings.rng("conflict"), count).reshape(size, -1)
     low, first, centre, third, high = np.quantile(draws, [0.025, 0.25, 0.5, 0.75, 0.975], axis=1)
     median = figures.columns["median"]
+    lower, upper = figures.columns["lower"], figures.columns["upper"]
+    # A posterior that is well inside the prior, and far narrower, owes little to it.
+    if np.all((low < lower) & (upper < high) & (upper - lower < third - first)):
+        return ""
     pull = _pull(fit, variable, third - first, among)
     cell = pull[0] if pull else _in_far_tail(variable, median, centre, _P / among / size)
     if cell is None:
