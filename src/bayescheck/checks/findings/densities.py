@@ -29,13 +29,15 @@ def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | N
     """The largest difference, and a finding for each statement that differs."""
     theirs, gaps, findings = log_density(model, points), [], []
     is_inner = np.all([_is_inner(variable, points[variable.name]) for variable in model.unknowns], axis=0)
-    for statement in (*model.unknowns, *model.observed):
-        lost = np.broadcast_to(_lost_to_rounding(statement, points), is_inner.shape)
+    for statement, *others in _by_term(model):
+        lost = np.broadcast_to(
+            sum(_lost_to_rounding(v, points) for v in (statement, *others)), is_inner.shape
+        )
         if not (is_fit := is_inner & (lost < 1)).any():
             continue
         ours, other = (
             np.broadcast_to(densities, is_fit.shape)[is_fit]
-            for densities in (LogJoint([statement])(points), theirs[statement.name])
+            for densities in (LogJoint([statement, *others])(points), theirs[statement.name])
         )
         gap = np.abs(np.subtract(ours, other, where=ours != other, out=np.zeros(ours.shape)))
         allowed = _ABSOLUTE + _RELATIVE * np.minimum(np.abs(ours), np.abs(other)) + lost[is_fit]
@@ -49,6 +51,22 @@ def compare_densities(model: Model, points: dict[str, Array]) -> tuple[float | N
             advice = "One of the two translates this line wrongly, or loses digits in it."
             findings.append(Finding("disagree", "different densities", text, advice, variable=statement.name))
     return max(gaps, default=None), findings
+
+
+def _by_term(model: Model) -> list[list[Random]]:
+    """One term of a user's PyMC model may be several statements. The first holds all of its density."""
+    terms: list[list[Random]] = []
+    for statement in (*model.unknowns, *model.observed):
+        if (
+            terms
+            and statement.own_density is not None
+            and not statement.own_density.varies
+            and statement.observed is None
+        ):
+            terms[-1].append(statement)
+        else:
+            terms.append([statement])
+    return terms
 
 
 def points_from(model: Model, fits: list[Fit]) -> dict[str, Array]:
