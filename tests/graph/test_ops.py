@@ -13,21 +13,12 @@ from bayescheck.conjugacy.cells import Cells
 from bayescheck.conjugacy.links import Matcher, NoLink
 from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.errors import NotApplicable
+from bayescheck.graph.declarations import ALONG_A_DIM, ELEMENTWISE, Smoothness
 from bayescheck.graph.dependence import Dependence
 from bayescheck.graph.dims import Dim, numbered, shape_of
 from bayescheck.graph.gradients import gradients
 from bayescheck.graph.matrices import Contraction, OfMatrix, Solve
-from bayescheck.graph.nodes import (
-    ALONG_A_DIM,
-    ELEMENTWISE,
-    Along,
-    Constant,
-    Expression,
-    Smoothness,
-    Variable,
-    expand,
-    sum_along,
-)
+from bayescheck.graph.nodes import Along, Constant, Expression, Variable, expand, sum_along
 from bayescheck.graph.opaque import Opaque
 from bayescheck.graph.ops.elementwise import CONDITIONS
 from bayescheck.graph.ops.functions import OF_ONE

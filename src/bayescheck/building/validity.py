@@ -24,8 +24,9 @@ from bayescheck.graph import (
     walk,
     where,
 )
+from bayescheck.graph.program import Program
 from bayescheck.model import Random
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 
 type Ranges = dict[Expression, Range]
 

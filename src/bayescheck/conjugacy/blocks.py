@@ -34,10 +34,11 @@ from bayescheck.graph import (
     widest,
 )
 from bayescheck.graph.dependence import NONE, connected_parts
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.batches import BatchedProgram, batches
 from bayescheck.numeric.densities import Term, log_density, with_all_digits
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.rewriting.sums import summed
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bayescheck.graph import Array, Dims, Expression, Operand, as_expression, expand, flattened
+from bayescheck.graph.program import Program
 from bayescheck.numeric.careful.extended import floats
 from bayescheck.numeric.careful.program import CarefulProgram
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 
 
 class Columns:

@@ -126,7 +126,7 @@ class Labels(Support):
 
 
 class Vectors(Support):
-    """Vectors of real numbers along a dim."""
+    """Vectors along a dim: all that are real, unless a subclass says which."""
 
     dim: Dim
 
@@ -148,56 +148,20 @@ class Increasing(Vectors):
         return [*super().conditions(x), (rises, f"is below the one before it along `{self.dim.name}`")]
 
 
-class ZeroSum(Vectors):
-    """Those that sum to 0."""
+class FixedSum(Vectors):
+    """Those whose last cell follows from the others."""
 
     @property
     def free_coordinates(self) -> int:
         return len(self.dim) - 1
+
+
+class ZeroSum(FixedSum):
+    """Those that sum to 0."""
 
     def conditions(self, x: Expression) -> list[Condition]:
         has_sum = np.abs(total(x, self.dim)) <= SUM_TOLERANCE * total(np.abs(x), self.dim)
         return [(has_sum, f"does not sum to 0 along `{self.dim.name}`")]
-
-
-class Correlations(Support):
-    """Positive definite matrices with ones on their diagonal."""
-
-    dim: Dim
-
-    def __init__(self, dim: Dim, columns: Dim) -> None:
-        super().__init__(-1, 1, dim)
-        self.columns = columns
-
-    @property
-    def event_dims(self) -> Dims:
-        return self.dim, self.columns
-
-    @property
-    def free_coordinates(self) -> int:
-        return math.comb(len(self.dim), 2)
-
-    def conditions(self, x: Expression) -> list[Condition]:
-        dims = self.event_dims
-        return [
-            (identity(*dims) * np.abs(x - 1) <= SUM_TOLERANCE, "is on the diagonal but is not 1"),
-            (Symmetry(x, *dims) >= 0, "is in a matrix that is not symmetric"),
-            (Definiteness(x, *dims) > 0, "is in a matrix that is not positive definite"),
-        ]
-
-
-class FixedSum(Support):
-    """Vectors along a dim that are never negative, and sum to `upper`."""
-
-    dim: Dim
-
-    @property
-    def event_dims(self) -> Dims:
-        return (self.dim,)
-
-    @property
-    def free_coordinates(self) -> int:
-        return len(self.dim) - 1
 
 
 class Simplex(FixedSum):
@@ -224,6 +188,32 @@ class Counts(FixedSum):
     def conditions(self, x: Expression) -> list[Condition]:
         has_sum = apply(np.equal, total(x, self.dim), self.upper)
         return [*super().conditions(x), (has_sum, f"does not sum to `n` along `{self.dim.name}`")]
+
+
+class Correlations(Support):
+    """Positive definite matrices with ones on their diagonal."""
+
+    dim: Dim
+
+    def __init__(self, dim: Dim, columns: Dim) -> None:
+        super().__init__(-1, 1, dim)
+        self.columns = columns
+
+    @property
+    def event_dims(self) -> Dims:
+        return self.dim, self.columns
+
+    @property
+    def free_coordinates(self) -> int:
+        return math.comb(len(self.dim), 2)
+
+    def conditions(self, x: Expression) -> list[Condition]:
+        dims = self.event_dims
+        return [
+            (identity(*dims) * np.abs(x - 1) <= SUM_TOLERANCE, "is on the diagonal but is not 1"),
+            (Symmetry(x, *dims) >= 0, "is in a matrix that is not symmetric"),
+            (Definiteness(x, *dims) > 0, "is in a matrix that is not positive definite"),
+        ]
 
 
 def total(vector: Expression, dim: Dim) -> Expression:

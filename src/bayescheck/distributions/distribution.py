@@ -113,7 +113,7 @@ class Distribution:
         family, arguments = self.family, dict(self.arguments)
         conditions = [
             (condition, f"`{name}` must be {family.domains[name].description}")
-            for name, value in (arguments | self.parameters | arguments).items()
+            for name, value in (arguments | self.parameters).items()
             for condition in family.domains[name].conditions(value)
         ]
         for name in family.matrix_parameters & arguments.keys():

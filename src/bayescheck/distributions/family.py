@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescheck.distributions.constraints import Condition, Domain, Support
 from bayescheck.graph import Array, Expression, Operand, Smoothness
-from bayescheck.graph.nodes import Op
+from bayescheck.graph.declarations import Op
 from bayescheck.graph.ops.elementwise import declare_op
 
 type Parameters = Mapping[str, Operand]

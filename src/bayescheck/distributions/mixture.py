@@ -9,7 +9,7 @@ import numpy as np
 from bayescheck.distributions.constraints import PROBABILITY, SUM_TOLERANCE, Domain, Support, cell_of, total
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Side
-from bayescheck.distributions.wrappers import Wrapper, declare_wrapper, inner_value, safe_tail
+from bayescheck.distributions.wrappers import Composite, Wrapper, declare_wrapper, inner_value, safe_tail
 from bayescheck.graph import Array, Constant, Dim, Expression, apply, impossible_as_minus_infinity, where
 
 MOST_COMPONENTS = 100
@@ -37,7 +37,7 @@ class Component(Wrapper):
         return log_weight + where(is_inside, density, -np.inf)
 
 
-class Mixture(Wrapper):
+class Mixture(Composite):
     """A value from one of several distributions, chosen anew in each cell."""
 
     @classmethod
@@ -57,13 +57,6 @@ class Mixture(Wrapper):
     @property
     def weights(self) -> list[Expression]:
         return [component.arguments["w"] for component in self.inner]
-
-    @property
-    def base(self) -> Distribution:
-        return self
-
-    def uses_base(self, x: Expression) -> Expression:
-        return Constant(0)
 
     @cached_property
     def support(self) -> Support:

@@ -12,7 +12,8 @@ from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family
 from bayescheck.distributions.wrappers import Wrapper, declare_wrapper
 from bayescheck.errors import NotApplicable
-from bayescheck.graph import Array, Constant, Dim, Expression, aligner, expand, fold, merged_dims, shape_of
+from bayescheck.graph import Array, Constant, Dim, Expression, aligner, expand, merged_dims, shape_of
+from bayescheck.graph.traversal import fixed_value
 
 ORDERED = declare_wrapper("Ordered", domains={}, positional=0, forms={(): dict})
 
@@ -51,10 +52,7 @@ class Ordered(Wrapper):
         if any(operand.varies for operand in self.operands):
             raise NotApplicable("the components of an Ordered differ, and depend on a random variable.")
         others = [dim for dim in merged_dims(*(x.dims for x in self.operands)) if dim is not self.dim]
-        arrays = [
-            aligner(x.dims, (*others, self.dim))(fold(x, lambda node, parts: node.kernel()(*parts)))[..., 0]
-            for x in self.operands
-        ]
+        arrays = [aligner(x.dims, (*others, self.dim))(fixed_value(x))[..., 0] for x in self.operands]
         vectors = np.stack(np.broadcast_arrays(*arrays), axis=-2).reshape(-1, len(arrays), len(self.dim))
         logs = [_Order(self.base.family, vector).log_chance() for vector in vectors]
         return Constant(np.reshape(logs, shape_of(others)), tuple(others))

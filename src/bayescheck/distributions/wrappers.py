@@ -13,7 +13,7 @@ from bayescheck.distributions.constraints import BOUND, Condition, Interval, Sup
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family, Side, declare
 from bayescheck.errors import NotApplicable
-from bayescheck.graph import Array, Expression, apply, where
+from bayescheck.graph import Array, Constant, Expression, apply, where
 
 
 def _left_to_the_wrapper(*operands: Any, **named: Any) -> NoReturn:
@@ -52,6 +52,17 @@ class Wrapper(Distribution):
         smaller = where(from_right, above, below)
         larger = where(from_right, self.log_tail("log_sf", before), self.log_tail("log_cdf", upper))
         return larger + np.log(-np.expm1(smaller - larger))
+
+
+class Composite(Wrapper):
+    """A wrapper in which what it holds is only a part, so that it has none of that family's traits."""
+
+    @property
+    def base(self) -> Distribution:
+        return self
+
+    def uses_base(self, x: Expression) -> Expression:
+        return Constant(0)
 
 
 def inner_value(distribution: Distribution) -> Expression:

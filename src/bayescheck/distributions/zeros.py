@@ -9,7 +9,7 @@ import numpy as np
 from bayescheck.distributions.constraints import PROBABILITY, Condition, Integers, Mixed, Support
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family, Side
-from bayescheck.distributions.wrappers import Wrapper, declare_wrapper, safe_tail
+from bayescheck.distributions.wrappers import Composite, declare_wrapper, safe_tail
 from bayescheck.graph import Array, Constant, Expression, apply, where
 
 
@@ -17,7 +17,7 @@ def _declare(name: str) -> Family:
     return declare_wrapper(name, domains={"psi": PROBABILITY}, positional=1, forms={("psi",): dict})
 
 
-class ZeroInflated(Wrapper):
+class ZeroInflated(Composite):
     """Zero with probability 1 - `psi`, and otherwise a count that may be zero as well."""
 
     declaration: ClassVar[Family] = _declare("ZeroInflated")
@@ -25,13 +25,6 @@ class ZeroInflated(Wrapper):
     @classmethod
     def of(cls, inner: Distribution, psi: Expression) -> Self:
         return cls(cls.declaration, {"psi": psi}, inner=(inner,))
-
-    @property
-    def base(self) -> Distribution:
-        return self
-
-    def uses_base(self, x: Expression) -> Expression:
-        return Constant(0)
 
     @cached_property
     def support(self) -> Support:

@@ -1,5 +1,6 @@
 """Immutable expression graphs whose axes are named dims, and one declaration for each op."""
 
+from bayescheck.graph.declarations import Operand, Smoothness
 from bayescheck.graph.dims import (
     Array,
     Dim,
@@ -18,8 +19,6 @@ from bayescheck.graph.nodes import (
     Apply,
     Constant,
     Expression,
-    Operand,
-    Smoothness,
     Variable,
     apply,
     as_expression,

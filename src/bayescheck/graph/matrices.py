@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from bayescheck.graph import linear_algebra
+from bayescheck.graph.declarations import structural
 from bayescheck.graph.dims import Array, Dim, Dims, Kernel, aligner, cell_count, merged_dims, shape_of
 from bayescheck.graph.nodes import (
-    NO_OPERAND,
     Constant,
     Expression,
     Renaming,
@@ -17,7 +17,6 @@ from bayescheck.graph.nodes import (
     expand,
     operands_of,
     renamed,
-    structural,
     sum_along,
 )
 from bayescheck.graph.ranges import Range
@@ -56,7 +55,7 @@ def _unexpanded(x: Expression) -> Expression:
 class Contraction(Expression):
     """The sum along `along` of `left * right`, without an array of all the products."""
 
-    declaration = structural("contraction", NO_OPERAND)
+    declaration = structural("contraction")
 
     def __init__(self, left: Expression, right: Expression, along: Dims) -> None:
         left, right = _with(left, *along), _with(right, *along)
@@ -77,9 +76,6 @@ class Contraction(Expression):
             ):
                 return expand(solved.children[1], node.dims)
         return node
-
-    def range(self, parts: Sequence[Range]) -> Range:
-        return Range()
 
     @property
     def cost(self) -> int:
@@ -125,14 +121,11 @@ class OfMatrix(Expression):
         align = aligner(self.matrix.dims, self.along + self.others)
         return lambda matrix: self.compute(align(matrix))
 
-    def range(self, parts: Sequence[Range]) -> Range:
-        return Range()
-
 
 class Diagonal(OfMatrix):
     """Not a selection, into which a logarithm would be moved, to meet the zeros of a triangle."""
 
-    declaration, rank = structural("diagonal", NO_OPERAND), 1
+    declaration, rank = structural("diagonal"), 1
 
     def compute(self, matrix: Array) -> Array:
         return np.einsum("ii...->i...", matrix).copy()
@@ -144,7 +137,7 @@ class Diagonal(OfMatrix):
 class Gram(OfMatrix):
     """A lower triangle times its transpose."""
 
-    declaration = structural("gram", NO_OPERAND)
+    declaration = structural("gram")
 
     def compute(self, matrix: Array) -> Array:
         stack = matrix.reshape(*matrix.shape[:2], -1, matrix.shape[-1])
@@ -159,7 +152,7 @@ class Gram(OfMatrix):
 class Correlation(Gram):
     """The same for a triangle whose rows have length 1, so that the diagonal is exactly 1."""
 
-    declaration = structural("correlation", NO_OPERAND)
+    declaration = structural("correlation")
 
     def compute(self, matrix: Array) -> Array:
         gram = np.ascontiguousarray(super().compute(matrix))
@@ -176,7 +169,7 @@ class Correlation(Gram):
 class Cholesky(OfMatrix):
     """The lower triangle whose `Gram` is the matrix. It has NaN on its diagonal if there is none."""
 
-    declaration = structural("cholesky", NO_OPERAND)
+    declaration = structural("cholesky")
     compute = staticmethod(linear_algebra.factorise)
 
     def with_children(self, children: Sequence[Expression], rename: Renaming | None = None) -> Expression:
@@ -251,7 +244,7 @@ def _is_moved(x: Expression, source: Expression, old: Dim, new: Dim) -> bool:
 class Solve(Expression):
     """The vectors along `dim` that a lower triangle takes to `vectors`."""
 
-    declaration, is_transposed = structural("solve", NO_OPERAND), False
+    declaration, is_transposed = structural("solve"), False
 
     def __init__(self, factor: Expression, vectors: Expression, rows: Dim, columns: Dim, dim: Dim) -> None:
         factor, vectors = _with(factor, rows, columns), _with(vectors, dim)
@@ -268,9 +261,6 @@ class Solve(Expression):
         if undoes and dim is rows and not self.is_transposed and rows not in given.children[1].dims:
             return expand(moved(given.children[1], {columns: rows}), node.dims)
         return node
-
-    def range(self, parts: Sequence[Range]) -> Range:
-        return Range()
 
     @property
     def cost(self) -> int:
@@ -303,7 +293,7 @@ class Solve(Expression):
 
 
 class SolveTransposed(Solve):
-    declaration, is_transposed = structural("transposed solve", NO_OPERAND), True
+    declaration, is_transposed = structural("transposed solve"), True
 
 
 class Margin(OfMatrix):
@@ -316,7 +306,7 @@ class Margin(OfMatrix):
 
 
 class Symmetry(Margin):
-    declaration = structural("symmetry", NO_OPERAND)
+    declaration = structural("symmetry")
 
     def compute(self, matrix: Array) -> Array:
         standard = linear_algebra.standardised(matrix)[1]
@@ -324,12 +314,12 @@ class Symmetry(Margin):
 
 
 class Triangularity(Margin):
-    declaration = structural("triangularity", NO_OPERAND)
+    declaration = structural("triangularity")
 
     def compute(self, matrix: Array) -> Array:
         return -np.abs(matrix[np.triu_indices(len(matrix), 1)]).max(axis=0)
 
 
 class Definiteness(Margin):
-    declaration = structural("definiteness", NO_OPERAND)
+    declaration = structural("definiteness")
     compute = staticmethod(linear_algebra.definiteness)

@@ -1,4 +1,4 @@
-"""What an op declares, and the nodes that apply ops. `selection` has the nodes that move cells.
+"""Expressions, and the nodes that apply ops. `selection` has the nodes that move cells.
 
 Every value is a float: true is 1, and a text label is its position along its dim. Nodes compare by
 identity, and a derived variable is one node shared by all that use it. Arithmetic and NumPy ufuncs
@@ -7,12 +7,11 @@ build nodes, so a formula written for arrays also serves for expressions.
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
+from bayescheck.graph.declarations import ALONG_A_DIM, ELEMENTWISE, FIRST, Op, Operand, Symbolic, structural
 from bayescheck.graph.dims import (
     Array,
     Dim,
@@ -24,94 +23,9 @@ from bayescheck.graph.dims import (
     shape_of,
     unchanged,
 )
-from bayescheck.graph.ranges import Range, hull, range_of_values
+from bayescheck.graph.ranges import Range, range_of_values
 
-type Operand = Any
-"""An expression, an array or a number."""
 type Renaming = Callable[[Dim], Dim]
-
-# Sets of operands, by position.
-NO_OPERAND, FIRST, SECOND, EVERY_OPERAND = slice(0), slice(1), slice(1, 2), slice(None)
-
-
-class Smoothness(Enum):
-    SMOOTH = auto()
-    KINKED = auto()
-    """Continuous, with a slope that jumps, as `abs` is."""
-    JUMPING = auto()
-    """Constant between a few jumps, as a comparison is."""
-    STAIRCASE = auto()
-    """With endless jumps, as `floor` has."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Op:
-    """All that the passes know of an operation. For an op along a dim, the callables take that dim last."""
-
-    name: str
-    kernel: Kernel
-    """The NumPy function. For an op along a dim it takes `axis`."""
-    range: Callable[..., Range]
-    """The range of the result, from those of the operands."""
-    gradient: Callable[..., Sequence[Operand | None]]
-    """`gradient(g, result, *operands)`: `g` times the slope by each operand, or None where that is zero."""
-    smoothness: Smoothness
-    branch: Callable[..., "Expression"] | None = None
-    """From the operands, a number that changes at each kink or jump."""
-    linear_in: tuple[slice, ...] = ()
-    """Each set of operands in which it is linear while the others are held."""
-    carries: slice = NO_OPERAND
-    """The operands whose cells it passes on unchanged, as `where` does with its two branches."""
-    domain: Callable[..., Range] | None = None
-    """From the operands' ranges, the values of the first operand at which the result is not NaN."""
-    divides: bool = False
-    """Whether it is undefined where its last operand is zero."""
-    spelling: str = ""
-    """Its name as a function in a spec, if users may call it."""
-    is_convex: bool = False
-    """Whether it is a convex function of its one operand."""
-    keeps_dim: bool = False
-    """Whether the result still lies along the dim, as a cumulative sum does."""
-    gives_label: bool = False
-    """Whether the kernel gives a position along the dim, which stands for the label there."""
-    pairwise: np.ufunc | None = None
-    """The function of two cells that it repeats along the dim, if it is of that kind."""
-    neutral: float | None = None
-    """What it reduces no cells to, if that is a number."""
-
-    def __call__(self, *operands: Operand) -> Operand:
-        """Apply an elementwise op: to expressions for a node, and to arrays for an array."""
-        if any(isinstance(operand, Expression) for operand in operands):
-            return Apply(self, [as_expression(operand) for operand in operands])
-        return self.kernel(*operands)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _declared, (self.name,)
-
-
-ELEMENTWISE: dict[str, Op] = {}
-ALONG_A_DIM: dict[str, Op] = {}
-
-
-def _declared(name: str) -> Op:
-    return ELEMENTWISE.get(name) or ALONG_A_DIM[name]
-
-
-def structural(name: str, carries: slice, linear_in: slice | None = None) -> Op:
-    """The declaration of a kind of node whose class has the kernel and the gradient."""
-
-    def undeclared(*operands: Operand) -> Any:
-        raise NotImplementedError(f"`{name}` is not an op that can be applied")
-
-    return Op(
-        name,
-        undeclared,
-        lambda *parts: hull(*parts[carries]),
-        undeclared,
-        Smoothness.SMOOTH,
-        linear_in=(linear_in or carries,),
-        carries=carries,
-    )
 
 
 def _operator(function: np.ufunc, *, reflected: bool = False) -> Callable[[Any, Operand], "Expression"]:
@@ -121,7 +35,7 @@ def _operator(function: np.ufunc, *, reflected: bool = False) -> Callable[[Any, 
     return method
 
 
-class Expression:
+class Expression(Symbolic):
     """A value with one axis for each of `dims`. A new kind of node gives every method that raises here."""
 
     declaration: Op
@@ -172,9 +86,14 @@ class Expression:
         return 1
 
     @property
+    def operation(self) -> Hashable:
+        """All that its value depends on, apart from its children."""
+        return self.declaration, self.along, self.dims
+
+    @property
     def identity(self) -> Hashable:
         """Equal for nodes that compute the same thing from the same children."""
-        return self.declaration, self.along, self.dims, self.children
+        return self.operation, self.children
 
     @property
     def carried(self) -> Sequence[int]:
@@ -197,7 +116,7 @@ class Expression:
         candidates = (range(len(self.children))[operands] for operands in self.declaration.linear_in)
         return next((own for own in candidates if sum(varying[at] for at in own) == sum(varying)), ())
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand) -> "Expression":
+    def __array_ufunc__(self, ufunc: Callable[..., Any], method: str, *inputs: Operand) -> "Expression":
         return apply(ufunc, *inputs)
 
     def __bool__(self) -> bool:
@@ -219,7 +138,7 @@ class Expression:
 class Constant(Expression):
     """Numbers known before inference. `name` is set where they are the user's data."""
 
-    declaration = structural("constant", NO_OPERAND)
+    declaration = structural("constant")
 
     def __init__(self, value: Array | float, dims: Dims = (), name: str | None = None) -> None:
         super().__init__(dims)
@@ -235,14 +154,14 @@ class Constant(Expression):
         return range_of_values(self.value)
 
     @property
-    def identity(self) -> Hashable:
+    def operation(self) -> Hashable:
         return (self.dims, self.value.tobytes()) if self.value.size <= 1024 else self
 
 
 class Variable(Expression):
     """A random variable, or any input given by name, with what is known of its values."""
 
-    declaration = structural("variable", NO_OPERAND)
+    declaration = structural("variable")
 
     def __init__(
         self,
@@ -261,7 +180,7 @@ class Variable(Expression):
         return Range(*self.span, self.integer)
 
     @property
-    def identity(self) -> Hashable:
+    def operation(self) -> Hashable:
         return self.name, self.dims
 
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from bayescheck.errors import NotApplicable
+from bayescheck.graph.declarations import Op, Smoothness, structural
 from bayescheck.graph.dims import (
     Array,
     Dim,
@@ -19,23 +19,12 @@ from bayescheck.graph.dims import (
     numbered,
     shape_of,
 )
-from bayescheck.graph.nodes import (
-    NO_OPERAND,
-    Constant,
-    Expression,
-    Op,
-    Renaming,
-    Smoothness,
-    expand,
-    renamed,
-    structural,
-    sum_along,
-)
+from bayescheck.graph.nodes import Constant, Expression, Renaming, expand, renamed, sum_along
 from bayescheck.graph.ranges import Range
 from bayescheck.graph.selection import Select
 
-_SMOOTH = replace(structural("opaque", NO_OPERAND), linear_in=())
-_ROUGH = replace(_SMOOTH, smoothness=Smoothness.JUMPING)
+_SMOOTH = structural("opaque")
+_ROUGH = structural("opaque", smoothness=Smoothness.JUMPING)
 
 
 class Function(Protocol):
@@ -89,8 +78,8 @@ class Opaque(Expression):
         return _SMOOTH if self.function.is_smooth else _ROUGH
 
     @property
-    def identity(self) -> Hashable:
-        return id(self.function), self.children, self.cores, self.core
+    def operation(self) -> Hashable:
+        return id(self.function), self.cores, self.core
 
     @property
     def cost(self) -> int:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayescheck.graph.declarations import FIRST, structural
 from bayescheck.graph.dims import Array, Dims, Kernel, aligner, cell_count, merged_dims, shape_of
-from bayescheck.graph.nodes import FIRST, NO_OPERAND, Expression, Renaming, expand, renamed, structural
+from bayescheck.graph.nodes import Expression, Renaming, expand, renamed
 from bayescheck.graph.ranges import Range, at_corners
 
 
@@ -15,7 +16,7 @@ class MatrixProduct(Expression):
     Where `matrix` has no other dim at all it holds weights, and a weight of zero leaves its cell out.
     """
 
-    declaration = structural("matrix product", NO_OPERAND, linear_in=FIRST)
+    declaration = structural("matrix product", linear_in=FIRST)
 
     def __init__(self, operand: Expression, matrix: Expression, along: Dims) -> None:
         self._rows, self._columns = (

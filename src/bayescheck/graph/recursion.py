@@ -2,34 +2,22 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bayescheck.errors import NotApplicable
+from bayescheck.graph.declarations import Op, Smoothness, structural
 from bayescheck.graph.dims import Array, Dim, Kernel, merged_dims, shape_of
 from bayescheck.graph.gradients import gradients
-from bayescheck.graph.nodes import (
-    NO_OPERAND,
-    Constant,
-    Expression,
-    Op,
-    Renaming,
-    Smoothness,
-    Variable,
-    expand,
-    renamed,
-    structural,
-)
+from bayescheck.graph.nodes import Constant, Expression, Renaming, Variable, expand, renamed
+from bayescheck.graph.program import Program
 from bayescheck.graph.ranges import Range
 from bayescheck.graph.selection import Select, Stack
-from bayescheck.graph.steps import Circular, Steps, at_each_step, lag, step_function, without
+from bayescheck.graph.steps import Circular, Steps, at_each_step, lag, without
 from bayescheck.graph.traversal import fold, range_of, substitute, variables_in, walk
 
-_DECLARATIONS = {
-    kind: replace(structural("recursion", NO_OPERAND), smoothness=kind, linear_in=()) for kind in Smoothness
-}
+_DECLARATIONS = {kind: structural("recursion", smoothness=kind) for kind in Smoothness}
 _LIKELY_RANGES = [Range(0, upper, is_whole) for upper in (1, math.inf) for is_whole in (True, False)]
 
 
@@ -79,11 +67,10 @@ class Recursion(Expression):
         )
 
     @property
-    def identity(self) -> Hashable:
-        def shape(node: Expression, parts: list[Hashable]) -> Hashable:
-            return (node.declaration, node.along, *parts) if parts else node.identity
-
-        return self.__class__.__name__, self.dims, self.children, tuple(self.pasts), fold(self.step, shape)
+    def operation(self) -> Hashable:
+        place = {node: at for at, node in enumerate(walk([self.step]))}
+        step = tuple((node.operation, *map(place.get, node.children)) for node in place)
+        return type(self), self.dims, tuple(self.pasts), step
 
     @property
     def cost(self) -> int:
@@ -143,7 +130,7 @@ class Recursion(Expression):
         return [substitute(slope, given) for slope in slopes[: len(self.inputs)]]
 
     def kernel(self) -> Kernel:
-        function, length, reach = step_function([self.step]), len(self.dim), max(map(abs, self.pasts))
+        function, length, reach = Program([self.step]).run, len(self.dim), max(map(abs, self.pasts))
         order = range(length) if min(self.pasts) > 0 else range(length - 1, -1, -1)
 
         def run(*arrays: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.graph.declarations import EVERY_OPERAND, FIRST, structural
 from bayescheck.graph.dims import (
     Array,
     Dim,
@@ -18,18 +19,7 @@ from bayescheck.graph.dims import (
     numbered,
     shape_of,
 )
-from bayescheck.graph.nodes import (
-    EVERY_OPERAND,
-    FIRST,
-    NO_OPERAND,
-    Constant,
-    Expression,
-    Renaming,
-    expand,
-    renamed,
-    structural,
-    sum_along,
-)
+from bayescheck.graph.nodes import Constant, Expression, Renaming, expand, renamed, sum_along
 from bayescheck.graph.ops.elementwise import where
 from bayescheck.graph.ranges import Range
 
@@ -148,7 +138,7 @@ class Select(Expression):
 class Scatter(Expression):
     """Each cell of `amounts` added to the cell of `dims` at its flat position, or to none if that is NaN."""
 
-    declaration = structural("scatter", NO_OPERAND, linear_in=FIRST)
+    declaration = structural("scatter", linear_in=FIRST)
 
     def __init__(self, amounts: Expression, positions: Expression, dims: Dims) -> None:
         self._rows = merged_dims(positions.dims, amounts.dims)

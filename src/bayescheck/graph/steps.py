@@ -1,6 +1,6 @@
 """Lags, and a series that reads its own past seen one step at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.graph.dims import Array, Dim, Dims
 from bayescheck.graph.nodes import Constant, Expression, Variable, expand
 from bayescheck.graph.selection import Select
-from bayescheck.graph.traversal import dependence_on, walk
+from bayescheck.graph.traversal import dependence_on
 
 
 class Circular(Exception):
@@ -76,25 +76,6 @@ class Steps:
             if node.op == "expand"
             else node.with_children(children)
         )
-
-
-def step_function(outputs: Sequence[Expression]) -> Callable[[Mapping[str, Array]], list[Array]]:
-    """A function of the variables' arrays, with the least overhead, since it is called at every step."""
-    nodes = list(walk(outputs))
-    slot = {node: index for index, node in enumerate(nodes)}
-    named = [(slot[node], node.name) for node in nodes if isinstance(node, Variable)]
-    start: list[Array] = [n.kernel()() if isinstance(n, Constant) else np.empty(0) for n in nodes]
-    calls = [(slot[n], n.kernel(), [slot[child] for child in n.children]) for n in nodes if n.children]
-
-    def function(values: Mapping[str, Array]) -> list[Array]:
-        slots = start.copy()
-        for index, name in named:
-            slots[index] = values[name]
-        for index, kernel, reads in calls:
-            slots[index] = kernel(*[slots[read] for read in reads])
-        return [slots[slot[output]] for output in outputs]
-
-    return function
 
 
 def at_each_step(array: Array, dims: Dims, dim: Dim) -> Array:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayescheck.graph import Array, Expression, Variable, cell_count, slices, walk
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.graph.program import Program
+from bayescheck.numeric.evaluate import Values
 
 CALL_COST = 2_000
 """What one NumPy call costs, in array cells. Costs are counted, not timed, so that a seed fixes the draws."""

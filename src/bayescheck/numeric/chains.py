@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayescheck.graph import Array, Dims, Expression, Kernel, Range, expand, merged_dims
-from bayescheck.graph.nodes import NO_OPERAND, Renaming, renamed, structural
+from bayescheck.graph import Array, Dims, Expression, Kernel, expand, merged_dims
+from bayescheck.graph.declarations import structural
+from bayescheck.graph.nodes import Renaming, renamed
 
 
 class PathSum(Expression):
     """The log weight of all paths, from `logs` along `along`: time, the state before, and the state."""
 
-    declaration = structural("path sum", NO_OPERAND)
+    declaration = structural("path sum")
 
     def __init__(self, logs: Expression, along: Dims) -> None:
         logs = expand(logs, merged_dims(along, logs.dims))
@@ -23,15 +24,9 @@ class PathSum(Expression):
     def with_children(self, children: Sequence[Expression], rename: Renaming | None = None) -> Expression:
         return type(self)(children[0], renamed(self.along, rename))
 
-    def range(self, parts: Sequence[Range]) -> Range:
-        return Range()
-
     @property
     def cost(self) -> int:
         return 10 * super().cost
-
-    def linear_operands(self, varying: Sequence[bool]) -> Sequence[int]:
-        return ()
 
     def gradient(self, g: Expression) -> list[Expression | None]:
         return [g * PairChances(self.children[0], self.along)]
@@ -47,10 +42,12 @@ class PathSum(Expression):
 class PairChances(PathSum):
     """The chance of each pair of states at each step, which is the slope of the `PathSum`."""
 
-    declaration = structural("pair chances", NO_OPERAND)
+    declaration = structural("pair chances")
 
     def _dims_of(self, logs: Expression) -> Dims:
         return logs.dims
+
+    gradient = Expression.gradient
 
     def kernel(self) -> Kernel:
         def chances(logs: Array) -> Array:

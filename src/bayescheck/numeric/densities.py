@@ -21,8 +21,9 @@ from bayescheck.graph import (
     walk,
 )
 from bayescheck.graph.matrices import Margin
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random, Requirement
-from bayescheck.numeric.evaluate import Program, Values, evaluate
+from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 

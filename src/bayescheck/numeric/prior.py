@@ -6,10 +6,11 @@ import numpy as np
 
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, cell_count, slices, variables_in, widest
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random
 from bayescheck.model.loops import in_turns
 from bayescheck.numeric.batches import sliced
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable, refuse_failed_draws
 

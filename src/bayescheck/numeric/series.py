@@ -8,12 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from bayescheck.graph import Array, Constant, Expression, Variable, expand, shape_of, variables_in
+from bayescheck.graph.program import Program
 from bayescheck.graph.recursion import Recursion
-from bayescheck.graph.steps import Circular, Steps, at_each_step, step_function, without
+from bayescheck.graph.steps import Circular, Steps, at_each_step, without
 from bayescheck.model import Random
 from bayescheck.model.loops import in_turns, is_loop, time_of
 from bayescheck.numeric.careful.extended import floats
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.simulate import Drawer, drawer
 
 type Series = Expression | str
@@ -63,7 +64,7 @@ class Loop:
             data = variable.where.elsewhere
         given = [is_drawn, Constant(np.nan_to_num(data), variable.dims if data.ndim else ())]
         given = [expand(of(x), node.dims) for x in given]
-        draw, held = drawer(step), step_function(given)
+        draw, held = drawer(step), Program(given).run
 
         def rule(values: Values, rng: np.random.Generator, count: int) -> Array:
             is_drawn, data = held(values)
@@ -74,7 +75,7 @@ class Loop:
 
     def _add_recursion(self, recursion: Recursion) -> tuple[str, ...]:
         step = expand(self._steps.of(recursion.equation), recursion.step.dims)
-        function = step_function([step])
+        function = Program([step]).run
         self._rules[recursion] = lambda values, rng, count: function(values)[0], step
         return variables_in(step)
 

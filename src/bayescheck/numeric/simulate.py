@@ -9,12 +9,13 @@ from bayescheck.distributions import Frozen
 from bayescheck.distributions.wrappers import is_truncated_family
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, Expression, aligner, flattened, shape_of
+from bayescheck.graph.program import Program
 from bayescheck.model import Random
 from bayescheck.numeric.careful.extended import Numbers, finite_floats, floats, rearranged
 from bayescheck.numeric.careful.generator import CarefulGenerator
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
-from bayescheck.numeric.evaluate import Program, Values, evaluate
+from bayescheck.numeric.evaluate import Values, evaluate
 
 type Drawer = Callable[[Values, np.random.Generator, int], Array]
 

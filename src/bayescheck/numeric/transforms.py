@@ -95,7 +95,7 @@ def transform_for(variable: Random, support: Support | None = None) -> Transform
             return _increasing(variable, u)
         case ZeroSum():
             return _zero_sum(variable)
-        case Vectors():
+        case Vectors() if type(support) is Vectors:
             return Transform(u, u, Constant(0), variable.node)
         case Correlations():
             return _correlations(variable)

@@ -30,10 +30,11 @@ from bayescheck.graph import (
     walk,
     widest,
 )
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.pruning import predicted_series
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.evaluate import Program, evaluate
+from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.simulate import draw_variable
 from bayescheck.results.draws import Draws

@@ -19,12 +19,13 @@ from bayescheck.graph import (
     sum_along,
     variables_in,
 )
+from bayescheck.graph.program import Program
 from bayescheck.model import Random
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.careful.extended import floats
 from bayescheck.numeric.careful.program import CarefulProgram
 from bayescheck.numeric.careful.undefined import CarefulSimplifier
-from bayescheck.numeric.evaluate import Program, constant_value
+from bayescheck.numeric.evaluate import constant_value
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.transforms import Transform, transform_for
 from bayescheck.results.figures import cell_keys

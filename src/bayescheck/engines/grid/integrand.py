@@ -27,10 +27,10 @@ from bayescheck.graph import (
     walk,
     where,
 )
+from bayescheck.graph.program import Program
 from bayescheck.model import Random, Requirement
 from bayescheck.numeric.batches import BatchedProgram, batches
 from bayescheck.numeric.densities import Term, with_all_digits
-from bayescheck.numeric.evaluate import Program
 from bayescheck.numeric.rewriting.sums import add_up, summands
 from bayescheck.numeric.unconstrained import Unconstrained
 

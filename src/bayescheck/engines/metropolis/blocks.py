@@ -22,9 +22,10 @@ from bayescheck.graph import (
     sum_into,
 )
 from bayescheck.graph.dependence import Dependence, least_and_greatest
+from bayescheck.graph.program import Program
 from bayescheck.numeric.batches import CALL_COST, BatchedProgram
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.evaluate import Program, Values, constant_value
+from bayescheck.numeric.evaluate import Values, constant_value
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.rewriting.slopes import slopes_of
 from bayescheck.numeric.rewriting.sums import add_up, summands

@@ -8,10 +8,11 @@ import numpy as np
 from bayescheck.distributions.constraints import Integers, Interval, Simplex
 from bayescheck.engines.metropolis.precision import shape_limits
 from bayescheck.graph import Array, Constant, Variable, cell_count, shape_of, variables_in
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random
 from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.memberships import Memberships, find_memberships
 from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.numeric.series import outside_loops

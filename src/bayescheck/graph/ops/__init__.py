@@ -1,1 +1,1 @@
-"""One declaration for each op. Importing these modules fills the registries in `nodes`."""
+"""One declaration for each op. Importing these modules fills the registries in `declarations`."""

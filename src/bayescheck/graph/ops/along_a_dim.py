@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.graph.declarations import ALONG_A_DIM, FIRST, Op, Smoothness
 from bayescheck.graph.dims import Array, Dim
-from bayescheck.graph.nodes import ALONG_A_DIM, FIRST, Along, Expression, Op, Smoothness
+from bayescheck.graph.nodes import Along, Expression
 from bayescheck.graph.ops.elementwise import share_of_sum
 from bayescheck.graph.ranges import Range, range_of_values
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayescheck.graph.declarations import ELEMENTWISE, EVERY_OPERAND, FIRST, SECOND, Op, Operand, Smoothness
 from bayescheck.graph.dims import Array
-from bayescheck.graph.nodes import ELEMENTWISE, EVERY_OPERAND, FIRST, SECOND, Op, Operand, Smoothness
 from bayescheck.graph.ops import kernels
 from bayescheck.graph.ranges import TRUTH_VALUES, Range, at_corners, hull
 

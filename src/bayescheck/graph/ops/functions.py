@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import expit
 
 from bayescheck.errors import BadInput
+from bayescheck.graph.declarations import ALONG_A_DIM, ELEMENTWISE
 from bayescheck.graph.dims import Dim
 from bayescheck.graph.matrices import cholesky
-from bayescheck.graph.nodes import ALONG_A_DIM, ELEMENTWISE, Along, Expression, apply
+from bayescheck.graph.nodes import Along, Expression, apply
 from bayescheck.graph.ops.probabilities import probit_to_logit
 
 _SPELLED = {op.spelling: partial(apply, op) for op in ELEMENTWISE.values() if op.spelling}

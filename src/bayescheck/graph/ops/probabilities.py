@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from bayescheck.graph.declarations import Operand, Smoothness
 from bayescheck.graph.dims import Array
-from bayescheck.graph.nodes import Operand, Smoothness
 from bayescheck.graph.ops.elementwise import declare_op, differences, monotone, softplus
 from bayescheck.graph.ranges import Range
 

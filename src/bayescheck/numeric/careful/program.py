@@ -25,6 +25,7 @@ from bayescheck.graph import (
     range_of,
     walk,
 )
+from bayescheck.graph.program import Program
 from bayescheck.numeric.careful.extended import (
     OPERATIONS,
     Extended,
@@ -35,7 +36,7 @@ from bayescheck.numeric.careful.extended import (
     reduced,
 )
 from bayescheck.numeric.careful.undefined import undefined_where_due
-from bayescheck.numeric.evaluate import Program, Values, evaluate
+from bayescheck.numeric.evaluate import Values, evaluate
 
 _SATURATING = 30
 """Beyond this, 1 + exp(x) has lost nearly all the digits of one of its terms."""

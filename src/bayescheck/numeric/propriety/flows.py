@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.graph import Array, Expression, apply, fold, walk
+from bayescheck.graph.program import Program
 from bayescheck.model import Model
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.motions import Compensated, Motion, motions
 from bayescheck.numeric.propriety.states import (
     CELLS_AT_ONCE,

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayescheck.graph import Array, Expression, Variable, fold, substitute, variables_in, walk, widest
+from bayescheck.graph.program import Program
 from bayescheck.model import Random, Requirement
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.propriety.states import expressions_of
 
 _FREE, _LINEAR, _OTHER = range(3)

@@ -7,9 +7,10 @@ import numpy as np
 
 from bayescheck.errors import quoted
 from bayescheck.graph import Array, Expression, cell_count, expand, shape_of, widest
+from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.numeric.densities import Term
-from bayescheck.numeric.evaluate import Program, Values, constant_value, evaluate
+from bayescheck.numeric.evaluate import Values, constant_value, evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable

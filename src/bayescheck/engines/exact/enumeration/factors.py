@@ -9,8 +9,8 @@ from bayescheck.conjugacy.conditional import BlockPosterior
 from bayescheck.engines.exact.enumeration.colouring import MOST_ENTRIES, FiniteCells, JointStates
 from bayescheck.engines.exact.enumeration.scopes import pooled_scopes
 from bayescheck.graph import Array, flattened, impossible_as_minus_infinity, sum_by, variables_in, widest
+from bayescheck.graph.program import Program
 from bayescheck.model import Random, Requirement
-from bayescheck.numeric.evaluate import Program
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 UNBOUNDED = 1e200

@@ -13,8 +13,9 @@ from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous.positive import Gamma
 from bayescheck.distributions.continuous.real import StudentT
 from bayescheck.graph import Array, Dims, Expression, cell_count, shape_of, variables_in
+from bayescheck.graph.program import Program
 from bayescheck.model import Model
-from bayescheck.numeric.evaluate import Program, Values
+from bayescheck.numeric.evaluate import Values
 from bayescheck.results.marginals import Marginal
 
 _DISTANCES = 2.0 ** -np.array([28, 38, 48])

@@ -18,7 +18,7 @@ from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, r
 from bayescheck.frontends.spec.binding.reductions import Groups
 from bayescheck.frontends.spec.syntax.statements import CONSTANTS, items_of, names_in
 from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, expand, where
-from bayescheck.graph.nodes import ALONG_A_DIM
+from bayescheck.graph.declarations import ALONG_A_DIM
 from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
 from bayescheck.graph.steps import lag_of
 from bayescheck.model.gaps import Gaps

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescheck.errors import BadInput, Place
 from bayescheck.graph import Along, Array, Constant, Dim, Expression, Select, cell_count, shape_of, where
-from bayescheck.graph.nodes import ALONG_A_DIM
+from bayescheck.graph.declarations import ALONG_A_DIM
 from bayescheck.graph.ops.functions import Pool
 
 _MOST_PADDING = 4
