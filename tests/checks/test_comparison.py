@@ -50,8 +50,9 @@ def test_draws_rounded_to_two_decimals_agree(rng):
     assert check(COIN, {"theta": rng.beta(8, 4, (4, 50_000)).round(2)}).verdict == "agree"
 
 
-def test_tiny_units_hide_no_fault(rng):
-    spec = "model: |\n  h ~ Normal(6e-34, 1e-35)\n  twice = 2 * h"
+@pytest.mark.parametrize(("h", "formula"), [("6e-34, 1e-35", "2 * h"), ("6, 0.1", "2e-34 * h")])
+def test_tiny_units_hide_no_fault(rng, h, formula):
+    spec = f"model: |\n  h ~ Normal({h})\n  twice = {formula}"
     assert check(spec, {"twice": rng.normal(12e-34, 2e-35, SHAPE)}).verdict == "agree"
     assert check(spec, {"twice": rng.normal(12e-34, 3e-35, SHAPE)}).verdict == "disagree"
 

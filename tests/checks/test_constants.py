@@ -39,6 +39,34 @@ def test_a_diagonal_may_be_computed_in_single_precision_and_is_shown_only_if_it_
     assert "\nc[b,b]" in repr(result)
 
 
+def onion(rng, size, eta):
+    """Draws of LKJCorr, by the onion method of Lewandowski, Kurowicka and Joe (2009)."""
+    factor = np.zeros((*SHAPE, size, size))
+    factor[..., 0, 0] = 1
+    for row in range(1, size):
+        square, way = rng.beta(row / 2, eta + (size - 1 - row) / 2, SHAPE), rng.normal(size=(*SHAPE, row))
+        factor[..., row, :row] = way * np.sqrt(square / (way**2).sum(axis=-1))[..., None]
+        factor[..., row, row] = np.sqrt(1 - square)
+    return factor @ factor.mT
+
+
+@pytest.mark.parametrize(("eta", "decimals", "is_used"), [(2, 16, True), (2, 6, True), (0.3, 4, False)])
+def test_the_log_density_of_a_correlation_matrix_is_used_unless_rounding_decides_it(
+    rng, eta, decimals, is_used
+):
+    spec = f"dims: {{k: 1..4, k2: k}}\nmodel: |\n  c[k, k2] ~ LKJCorr({eta})"
+    result = check(spec, c=onion(rng, 4, eta).round(decimals))
+    assert result.verdict == "agree"
+    assert any(gaps.variable == "log density" for gaps in result.gaps) == is_used
+
+
+def test_correlations_that_make_no_valid_matrix_together_are_impossible(rng):
+    c = onion(rng, 3, 2)
+    c[..., 0, 1] = c[..., 1, 0] = rng.permuted(c[..., 0, 1], axis=1)
+    result = check("dims: {k: 1..3, k2: k}\nmodel: |\n  c[k, k2] ~ LKJCorr(2)", c=c)
+    assert (result.verdict, result.findings[0].cause) == ("disagree", "impossible draws")
+
+
 def test_copies_of_a_chain_count_once_though_its_first_cell_is_constant(rng):
     result = check(CORRELATIONS, c=correlations(rng)[[0, 0, 0, 0]])
     assert result.fits["yours"].posterior.draws.count == SHAPE[1]

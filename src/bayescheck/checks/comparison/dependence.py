@@ -1,15 +1,16 @@
 """Events that involve several variables, so that right marginals with a wrong joint do not pass."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescheck.checks.comparison.proportions import Proportions
 from bayescheck.checks.comparison.quantities import LEVELS, Quantity, Sample, quantiles_of
 from bayescheck.checks.comparison.rounding import rounding_unit
-from bayescheck.distributions.constraints import Simplex, ZeroSum
+from bayescheck.distributions.constraints import Correlations, Simplex, ZeroSum
 from bayescheck.graph import Array, slices, variables_in, widest
+from bayescheck.graph.linear_algebra import least_eigenvalues
 from bayescheck.model import Random
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.results.fit import Fit
@@ -21,7 +22,24 @@ _MOST_CELLS = 600
 _MOST_PILOT_DRAWS = 4000
 _MOST_EVALUATIONS = 100_000_000
 _MOST_ROUNDING = 0.01
+_MATRICES_TRIED = 1000
 _MEDIAN, _LOW, _HIGH = (LEVELS.tolist().index(level) for level in (0.5, 0.2, 0.8))
+
+
+@dataclass(frozen=True)
+class _Event:
+    """That one cell lies outside the interval from `low` to `high`."""
+
+    key: str
+    text: str
+    rows: tuple[Array, Array]
+    """The cell's draws in the reference and in the other solution."""
+    low: float
+    high: float
+
+    def occurs(self, side: int, draws: slice) -> Array:
+        row = self.rows[side][draws]
+        return (row <= self.low) | (row > self.high)
 
 
 def paired_proportions(quantities: Sequence[Quantity]) -> tuple[list[str], Proportions, Proportions] | None:
@@ -30,40 +48,32 @@ def paired_proportions(quantities: Sequence[Quantity]) -> tuple[list[str], Propo
     Where there are too many pairs, a part of the draws picks those that look most dependent and those that
     look most unlike, and only the other draws test them.
     """
-    indicators = list(_indicators(quantities))
-    cells = np.array([cell for cell, *_ in indicators])
-    first, second = np.triu_indices(len(cells), 1)
-    first, second = (side[cells[first] != cells[second]] for side in (first, second))
-    if not len(first):
+    events = list(_events(quantities))
+    cells = np.unique([event.key for event in events], return_inverse=True)[1]
+    is_pair = np.triu(cells[:, None] != cells)
+    pairs, pilots = np.flatnonzero(is_pair), [0, 0]
+    if not len(pairs):
         return None
-    sources = quantities[0].expected, quantities[0].found
-    _, texts, *sides = zip(*indicators, strict=True)
-    occurred = [np.array(side) for side in sides]
-    if len(first) > _MOST_PAIRS:
-        pilots = [max(1, min(events.shape[1] // 8, _MOST_PILOT_DRAWS)) for events in occurred]
-        expected, found = (
-            _covariances(events[:, :pilot])[first, second]
-            for events, pilot in zip(occurred, pilots, strict=True)
+    samples = quantities[0].expected, quantities[0].found
+    if len(pairs) > _MOST_PAIRS:
+        pilots = [max(1, min(sample.values.shape[1] // 8, _MOST_PILOT_DRAWS)) for sample in samples]
+        expected, found = (_covariances(events, side, pilot)[is_pair] for side, pilot in enumerate(pilots))
+        scores, half = (np.abs(expected), np.abs(found - expected)), _MOST_PAIRS // 2
+        pairs = pairs[np.unique([np.argpartition(-score, half)[:half] for score in scores])]
+    chosen = [(events[i], events[j]) for i, j in zip(*np.divmod(pairs, len(events)), strict=True)]
+
+    def proportions(side: int) -> Proportions:
+        both = np.array(
+            [[event.occurs(side, slice(pilots[side], None)) for event in pair] for pair in chosen]
         )
-        scores = np.abs(expected), np.abs(found - expected)
-        chosen = np.unique(
-            [np.argpartition(-score, _MOST_PAIRS // 2)[: _MOST_PAIRS // 2] for score in scores]
-        )
-        first, second = first[chosen], second[chosen]
-        occurred = [events[:, pilot:] for events, pilot in zip(occurred, pilots, strict=True)]
-    keys = [f"{texts[i]} and {texts[j]}, or neither" for i, j in zip(first, second, strict=True)]
-    expected_proportions, found_proportions = (
-        source.proportions_of(
-            (events[first] == events[second])[:, None], events[np.column_stack([first, second])]
-        )
-        for source, events in zip(sources, occurred, strict=True)
-    )
-    return keys, expected_proportions, found_proportions
+        return samples[side].proportions_of(both[:, :1] == both[:, 1:], both)
+
+    return [f"{a.text} and {b.text}, or neither" for a, b in chosen], proportions(0), proportions(1)
 
 
-def _indicators(quantities: Sequence[Quantity]) -> Iterator[tuple[int, str, Array, Array]]:
-    """Events of single cells: a number for the cell, the event in words, and when each solution has it."""
-    room, number = _MOST_CELLS, 0
+def _events(quantities: Sequence[Quantity]) -> Iterator[_Event]:
+    """For evenly spaced cells of each quantity, that it is high, and that it is in its tails."""
+    room = _MOST_CELLS
     for done, quantity in enumerate(sorted(quantities, key=lambda quantity: len(quantity.keys))):
         size = len(quantity.keys)
         taken = min(size, max(room // (len(quantities) - done), min(room, 1)))
@@ -73,19 +83,16 @@ def _indicators(quantities: Sequence[Quantity]) -> Iterator[tuple[int, str, Arra
             key, quantiles = quantity.keys[cell], quantity.quantiles[cell]
             rows = quantity.expected.values[cell], quantity.found.values[cell]
             is_top = quantiles[_MEDIAN] == quantiles[-1]
-            middle = (below if is_top else above)[cell, _MEDIAN]
-            yield number, f"`{key}` is high", rows[0] > middle, rows[1] > middle
+            yield _Event(key, f"`{key}` is high", rows, -np.inf, (below if is_top else above)[cell, _MEDIAN])
             if quantiles[_LOW] < quantiles[_MEDIAN] < quantiles[_HIGH]:
-                low, high = above[cell, _LOW], below[cell, _HIGH]
-                expected, found = ((row <= low) | (row > high) for row in rows)
-                yield number, f"`{key}` is in its tails", expected, found
-            number += 1
+                yield _Event(key, f"`{key}` is in its tails", rows, above[cell, _LOW], below[cell, _HIGH])
 
 
-def _covariances(events: Array) -> Array:
-    centred = events.astype(np.float32)
+def _covariances(events: Sequence[_Event], side: int, count: int) -> Array:
+    """Those of the events in one solution's first `count` draws."""
+    centred = np.array([event.occurs(side, slice(count)) for event in events], np.float32)
     centred -= centred.mean(axis=1, keepdims=True)
-    return centred @ centred.T / events.shape[1]
+    return centred @ centred.T / count
 
 
 def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candidate: Fit) -> Quantity | None:
@@ -110,7 +117,7 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
         densities = np.empty(draws.count)
         for part in slices(draws.count, width):
             densities[part] = log_joint(
-                {n: _renormalised(model.random[n], draws.values[n][..., part]) for n in names}
+                {n: _unrounded(model.random[n], draws.values[n][..., part]) for n in names}
             )
         return replace(Sample.of(fit, densities), may_be_rounded=False)
 
@@ -122,9 +129,13 @@ def log_density_quantity(quantities: Sequence[Quantity], reference: Fit, candida
     return Quantity(LOG_DENSITY, [LOG_DENSITY], expected, sample_of(candidate), quantiles, noise=noise)
 
 
-def _renormalised(variable: Random, values: Array) -> Array:
-    """Floats, with vectors that were stored to a few digits given their fixed sum again."""
+def _unrounded(variable: Random, values: Array) -> Array:
+    """Floats, with the fixed sum, or the unit diagonal and symmetry, that storing them has spoilt."""
     values = np.asarray(values, dtype=float)
+    if isinstance(variable.support, Correlations):
+        with np.errstate(all="ignore"):
+            exact = np.where(np.eye(values.shape[-2])[..., None], 1, (values + values.swapaxes(-2, -3)) / 2)
+            return np.where(np.abs(values - exact) < _MOST_ROUNDING, exact, values)
     if isinstance(variable.support, Simplex):
         with np.errstate(all="ignore"):
             return values / values.sum(axis=-2, keepdims=True)
@@ -148,5 +159,13 @@ def _is_too_coarse(quantity: Quantity, variable: Random) -> bool:
     if quantity.is_discrete:
         return bool(np.any(~np.isin(quantity.found.thinned(200), quantity.expected.values)))
     to_edge = np.min([np.abs(quantiles - edge) for edge in variable.node.span], axis=0)
+    if isinstance(variable.support, Correlations):
+        size, draws = len(variable.support.dim), quantity.expected.thinned(_MATRICES_TRIED)
+        is_free = np.resize(np.eye(size) == 0, len(quantiles))
+        quantiles, unit = quantiles[is_free], unit[is_free]
+        # Rounding each cell by a unit moves an eigenvalue by `size` units at most.
+        to_edge = (
+            least_eigenvalues(np.moveaxis(draws.reshape(-1, size, size, draws.shape[1]), 0, 2)).min() / size
+        )
     spread = quantiles[:, [_HIGH]] - quantiles[:, [_LOW]]
     return bool(np.any(to_edge < 10 * unit) or np.any(spread < 1000 * unit[:, [_MEDIAN]]))

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.checks.comparison.proportions import CERTAIN, Proportions, correlated_proportions
 from bayescheck.checks.comparison.rounding import rounding_unit
 from bayescheck.checks.outcome import THEIRS, Kind
-from bayescheck.graph import Array, slices, variables_in
+from bayescheck.graph import Array, Expression, fold, slices, variables_in
 from bayescheck.model import Derived, Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -21,6 +21,7 @@ _SIDES = np.array([1, -1, 1, -1, 1, -1, 1, -1, 1, -1, -1])
 _MOST_VALUES = 24
 _DRAWS_FOR_QUANTILES = 4000
 _QUADRATURE_SLACK = 0.001
+_PRODUCTS = ("multiply", "divide", "power", "sqrt", "negative", "absolute", "select", "expand")
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Quantity:
         if isinstance(variable, Random):
             is_discrete, noise = variable.discrete, 1e-30 * largest + 1e-290
         else:
-            is_discrete, noise = is_integer, 1e-12 * largest + 1e-14 * _scale_of_inputs(variable, reference)
+            is_discrete, noise = is_integer, 1e-12 * largest + _left_by_cancelling(variable, reference)
         keys = cell_keys(name, variable.dims)
         return cls(name, keys, expected, found, quantiles, is_integer, is_discrete, noise)
 
@@ -140,17 +141,24 @@ class Quantity:
             yield "probability", points, self.beside(points, -1), self.beside(points, 1)
 
 
-def _scale_of_inputs(variable: Derived, fit: Fit) -> float:
+def _left_by_cancelling(variable: Derived, fit: Fit) -> float:
     """Terms that should cancel leave noise in proportion to their size, not to that of the result."""
+
+    def may_cancel(node: Expression, below: list[bool]) -> bool:
+        return any(below) if node.op in _PRODUCTS else bool(below) and node.op not in ("exp", "expit")
+
+    if not fold(variable.expression, may_cancel, {}):
+        return 1e-290
     draws = fit.posterior.draws.values
     sizes = [
         np.abs(draws[name][..., :100]).max() for name in variables_in(variable.expression) if name in draws
     ]
-    return min(float(max(sizes, default=1)), 1.0) or 1.0
+    return 1e-14 * (float(np.fmin(max(sizes, default=1), 1)) or 1)
 
 
 def quantiles_of(sample: Sample) -> Array:
     """Finite stand-ins for the quantiles at `LEVELS`. NaN counts as greater than every number."""
-    ordered = np.sort(sample.thinned(_DRAWS_FOR_QUANTILES), axis=1)
-    quantiles = ordered[:, (LEVELS * ordered.shape[1]).astype(int)].astype(float)
-    return np.nan_to_num(quantiles, nan=1e300, posinf=1e300, neginf=-1e300)
+    draws = sample.thinned(_DRAWS_FOR_QUANTILES)
+    ranks = (LEVELS * draws.shape[1]).astype(int)
+    parts = [np.sort(draws[cells], axis=1)[:, ranks] for cells in slices(*draws.shape)]
+    return np.nan_to_num(np.concatenate(parts, dtype=float), nan=1e300, posinf=1e300, neginf=-1e300)
