@@ -59,12 +59,22 @@ def test_a_python_file_names_a_model_or_a_function(command, tmp_path):
         assert status == 2 and message in "".join(said.splitlines())
 
 
-def test_the_intercept_that_bambi_has_shifted_is_not_held_against_its_trace():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("Intercept") + pm.Normal("x") * np.array([-1, 1]), observed=[0, 2])
-    trace = bc.fit(model, ess=2000, seed=1)
-    trace["posterior"]["Intercept"] = trace["posterior"]["Intercept"] - 5 * trace["posterior"]["x"]
-    assert bc.check(model, against=trace, seed=2).verdict == "disagree"
+@pytest.mark.parametrize(("x", "unchecked"), [([-1, 0, 1], ["alias"]), ([4, 5, 6], [])])
+def test_an_intercept_that_bambi_has_shifted_is_not_held_against_its_trace(x, unchecked):
+    with pm.Model() as original:
+        mu = 0 + pm.Normal("alias") + np.array([0.5, 0, 2])
+        pm.Normal("y", mu + pm.math.dot(np.c_[x], pm.Normal("b", shape=1)), observed=[0, 2, 3])
+    model = bc.from_pymc(original)
+    trace = bc.fit(model, ess=1000, seed=1)
+    trace["posterior"]["alias"] = trace["posterior"]["alias"] - 5 * trace["posterior"]["b"][..., 0]
+    assert bc.check(model, against=trace, ess=1000, seed=2).verdict == "disagree"
     trace["posterior"].attrs["modeling_interface"] = "bambi"
-    result = bc.check(model, against=trace, seed=2)
-    assert result.bound is not None and result.unchecked == ["Intercept"]
+    for form in (model, bc.parse(model.to_yaml())):
+        result = bc.check(form, against=trace, ess=1000, seed=2)
+        assert result.unchecked == unchecked and (result.verdict == "disagree") == (not unchecked)
+
+
+def test_an_axis_that_pymc_has_numbered_is_not_read_as_labels():
+    with pm.Model(coords={"site": [2, 0, 1]}) as model:
+        pm.Deterministic("twice", 2 * pm.Normal("a", [0, 5, 10], dims="site"))
+    assert bc.check(model, against=bc.fit(model, seed=1), seed=2).verdict == "agree"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayescheck.checks.foreign.sources import Source
 from bayescheck.errors import BadInput
-from bayescheck.graph import Array
+from bayescheck.graph import Array, slices
 from bayescheck.results.draws import Draws
 
 _FEWEST_DRAWS = 4
@@ -45,8 +45,16 @@ def as_draws(values: Mapping[str, Array], source: Source, rng: np.random.Generat
     stats = {}
     if source.diverging is not None and source.diverging.size == layout.size:
         stats["diverging"] = source.diverging.ravel()[kept.ravel()] == 1
-    arrays = {name: np.ascontiguousarray(np.moveaxis(x[kept.ravel()], 0, -1)) for name, x in flat.items()}
+    arrays = {name: _draws_last(x, kept.ravel()) for name, x in flat.items()}
     return Draws(arrays, kept.size, "chains", len(kept) if kept.shape[1] >= _FEWEST_DRAWS else 1, stats)
+
+
+def _draws_last(values: Array, kept: Array) -> Array:
+    """Some rows of (draws, *dims) as (*dims, draws), with no copy of the whole in between."""
+    result = np.empty((*values.shape[1:], len(kept)))
+    for part in slices(len(kept), values[0].size):
+        result[..., part] = np.moveaxis(values[kept[part]], 0, -1)
+    return result
 
 
 def _first_varying(cells: Array) -> Array:

@@ -13,15 +13,16 @@ from bayescheck.checks.foreign.positions import Base, Numbering, first_index
 from bayescheck.checks.foreign.sources import Drawn, Source, is_bookkeeping
 from bayescheck.errors import BadInput, Place, did_you_mean, listing
 from bayescheck.frontends.spec.loading import Spec
-from bayescheck.graph import Array, Dim, shape_of
+from bayescheck.graph import Array, Dim, Dims, shape_of
 from bayescheck.model import Derived, Model, Random
+from bayescheck.model.imported import Imported
 from bayescheck.tables.cells import parse_number, positions_among
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def match_to_model(
-    source: Source, names: Mapping[str, str | None], prepared: Model
+    source: Source, names: Mapping[str, str | None], model: Model, prepared: Model
 ) -> tuple[dict[str, Array], Numbering, list[str]]:
     """The draws under the model's names, where they go by position, and the names that matched nothing.
 
@@ -36,10 +37,11 @@ def match_to_model(
             "Map their names with `--name THEIRS=OURS`, or `names=` in Python.",
         )
     numbering = Numbering(partial(_first_seen, prepared))
-    values = {
-        v.name: _as_numbers(v, _arranged(v, found[v.name], source, numbering), source, numbering)
-        for v in shared
-    }
+    values = {}
+    for variable in shared:
+        name, drawn = variable.name, found[variable.name]
+        arranged = _arranged(name, _dims_meant(variable, drawn, model), drawn, source, numbering)
+        values[name] = _as_numbers(variable, arranged, source, numbering)
     # The data, copied beside the draws, is not a variable that has lost its name.
     data = {*prepared.data, *(variable.name for variable in prepared.observed), *prepared.derived}
     if ignored := [name for name in found if name not in values]:
@@ -107,9 +109,15 @@ def _joined(name: str, columns: Mapping[tuple[str, ...], Drawn], source: Source)
     return Drawn(values, tuple(("", np.array(axis)) for axis in axes))
 
 
-def _arranged(variable: Random | Derived, drawn: Drawn, source: Source, numbering: Numbering) -> Array:
+def _dims_meant(variable: Random | Derived, drawn: Drawn, model: Model) -> Dims:
+    """PyMC's `x_dim_0` counts positions, even where we have found that `x` lies along a dim with labels."""
+    own = model.own_dims.get(variable.name, ()) if isinstance(model, Imported) else ()
+    return own if own and {dim.name for dim in own} == dict(drawn.axes or ()).keys() else variable.dims
+
+
+def _arranged(name: str, dims: Dims, drawn: Drawn, source: Source, numbering: Numbering) -> Array:
     """The draws as (chain, draw, *dims), in the model's order of dims, and of labels if they are given."""
-    shape, values = shape_of(variable.dims), drawn.values
+    shape, values = shape_of(dims), drawn.values
     if drawn.axes is None and values.ndim == len(shape) + 1:
         values = values[None]
     axes = drawn.axes or (("", None),) * (values.ndim - 2)
@@ -121,32 +129,33 @@ def _arranged(variable: Random | Derived, drawn: Drawn, source: Source, numberin
         if tuple(values.shape[2 + axis] for axis in order) == shape
     ]
     if not fitting:
-        wanted = ", ".join(["chain", "draw", *(f"{dim.name}: {len(dim)}" for dim in variable.dims)])
+        wanted = ", ".join(["chain", "draw", *(f"{dim.name}: {len(dim)}" for dim in dims)])
         raise BadInput(
-            f"`{variable.name}` has the shape {drawn.values.shape}, but it should be ({wanted}).",
+            f"`{name}` has the shape {drawn.values.shape}, but it should be ({wanted}).",
             source.place,
             "Give every cell of a variable, or leave it out.",
         )
 
     def likeness(order: tuple[int, ...]) -> int:
-        pairs = [(dim, *axes[axis]) for dim, axis in zip(variable.dims, order, strict=True)]
+        pairs = [(dim, *axes[axis]) for dim, axis in zip(dims, order, strict=True)]
         return sum(
-            2 * (name == dim.name)
+            2 * (called == dim.name)
             + (dim.is_text and labels is not None and _positions(labels, dim).min() >= 0)
-            for dim, name, labels in pairs
+            for dim, called, labels in pairs
         )
 
     order = max(fitting, key=likeness)
     values = values.transpose(0, 1, *(2 + axis for axis in order))
-    for place, (dim, axis) in enumerate(zip(variable.dims, order, strict=True)):
-        name, labels = axes[axis]
+    for place, (dim, axis) in enumerate(zip(dims, order, strict=True)):
+        called, labels = axes[axis]
         if labels is None:
-            numbering.add_axis(variable.name, place, dim, None)
+            numbering.add_axis(name, place, dim, None)
             continue
-        sorter, is_numbered = _label_order(variable.name, labels, dim, name == dim.name, source)
-        values = values.take(sorter, axis=2 + place)
+        sorter, is_numbered = _label_order(name, labels, dim, called == dim.name, source)
+        if np.any(np.diff(sorter) < 0):
+            values = values.take(sorter, axis=2 + place)
         if is_numbered:
-            numbering.add_axis(variable.name, place, dim, [_text(label) for label in labels[sorter]])
+            numbering.add_axis(name, place, dim, [_text(label) for label in labels[sorter]])
     return values
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayescheck.checks.foreign.bambi import centred_intercepts
 from bayescheck.checks.foreign.cells import stem_of
 from bayescheck.checks.foreign.chains import as_draws
 from bayescheck.checks.foreign.matching import match_to_model
@@ -14,7 +15,6 @@ from bayescheck.checks.outcome import METHOD, THEIRS, Finding
 from bayescheck.errors import quoted
 from bayescheck.graph import Array, variables_in
 from bayescheck.model import Model, Random
-from bayescheck.model.imported import Imported
 from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
 from bayescheck.results.fit import Fit
@@ -50,9 +50,9 @@ class TheirDraws:
         """`names` maps names in the draws to the model's, or to nothing."""
         mapped = [*names, *filter(None, names.values())]
         source = read_source(draws, {*prepared.reported, *mapped, *map(stem_of, mapped)})
-        if source.is_from_bambi and isinstance(model, Imported):
-            names = {**dict.fromkeys(_shifted_intercepts(source, names, prepared)), **names}
-        values, numbering, spare = match_to_model(source, names, prepared)
+        if source.is_from_bambi:
+            names = {**dict.fromkeys(_shifted_intercepts(source, names, model)), **names}
+        values, numbering, spare = match_to_model(source, names, model, prepared)
         laid_out = as_draws(values, source, settings.rng("resampling"))
         return cls(model, prepared, settings, source, numbering, spare, laid_out)
 
@@ -165,14 +165,13 @@ def foreign_fit(
 
 
 def _shifted_intercepts(source: Source, names: Mapping[str, str | None], model: Model) -> list[str]:
-    """Bambi's PyMC model has centred predictors, and its `fit` moves the intercepts back to the raw ones."""
-    found = [name for name in source.variables if name.split("_")[-1] == "Intercept" and name not in names]
-    if not found or len(found) == len(model.unknowns):
-        return []
-    source.notes.append(
-        f"Bambi shifts {quoted(found)} after sampling, so that is not compared. With "
-        f'`center_predictors=False` it does not: then pass `names={{"{found[0]}": "{found[0]}"}}`.'
-    )
+    found = [name for name in centred_intercepts(model) if name in source.variables and name not in names]
+    if found:
+        source.notes.append(
+            f"Bambi shifts {quoted(found)} after sampling, so that is not compared. With "
+            "`center_predictors=False`, or predictors that were centred already, it does not: "
+            f'then pass `names={{"{found[0]}": "{found[0]}"}}`.'
+        )
     return found
 
 

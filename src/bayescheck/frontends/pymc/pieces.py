@@ -36,7 +36,8 @@ def logp_pieces(rv: Tensor, value: Tensor) -> list[Piece]:
         calls[density] = Piece(draw.owner.clone().outputs[draw.index], cells)
         return density
 
-    # A density's graph does not say which distribution it came from, so the calls are watched.
+    # A density's graph does not say which distribution it came from, and PyMC has no hook that does. The
+    # helper is watched because `pm.logp` itself may have been imported under any name.
     with mock.patch.object(basic, "_logprob_helper", noting):
         pending, found = [helper(rv, value)], []
     while pending:
