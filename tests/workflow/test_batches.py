@@ -68,6 +68,7 @@ def test_each_group_has_its_own_beta(frame):
         ("", ["mu ~ Normal(mean(n, row), 2)", "x[row] ~ Normal(mu, 1)"], False),
         ("", ["mu ~ Normal(0, 2)", "x[row] ~ Normal(mu + row, 1)"], False),
         ("", ["mu ~ Normal(n[0], 2)", "x[row] ~ Normal(mu, 1)"], False),
+        ("", ["mu ~ Normal(0, 2)", "change[row] = x - x[0]", "change[row] ~ Normal(mu, 1)"], False),
         ("", ["tens ~ DiscreteUniform(1, 9)", "k[row] ~ Binomial(n, tens / 10)"], False),
         ("", [*RATE, "require rate > 0.3"], False),
     ],

@@ -22,7 +22,6 @@ from bayescheck.graph import (
     shape_of,
     substitute,
     variables_in,
-    walk,
 )
 from bayescheck.model import Derived, Model, Question, Random
 from bayescheck.results.fit import Fit, answer_json
@@ -36,6 +35,7 @@ def stack_groups(model: Model, rows: str, sizes: Array) -> Model:
 
     Variables gain the group as their first dim. `answers_by_group` reads the answers from a fit.
     """
+    refuse_entangled(model, rows)
     group = Dim("stacked group", np.arange(len(sizes)))
     nodes = {
         name: Variable(name, (group, *variable.dims), variable.node.span, variable.integer)
@@ -104,13 +104,11 @@ def is_along(expression: Expression, dim: str) -> bool:
 
 
 def refuse_entangled(model: Model, rows: str) -> None:
-    """Raise NotApplicable for a model that `stack_groups` would change the meaning of."""
-    roots = [part for variable in model.random.values() for part in variable.distribution.expressions]
-    roots += [derived.expression for derived in model.derived.values()]
-    roots += [part for question in model.questions for part in question.expressions]
-    # A reduction over the rows is kept within each group by `stack_groups`, but no other mixing of them is.
-    mixing = (node for node in walk(roots) if node.carried or node.declaration.keeps_dim)
-    picks_rows = any(dim.name == rows for node in mixing for dim in node.along)
+    """Raise NotApplicable for a model that `stack_groups` would change the meaning of.
+
+    `Groups.are_interchangeable` has ruled out expressions that mix rows.
+    """
+    ties_rows = any(dim.name == rows for v in model.random.values() for dim in v.distribution.own_dims)
     reported = [v.node if isinstance(v, Random) else v.expression for v in model.reported.values()]
-    if model.requirements or picks_rows or any(is_along(node, rows) for node in reported):
+    if model.requirements or ties_rows or any(is_along(node, rows) for node in reported):
         raise NotApplicable("the model has a `require`, or treats rows one by one.")

@@ -71,9 +71,27 @@ class Groups:
             return False
         if self.by in self._free_dims:
             is_shared = sum(self.by in table.columns for table in self.spec.tables.values()) > 1
-            if is_shared or not (_only_selects(document, self.by) and _selects_itself(document, self.by)):
+            if is_shared or not self._is_only_an_index(self.by):
                 return False
-        return _only_selects(document, self.dim)
+        return self._is_only_an_index(self.dim)
+
+    def _is_only_an_index(self, dim: str) -> bool:
+        """Whether it stands in brackets alone and for itself, and nothing else selects along it."""
+        spec, document = self.spec, self.spec.document
+        dims = {name: datum.dims or () for name, datum in spec.data.items()}
+        dims |= dict.fromkeys(spec.tables[self.dim].columns, (self.dim,))
+        dims |= {statement.name: statement.dims for statement in document.statements}
+        indices = set()
+        for node in (node for node in document.nodes if isinstance(node, ast.Subscript)):
+            if not isinstance(node.value, ast.Name):
+                return False
+            for index, along in zip_longest(items_of(node.slice), dims.get(node.value.id, ())):
+                if index is not None and (ast.unparse(index) == dim) != (along == dim):
+                    return False
+                indices.add(index)
+        return all(
+            node in indices for node in document.nodes if isinstance(node, ast.Name) and node.id == dim
+        )
 
     def alike(self) -> list[list[int]]:
         """The groups that hold the same labels in the same order, and so have models of the same shape."""
@@ -160,22 +178,3 @@ def _fixed_names(document: Document) -> Iterator[str]:
             sides = [node.left, *node.comparators]
             if any(isinstance(side, ast.Constant) and isinstance(side.value, str) for side in sides):
                 yield from (side.id for side in sides if isinstance(side, ast.Name))
-
-
-def _only_selects(document: Document, name: str) -> bool:
-    """Whether the spec uses a dim in brackets alone, never for its labels' values or to reduce along it."""
-    indices = {x for node in document.nodes if isinstance(node, ast.Subscript) for x in items_of(node.slice)}
-    return all(node in indices for node in document.nodes if isinstance(node, ast.Name) and node.id == name)
-
-
-def _selects_itself(document: Document, name: str) -> bool:
-    """Whether the column `name` selects along its own dim only, and nothing else selects along that."""
-    dims = {statement.name: statement.dims for statement in document.statements}
-    for node in document.nodes:
-        if isinstance(node, ast.Subscript):
-            if not isinstance(node.value, ast.Name):
-                return False
-            for index, dim in zip_longest(items_of(node.slice), dims.get(node.value.id, ())):
-                if index is not None and (ast.unparse(index) == name) != (dim == name):
-                    return False
-    return True
