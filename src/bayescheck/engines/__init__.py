@@ -68,22 +68,18 @@ def _with_what_the_model_says(posterior: Posterior, model: Model) -> Posterior:
 
 def _first_reliable(model: Model, settings: Settings, prepared: Model) -> Fit:
     """If none is reliable, the result is that of the last one that gave any."""
-    turns, fits, passed_over = [(engine, True) for engine in _AUTOMATIC], [], {}
+    turns, fit, passed_over = [(engine, True) for engine in _AUTOMATIC], None, {}
     for engine, gives_way in turns:
         try:
-            fits.append(solve(model, engine, replace(settings, gives_way=gives_way), prepared))
+            fit = solve(model, engine, replace(settings, gives_way=gives_way), prepared)
         except NotApplicable as reason:
-            if engine == turns[-1][0] and not fits:
-                raise
             if isinstance(reason, Slower):
                 turns.append((engine, False))
-            passed_over[f"not_{engine}"] = str(reason)
+            passed_over[engine] = str(reason)
             continue
-        if fits[-1].posterior.reliable:
+        if fit.posterior.reliable:
             break
-        passed_over[f"not_{engine}"] = " ".join(fits[-1].posterior.problems)
-    posterior = fits[-1].posterior
-    passed_over.pop(f"not_{posterior.engine}", None)
-    return Fit(
-        model, prepared, replace(posterior, diagnostics={**posterior.diagnostics, **passed_over}), settings
-    )
+        passed_over[engine] = " ".join(fit.posterior.problems)
+    if fit is None:
+        raise NotApplicable(passed_over["metropolis"])
+    return replace(fit, settings=settings).annotated(**passed_over)

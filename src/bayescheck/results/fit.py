@@ -1,7 +1,8 @@
 """A solved model, ready to be shown, compared or saved."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -53,13 +54,25 @@ class Fit:
             "derived": [name for name in self.prepared.reported if name in self.prepared.derived],
         }
 
+    @property
+    def passed_over(self) -> dict[str, str]:
+        """Why `auto` did not take each of the other engines that it tried."""
+        diagnostics = self.posterior.diagnostics.items()
+        return {key.removeprefix("not_"): str(why) for key, why in diagnostics if key.startswith("not_")}
+
+    def annotated(self, notes: Iterable[str] = (), **passed_over: str) -> "Fit":
+        """A copy with more notes, or more engines passed over. It keeps the figures worked out so far."""
+        posterior, annotated = self.posterior, copy(self)
+        reasons = {f"not_{engine}": why for engine, why in passed_over.items() if engine != self.engine}
+        posterior = replace(
+            posterior, notes=(*posterior.notes, *notes), diagnostics={**posterior.diagnostics, **reasons}
+        )
+        object.__setattr__(annotated, "posterior", posterior)
+        return annotated
+
     def derivation(self) -> list[Step]:
         """Why `auto` passed over other engines, then how this one got its answer."""
-        passed_over = [
-            Step(f"Not {key.removeprefix('not_')}: {reason}")
-            for key, reason in self.posterior.diagnostics.items()
-            if key.startswith("not_")
-        ]
+        passed_over = [Step(f"Not {engine}: {reason}") for engine, reason in self.passed_over.items()]
         simulated = Step(f"There is no derivation: {self.engine} simulates the posterior.")
         return passed_over + (self.posterior.explain() or [simulated])
 

@@ -1,7 +1,6 @@
 """A fit that stands alone: with a last try by PyMC, and with the advice that `check` would have given."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from bayescheck.checks.findings.conflict import conflict_finding
 from bayescheck.checks.findings.mirror import mirror_finding
@@ -15,11 +14,7 @@ from bayescheck.results.posterior import Settings
 def solve_with_advice(model: Model, engine: str, settings: Settings) -> Fit:
     is_free = engine == "auto" and settings.points is None and settings.jump is None
     fit = _with_last_try(model, settings) if is_free else solve(model, engine, settings)
-    advice = map(str, filter(None, [mirror_finding(fit), conflict_finding(fit)]))
-    notes = (*fit.posterior.notes, *advice)
-    advised = replace(fit, posterior=replace(fit.posterior, notes=notes))
-    vars(advised).update({key: x for key, x in vars(fit).items() if key == "figures"})  # They are cached.
-    return advised
+    return fit.annotated(map(str, filter(None, [mirror_finding(fit), conflict_finding(fit)])))
 
 
 def _with_last_try(model: Model, settings: Settings) -> Fit:
@@ -28,7 +23,7 @@ def _with_last_try(model: Model, settings: Settings) -> Fit:
         fit = solve(model, "auto", settings)
     except NotApplicable as reason:
         with suppress(NotApplicable):
-            return _passing_over(solve(model, "pymc", settings), {"not_metropolis": str(reason)})
+            return solve(model, "pymc", settings).annotated(metropolis=str(reason))
         raise
     if not fit.posterior.is_only_slow:
         return fit
@@ -39,12 +34,5 @@ def _with_last_try(model: Model, settings: Settings) -> Fit:
         other, slow = solve(model, "pymc", settings, fit.prepared), fit.posterior
         misses = missed_mass(fit, [other]) or any(is_missed(other, mode) for mode in slow.modes)
         if other.posterior.reliable and not misses:
-            reasons = {key: str(text) for key, text in slow.diagnostics.items() if key.startswith("not_")}
-            return _passing_over(other, reasons | {"not_metropolis": slow.problems[0]})
+            return other.annotated(**fit.passed_over, metropolis=slow.problems[0])
     return fit
-
-
-def _passing_over(fit: Fit, reasons: dict[str, str]) -> Fit:
-    return replace(
-        fit, posterior=replace(fit.posterior, diagnostics={**fit.posterior.diagnostics, **reasons})
-    )
