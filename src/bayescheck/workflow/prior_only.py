@@ -24,6 +24,8 @@ def unobserved(model: Model) -> Model:
 
 def solve_prior(model: Model, engine: str, settings: Settings) -> Fit:
     """The fit keeps the model with its data, so that plots can set the data against the prior."""
-    fit = solve(model, engine, settings, unobserved(model))
+    blank = unobserved(model)
+    fit = solve(blank, engine, settings, blank)
     notes = (_NOTE, *fit.posterior.notes)
-    return replace(fit, posterior=replace(fit.posterior, notes=notes, log_evidence=None, evidence_error=None))
+    posterior = replace(fit.posterior, notes=notes, log_evidence=None, evidence_error=None)
+    return replace(fit, model=model, posterior=posterior)

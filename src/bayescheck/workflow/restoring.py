@@ -13,7 +13,8 @@ from bayescheck.model.preparation import prepare
 from bayescheck.results.completion import complete
 from bayescheck.results.draws import Draws
 from bayescheck.results.fit import Fit
-from bayescheck.results.posterior import Posterior, Settings
+from bayescheck.results.posterior import Answer, Posterior, Settings
+from bayescheck.results.tree import summary
 from bayescheck.workflow.fitting import solve_with_advice
 from bayescheck.workflow.prior_only import solve_prior
 
@@ -39,15 +40,35 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
         return solve_prior(model, engine, settings)
     if engine in ("exact", "grid"):
         return solve_with_advice(model, engine, settings)
-    prepared, posterior = prepare(model), idata["posterior"]
+    prepared = prepare(model)
+    posterior = _stored_posterior(idata, prepared)
+    completed = complete(prepared, posterior, settings.rng(f"{engine} predictions"))
+    # What `complete` has to say was said the first time.
+    return Fit(
+        model, prepared, replace(completed, problems=posterior.problems, notes=posterior.notes), settings
+    )
+
+
+def _stored_posterior(idata: xr.DataTree, prepared: Model) -> Posterior:
+    attributes, posterior, figures = idata.attrs, idata["posterior"], summary(idata)
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     burn_in = _arrays(idata["warmup_posterior"], prepared) if "warmup_posterior" in idata.children else {}
-    draws = Draws(_arrays(posterior, prepared), chains * length, "chains", chains, burn_in=burn_in)
-    problems, notes = (tuple(attributes[name].splitlines()) for name in ("problems", "notes"))
-    completed = complete(
-        prepared, Posterior(engine, draws, problems=problems), settings.rng(f"{engine} predictions")
+    return Posterior(
+        attributes["engine"],
+        Draws(_arrays(posterior, prepared), chains * length, "chains", chains, burn_in=burn_in),
+        # They are not found again, since draws that underflow are stored without their logs.
+        answers={q.text: _answer(figures.loc[q.text].dropna().to_dict()) for q in prepared.questions},
+        log_evidence=attributes.get("log_evidence"),
+        evidence_error=attributes.get("log_evidence_error"),
+        problems=tuple(attributes["problems"].splitlines()),
+        notes=tuple(attributes["notes"].splitlines()),
+        diagnostics={k.removeprefix("diagnostic_"): x for k, x in attributes.items() if "diagnostic_" in k},
     )
-    return Fit(model, prepared, replace(completed, notes=notes), settings)
+
+
+def _answer(row: dict[Any, Any]) -> Answer:
+    mcse = None if row["exact"] else row.get("mcse", np.nan)
+    return Answer(row.get("mean", np.nan), mcse, reason=row.get("reason", ""), at_most=row.get("at_most"))
 
 
 def _arrays(group: Any, prepared: Model) -> dict[str, Array]:
