@@ -101,6 +101,19 @@ def test_bad_prior_weights_are_refused(prior):
         bc.compare([FAIR, UNIFORM], prior=prior)
 
 
+def test_a_density_of_shares_is_not_weighed_against_one_of_free_cells():
+    with pytest.raises(bc.BadInput, match="number of free values"):
+        bc.compare(
+            [bc.parse(f"model: y[k] ~ {each}", y=[0.2, 0.8]) for each in ("Dirichlet([1, 1])", "Beta(1, 1)")]
+        )
+
+
+def test_series_that_start_at_different_steps_are_refused():
+    specs = [f"model: y[t] ~ Normal(y[t - {lag}], 1) where t >= {lag}" for lag in (1, 2)]
+    with pytest.raises(bc.BadInput, match="outside its `where`, in different cells"):
+        bc.compare([bc.parse(spec, y=[1, 2, 4]) for spec in specs])
+
+
 def amounts(distribution):
     return bc.parse(f'data: {{"y[row]": [0, 0.5, 3, null]}}\nmodel: y[row] ~ {distribution}')
 

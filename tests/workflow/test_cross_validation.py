@@ -76,3 +76,12 @@ def test_loo_declines_a_likelihood_of_two_values():
     model = model_of("good ~ Bernoulli(0.5)\ny[row] ~ Bernoulli(0.8 if good else 0.4)", y=[1, 1, 0, 1])
     with pytest.raises(bc.NotApplicable, match="by their evidence"):
         bc.compare([model], loo=True, seed=1)
+
+
+def test_a_potential_is_part_of_the_prior_unless_it_reads_an_observation():
+    text = "mu ~ Flat()\ny[row] ~ Normal(mu, 1)\npotential "
+    models = {"potential": model_of(text + "-mu ** 2 / 8", {"row": LABELS}, y=Y), "prior": normal(1)}
+    elpd = bc.compare(models, loo=True, seed=1).to_frame()["elpd"]
+    assert elpd.tolist() == pytest.approx([left_out(1, Y).sum()] * 2, abs=0.05)
+    with pytest.raises(bc.BadInput, match="holds the observed `y`"):
+        bc.compare([model_of(text + "-(y - mu) ** 2", y=Y)], loo=True)

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from bayescheck.distributions.censored import Censored
 from bayescheck.engines import check_engine, solve
 from bayescheck.errors import BadInput, ImpossibleData, NotApplicable, did_you_mean, listing, quoted
-from bayescheck.graph import Array, Constant, Dims, Expression, apply, shape_of, substitute
+from bayescheck.graph import Array, Constant, Dims, Expression, apply, cell_count, shape_of, substitute
 from bayescheck.model import Model, Random
 from bayescheck.model.preparation import prepare
 from bayescheck.model.pruning import prune
@@ -207,7 +207,7 @@ def _evidence(name: str, model: Model, engine: str, settings: Settings) -> Evide
 
 def refuse_different_observations(first: tuple[str, Model], second: tuple[str, Model]) -> None:
     (name, model), (other_name, other) = first, second
-    ours, theirs = ({v.name: v for v in each.observed if v.has_data} for each in (model, other))
+    ours, theirs = ({v.name: v for v in each.measured if v.has_data} for each in (model, other))
     hint = "Models can be compared only on the same observations."
     if ours.keys() != theirs.keys():
         seen, other_seen = (quoted(each) or "nothing" for each in (ours, theirs))
@@ -223,7 +223,15 @@ def _difference(ours: Random, model: Model, theirs: Random, other: Model) -> str
     if ours.discrete != theirs.discrete:
         return "is not of one kind, discrete or continuous,"
     if not _same_cells(_as_typed(ours), ours.dims, _as_typed(theirs), theirs.dims):
-        return "has different values"
+        gaps = aligned(np.isnan(np.asarray(theirs.observed)), theirs.dims, ours.dims)
+        is_elsewhere = gaps is not None and (gaps != np.isnan(np.asarray(ours.observed))).any()
+        return (
+            "is missing, or outside its `where`, in different cells"
+            if is_elsewhere
+            else "has different values"
+        )
+    if not ours.discrete and _bound_cells(ours) != _bound_cells(theirs):
+        return "has a density over a different number of free values"
     masses, other_masses = _point_masses(ours, model), _point_masses(theirs, other)
     if not (
         masses is None or other_masses is None or _same_cells(masses, ours.dims, other_masses, theirs.dims)
@@ -239,6 +247,11 @@ def _as_typed(variable: Random) -> Array:
     """Text labels as text, since two specs may list them in different orders."""
     assert variable.observed is not None
     return decoded(variable, variable.observed)
+
+
+def _bound_cells(variable: Random) -> int:
+    """How many cells of one draw follow from the others, as the last share of a Dirichlet does."""
+    return cell_count(variable.event_dims) - variable.support.free_coordinates
 
 
 def _point_masses(variable: Random, model: Model) -> Array | None:

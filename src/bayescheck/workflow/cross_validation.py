@@ -71,6 +71,8 @@ class CrossValidation:
 
 def run_loo(models: Mapping[str, Model], engine: str, settings: Settings) -> CrossValidation:
     check_engine(engine)
+    for model in models.values():
+        _refuse_data_in_potentials(model)
     for pair in combinations(models.items(), 2):
         refuse_different_observations(*pair)
     keys, places = _observations(models)
@@ -104,6 +106,17 @@ def run_loo(models: Mapping[str, Model], engine: str, settings: Settings) -> Cro
         gaps = pointwise[name] - pointwise[ranked[0]]
         scores[name] |= {"elpd_diff": float(gaps.sum()), "dse": float(np.sqrt(len(gaps) * gaps.var()))}
     return CrossValidation({name: scores[name] for name in ranked}, ks, tuple(problems), settings.seed)
+
+
+def _refuse_data_in_potentials(model: Model) -> None:
+    """A potential counts as part of the prior, so no observation may have its likelihood there."""
+    measured = {variable.name for variable in model.measured}
+    for potential in model.potentials:
+        if names := measured.intersection(potential.parents) or {potential.name} & {
+            *model.opaque_observations
+        }:
+            problem = f"`{potential.text}` holds the observed `{min(names)}`, so it cannot be left out."
+            raise BadInput(problem, potential.place, "State its likelihood with a known distribution.")
 
 
 def _observations(models: Mapping[str, Model]) -> tuple[list[str], dict[str, Array]]:
