@@ -17,6 +17,7 @@ _SPIKE = 30.0
 # A node between two that underflow may be this far below its peak. Any lower, it is rounding error.
 _UNDERFLOW = 1000.0
 _BISECTIONS = 42
+_POINTS_OF_A_CALL = 2048
 
 
 @dataclass
@@ -196,8 +197,13 @@ class Refinement:
         assert branch is not None
         low, high = panels.points()[np.add.outer([0, 1], panels.switch), columns]
         first = branch(line, self.ruler.coordinate(line, low))
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            is_same = branch(line, self.ruler.coordinate(line, middle)) == first
-            low, high = np.where(is_same, middle, low), np.where(is_same, high, middle)
+        # A call costs the same for few points as for many, so few panels are halved several times in each.
+        halvings = int(np.clip(np.log2(_POINTS_OF_A_CALL / len(panels)), 1, 6))
+        shares = np.linspace(0, 1, 2**halvings + 1)[:, None]
+        for _ in range(-(-_BISECTIONS // halvings)):
+            t = low + shares * (high - low)
+            t[-1] = high
+            is_same = branch(line, self.ruler.coordinate(line, t[1:-1])) == first
+            last_same = np.logical_and.accumulate(is_same).sum(axis=0)
+            low, high = t[last_same, columns], t[last_same + 1, columns]
         return low, high
