@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -28,6 +29,18 @@ def test_labels_are_fixed_and_shown_as_labels():
     result = bc.simulate(URNS, {"picked": "B"}, count=2000, seed=1)
     assert result[0].truth["picked"] == "B"
     assert result.data["red"].mean() == pytest.approx(20 / 3, abs=5 * 1.5 / 2000**0.5)
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_fixed_values_are_matched_by_label(kind):
+    result = bc.simulate(bc.load("models/ab_test.yaml"), {"rate": kind({"new": 1, "old": 0})})
+    assert result.data["orders"].tolist() == [0, 1150]
+
+
+def test_series_that_read_one_another_are_simulated_together():
+    statements = "x[t] ~ Normal(y[t - 1] if t > 1 else 0, 1)\n  y[t] ~ Normal(x, 1)"
+    data = bc.simulate(bc.parse(f"dims: {{t: 1..2}}\nmodel: |\n  {statements}"), count=2000, seed=1).data
+    assert data["y"].var(axis=0) == pytest.approx([2, 4], rel=5 * (2 / 2000) ** 0.5)
 
 
 def test_the_same_seed_gives_the_same_data():
@@ -81,6 +94,7 @@ def test_a_flat_prior_must_be_fixed():
     [
         (COIN, {"fixed": {"theta": 1.5}}, "above the greatest"),
         (COIN, {"fixed": {"theta": [0.1, 0.2]}}, "fixed at 2 values"),
+        (COIN, {"fixed": {"theta": [[1], [1, 0]]}}, "differ in length"),
         (COIN, {"fixed": {"theta": None}}, "`theta` is missing"),
         (COIN, {"fixed": {"thet": 0.5}}, "Did you mean `theta`"),
         (COIN, {"fixed": {"heads": 3}}, "cannot be fixed"),

@@ -55,6 +55,12 @@ def test_one_cell_of_an_array():
     assert not column(result, "gain")
 
 
+def test_a_cell_of_data_that_only_makes_up_the_trials():
+    statements = "model: |\n  se ~ Beta(1, 1)\n  TP[study] ~ Binomial(TP + FN, se)"
+    model = bc.parse(statements, **{"TP": [3, 5], "FN[study]": [1, 2]})
+    assert column(bc.sweep(model, "FN[1]", [0, 7]), "se", "form") == ["Beta(9, 2)", "Beta(9, 9)"]
+
+
 def test_labels_are_values_too():
     model = bc.parse("""
         dims: {urn: [A, B], colour: [red, blue]}

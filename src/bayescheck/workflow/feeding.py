@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from bayescheck.errors import BadInput, did_you_mean, listing, quoted
-from bayescheck.frontends.spec.binding.namespace import Namespace, all_labels
+from bayescheck.frontends.spec.binding.namespace import all_labels
 from bayescheck.frontends.spec.given import GIVEN
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array, Dim, aligner, shape_of
 from bayescheck.model import Model
 from bayescheck.tables.data import Datum
 from bayescheck.tables.spellings import report_merged
-from bayescheck.workflow.plain_data import spec_of
+from bayescheck.workflow.plain_data import names_of, spec_of
 from bayescheck.workflow.series import refuse_long_series
 
 _ONE_BY_ONE_UP_TO = 20
@@ -144,7 +144,7 @@ def _in_order(columns: list[Datum]) -> Array:
 
 def _column(spec: Spec, dim: Dim, name: str, *, search: bool = True) -> Datum | None:
     """The data of this name along `dim`, in the order of its labels. `search` takes in unused columns."""
-    namespace = Namespace(spec.document, spec.data, spec.tables)
+    namespace = names_of(spec)
     if name in namespace.inline:
         return (
             namespace.aligned(namespace.inline[name]) if namespace.inline[name].dims == (dim.name,) else None

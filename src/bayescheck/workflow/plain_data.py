@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.errors import BadInput
+from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array
 from bayescheck.model import Derived, Model, Random
@@ -18,6 +19,10 @@ def spec_of(model: Model) -> Spec:
         problem = "this works on the entries of a spec, and the model was not read from one."
         raise BadInput(problem, hint=hint if isinstance(model, Imported) else "")
     return model.origin
+
+
+def names_of(spec: Spec) -> Namespace:
+    return Namespace(spec.document, spec.data, spec.tables)
 
 
 def table_columns(spec: Spec, dim: str) -> dict[str, Datum]:

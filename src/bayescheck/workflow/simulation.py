@@ -9,18 +9,25 @@ import numpy as np
 from bayescheck.building.implied import with_implied_requirements
 from bayescheck.building.point_masses import refuse_flags
 from bayescheck.errors import BadInput, did_you_mean, listing, quoted
-from bayescheck.frontends.spec.binding.namespace import Namespace
-from bayescheck.frontends.spec.given import GIVEN
+from bayescheck.frontends.spec.given import given_datum
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.graph import Array, cell_count, shape_of, variables_in
 from bayescheck.model import Model, Random
+from bayescheck.model.loops import in_turns
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.prior import requirements_hold
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.groups import draw_jointly, refuse_potentials
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
-from bayescheck.tables.data import Datum
-from bayescheck.workflow.plain_data import as_given, cells_of, decoded, spec_of, table_columns, unwrapped
+from bayescheck.workflow.plain_data import (
+    as_given,
+    cells_of,
+    decoded,
+    names_of,
+    spec_of,
+    table_columns,
+    unwrapped,
+)
 from bayescheck.workflow.simulated_data import entries_of, outdated, refuse_shadowed, spread
 
 if TYPE_CHECKING:
@@ -196,15 +203,16 @@ def run_simulation(
 
 def _with_leaves_observed(model: Model, held: Mapping[str, Array]) -> Model:
     """Where a spec has no data yet, the data is whatever nothing else depends on."""
-    inner = {
-        parent for variable in model.random.values() for parent in variable.parents if parent != variable.name
-    }
-    leaves = [v for v in model.random.values() if v.name not in inner and v.name not in held]
+    # Series that read one another are leaves together.
+    turns = [{variable.name for variable in turn} for turn in in_turns(model.random.values())]
+    inner = {p for turn in turns for name in turn for p in model.random[name].parents if p not in turn}
+    names = {name for turn in turns if inner.isdisjoint(turn) for name in turn}
+    leaves = [v for v in model.random.values() if v.name in names and v.name not in held]
     if not leaves:
         raise BadInput("no random variable is left to simulate.")
     if isinstance(spec := model.origin, Spec):
         # With no data, a statement with a `where` has only some of the cells that its data will have.
-        namespace = Namespace(spec.document, spec.data, spec.tables)
+        namespace = names_of(spec)
         lines = [line for v in leaves if (line := namespace.statements[v.name]).where]
         blank = {s.name: np.full(shape_of(namespace.dims(s.dims, s.place)), np.nan) for s in lines}
         model = model.with_data(**blank) if blank else model
@@ -219,7 +227,9 @@ def _encoded(model: Model, name: str, value: Any) -> Array:
         hint = did_you_mean(name.partition("[")[0], unobserved, f"Those are {listing(unobserved) or 'none'}.")
         raise BadInput(f"`{name}` cannot be fixed: it is not an unobserved random variable.", hint=hint)
     variable = model.random[name]
-    datum, shape = Datum.of(name, None, np.asarray(value), GIVEN), shape_of(variable.dims)
+    datum, shape = given_datum(name, tuple(dim.name for dim in variable.dims), value), shape_of(variable.dims)
+    if any(datum.keys):
+        datum = names_of(spec_of(model)).aligned(datum)
     if datum.codes.shape not in ((), shape):
         dims = listing(f"{len(dim):,} along `{dim.name}`" for dim in variable.dims)
         problem = f"`{name}` is fixed at {datum.codes.size:,} values, but it has {dims or 'one'}."

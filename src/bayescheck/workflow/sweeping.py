@@ -12,15 +12,17 @@ import numpy as np
 from bayescheck.distributions.calls import keys_of
 from bayescheck.engines import check_engine
 from bayescheck.errors import BadInput, Place, did_you_mean, format_number, listing, quoted
+from bayescheck.frontends.spec.given import GIVEN
 from bayescheck.frontends.spec.loading import Spec
 from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
+from bayescheck.graph import Array, Dims
 from bayescheck.model import Model
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
 from bayescheck.tables.cells import parse_number
-from bayescheck.workflow.plain_data import spec_of, with_other_cells
+from bayescheck.workflow.plain_data import names_of, spec_of
 from bayescheck.workflow.series import Series, choose_variables, located, refuse_long_series, solve_stage
 from bayescheck.workflow.tidy import Entry
 
@@ -141,7 +143,7 @@ def _find_input(model: Model, name: str) -> SweptInput:
         raise BadInput(f"`{stem}` is not observed, so it has no value to vary.", hint=hint)
     if name in spec.data and spec.data[name].codes.ndim == 0:
         return SweptInput(float(spec.data[name].parsed[0]), lambda value: model.with_data(**{name: value}))
-    if stem in model.data or stem in model.random:
+    if stem in model.random or names_of(spec).data_named(stem):
         return _cell(model, name, stem)
     known = [*spec.data, *model.data, *(n for n in model.derived if n not in model.reported)]
     choices = f"Vary data ({listing(dict.fromkeys(known)) or 'there is none'}), or `variable.parameter`."
@@ -149,13 +151,12 @@ def _find_input(model: Model, name: str) -> SweptInput:
 
 
 def _cell(model: Model, name: str, stem: str) -> SweptInput:
-    array: Any = model.data[stem] if stem in model.data else model.random[stem].value
-    keys = cell_keys(stem, array.dims)
+    cells, dims = _numbers(model, stem)
+    keys = cell_keys(stem, dims)
     key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
     if key not in keys or (stem in model.random and model.random[stem].over is not None):
         raise BadInput(f"`{name}` is not a single number.", hint=f"Name one cell, such as `{keys[0]}`.")
-    cells = with_other_cells(model.random[stem], array.value) if stem in model.random else array.value
-    cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in array.dims)}]"
+    cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in dims)}]"
 
     def set_to(value: Value) -> Model:
         if isinstance(value, str):
@@ -165,6 +166,18 @@ def _cell(model: Model, name: str, stem: str) -> SweptInput:
         return model.with_data(**{target: changed})
 
     return SweptInput(float(cells.flat[cell]), set_to)
+
+
+def _numbers(model: Model, name: str) -> tuple[Array, Dims]:
+    """All the cells of some data, those outside a `where` included."""
+    if (variable := model.random.get(name)) is not None:
+        assert variable.observed is not None
+        outside = np.nan if variable.where is None else variable.where.elsewhere
+        return np.where(np.isnan(variable.observed), outside, variable.observed), variable.dims
+    namespace = names_of(spec_of(model))
+    datum = namespace.datum(name, (), GIVEN)
+    assert datum is not None
+    return datum.numbers(may_be_blank=True, outcomes=True), namespace.dims_of(datum)
 
 
 def _parameter(spec: Spec, statement: Statement, key: str) -> SweptInput:
