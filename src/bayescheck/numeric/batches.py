@@ -37,6 +37,8 @@ class BatchedProgram:
         self._program, self._precision = Program(outputs, precision), precision
         nodes = [node for node in walk(outputs) if node.varies]
         self._inputs = [node.name for node in nodes if isinstance(node, Variable)]
+        self._echoes = [output.name if isinstance(output, Variable) else None for output in outputs]
+        """An output that is just an input is handed back, not copied."""
         sizes = [cell_count(node.dims) for node in nodes]
         self.cells, self.calls = sum(node.cost for node in nodes), sum(node.calls for node in nodes)
         """The array cells computed for each state, and the NumPy calls made for each slice."""
@@ -53,9 +55,13 @@ class BatchedProgram:
         step = -(-count // -(-count // self.step))
         for start in range(0, count, step):
             arrays = self._program(sliced(values, part := slice(start, start + step)))
-            results = results or [np.empty((*array.shape[:-1], count), self._precision) for array in arrays]
-            for result, array in zip(results, arrays, strict=True):
-                result[..., part] = array
+            results = results or [
+                values[name] if name else np.empty((*array.shape[:-1], count), self._precision)
+                for name, array in zip(self._echoes, arrays, strict=True)
+            ]
+            for name, result, array in zip(self._echoes, results, arrays, strict=True):
+                if not name:
+                    result[..., part] = array
         return results
 
     def rows(self, values: Values, count: int) -> Array:

@@ -19,6 +19,7 @@ from bayescheck.graph import (
     fold,
     numbered,
     shape_of,
+    sum_along,
     sum_into,
 )
 from bayescheck.graph.dependence import Dependence, least_and_greatest
@@ -71,43 +72,52 @@ class Block:
         levels = [c.span[1] + 1 if c.integer else 0 for c in self.coordinates]
         self.levels = np.repeat(levels, widths)[np.repeat(levels, widths) > 0].astype(float)
         self.reals = self.size - len(self.levels)
-        varies = dependence_on(coordinate.name for coordinate in coordinates)
-        outputs, fixed = _hoisted([simplify(self._by_unit(summands(terms, simplify, varies)))], varies)
-        self._program, self._fixed_names = BatchedProgram(outputs), list(fixed)
-        self._fixed = BatchedProgram(list(fixed.values()))
-        self._terms = terms
+        self._terms, self._simplify = terms, simplify
+        self._varies = dependence_on(coordinate.name for coordinate in coordinates)
         self._interweaving = interweaving or Interweaving()
-        self._scores = Program(list(self._interweaving.scores.values()))
-        self._restore = Program(list(map(simplify, self._interweaving.coordinates.values())))
+        # Many blocks are never visited, so only the proof that units are independent is worked out at once.
+        self._by_unit = self._summed_by_unit() if unit_dims else None
+
+    @cached_property
+    def _density(self) -> "_Hoisted":
+        if (total := self._by_unit) is None:
+            total = add_up(sum_along(x, x.dims) for x in summands(self._terms, self._simplify, self._varies))
+        return _Hoisted([self._simplify(total)], self._varies)
+
+    @cached_property
+    def _slopes(self) -> "_Hoisted":
+        return _Hoisted(slopes_of(self._terms, [c for c in self.coordinates if not c.integer]), self._varies)
+
+    @cached_property
+    def _scores(self) -> Program:
+        return Program(list(self._interweaving.scores.values()))
+
+    @cached_property
+    def _restore(self) -> Program:
+        return Program(list(map(self._simplify, self._interweaving.coordinates.values())))
 
     def cost(self, walkers: int, gradients: int = 0) -> float:
         """The array cells computed in one step."""
-        cells = self._program.cells + 25 * self.units * self.size
-        cost: float = cells * walkers + CALL_COST * (self._program.calls + 30)
+        density = self._density.program(float)
+        cost: float = (density.cells + 25 * self.units * self.size) * walkers + CALL_COST * (
+            density.calls + 30
+        )
         if gradients:
-            slopes = self._slopes[0](np.float32)
+            slopes = self._slopes.program(np.float32)
             cost += gradients * (
                 (slopes.cells / 2 + 8 * self.size) * walkers + CALL_COST * (slopes.calls + 15)
             )
         return cost
 
-    @cached_property
-    def _slopes(self) -> tuple[Callable[[type], BatchedProgram], list[str], BatchedProgram]:
-        """The gradient's program in each precision, and the inputs that the block's moves cannot change."""
-        reals = [coordinate for coordinate in self.coordinates if not coordinate.integer]
-        outputs, fixed = _hoisted(
-            slopes_of(self._terms, reals), dependence_on(c.name for c in self.coordinates)
-        )
-        return cache(partial(BatchedProgram, outputs)), list(fixed), BatchedProgram(list(fixed.values()))
-
     def _gradient_given(self, state: Values, count: int) -> Callable[[Array, type], Array]:
         @cache
         def fixed(precision: type) -> dict[str, Array]:
-            _, names, program = self._slopes
-            return {name: x.astype(precision) for name, x in zip(names, program(state, count), strict=True)}
+            return {name: x.astype(precision) for name, x in self._slopes.inputs(state, count).items()}
 
         def gradient(x: Array, precision: type) -> Array:
-            slopes = self._slopes[0](precision)(fixed(precision) | self.unpack(x.astype(precision)), count)
+            slopes = self._slopes.program(precision)(
+                fixed(precision) | self.unpack(x.astype(precision)), count
+            )
             packed: Array = np.empty((self.units, self.reals, count), precision)
             for (_, rows, shape, align), slope in zip(self._views, slopes, strict=False):
                 align(packed[:, rows].reshape(*shape, count))[...] = slope
@@ -138,7 +148,7 @@ class Block:
         The density also takes several batches, end to end.
         """
         state = self._with_scores(state)
-        fixed = dict(zip(self._fixed_names, self._fixed(state, count), strict=True))
+        fixed, program = self._density.inputs(state, count), self._density.program(float)
 
         def log_p(x: Array) -> Array:
             given = fixed
@@ -146,7 +156,7 @@ class Block:
                 given = {
                     n: np.tile(y, x.shape[-1] // count) if y.shape[-1] > 1 else y for n, y in fixed.items()
                 }
-            total = self._program(given | self.unpack(x), x.shape[-1])[0].reshape(self.units, -1)
+            total = program(given | self.unpack(x), x.shape[-1])[0].reshape(self.units, -1)
             return total if total.shape[1] == x.shape[-1] else np.broadcast_to(total, x[:, 0].shape)
 
         def changes(x: Array) -> Values:
@@ -161,13 +171,12 @@ class Block:
             self._gradient_given(state, count) if self.units == 1 and self.reals else None,
         ), changes
 
-    def _by_unit(self, parts: list[Expression]) -> Expression:
-        """The parts summed within each unit."""
+    def _summed_by_unit(self) -> Expression:
         numbers = Constant(numbered(self.unit_dims), self.unit_dims)
         spread = {c.name: constant_value(numbers, c.dims).astype(np.intp) for c in self.coordinates}
-        dependence = Dependence(spread if self.unit_dims else {}, least_and_greatest)
+        dependence = Dependence(spread, least_and_greatest)
         alike: dict[Hashable, tuple[Array, list[Expression]]] = {}
-        for part in parts:
+        for part in summands(self._terms, self._simplify, self._varies):
             units, has_others = dependence.sole([part], part.dims)
             if has_others.any():
                 raise NotIndependent
@@ -178,17 +187,23 @@ class Block:
         return add_up([Constant(np.zeros(numbers.value.shape), self.unit_dims), *sums])
 
 
-def _hoisted(
-    outputs: list[Expression], varies: Callable[[Expression], bool]
-) -> tuple[list[Expression], dict[str, Expression]]:
-    """Replace what the block's moves cannot change by inputs, to be computed once a visit."""
-    fixed: dict[str, Expression] = {}
-    memo: dict[Expression, Expression] = {}
+class _Hoisted:
+    """Expressions in which what a block's moves cannot change has become inputs, computed once a visit."""
 
-    def visit(node: Expression, children: list[Expression]) -> Expression:
-        if varies(node) or not node.varies:
-            return node.with_children(children)
-        fixed[name := f"fixed {len(fixed)}"] = node
-        return Variable(name, node.dims)
+    def __init__(self, outputs: list[Expression], varies: Callable[[Expression], bool]) -> None:
+        fixed: dict[str, Expression] = {}
+        memo: dict[Expression, Expression] = {}
 
-    return [fold(output, visit, memo, descend=varies) for output in outputs], fixed
+        def visit(node: Expression, children: list[Expression]) -> Expression:
+            if varies(node) or not node.varies:
+                return node.with_children(children)
+            fixed[name := f"fixed {len(fixed)}"] = node
+            return Variable(name, node.dims)
+
+        outputs = [fold(output, visit, memo, descend=varies) for output in outputs]
+        self.program = cache(partial(BatchedProgram, outputs))
+        """The program in a given precision."""
+        self._names, self._fixed = list(fixed), BatchedProgram(list(fixed.values()))
+
+    def inputs(self, state: Values, count: int) -> dict[str, Array]:
+        return dict(zip(self._names, self._fixed(state, count), strict=True))

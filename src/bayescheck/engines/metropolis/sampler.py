@@ -38,8 +38,10 @@ MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
 LEAST_WALKERS = 64
 _MOST_PILOTS = 30
-_CHEAP_SWEEP = 200
-"""In array cells computed for each coordinate."""
+_COST_TO_KEEP = 40
+"""In array cells computed, for each cell of a draw."""
+_SWEEPS_IN_BUDGET = 2_000
+"""A large model's budget pays for at least so many evaluations of its density by every walker."""
 
 type Run = dict[str, Array]
 
@@ -72,7 +74,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
         and (maxima := find_modes(blocking, starts, walkers, settings.rng("mode search")))
     ):
         walkers, jumps = seed_modes(blocking, maxima, walkers)
-    budget = BUDGET * max(1, settings.ess / 10_000)
+    budget = max(BUDGET, _SWEEPS_IN_BUDGET * count * space.density_cost) * max(1, settings.ess / 10_000)
     adapted = _adapt(
         blocking, jumps, walkers, dict(walkers.state), tuner, budget / 3, settings, is_hard=False
     )
@@ -161,10 +163,10 @@ def _adapt(
     """Refit the moves to ever longer pilot runs, until one has mixed. The pilots are the burn-in."""
     thin, first = 1, dict(walkers.state)
     between_modes = [jump for jump in jumps if joins_separate_modes(jump)]
+    within_a_mode = [jump for jump in jumps if not joins_separate_modes(jump)]
     for pilot in range(_MOST_PILOTS):
         schedule = fit_schedule(blocking, past, walkers, tuner, is_hard=is_hard)
-        often = jumps if is_hard else between_modes
-        schedule = schedule.with_visits(often, [jump for jump in jumps if not any(jump is j for j in often)])
+        schedule = schedule.with_visits(*((jumps, []) if is_hard else (between_modes, within_a_mode)))
         thin = max(1, min(thin, int((budget - walkers.spent) / schedule.cost(walkers.count) / PILOT_LENGTH)))
         run = schedule.run(
             walkers,
@@ -189,12 +191,17 @@ def _adapt(
         sweeps = thin * max(mixing.tau, MOST_TAU * bool(mixing.drifting))
         is_hard = is_hard or (pilot > 0 and sweeps > 15)
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
-    # Keeping a draw costs about as much as a cheap sweep, so then draws are spaced to be nearly independent.
-    size = blocking.space.size
-    tau = thin * mixing.tau / overstatement(size, walkers.count)
-    is_cheap = schedule.cost(walkers.count) < _CHEAP_SWEEP * size * walkers.count or not blocking.smooth
-    spacing = max(1, min(round(tau / (1.6 if is_cheap else 3)), 2 * thin))
+    tau = thin * mixing.tau / overstatement(blocking.space.size, walkers.count)
+    spacing = min(_spacing(blocking, tau, schedule.cost(walkers.count) / walkers.count), 2 * thin)
     return Adapted(walkers, schedule, spacing, max(1, tau / spacing), is_hard)
+
+
+def _spacing(blocking: Blocking, tau: float, sweep_cost: float) -> int:
+    """The sweeps between kept draws at which an effective draw costs least, keeping it included."""
+    cells = sum(cell_count(variable.dims) for variable in blocking.space.model.unknowns)
+    # Draws `share * tau` apart have an autocorrelation time of coth(share).
+    share = np.cbrt(1.5 * _COST_TO_KEEP * cells / (tau * sweep_cost))
+    return max(1, round(tau * np.clip(share, 1 / 3 if blocking.smooth else 0.6, 1.2)))
 
 
 def _drawing_walkers(adapted: Adapted, ess: int, budget: float) -> Walkers:

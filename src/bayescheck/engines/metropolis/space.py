@@ -1,5 +1,6 @@
 """The space that the walkers move in: real coordinates, and ranks for few or unordered values."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -27,6 +28,8 @@ from bayescheck.numeric.transforms import (
     transform_for,
 )
 from bayescheck.numeric.unconstrained import Unconstrained
+
+type Coordinates = dict[str, Array]
 
 _MOST_LEVELS = 32
 _FLAT_SCALE = 10.0
@@ -108,6 +111,11 @@ class Space:
     def _log_joint(self) -> BatchedProgram:
         return BatchedProgram([summed(self.terms, self.simplify)])
 
+    @property
+    def density_cost(self) -> int:
+        """The array cells computed for the log joint of one state."""
+        return self._log_joint.cells
+
     def log_joint(self, state: Values, count: int) -> Array:
         return np.broadcast_to(self._log_joint(state, count)[0], count)
 
@@ -145,6 +153,10 @@ class Space:
             coordinate.name: np.clip(array, *np.clip(coordinate.span, -1e100, 1e100))
             for coordinate, array in zip(self.coordinates.values(), arrays, strict=True)
         }
+
+
+def joined(states: Sequence[Coordinates]) -> Coordinates:
+    return {name: np.concatenate([state[name] for state in states], axis=-1) for name in states[0]}
 
 
 def cauchy_term(x: Variable, scale: float, weight: float) -> Term:

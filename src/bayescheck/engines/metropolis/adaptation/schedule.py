@@ -15,6 +15,7 @@ from bayescheck.numeric.evaluate import Values
 
 _GOOD_ACCEPTANCE = 0.25
 _OCCASIONAL_EVERY = 8
+_TRAJECTORIES_A_DRAW = 1.5
 _STEPS_AT_ONCE = 16
 _MOST_STEPS = 256
 
@@ -93,6 +94,8 @@ def fit_schedule(
             for moves in fitted(blocking.rough)
             for move in (*moves.local, moves.independent)
         ]
+        if whole and _leaps_faster(whole, following[0], walkers.count):
+            return Schedule([leap, *rough], [*following, *walks], whole)
         return Schedule([following[0], *rough], [*following[1:], leap, *walks], whole)
     # One plate and nothing else moves best unit by unit.
     joint = (
@@ -123,3 +126,10 @@ def fit_schedule(
         usual += [(moves.block, move) for move in best * repeats + (rest if is_hard else [])]
         occasional += [(moves.block, move) for move in ([moves.jump] if is_hard else [*rest, moves.jump])]
     return Schedule(usual, occasional, whole)
+
+
+def _leaps_faster(whole: Moves, hamiltonian: Visit, walkers: int) -> bool:
+    """Whether independent proposals give an effective draw at less cost than trajectories do."""
+    leap, trajectory = whole.block.cost(walkers), hamiltonian[0].cost(walkers, hamiltonian[1].gradients)
+    leaps = 2 / max(whole.acceptance, 0.01) * (leap + trajectory / _OCCASIONAL_EVERY)
+    return leaps < _TRAJECTORIES_A_DRAW * (trajectory + leap / _OCCASIONAL_EVERY)

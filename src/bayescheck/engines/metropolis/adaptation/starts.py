@@ -7,7 +7,7 @@ import numpy as np
 from bayescheck.engines.metropolis.blocking import Blocking
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
 from bayescheck.engines.metropolis.moves.redraw import Redraw
-from bayescheck.engines.metropolis.space import Space, cauchy_term
+from bayescheck.engines.metropolis.space import Space, cauchy_term, joined
 from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.errors import ImpossibleData
 from bayescheck.graph import Array, Constant
@@ -40,7 +40,7 @@ def valid_starts(space: Space, rng: np.random.Generator, count: int) -> dict[str
         if not _count(found):
             raise _nothing_valid(space, walkers)
     chosen = np.arange(count) % _count(found)
-    return {name: np.concatenate([part[name] for part in found], -1).take(chosen, -1) for name in found[0]}
+    return {name: x.take(chosen, -1) for name, x in joined(found).items()}
 
 
 def _count(states: list[dict[str, Array]]) -> int:

@@ -4,7 +4,7 @@ Between powers the walkers are resampled by weight, so that separate modes end w
 (Del Moral, Doucet and Jasra 2006). This is only warm-up: none of its states is kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -34,6 +34,11 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     least_growth = 1.2 if space.size <= MOST_JOINT and not blocking.smooth else 2
     islands = ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
     power, reached = 0.0, -np.inf
+
+    def blocks() -> Iterator[Block | None]:
+        yield blocking.whole
+        yield from (*blocking.parts, *blocking.non_centred)
+
     for stage in range(_MOST_STAGES):
         logs = np.broadcast_to(log_likelihood(walkers.state, walkers.count)[0], walkers.count)
         logs, chosen = np.nan_to_num(logs, nan=-1e300, neginf=-1e300), np.arange(walkers.count)
@@ -46,8 +51,7 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
         progress("metropolis: warming up", 1 - 0.95**stage)
         walkers, reached = walkers.taken(chosen), np.median(logs[chosen])
         walkers.state[POWER.name] = np.array([power])
-        blocks = [blocking.whole, *blocking.parts, *blocking.non_centred]
-        rejuvenate(walkers, blocking, blocks, tuner, None if blocking.non_centred else blocking.whole)
+        rejuvenate(walkers, blocking, blocks(), tuner, None if blocking.non_centred else blocking.whole)
     return Walkers(
         {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
     )
@@ -86,7 +90,7 @@ def _next_increase(logs: Array, most: float) -> tuple[float, Array]:
 def rejuvenate(
     walkers: Walkers,
     blocking: Blocking,
-    blocks: Sequence[Block | None],
+    blocks: Iterable[Block | None],
     tuner: Tuner,
     enough: Block | None = None,
 ) -> None:

@@ -11,10 +11,10 @@ from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking, neck_limits
 from bayescheck.engines.metropolis.blocks import Block
 from bayescheck.engines.metropolis.mixture import StudentMixture, mixture_of_samples
-from bayescheck.engines.metropolis.modes.search import Coordinates, ModeStart
+from bayescheck.engines.metropolis.modes.valleys import NEGLIGIBLE, Peaks
 from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
-from bayescheck.engines.metropolis.space import Space
+from bayescheck.engines.metropolis.space import Coordinates, Space, joined
 from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.graph import Array, impossible_as_minus_infinity, variables_in
 from bayescheck.numeric.evaluate import Values
@@ -28,8 +28,6 @@ _DEAR_DENSITY = 200_000
 """With more cells than this to compute, fewer walkers settle."""
 _ROUNDS_AT_ONCE = 4
 _MOST_SETTLING = 12
-_NEGLIGIBLE = 20.0
-"""A mode is dropped if its log mass is this far below another's."""
 _MOST_REGRESSORS = 8
 _STRAY_MADS = 15
 _BOX_SDS = 4
@@ -38,7 +36,7 @@ REAL_SHARE = 0.02
 _MOST_REPORTED = 100
 
 
-def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> tuple[Walkers, list[Jump]]:
+def seed_modes(target: Blocking, starts: list[Peaks], tempered: Walkers) -> tuple[Walkers, list[Jump]]:
     """Walkers spread evenly over the modes that may have mass. From there, the jumps give each its share."""
     space = target.space
     blocking = Blocking(space, space.terms + neck_limits(space))
@@ -65,29 +63,25 @@ def seed_modes(target: Blocking, starts: list[ModeStart], tempered: Walkers) -> 
             samples, settled = zip(*(_settle(blocking, blocks, g, jumps) for g in groups), strict=True)
         samples = (*map(_without_strays, samples[: len(starts)]), *samples[len(starts) :])
         least, most = np.transpose([_log_mass_bounds(blocking, sample) for sample in samples])
-        is_negligible = np.array(settled) & (most < least.max() - _NEGLIGIBLE)
+        is_negligible = np.array(settled) & (most < least.max() - NEGLIGIBLE)
         samples = tuple(compress(samples, ~is_negligible))
         shared = [block for block in (*blocking.widest, *blocking.centred) if block.units == 1 and plates]
         shared = [block for block in shared if block.reals <= MOST_JOINT]
         jumps += [_jump(block, samples) for block in filter(None, [whole, *shared])]
     size, turns = count * _ROUNDS_AT_ONCE, np.arange(tempered.count)
     chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
-    walkers = Walkers(_joined(samples), size * len(samples), tempered.rng).taken(chosen)
+    walkers = Walkers(joined(samples), size * len(samples), tempered.rng).taken(chosen)
     walkers.sweep(jumps * 8)
     # The limits are for the search alone: the jumps that are kept must leave the true posterior as it is.
     true_blocks = {b.key: b for b in filter(None, [target.whole, *target.widest, *target.centred])}
     return walkers, [(true_blocks[block.key], move) for block, move in jumps]
 
 
-def _joined(states: Sequence[Coordinates]) -> Coordinates:
-    return {name: np.concatenate([state[name] for state in states], axis=-1) for name in states[0]}
-
-
 def _jump(block: Block, samples: Sequence[Coordinates]) -> Jump:
     return block, Independence(mixture_of_samples([block.pack(sample) for sample in samples], block.levels))
 
 
-def _spread_about(blocking: Blocking, start: ModeStart, count: int, rng: np.random.Generator) -> Walkers:
+def _spread_about(blocking: Blocking, start: Peaks, count: int, rng: np.random.Generator) -> Walkers:
     walkers = Walkers({name: np.repeat(x, count, axis=-1) for name, x in start.state.items()}, count, rng)
     for block in blocking.widest:
         if block.reals:
@@ -111,7 +105,7 @@ def _settle(
             walkers.sweep(jumps)
             rejuvenate(walkers, blocking, blocks, tuner)
             states.append(dict(walkers.state))
-        sample = _joined(states)
+        sample = joined(states)
         now = np.array(
             [space.log_joint(walkers.state, walkers.count).mean(), _marginal_entropy(space, sample)]
         )

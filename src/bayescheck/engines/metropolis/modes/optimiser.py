@@ -21,6 +21,7 @@ LONG_STRIDES = np.append(SHORT_STRIDES, [6, 50, 2_000])
 _BEND = 0.01
 """The second difference that each coordinate's spacing is adjusted to give."""
 _LEAST_GAIN = 0.01
+_LONGEST_STEP = 10.0
 _REDRAWS = 8
 _MOST_BY_DIFFERENCES = 100
 _MOST_ITERATIONS, _MEMORY = 60, 8
@@ -52,7 +53,7 @@ def climb(
     x, spacing = start.x.copy(), start.spacing.copy()
     if block.units == 1 and block.size == block.reals > _MOST_BY_DIFFERENCES and len(active):
         given = {name: y[..., active] if y.shape[-1] > 1 else y for name, y in state.items()}
-        x[..., active] = _quasi_newton(block, given, x[..., active], spacing[0][:, active], strides)
+        x[..., active] = quasi_newton(block, given, Maximum(x[..., active], spacing[..., active]), strides)
         return Maximum(x, spacing)
     parts = np.array_split(np.arange(block.reals), max(1, -(-block.reals // MOST_AT_ONCE)))
     for _ in range(max(3, 40 // len(parts) ** 2)):
@@ -74,8 +75,9 @@ def climb(
     return Maximum(x, spacing)
 
 
-def _quasi_newton(block: Block, state: Values, x: Array, spacing: Array, strides: Array) -> Array:
+def quasi_newton(block: Block, state: Values, start: Maximum, strides: Array) -> Array:
     """L-BFGS (Nocedal 1980), whose cost grows only as the block does."""
+    x, spacing = start.x, start.spacing[0]
     heights, gradient = _heights(block, state, x.shape[-1]), block.conditional(state, x.shape[-1])[0].gradient
     assert gradient is not None
     slope, past = np.nan_to_num(gradient(x, float)[0], posinf=0, neginf=0), list[tuple[Array, Array, Array]]()
@@ -95,7 +97,9 @@ def _quasi_newton(block: Block, state: Values, x: Array, spacing: Array, strides
         step, change = (higher - x)[0], slope - new_slope
         is_bent = (bend := np.sum(step * change, axis=0)) > 0
         past = [*past[1 - _MEMORY :], (step, change, np.where(is_bent, 1 / bend, 0))]
-        scales = scales * np.where(is_bent, bend / np.sum(change**2 * scales, axis=0), 0.01)
+        scales = scales * np.where(
+            is_bent, bend / np.sum(change**2 * scales, axis=0), np.where(has_gained, 10, 0.01)
+        )
         x, slope = higher, new_slope
     return x
 
@@ -145,6 +149,9 @@ def _newton_steps(
     hessian = np.where(np.isfinite(hessian), hessian, 0)
     groups = [np.ones(size, bool)] + ([is_location, ~is_location] if 0 < is_location.sum() < size else [])
     steps = [spacing * _ascent(hessian, gradient, group).swapaxes(1, 2) for group in groups]
+    # Along a straight stretch, as in the log of a scale near zero, Newton's step has no end.
+    longest = np.where(is_location, np.inf, _LONGEST_STEP)[:, None]
+    steps = [np.clip(step, -longest, longest) for step in steps]
     wanted = np.maximum(_BEND, 1e-10 * np.abs(found[..., :1]))
     growth = np.where(is_smooth, np.clip(np.sqrt(wanted / np.abs(bend)), 1e-3, 1e3), 0.1).swapaxes(1, 2)
     widest = np.where(is_location[:, None], np.where(bend.swapaxes(1, 2) == 0, 30 * spacing, 1e100), 0.1)
