@@ -7,8 +7,9 @@ import numpy as np
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.discrete import Bernoulli
 from bayescheck.distributions.zeros import Hurdle
-from bayescheck.graph import Constant, Variable, is_number
+from bayescheck.graph import Constant, Dim, Variable, is_number
 from bayescheck.model import Model, Random
+from bayescheck.model.preparation import cut
 
 
 def with_hurdles_split(model: Model) -> Model:
@@ -29,11 +30,12 @@ def _parts(variable: Random) -> list[Random]:
         distribution=Distribution(Bernoulli, {"p": hurdle.arguments["psi"]}),
         observed=is_past,
     )
-    # The zeros stay as rows that count for nothing, with a value that is always possible.
-    amounts = replace(
-        variable,
-        distribution=Hurdle.of(hurdle.inner[0], Constant(1)) if variable.discrete else hurdle.inner[0],
-        observed=np.where(is_past, x, 1),
-        counts=is_past if variable.counts is None else is_past * variable.counts,
-    )
+    # With nothing but zeros, rows that count for nothing keep their parents among the unknowns.
+    counts = is_past if variable.counts is None else is_past * variable.counts
+    inner = Hurdle.of(hurdle.inner[0], Constant(1)) if variable.discrete else hurdle.inner[0]
+    amounts = replace(variable, distribution=inner, observed=np.where(is_past, x, 1), counts=counts)
+    if variable.plate and len(past := np.flatnonzero(x)):
+        # A zero may have parameters that no amount could have, such as the log of no exposure.
+        amounts = cut(amounts, past, Dim(f"{variable.name}_positive", past), variable.name)
+        amounts = replace(amounts, counts=counts.ravel()[past])
     return [crossings, amounts]

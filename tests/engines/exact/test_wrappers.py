@@ -49,6 +49,12 @@ def test_a_gamma_past_a_hurdle_learns_only_from_positive_values():
     assert summary["variables"]["b"]["form"] == "Gamma(26, 41.6)"
 
 
+def test_a_zero_needs_no_valid_amount():
+    statements = "m ~ Normal(0, 1); y[i] ~ HurdleLogNormal(psi=0.5, mu=m + log(effort), sigma=1)"
+    summary = summary_of(statements, {"y[i]": [0, 2, 1], "effort[i]": [0, 1, 1]})
+    assert summary["variables"]["m"]["mean"] == pytest.approx(np.log(2) / 3)
+
+
 def test_grid_takes_the_parts_of_a_hurdle_apart_too():
     priors = "p[k] ~ Beta(1, 1); m[k] ~ Normal(0, 2); s ~ HalfNormal(1)"
     data = {"y[k, i]": [SPENT, SPENT, SPENT]}
