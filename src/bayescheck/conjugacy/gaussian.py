@@ -39,7 +39,8 @@ _MOST_STEPS = 4_000_000_000
 class Improper(NotApplicable):
     def __init__(self, variable: Random) -> None:
         super().__init__(
-            f"the posterior is improper: `{variable.name}` has a Flat prior, and the data do not pin it down."
+            f"the posterior is improper: `{variable.name}` has a {variable.family_name} prior, "
+            "and the data do not pin it down."
         )
         self.place = variable.place
 
