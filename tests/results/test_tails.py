@@ -30,6 +30,7 @@ def moments_of(entry):
         (NORMAL + "x ~ InverseGamma(1.9, exp(m))", 1),
         (NORMAL + "x = 1 / m", 0),
         (NORMAL + "x = 1 / (m - 2)", 0),
+        (NORMAL + "x = 1 / (m - 1)\nrequire abs(m - 1) > 0.1", 2),
         (NORMAL + "x = (m * m - 1) / (m - 1)", 2),
         (NORMAL + "x = exp(m)", 2),
         (NORMAL + "x ~ LogNormal(m, 1)", 2),

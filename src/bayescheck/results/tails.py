@@ -242,7 +242,10 @@ class _TailSearch:
         return masses
 
     def _cross_zero(self, denominator: Expression) -> None:
-        """Close in on a zero of a denominator that lies between two draws, where the tail index is 1."""
+        """Close in on a zero of a denominator that lies between two draws, where the tail index is 1.
+
+        It does not count if a `require` line keeps the unknowns away from it.
+        """
         names, values = variables_in(denominator), self.draws.values
         if not denominator.children or not names or not values.keys() >= set(names):
             return
@@ -267,8 +270,11 @@ class _TailSearch:
             changed = {o for name in names for o in descendants_of(self.model.random[name], self.predictions)}
             redrawn = [v for v in self.predictions if v in changed and v.name not in names]
             path = [self._predicted(self.states | between(low - d), redrawn) for d in _DISTANCES * 256]
+            is_allowed = np.ones(self.count, bool)
+            for holds in self._evaluate([line.condition for line in self.model.requirements], path):
+                is_allowed &= holds.all(axis=(0, 1))
             for target, size in enumerate(self._evaluate(self.targets, path)):
-                self._lower(target, 1.0, np.round(_power(size), 2))
+                self._lower(target, 1.0, np.round(_power(size), 2) * is_allowed)
 
 
 def _power(sizes: Array) -> Array:
