@@ -95,3 +95,13 @@ def test_a_missing_discrete_predictor_is_summed_out():
 def test_hidden_cells_that_cannot_be_summed_are_refused(statements, reason):
     with pytest.raises(bc.BadInput, match=f"hidden `z` summed out, but it .*{reason}"):
         tree_of(f"m ~ Normal(0, 1)\n{statements}", ess=50, engine="metropolis", y__row=[0, 1] * 15)
+
+
+def test_a_short_gap_in_a_series_of_counts_is_summed_out_and_a_long_one_stays_at_its_draws():
+    y = np.array([3, np.nan, 5, 2, *[np.nan] * 3, 4, *[3, 2] * 10])
+    statements = "a ~ Gamma(4, 2)\ny[t] ~ Poisson(a + y[t - 1] / 2 if t > 1 else 3)"
+    tree = tree_of(statements, engine="metropolis", dims={"t": "1..28"}, y__t=y)
+    a, found, gap, pmf = drawn(tree, "a"), tree["log_likelihood"]["y"], np.arange(80), stats.poisson.pmf
+    summed = np.sum(pmf(gap, a + 1.5) * pmf(5, a + gap / 2), axis=-1, keepdims=True)
+    held = pmf(4, a + tree["posterior"]["y"].values[..., -1:] / 2)
+    np.testing.assert_allclose(found[..., 1:4], np.log(np.concatenate([summed, pmf(2, a + 2.5), held], -1)))

@@ -10,8 +10,8 @@ where z holds the hidden cells that are tied to y_j (Merkle, Furr and Rabe-Heske
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -25,71 +25,71 @@ from bayescheck.graph import (
     Expression,
     cell_count,
     expand,
-    impossible_as_minus_infinity,
     numbered,
-    shape_of,
     slices,
     substitute,
     variables_in,
     walk,
 )
 from bayescheck.graph.dependence import Dependence, Ties, connected_parts, ranks_within
+from bayescheck.graph.ops.along_a_dim import log_sum_exp
 from bayescheck.model import Model, Random
+from bayescheck.model.preparation import flat_cells
 from bayescheck.numeric.densities import Term
 from bayescheck.results.draws import Draws
 from bayescheck.results.evaluation import evaluate_on_draws
 
 _MOST_EVALUATIONS = 2_000_000_000
 _MOST_CELLS_IN_TABLE = 20_000_000
+_MOST_OPTIONAL_STATES = 1024
+"""Past this, cells that are few beside the rows, such as a long gap in a series, stay at their draws."""
 _NEGLIGIBLE_TAIL = 1e-9
 
 
 @dataclass(frozen=True)
 class _Clusters:
-    """Sets of hidden cells that are independent of one another given the other unknowns."""
+    """Sets of hidden cells of one size, which are independent of one another given the other unknowns."""
 
-    count: int
-    of_hidden: Mapping[str, Array]
-    of_terms: Mapping[str, Array]
-    """The cluster that each cell of a term reads, or `count` if it reads none."""
+    slots: Mapping[str, Array]
+    """For each variable that they hold, the rank of each cell within its cluster."""
+    cells: Sequence[tuple[Term, Array]]
+    """The cells of each term that read them."""
+    numbers: Array
+    """The cluster of each of those cells, end to end."""
+
+    def state_count(self, ends: Mapping[str, tuple[int, int]]) -> int:
+        return math.prod((ends[n][1] - ends[n][0] + 1) ** (int(x.max()) + 1) for n, x in self.slots.items())
 
 
 def pointwise_log_likelihood(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
     """The log density of each observation, (plate, draws), for a model without missing cells."""
-    terms = [Term.of(statement) for statement in model.factors]
-    terms = [replace(term, expression=expand(term.expression, term.dims)) for term in terms]
-    densities = _marginal_densities(model, terms, draws, rng)
-    rest = [term for term in terms if term.name in {v.name for v in model.measured} - densities.keys()]
-    plain = evaluate_on_draws(model, [term.expression for term in rest], draws, rng)
-    densities |= {term.name: impossible_as_minus_infinity(x) for term, x in zip(rest, plain, strict=True)}
-    return {variable.name: densities[variable.name] for variable in model.measured}
-
-
-def _marginal_densities(
-    model: Model, terms: Sequence[Term], draws: Draws, rng: np.random.Generator
-) -> dict[str, Array]:
-    """The densities of the observations that read hidden cells, summing out as many plates as can be."""
     _refuse_hidden_thresholds(model)
+    terms = [Term.of(statement) for statement in model.factors]
     hidden = sorted((v for v in model.unknowns if v.discrete and v.plate), key=lambda v: -cell_count(v.dims))
-    reach = 2.0
-    while hidden:
-        names = {variable.name for variable in hidden}
-        tied = [term for term in terms if names.intersection(variables_in(term.expression))]
-        clusters = _clusters(hidden, tied)
+    per_row = {variable.name for variable in hidden if _is_per_row(variable, model)}
+    reach = 1.5
+    while True:
         ends = {variable.name: _ends(variable, draws, reach) for variable in hidden}
-        slots = {name: ranks_within(x.ravel()).reshape(x.shape) for name, x in clusters.of_hidden.items()}
-        log_states = sum((slots[n].max() + 1) * math.log(high - low + 1) for n, (low, high) in ends.items())
-        cells = sum(cell_count(term.dims) for term in tied)
-        if log_states > math.log(min(_MOST_EVALUATIONS / draws.count, _MOST_CELLS_IN_TABLE) / cells):
-            if _is_per_row(smallest := hidden.pop(), model):
+        sizes = [
+            clusters
+            for clusters in _clusters_by_size(hidden, terms)
+            if clusters.state_count(ends) <= _MOST_OPTIONAL_STATES or per_row & clusters.slots.keys()
+        ]
+        cells = sum(clusters.state_count(ends) * len(clusters.numbers) for clusters in sizes)
+        if cells > min(_MOST_EVALUATIONS // draws.count, _MOST_CELLS_IN_TABLE):
+            if (smallest := hidden.pop()).name in per_row:
                 raise _cannot_sum(smallest, "has too many states", "Lower `ess`, or sum it out in the model.")
             continue
-        states, at_edge = _joint_states(hidden, ends, slots)
-        densities, edge_share = _sum_out(model, tied, states, at_edge, clusters, draws, rng)
-        if edge_share < _NEGLIGIBLE_TAIL:
+        densities = _given_all_draws(model, draws, rng)
+        if all(_sum_out(model, each, ends, draws, rng, densities) < _NEGLIGIBLE_TAIL for each in sizes):
             return densities
         reach *= 2
-    return {}
+
+
+def _given_all_draws(model: Model, draws: Draws, rng: np.random.Generator) -> dict[str, Array]:
+    logs = [expand(Term.of(variable).expression, variable.plate) for variable in model.measured]
+    arrays = evaluate_on_draws(model, logs, draws, rng)
+    return {v.name: np.fmax(x, -np.inf, out=x) for v, x in zip(model.measured, arrays, strict=True)}
 
 
 def _is_per_row(variable: Random, model: Model) -> bool:
@@ -122,63 +122,75 @@ def _ends(variable: Random, draws: Draws, reach: float) -> tuple[int, int]:
     return int(lower if lower > -math.inf else -margin), int(upper if upper < math.inf else margin)
 
 
-def _clusters(hidden: Sequence[Random], terms: Sequence[Term]) -> _Clusters:
+def _clusters_by_size(hidden: Sequence[Random], terms: Sequence[Term]) -> Iterator[_Clusters]:
     """Put hidden cells together wherever one cell of a term reads them."""
+    if not hidden:
+        return
     starts = np.cumsum([0, *(cell_count(variable.dims) for variable in hidden)])
     numbers = {v.name: start + numbered(v.dims) for v, start in zip(hidden, starts, strict=False)}
     dependence = Dependence(numbers, ties := Ties())
-    read = {term.name: dependence.sole([term.expression], term.dims)[0] for term in terms}
+    read = [dependence.sole([term.expression], term.dims)[0] for term in terms]
     cluster = connected_parts(starts[-1], ties.pairs)
-    cluster = np.append(cluster, cluster.max() + 1)
-    return _Clusters(
-        cluster[-1], *({name: cluster[cells] for name, cells in each.items()} for each in (numbers, read))
-    )
+    counts = [np.bincount(cluster[own.ravel()], minlength=cluster.max() + 1) for own in numbers.values()]
+    sizes, size_of = np.unique(np.column_stack(counts), axis=0, return_inverse=True)
+    for size, widths in enumerate(sizes):
+        is_in = np.append(size_of[cluster] == size, False)  # The last answers for a cell that reads none.
+        slots = {
+            name: ranks_within(cluster[own.ravel()]).reshape(own.shape) * is_in[own]
+            for (name, own), width in zip(numbers.items(), widths, strict=True)
+            if width
+        }
+        cells = [(term, np.flatnonzero(is_in[own])) for term, own in zip(terms, read, strict=True)]
+        of_cells = np.concatenate([cluster[own[is_in[own]]] for own in read])
+        yield _Clusters(slots, [(term, own) for term, own in cells if len(own)], of_cells)
 
 
 def _joint_states(
-    hidden: Sequence[Random], ends: Mapping[str, tuple[int, int]], slots: Mapping[str, Array]
+    model: Model, ends: Mapping[str, tuple[int, int]], slots: Mapping[str, Array]
 ) -> tuple[dict[str, Expression], Array]:
     """The hidden variables along a new first dim, on which every cluster takes each of its states.
 
-    A small cluster repeats its states evenly, which cancels in the ratio. Also gives which states have a
-    count at the edge of its window.
+    Also gives which states have a count at the edge of its window.
     """
     widths = {name: int(slot.max()) + 1 for name, slot in slots.items()}
-    lengths = [ends[v.name][1] - ends[v.name][0] + 1 for v in hidden for _ in range(widths[v.name])]
+    lengths = [ends[name][1] - ends[name][0] + 1 for name, width in widths.items() for _ in range(width)]
     digits = np.array(np.unravel_index(np.arange(math.prod(lengths)), lengths)).T
     state = Dim("state", np.arange(len(digits)))
     states: dict[str, Expression] = {}
     at_edge, first = np.zeros(len(state), bool), 0
-    for variable in hidden:
-        values = ends[variable.name][0] + digits[:, first : first + widths[variable.name]]
-        first += widths[variable.name]
-        for end, bound in zip(ends[variable.name], variable.node.span, strict=True):
+    for name, width in widths.items():
+        variable, values = model.random[name], ends[name][0] + digits[:, first : first + width]
+        first += width
+        for end, bound in zip(ends[name], variable.node.span, strict=True):
             at_edge |= math.isinf(bound) & (values == end).any(axis=1)
         if variable.labels is not None:
             values = variable.labels.values[values]
-        states[variable.name] = Constant(values[:, slots[variable.name]], (state, *variable.dims))
+        states[name] = Constant(values[:, slots[name]], (state, *variable.dims))
     return states, at_edge
 
 
 def _sum_out(
     model: Model,
-    terms: Sequence[Term],
-    states: Mapping[str, Expression],
-    at_edge: Array,
     clusters: _Clusters,
+    ends: Mapping[str, tuple[int, int]],
     draws: Draws,
     rng: np.random.Generator,
-) -> tuple[dict[str, Array], float]:
-    """The densities, and the largest share of any sum that lay at the edge of a window."""
-    state = next(iter(states.values())).dims[0]
-    tables = [expand(substitute(term.expression, states), (*term.dims, state)) for term in terms]
-    cluster = np.concatenate([clusters.of_terms[term.name] for term in terms])
-    cells = np.flatnonzero(cluster < clusters.count)
-    shape = (clusters.count + 1, len(cluster))
-    total = coo_array((np.ones(len(cells)), (cluster[cells], cells)), shape).tocsr()
-    is_data = {term.name: term.name in model.random and model.random[term.name].has_data for term in terms}
-    wanted = np.concatenate([np.full(cell_count(term.dims), is_data[term.name]) for term in terms])
-    densities, edge_share = np.empty((wanted.sum(), draws.count)), 0.0
+    densities: Mapping[str, Array],
+) -> float:
+    """Overwrite the `densities` that read the clusters. Gives the most weight found at a window's edge."""
+    observed = [(term, cells) for term, cells in clusters.cells if term.name in densities]
+    if not observed:
+        return 0
+    states, at_edge = _joint_states(model, ends, clusters.slots)
+    state, tables = next(iter(states.values())).dims[0], []
+    for term, cells in clusters.cells:
+        onto = Dim("cell", cells)
+        own = flat_cells(term.expression, term.dims, onto) if term.dims else term.expression
+        tables.append(expand(substitute(own, states), (onto, state)))
+    cluster = np.unique(clusters.numbers, return_inverse=True)[1]
+    total = coo_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster))))).tocsr()
+    wanted = np.concatenate([np.full(len(cells), term.name in densities) for term, cells in clusters.cells])
+    starts, edge_share = np.cumsum([len(cells) for _, cells in observed])[:-1], 0.0
     for span in slices(draws.count, len(cluster) * len(state)):
         part = draws.taken(np.arange(span.start, span.stop))
         arrays = evaluate_on_draws(model, tables, part, rng)
@@ -186,17 +198,14 @@ def _sum_out(
         # Impossible cells are counted apart, so that one can be taken out of its cluster's sum again.
         is_impossible = ~np.isfinite(table)
         finite = np.where(is_impossible, 0, table)
-        in_sum = (cluster[wanted] < clusters.count)[:, None]
-        others = (total @ finite)[cluster[wanted]] - finite[wanted] * in_sum
+        others = (total @ finite)[cluster[wanted]] - finite[wanted]
         others[(total @ is_impossible)[cluster[wanted]] > is_impossible[wanted]] = -np.inf
         others = others.reshape(len(others), len(state), part.count)
-        own = np.where(is_impossible, -np.inf, table)[wanted].reshape(others.shape)
-        without = np.logaddexp.reduce(others, axis=1)
-        densities[:, span] = np.logaddexp.reduce(others + own, axis=1) - without
+        joint = others + np.where(is_impossible, -np.inf, table)[wanted].reshape(others.shape)
+        without = log_sum_exp(others, 1)
+        by_term = np.split(log_sum_exp(joint, 1) - without, starts)
+        for (term, cells), logs in zip(observed, by_term, strict=True):
+            densities[term.name].reshape(-1, draws.count)[cells, span] = logs
         if at_edge.any():
-            shares = np.exp(np.logaddexp.reduce(others[:, at_edge], axis=1) - without) * in_sum
-            edge_share = max(edge_share, shares.max(initial=0))
-    observed = [term for term in terms if is_data[term.name]]
-    parts = np.split(densities, np.cumsum([cell_count(term.dims) for term in observed]))
-    shaped = {t.name: x.reshape(*shape_of(t.dims), -1) for t, x in zip(observed, parts[:-1], strict=True)}
-    return shaped, edge_share
+            edge_share = max(edge_share, np.exp(log_sum_exp(others[:, at_edge], 1) - without).max())
+    return edge_share

@@ -25,7 +25,8 @@ def _product_range(x: Range, dim: Dim) -> Range:
     return Range(float(lower), float(upper), x.integer)
 
 
-def _logsumexp(x: Array, axis: int) -> Array:
+@np.errstate(divide="ignore")
+def log_sum_exp(x: Array, axis: int) -> Array:
     """Several times faster than SciPy's."""
     top = x.max(axis=axis, keepdims=True)
     top[np.isinf(top)] = 0
@@ -58,7 +59,7 @@ _declare(
 _declare(
     "logsumexp",
     SMOOTH,
-    kernel=_logsumexp,
+    kernel=log_sum_exp,
     range=lambda x, dim: Range(x.lower + math.log(len(dim)), x.upper + math.log(len(dim))),
     gradient=lambda g, y, x, dim: (g * share_of_sum(x, y),),
     pairwise=np.logaddexp,

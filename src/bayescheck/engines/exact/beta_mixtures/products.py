@@ -11,6 +11,7 @@ from scipy.special import gammaln
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.continuous.bounded import Beta
 from bayescheck.graph import Array
+from bayescheck.graph.ops.along_a_dim import log_sum_exp
 
 MOST_TERMS = 3_000_000
 MOST_WORK = 12_000_000
@@ -31,7 +32,7 @@ class Terms:
     def log_value(self, x: Array) -> Array:
         """The log of the sum at each column of `x`, (cells, points)."""
         sides = np.log(np.maximum(np.stack([x, 1 - x], axis=1), 1e-300))
-        return log_sum(self.logs[:, None] + np.einsum("cst,csp->tp", self.powers, sides))
+        return log_sum_exp(self.logs[:, None] + np.einsum("cst,csp->tp", self.powers, sides), 0)
 
     def times(self, other: "Terms") -> "Terms":
         powers = other.powers[..., None] + self.powers[:, :, None]
@@ -43,12 +44,6 @@ class Terms:
         exponents = np.stack([first, count - first]) if len(self) == 2 else np.array([[count]])
         ways = gammaln(count + 1) - gammaln(exponents + 1).sum(axis=0)
         return Terms(ways + self.logs @ exponents, (self.powers @ exponents).astype(np.int32))
-
-
-def log_sum(logs: Array) -> Array:
-    peak = logs.max(axis=0, initial=-1e300)
-    with np.errstate(divide="ignore"):
-        return peak + np.log(np.exp(logs - peak).sum(axis=0))
 
 
 class Product:
@@ -167,7 +162,7 @@ class BetaMixture:
     @cached_property
     def log_total(self) -> float:
         """The log of the mean of the terms under the Betas."""
-        return float(log_sum(self._log_weights))
+        return float(log_sum_exp(self._log_weights, 0))
 
     @cached_property
     def weights(self) -> Array:
