@@ -1,5 +1,15 @@
-import pytest
+import tracemalloc
 
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from scipy.signal import lfilter
+
+from bayescheck.model.preparation import prepare
+from bayescheck.results.completion import complete
+from bayescheck.results.draws import Draws
+from bayescheck.results.fit import Fit
+from bayescheck.results.posterior import Posterior, Settings
 from tests.specs import fitted, model_of
 
 
@@ -9,3 +19,33 @@ def test_a_fractional_label_is_spelt_one_way_and_gets_its_probability():
     assert list(variables) == ["rate[10]", "rate[2.5]", "best"]
     error = 5 * (2 / 9 / 10_000) ** 0.5
     assert variables["best"]["probs"] == pytest.approx({"10": 2 / 3, "2.5": 1 / 3}, abs=error)
+
+
+@pytest.mark.parametrize("length", [9, 500])
+def test_the_error_of_chains_is_that_of_arviz_at_any_scale(length):
+    noise = np.random.default_rng(0).normal(size=(4, length))
+    chains = np.array([lfilter([1], [1, -rho], noise) for rho in (-0.6, 0, 0.9, 1)])
+    draws, truth = Draws({}, 4 * length, "chains"), array_stats.mcse(chains, method="mean")
+    for scale in (1, 1e-60):
+        errors = draws.standard_error(scale * chains.reshape(4, -1))
+        np.testing.assert_allclose(errors, scale * truth, rtol=1e-4)
+
+
+@pytest.mark.parametrize("prior", ["Normal(0, 1)", "Poisson(9)"])
+def test_figures_make_no_copy_of_the_draws(prior):
+    model, rng = model_of(f"x[g] ~ {prior}\ny[g] ~ Normal(x, 1)", y__g=[1] * 200), np.random.default_rng(0)
+    x, prepared = np.tile(rng.integers(20, size=20_000).astype(float), (200, 1)), prepare(model)
+    tracemalloc.start()
+    posterior = complete(prepared, Posterior("any", Draws({"x": x}, 20_000)), rng)
+    columns = Fit(model, prepared, posterior, Settings()).figures["x"].columns
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
+    np.testing.assert_allclose(columns["sd"], x[0].std())
+
+
+def test_labels_may_outnumber_the_draws():
+    dims = {"k": [f"label {k}" for k in range(300)], "g": "1..8"}
+    model = model_of("x[g, k] ~ Normal(0, 1)\nbest[g] = argmax(x, k)", dims)
+    probabilities = fitted(model, "exact", ess=100).figures["best"].probabilities
+    np.testing.assert_allclose(probabilities.sum(axis=1), np.ones(8))

@@ -128,11 +128,13 @@ def test_a_cell_that_cancels_is_zero_and_no_rare_event(engine):
         y[arm] ~ Binomial(1000, rate)
         lift[arm] = rate / rate["old"] - 1
         loss[arm] = max(rate, arm) - rate
+        buys[arm] ~ Bernoulli(rate)
+        gain[arm] = buys - buys["old"]
     """
     table = bc.summary(
         to_tree(fitted(model_of(statements, {"arm": ["old", "new"]}, y__arm=[10, 200]), engine))
     )
-    assert table.loc["lift[old]", ["mean", "sd"]].tolist() == [0, 0]
+    assert (table.loc[["lift[old]", "gain[old]"], ["mean", "sd"]] == 0).all(axis=None)
     assert np.isnan(table.loc["loss[new]", "mean"])
 
 

@@ -1,5 +1,6 @@
 """Posterior draws, and the Monte Carlo error of a mean taken over them."""
 
+import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,8 +55,10 @@ class Draws:
 
     def taken(self, picks: Array, names: Container[str] | None = None) -> "Draws":
         """Some of the draws, of the variables `names` or of all, to be treated as independent."""
+        is_run = len(picks) > 1 and np.all(np.diff(picks) == 1)
+        chosen = slice(picks[0], picks[-1] + 1) if is_run else picks  # A slice needs no copy.
         values, logs, logits = (
-            {name: x[..., picks] for name, x in arrays.items() if names is None or name in names}
+            {name: x[..., chosen] for name, x in arrays.items() if names is None or name in names}
             for arrays in (self.values, self.logs, self.logits)
         )
         return Draws(values, len(picks), logs=logs, logits=logits)
@@ -63,10 +66,48 @@ class Draws:
     def standard_error(self, series: Array) -> Array:
         """The Monte Carlo error of the mean of `series` along its last axis, which has one entry a draw."""
         if self.arrangement == "independent":
-            return series.std(axis=-1) / np.sqrt(self.count)
+            return sd_of(series) / np.sqrt(self.count)
         by_run = series.reshape(*series.shape[:-1], self.runs, -1)
         if self.arrangement == "walkers":
             return by_run.mean(axis=-1).std(axis=-1, ddof=1) / np.sqrt(self.runs)
-        from arviz_stats.base import array_stats
+        return _standard_error_of_chains(by_run)
 
-        return np.asarray(array_stats.mcse(by_run.astype(float), method="mean"))
+
+def sd_of(series: Array) -> Array:
+    """Along the last axis. `np.std` is twice as slow, and makes a copy of the whole."""
+    rows = series.reshape(-1, series.shape[-1])
+    gaps = (row - row.mean() for row in rows)
+    squares = np.array([np.einsum("i,i", gap, gap) for gap in gaps])
+    return np.sqrt(squares / rows.shape[1]).reshape(series.shape[:-1])
+
+
+@np.errstate(all="ignore")
+def _standard_error_of_chains(chains: Array) -> Array:
+    """As ArviZ's `mcse` of (..., chains, draws), but for many cells at once, and at any scale.
+
+    The autocorrelations of the split chains are summed by Geyer's rule (Vehtari et al. 2021, section 3.2).
+    """
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    length, total = chains.shape[-1] // 2, chains.shape[-2] * chains.shape[-1]
+    if length < 2:
+        return np.full(chains.shape[:-2], np.nan)
+    sd = sd_of(chains.reshape(*chains.shape[:-2], total)) * math.sqrt(total / (total - 1))
+    halves = np.concatenate([chains[..., :length], chains[..., -length:]], axis=-2, dtype=float)
+    means, size = halves.mean(axis=-1, keepdims=True), next_fast_len(2 * length, real=True)
+    halves -= means
+    halves /= sd[..., None, None]
+    power = np.square(np.abs(rfft(halves.astype(np.float32), size))).sum(axis=-2)
+    covariances = irfft(power, size)[..., :length].astype(float)
+    covariances /= length * halves.shape[-2]
+    within = covariances[..., :1]
+    between = means.var(axis=-2, ddof=1) / sd[..., None] ** 2
+    rho = 1 - (within * length / (length - 1) - covariances) / (within + between)
+    rho[..., 0] = 1
+    end = 2 * max(1, (length - 1) // 2)
+    even, pairs = rho[..., :end:2], rho[..., :end:2] + rho[..., 1:end:2]
+    pairs[..., -1] = 0
+    falling, last = np.minimum.accumulate(pairs, axis=-1), np.argmax(pairs <= 0, axis=-1, keepdims=True)
+    tau = 2 * np.maximum(falling, 0).sum(axis=-1) - 1 + np.take_along_axis(even, last, -1)[..., 0].clip(0)
+    count = length * halves.shape[-2]
+    return sd * np.sqrt(np.fmax(tau, 1 / math.log10(count)) / count)

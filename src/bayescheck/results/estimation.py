@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,11 +27,11 @@ from bayescheck.graph import (
 )
 from bayescheck.model import Model, Question
 from bayescheck.numeric.evaluate import evaluate
-from bayescheck.results.draws import Draws
+from bayescheck.results.draws import Draws, sd_of
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.marginalisation import MOST_VALUES, Marginaliser, listed_values
 from bayescheck.results.posterior import Answer, Estimate
-from bayescheck.results.precision import FEWEST_HITS, average, cancels, upper_bound
+from bayescheck.results.precision import FEWEST_HITS, average, upper_bound
 
 _MOST_CONDITIONS = 8
 _FEW_DRAWS = 100
@@ -56,8 +57,6 @@ class Estimator:
             if given is not None and not given[0]:
                 raise BadInput(f"the condition given in `{question.text}` is false.", question.place)
             return Answer(float(series[0]))
-        if given is None and not series.any() and cancels(question.expression).all():
-            return Answer(0.0)
         target, width = question.expression, width_of(question.expression)
         weights = None if given is None else (given != 0).astype(float)
         if question.given is not None:
@@ -77,7 +76,7 @@ class Estimator:
             return Answer(float(series[0]))
         share = 1.0 if weights is None else weights.mean()
         unseen = self._unseen(question.expression, sums) if share else 0
-        result = average(series[None], self._draws, width, weights, unseen)
+        result = average(series[None], self._draws, width, weights, unseen, expression=question.expression)
         answer = Answer(result.mean.item(), mcse=result.mcse.item(), reason=result.reasons[0])
         is_probability = range_of(question.expression) == TRUTH_VALUES
         if math.isnan(answer.value) and is_probability and given is None and np.isfinite(series).all():
@@ -90,10 +89,11 @@ class Estimator:
         draws, width, drawn = self._draws, width_of(expression), drawn.reshape(-1, self._draws.count)
         found = self._summed(expression)
         unseen = self._unseen(expression, [found[0]] if found else [])
+        averaged = partial(average, draws=draws, expression=expression)
         if found is None:
-            return Estimate(average(drawn, draws, width, unseen=unseen)) if np.any(unseen) else None
+            return Estimate(averaged(drawn, width=width, unseen=unseen)) if np.any(unseen) else None
         series = found[1].reshape(drawn.shape)
-        mean = average(series, draws, width if found[0].varies else math.inf, unseen=unseen)
+        mean = averaged(series, width=width if found[0].varies else math.inf, unseen=unseen)
         if range_of(expression) == TRUTH_VALUES:
             shares = series.mean(axis=1)
             errors = np.column_stack([self._error_or_one_draw(mean.mcse)] * 2)
@@ -101,9 +101,9 @@ class Estimator:
             return Estimate(mean, np.sqrt(shares * np.abs(1 - shares)), table)
         centre = Constant(found[1].mean(axis=-1), expression.dims)
         if squares := self._summed(apply(np.square, expression - centre)):
-            variance = average(squares[1].reshape(drawn.shape), draws, math.inf).mean
+            variance = averaged(squares[1].reshape(drawn.shape), width=math.inf).mean
         else:
-            variance = np.where(average(drawn, draws, width).has_sd, drawn.var(axis=1), np.nan)
+            variance = np.where(averaged(drawn, width=width).has_sd, sd_of(drawn) ** 2, np.nan)
         return Estimate(mean, np.sqrt(variance), self._table(expression, drawn))
 
     def _error_or_one_draw(self, mcse: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayescheck.errors import BadInput
-from bayescheck.graph import Array, Expression, shape_of, slices, variables_in, widest
+from bayescheck.graph import Array, Expression, Variable, shape_of, slices, variables_in, widest
 from bayescheck.model import Model, Random
 from bayescheck.numeric.careful.extended import Extended, Numbers, finite_floats, floats
 from bayescheck.numeric.careful.program import CarefulProgram
@@ -25,8 +25,22 @@ def evaluate_on_draws(
 ) -> list[Array]:
     """Each expression at each draw, in batches small enough for any intermediate array.
 
-    It is NaN where it is undefined, or rests on a condition that is.
+    It is NaN where it is undefined, or rests on a condition that is. Drawn variables are not copied.
     """
+    drawn = {
+        node: np.asarray(draws.values[node.name], float)
+        for node in expressions
+        if isinstance(node, Variable) and node.name in draws.values
+    }
+    rest = [expression for expression in expressions if expression not in drawn]
+    series = drawn | dict(zip(rest, _evaluated(model, rest, draws, rng), strict=True))
+    _refuse_undefined_choices(model, series)
+    return [series[expression] for expression in expressions]
+
+
+def _evaluated(
+    model: Model, expressions: list[Expression], draws: Draws, rng: np.random.Generator
+) -> list[Array]:
     needed = model.ancestors(variables_in(*expressions))
     forward = [variable for variable in model.unobserved if variable.name in needed - draws.values.keys()]
     program = CarefulProgram(list(map(CarefulSimplifier(), expressions)))
@@ -45,7 +59,6 @@ def evaluate_on_draws(
             refuse_failed_draws(looped, {name: floats(x) for name, x in values.items()})
         for output, result in zip(outputs, program(values), strict=True):
             output[..., part] = floats(result)
-    _refuse_undefined_choices(model, dict(zip(expressions, outputs, strict=True)))
     return outputs
 
 

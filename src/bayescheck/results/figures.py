@@ -9,9 +9,9 @@ from typing import Any, cast
 import numpy as np
 
 from bayescheck.errors import format_number
-from bayescheck.graph import Array, Dims, slices
+from bayescheck.graph import Array, Dim, Dims
 from bayescheck.model import Derived, Random
-from bayescheck.results.draws import Draws
+from bayescheck.results.draws import Draws, sd_of
 from bayescheck.results.estimation import width_of
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
 from bayescheck.results.posterior import Estimate, Posterior, Settings
@@ -21,9 +21,12 @@ from bayescheck.results.precision import (
     NO_SD,
     Average,
     average,
-    average_of,
+    in_blocks,
     share_errors,
 )
+
+_FEW_VALUES = 8
+"""Up to this many, such as yes and no, comparing with each is quicker than coding the draws."""
 
 
 @dataclass(frozen=True)
@@ -161,14 +164,11 @@ def _from_draws(
     if estimate.table is not None:
         finite, errors = Finite(*estimate.table[:2]), estimate.table[2]
     else:
-        finite, errors = tabulate(series) if _is_discrete(variable) else None, None
+        finite, errors = _tabulated(series, variable.over) if _is_discrete(variable) else None, None
     if finite is not None:
         columns = _from_marginal(finite, settings)
     else:
-        parts = [
-            _spread_and_quantiles(series[cells], draws, settings)
-            for cells in slices(len(series), draws.count)
-        ]
+        parts = [_spread_and_quantiles(rows, settings) for _, rows in in_blocks(series)]
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     mean = estimate.average
     sd = np.where(mean.has_sd, columns["sd"] if estimate.sd is None else estimate.sd, np.nan)
@@ -180,7 +180,7 @@ def _from_draws(
 
 def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> Average:
     if isinstance(variable, Derived):
-        return average_of(variable.expression, series, draws, width_of(variable.expression))
+        return average(series, draws, width_of(variable.expression), expression=variable.expression)
     width = width_of(variable.node)
     # Data does not make a tail heavier.
     is_light = width < math.inf or (variable.distribution.base.family.light_tailed and not variable.parents)
@@ -189,10 +189,10 @@ def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> A
     return average(series, draws, width, is_light=is_light)
 
 
-def _spread_and_quantiles(series: Array, draws: Draws, settings: Settings) -> dict[str, Array]:
-    count = draws.count
+def _spread_and_quantiles(series: Array, settings: Settings) -> dict[str, Array]:
+    count = series.shape[1]
     quantiles = _quantiles(lambda q: _order_statistics(series, np.ceil(q * count - 1e-9) - 1), settings)
-    columns = {"sd": series.std(axis=1), **quantiles}
+    columns = {"sd": sd_of(series), **quantiles}
     if settings.shortest:
         ordered, inside = np.sort(series, axis=1), math.ceil(settings.interval * count)
         first = np.argmin(ordered[:, inside - 1 :] - ordered[:, : count - inside + 1], axis=1)
@@ -202,24 +202,38 @@ def _spread_and_quantiles(series: Array, draws: Draws, settings: Settings) -> di
     return {name: np.where(undefined, np.nan, x) for name, x in columns.items()}
 
 
-def tabulate(series: Array) -> Finite | None:
-    """The frequencies of discrete draws, (cells, draws), unless they take too many values."""
+def _tabulated(series: Array, labels: Dim | None) -> Finite | None:
+    """The frequencies of discrete draws, (cells, draws), unless they are numbers of too many values."""
     lowest, highest = float(series.min()), float(series.max())
     if not math.isfinite(highest - lowest):
         return None
-    if highest - lowest == 1:  # Yes or no, the commonest kind, needs no array of codes.
-        counts = np.array([[np.count_nonzero(row == end) for end in (lowest, highest)] for row in series])
-        if counts.sum() == series.size:
-            return Finite(np.array([lowest, highest]), counts / series.shape[1])
-    if highest - lowest <= MOST_LISTED_VALUES and np.array_equal(codes := series.astype(np.intp), series):
-        values, codes = np.arange(lowest, highest + 1), codes - int(lowest)
-    else:
-        values, codes = np.unique(series, return_inverse=True)
-    if len(values) * len(series) > max(series.size, MOST_LISTED_VALUES):
-        return None
-    counts = np.array([np.bincount(row, minlength=len(values)) for row in codes])
+    most = math.inf if labels else max(series.shape[1], MOST_LISTED_VALUES / len(series))
+    counts = None
+    if highest - lowest <= MOST_LISTED_VALUES:
+        values = lowest + np.arange(int(highest - lowest) + 1)
+        counts = _counts_of_steps(series, values)
+    if counts is None:
+        values = np.empty(0)
+        for _, rows in in_blocks(series):
+            if len(values := np.union1d(values, rows)) > most:
+                return None
+        counts = np.array([np.bincount(values.searchsorted(row), minlength=len(values)) for row in series])
     seen = counts.any(axis=0)
-    return Finite(values[seen].astype(float), counts[:, seen] / series.shape[1])
+    return Finite(values[seen], counts[:, seen] / series.shape[1]) if seen.sum() <= most else None
+
+
+def _counts_of_steps(series: Array, values: Array) -> Array | None:
+    """How often each row has each of `values`, which are 1 apart; None if it has any others."""
+    counts = np.empty((len(series), len(values)), int)
+    for row, found in zip(series, counts, strict=True):
+        if len(values) <= _FEW_VALUES:
+            found[:] = [np.count_nonzero(row == value) for value in values]
+        else:
+            codes = (row - values[0]).astype(np.intp)
+            found[:] = np.bincount(codes, minlength=len(values)) * np.array_equal(values[codes], row)
+        if found.sum() < len(row):
+            return None
+    return counts
 
 
 def _order_statistics(series: Array, ranks: Array) -> Array:

@@ -184,7 +184,9 @@ def _without_missing_cells(model: Model, group: _Samples) -> _Samples:
     for v in (v for v in model.measured if not cells_without_data(v).all()):
         node = Variable(v.name, (*_present_dims(v), *v.event_dims))
         variables.append(Derived(v.name, node, v.text, v.place, v.over, v.integer))
-        cells = values[v.name].reshape(cell_count(v.plate), -1)[~cells_without_data(v)]
+        cells = values[v.name]
+        if (is_absent := cells_without_data(v)).any():
+            cells = cells.reshape(cell_count(v.plate), -1)[~is_absent]
         kept[v.name] = cells.reshape(*shape_of(node.dims), count)
     return variables, kept, chains, count
 

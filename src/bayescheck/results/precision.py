@@ -5,6 +5,7 @@ the hits of a rare event, the draws that meet a rare condition, or the extremes 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,12 @@ class Average:
     """Why the mean or the sd is withheld; empty where neither is."""
 
 
+def in_blocks(series: Array) -> Iterator[tuple[slice, Array]]:
+    """A few rows of (cells, draws) at a time, as floats in C order: few enough to stay in the cache."""
+    for cells in slices(len(series), 4 * series.shape[1]):
+        yield cells, np.ascontiguousarray(series[cells], float)
+
+
 def average(
     series: Array,
     draws: Draws,
@@ -51,35 +58,30 @@ def average(
     weights: Array | None = None,
     unseen: Array | float = 0,
     is_light: bool = False,
+    expression: Expression | None = None,
 ) -> Average:
     """Average `series`, (cells, draws), whose values could lie in a range of this `width`.
 
     `weights` is the probability of a condition at each draw. `unseen` is the error due to events too rare
     to show in the series. A tail that `is_light` is known to have every moment, and is not tested.
+    A cell of `expression` that cancels, such as the control in `rate - rate["control"]`, is no rare event.
     """
     unseen = np.broadcast_to(unseen, len(series))
     with np.errstate(all="ignore"):
         parts = [
-            vars(_average(np.asarray(series[cells], float), draws, width, weights, unseen[cells], is_light))
-            for cells in slices(len(series), draws.count)
+            vars(_average(rows, draws, width, weights, unseen[cells], is_light))
+            for cells, rows in in_blocks(series)
         ]
-    return Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    found = Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    zeros = np.array([cell for cell in np.flatnonzero(found.reasons == _FEW_HITS) if not series[cell].any()])
+    if expression is not None and len(zeros):
+        zeros = zeros[_cancels(expression)[zeros]]
+        found.mean[zeros], found.mcse[zeros] = 0, np.spacing(1.0)
+        found.has_sd[zeros], found.reasons[zeros] = True, ""
+    return found
 
 
-def average_of(expression: Expression, series: Array, draws: Draws, width: float) -> Average:
-    """As `average`, but a cell that cancels, such as the control in `rate - rate["control"]`, is zero."""
-    found = average(series, draws, width)
-    if (is_zero := ~series.any(axis=1)).any():
-        is_zero &= cancels(expression)
-    return Average(
-        np.where(is_zero, 0, found.mean),
-        np.where(is_zero, np.spacing(1.0), found.mcse),
-        found.has_sd | is_zero,
-        np.where(is_zero, "", found.reasons),
-    )
-
-
-def cancels(expression: Expression) -> Array:
+def _cancels(expression: Expression) -> Array:
     """The cells that are zero by algebra alone, whatever the parts that are not plain arithmetic may be."""
     rng = np.random.default_rng(0)
 
@@ -99,7 +101,7 @@ def _average(
     cells, met = len(series), float(draws.count)
     usual = series
     if weights is not None:
-        met = float(_kish_size(weights))
+        met = float(_kish_size(weights / weights.max()))
         if met * draws.efficiency < FEWEST_GIVEN:
             absent = np.full(cells, np.nan)
             return Average(absent, absent, absent > 0, np.full(cells, _FEW_GIVEN, object))
@@ -113,8 +115,9 @@ def _average(
         gaps = np.where(weights > 0, gaps * weights, 0)
         mean = centre + gaps.mean(axis=1)
         mcse = draws.standard_error(gaps - (mean - centre)[:, None] * weights)
-    sizes = np.abs(gaps)
+    sizes = np.abs(gaps, out=gaps)
     largest = sizes.max(axis=1)
+    sizes /= largest[:, None]
     hits = np.where(largest > _ROUNDING * np.abs(centre), _kish_size(sizes), 0) * draws.efficiency
 
     # One more draw could land anywhere in the range, so no error is smaller than what that would change.
@@ -140,9 +143,8 @@ def _average(
 
 
 def _kish_size(weights: Array) -> Array:
-    """How many equal weights would be as evenly spread, along the last axis."""
-    scaled = weights / weights.max(axis=-1, keepdims=True)
-    return np.nan_to_num(scaled.sum(axis=-1) ** 2 / np.einsum("...i,...i", scaled, scaled))
+    """How many equal weights would be as evenly spread, along the last axis. The largest must be about 1."""
+    return np.nan_to_num(weights.sum(axis=-1) ** 2 / np.einsum("...i,...i", weights, weights))
 
 
 def share_errors(series: Array, values: Array, shares: Array, draws: Draws) -> Array:
@@ -174,10 +176,13 @@ def pareto_k(sizes: Array) -> float:
     Moments exist only for orders below 1 / k. A tail with ties is made of atoms, and gets 0.
     """
     length = _tail_length(len(sizes))
-    tail = np.sort(np.partition(sizes, -length - 1)[-length - 1 :])
+    # A sample gives a threshold that about twice as many pass, which spares ordering all the rest.
+    sample = np.sort(sizes[:: max(1, length // 16)])
+    largest = sizes.compress(sizes >= sample[-min(len(sample), 32)])
+    tail = np.sort(largest if len(largest) > length else sizes)[-length - 1 :]
     excess = tail[1:] - tail[0]
     quartile = excess[length // 4]
-    if not quartile > 0 or len(np.unique(excess)) < max(5, length / 10):
+    if not quartile > 0 or 1 + np.count_nonzero(np.diff(excess)) < max(5, length / 10):
         return 0.0
     points = 30 + math.isqrt(length)
     thetas = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
