@@ -113,3 +113,9 @@ def test_a_series_keeps_its_first_step_for_a_sweep_and_for_a_sampler():
     means = bc.sweep(model, "y[3]", [0, 5], ess=100, seed=1).to_frame()["mean"]
     assert means.tolist() == pytest.approx([(1 * 2 + 2 * last) / (1 + 1 + 4) for last in (0, 5)])
     assert plain_data(model)["y"].tolist() == [1, 2, 3]
+
+
+def test_a_forecast_can_be_followed():
+    spec = "model: y[t] ~ Normal(rho * y[t - 1], 1) where t > 0"
+    result = bc.sweep(bc.parse(spec, y=[1, 2, None], rho=0), "rho", [0, 3], show="y", ess=100, seed=1)
+    assert column(result, "y[2]") == pytest.approx([0, 6], abs=5 / 100**0.5)

@@ -18,6 +18,7 @@ from bayescheck.frontends.spec.syntax.commas import Item, refuse_split_numbers
 from bayescheck.frontends.spec.syntax.statements import Statement, names_in
 from bayescheck.graph import Array, Dims
 from bayescheck.model import Model
+from bayescheck.model.preparation import prepare
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.posterior import Settings
@@ -68,7 +69,7 @@ def run_sweep(
     swept = _find_input(model, name)
     for value in values:  # A bad value is refused before any fit; the models are too large to keep.
         first = _model_at(swept, name, value)
-    followed, notes = choose_variables(first, show)
+    followed, notes = choose_variables(prepare(first) if show else first, show)
     stages = []
     for done, value in enumerate(values):
         settings.progress("sweeping", done / len(values))
