@@ -47,3 +47,12 @@ def test_a_missing_cell_with_an_observed_child_is_an_unknown():
     statements = "x[row] ~ Normal(0, 1)\ny[row] ~ Normal(x, 1)"
     model = prepare(model_of(statements, x__row=[1.0, np.nan], y__row=[0.0, 2.0]))
     assert [variable.name for variable in model.unknowns] == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("past", "unknowns"), [("y[t - 1]", ["rho"]), ("mean(y[t - 1], site)", ["rho", "y"])]
+)
+def test_a_series_that_ends_early_is_predicted_unless_another_reads_it(past, unknowns):
+    statements = f"rho ~ Normal(0, 1)\ny[site, t] ~ Normal(rho * {past}, 1) where t > 0"
+    model = model_of(statements, y=[[1, 2, 3], [2, None, None]])
+    assert [variable.name for variable in prepare(model).unknowns] == unknowns

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from bayescheck.graph import Dim, dependence_on, walk
+from bayescheck.graph import Dim, Dims, dependence_on, walk
 from bayescheck.graph.steps import Circular, lag_of
 from bayescheck.model.statements import Random
 
@@ -31,3 +31,12 @@ def time_of(loop: Sequence[Random]) -> Dim:
         if (lag_of(node) or node.op == "recursion") and is_inside(node):
             return node.along[0]
     raise Circular
+
+
+def panel_dims(loop: Sequence[Random]) -> Dims:
+    """The dims for each label of which a loop has a series that reads no other."""
+    is_inside = dependence_on(variable.name for variable in loop)
+    mixed = {dim for variable in loop for dim in variable.distribution.own_dims}
+    for node in filter(is_inside, walk(part for v in loop for part in v.distribution.expressions)):
+        mixed.update(node.dims if node.op == "recursion" else node.along)
+    return tuple(dim for dim in loop[0].plate if dim not in mixed and all(dim in v.plate for v in loop))

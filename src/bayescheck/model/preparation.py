@@ -26,7 +26,7 @@ from bayescheck.graph import (
     where,
 )
 from bayescheck.graph.restriction import restrict
-from bayescheck.model.loops import in_turns, is_loop, time_of
+from bayescheck.model.loops import in_turns, is_loop, panel_dims, time_of
 from bayescheck.model.model import Model
 from bayescheck.model.statements import Random
 from bayescheck.model.vectors import known_cells, missing_cells
@@ -136,12 +136,18 @@ def _seen_part(variable: Random) -> dict[str, Random]:
 
 
 def _misses_only_the_end(loop: list[Random]) -> bool:
-    time, seen, unseen = time_of(loop), [-1], []
+    """Whether no step has data after a missing one. The series of a panel may end at different steps."""
+    time, apart, seen, unseen = time_of(loop), panel_dims(loop), [], []
+    steps = np.arange(len(time))
     for variable in (variable for variable in loop if variable.observed is not None):
-        axis, is_missing = variable.plate.index(time), _is_missing(variable)
-        seen.append(int(np.nonzero(variable.holds & ~is_missing)[axis].max(initial=-1)))
-        unseen.append(np.nonzero(is_missing)[axis].min(initial=len(time)))
-    return bool(max(seen) < min(unseen))
+        axes = [variable.plate.index(dim) for dim in (*apart, time)]
+        is_missing, holds = (
+            np.moveaxis(x, axes, range(-len(axes), 0)).reshape(-1, cell_count(apart), len(time))
+            for x in (_is_missing(variable), variable.holds)
+        )
+        seen.append(np.where(holds & ~is_missing, steps, -1).max(axis=(0, 2)))
+        unseen.append(np.where(is_missing, steps, len(time)).min(axis=(0, 2)))
+    return bool(np.all(np.max(seen, axis=0) < np.min(unseen, axis=0)))
 
 
 def cell_labels(plate: Dims, cells: Array) -> Array:
