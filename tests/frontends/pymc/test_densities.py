@@ -2,13 +2,24 @@
 
 import numpy as np
 import pymc as pm
+import pytest
 
 import bayescheck as bc
+from bayescheck.checks.findings.densities import compare_densities
+from bayescheck.model.imported import with_own_densities
 
 
-def test_a_packed_cholesky_factor_is_compared_as_one_term():
+@pytest.mark.parametrize("reads_correlations", [True, False])
+def test_a_packed_cholesky_factor_is_compared_as_one_term(reads_correlations):
+    y = np.random.default_rng(1).normal(size=(30, 2))
     with pm.Model() as model:
-        chol, _, _ = pm.LKJCholeskyCov("chol", n=2, eta=2, sd_dist=pm.Exponential.dist(1))
-        pm.MvNormal("y", 0, chol=chol, observed=np.random.default_rng(1).normal(size=(30, 2)))
-    result = bc.check(model, against=bc.fit(model, "metropolis", ess=500, seed=1), ess=500, seed=2)
-    assert result.verdict != "disagree", result.findings
+        chol, _, sds = pm.LKJCholeskyCov("chol", n=2, eta=2, sd_dist=pm.Exponential.dist(1))
+        if reads_correlations:
+            pm.MvNormal("y", 0, chol=chol, observed=y)
+        else:
+            pm.Normal("y", 0, sds, observed=y)
+    points = {"chol_stds": np.array([[0.5, 2], [1.5, 0.7]])}
+    if reads_correlations:
+        points["chol_corr"] = np.where(np.eye(2)[..., None], 1, [-0.4, 0.8])
+    gap, findings = compare_densities(with_own_densities(bc.from_pymc(model)), points)
+    assert gap < 1e-9 and not findings

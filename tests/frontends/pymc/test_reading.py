@@ -203,6 +203,22 @@ def test_what_happens_far_from_the_points_of_the_proof_is_read_too(term, far):
     assert evaluate(model.derived["f"].expression, {"x": states}).tolist() == far
 
 
+def tiny_hurdle():
+    pm.HurdlePoisson("y", 0.5, pt.exp(-12 * pm.Exponential("b") ** 2), observed=1)
+
+
+def faint_category():
+    b = pt.stack([pm.Normal("a", 0, 500, shape=2), pm.Normal("b", shape=2)])
+    eta = pt.concatenate([pt.zeros((6, 1)), np.c_[X, Y] @ b], axis=1)
+    pm.Categorical("y", pm.Deterministic("p", pm.math.softmax(eta, axis=-1)), observed=GROUP)
+
+
+@pytest.mark.parametrize("write", [tiny_hurdle, faint_category])
+def test_digits_that_are_lost_far_out_do_not_stop_a_reading_or_its_spec(write):
+    model = bc.from_pymc(built(write))
+    assert not model.shared and bc.parse(model.to_yaml()).random["y"].family is model.random["y"].family
+
+
 def test_a_logp_that_does_more_than_call_pymc_is_not_taken_for_the_call():
     def logp(x):
         return pm.logp(pm.Normal.dist(), x) + pt.switch(x > 50, 7, 0)
@@ -295,6 +311,7 @@ def test_an_opaque_op_has_a_gradient_for_many_states_and_survives_pickling(funct
         (lambda: pm.Normal("y", observed=pm.Minibatch(Y, batch_size=3), total_size=6), "`y` observes random"),
         (lambda: pm.Binomial("y", 3, pm.Beta("p", 1, 1), observed=5), "`y` is 5, which is above"),
         (lambda: pm.Normal("y", pm.Normal("m"), -1, observed=1), "`sigma` must be positive"),
+        (lambda: pm.Normal("y", pm.Normal("m", np.nan), observed=1), "`m`"),
         (lambda: None, "no random variables"),
     ],
 )

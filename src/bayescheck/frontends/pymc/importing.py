@@ -16,7 +16,18 @@ from bayescheck.frontends.pymc.proof import Proof, prove
 from bayescheck.frontends.pymc.source import Source, Term
 from bayescheck.frontends.pymc.spec import as_spec
 from bayescheck.frontends.pymc.statements import Failure, Statements, Way
-from bayescheck.graph import Along, Array, Constant, Expression, apply, cell_count, expand, substitute, where
+from bayescheck.graph import (
+    Along,
+    Array,
+    Constant,
+    Expression,
+    apply,
+    cell_count,
+    expand,
+    substitute,
+    variables_in,
+    where,
+)
 from bayescheck.model import Model
 from bayescheck.model.imported import Imported
 from bayescheck.model.preparation import split_missing
@@ -47,7 +58,7 @@ def read(original: pm.Model, files: tuple[str, ...], title: str) -> Imported:
             causes.setdefault(term, cause)
             ways[term] = Way(ways.get(term, Way.READ) + 1)
             if ways[term] is Way.LEFT_OUT and term.kind != "deterministic":
-                raise _refusal(term, causes[term], cause) from None
+                raise _refusal(source, term, causes[term], cause) from None
     for claim in proof.impossible:
         if isinstance(causes.get(claim.term), BadInput):
             raise causes[claim.term]
@@ -78,9 +89,13 @@ def _built(reading: Statements) -> Model:
     return replace(model, requirements=tuple(x for x in model.requirements if x.needed_by not in potentials))
 
 
-def _refusal(term: Term, first: Exception, last: Exception) -> Exception:
+def _refusal(source: Source, term: Term, first: Exception, last: Exception) -> Exception:
     if isinstance(first, BadInput):
         return first
+    if lost := [free.name for free in source.free if not np.isfinite(source.start[free.value]).all()]:
+        return NotApplicable(
+            f"PyMC's initial point is not finite for {quoted(lost)}. Check their parameters."
+        )
     op = name_of((term.value if term.draw is None else term.draw).owner.op)
     reasons = dict.fromkeys(str(cause).partition("\n")[0].rstrip(".") for cause in (first, last))
     return NotApplicable(f"`{term.name}` ({op}) cannot be read: {', and '.join(reasons)}.")
@@ -165,7 +180,7 @@ class _Original:
             tensor: laid._replace(expression=substitute(laid.expression, data | inside, memo))
             for tensor, laid in reader.variables.items()
         }
-        random = dict(model.random)
+        random, predicted = dict(model.random), {variable.name for variable in model.predicted}
         for claim in (claim for claim in self.reading.claims if claim.is_density and claim.names):
             first, *others = (random[name] for name in claim.names)
             is_by_cell = not others and np.size(reader.trace(claim.theirs)) == cell_count(first.plate)
@@ -177,6 +192,8 @@ class _Original:
                 )
             else:
                 continue
+            if first.name not in predicted and predicted.intersection(variables_in(density)):
+                continue  # The graph reads more than matters to it, and that is not sampled.
             if first.name in inside:
                 is_inside = apply(np.equal, first.node, inside[first.name])
                 for dim in first.event_dims:

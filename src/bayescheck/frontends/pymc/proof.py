@@ -4,6 +4,7 @@ Otherwise a fault in the reading would reach all four engines at once, and they 
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,17 @@ _ROUNDING = 1e-14
 _CONFIRMED = 3
 
 
+class _Seen(NamedTuple):
+    """PyMC's side of a claim at one point."""
+
+    value: Array
+    is_saturated: bool = False
+    noise: float = 0.0
+    """The size of its rounding error."""
+    least_complement: float = 0.0
+    """The log of the least probability that it finds as 1 less another, as for a truncation's mass."""
+
+
 @dataclass
 class _Trial:
     """A claim, and how it has fared."""
@@ -48,11 +60,11 @@ class _Trial:
     is_excused: Array | bool = False
     was_compared: bool = False
     fault: Exception | None = None
-    seen: list[tuple[Array, bool, float] | None] = field(default_factory=list)
-    """At each point: PyMC's value, whether it is saturated, and the size of its rounding error."""
+    seen: list[_Seen | None] = field(default_factory=list)
 
-    def look(self, trace: Interpreter) -> tuple[Array, bool, float]:
-        value, is_saturated, noise = np.asarray(trace(self.claim.theirs), float).ravel(), False, 0.0
+    def look(self, trace: Interpreter) -> _Seen:
+        value = np.asarray(trace(self.claim.theirs), float).ravel()
+        is_saturated, noise, least = False, 0.0, 0.0
         for tensor in self.nodes:
             name = name_of(tensor.owner.op) if tensor.owner else ""
             if name in _SATURATED_AT:
@@ -60,15 +72,19 @@ class _Trial:
             elif name == "GammaLn":
                 sizes = np.abs(trace(tensor))
                 noise += _ROUNDING * float(sizes[np.isfinite(sizes)].max(initial=0))
-        return value, is_saturated, noise
+            elif name == "Log1mexp":
+                least = np.fmin.reduce(trace(tensor), axis=None, initial=least)
+        return _Seen(value, is_saturated, noise, least)
 
-    def compare(self, parts: list[Array], theirs: Array, is_saturated: bool, noise: float) -> None:
+    def compare(self, parts: list[Array], seen: _Seen) -> None:
+        theirs, is_saturated, noise, least_complement = seen
         kinds = {x.dtype for x in self.nodes if hasattr(x, "dtype") and x.owner} | {"float64"}
         tolerance, ours = max(_TOLERANCES.get(kind, 0) for kind in kinds), parts[0]
         if self.claim.is_density:
             ours, theirs, faintest = _by_cell(
                 [np.nan_to_num(x, nan=-np.inf, neginf=-np.inf) for x in parts], theirs
             )
+            faintest = np.minimum(faintest, least_complement) if is_saturated else faintest
             allowed = tolerance * (1 + np.abs(theirs)) + noise
             # One invalid parameter makes all of PyMC's cells impossible.
             is_same = np.full(ours.shape, np.isneginf(ours).any() and np.isneginf(theirs).any())
@@ -175,10 +191,9 @@ def _look(trials: list[_Trial], point: Point) -> bool:
                 seen = trial.look(trace)
             except Exception as error:  # Such as an index out of range, which PyMC could not sample.
                 raise_if_ours(error)
-                seen = None
         if claim.is_prior and seen is not None and not is_reached(claim.term, point):
-            seen = np.full(seen[0].shape, -np.inf), False, 0.0
-        if claim.is_prior and (seen is None or not np.isfinite(seen[0]).all()):
+            seen = _Seen(np.full(seen.value.shape, -np.inf))
+        if claim.is_prior and (seen is None or not np.isfinite(seen.value).all()):
             outside.add(claim.term.value)
         trial.seen.append(seen)
     return not outside
@@ -205,4 +220,4 @@ def _judge(trial: _Trial, program: BatchedProgram, values: dict[str, Array], mod
         ):
             x = values[node.name][..., column]
             parts.append(np.where((x < node.span[0]) | (x > node.span[1]), -np.inf, 0).ravel())
-        trial.compare(parts, *theirs)
+        trial.compare(parts, theirs)

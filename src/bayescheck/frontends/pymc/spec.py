@@ -13,10 +13,11 @@ from bayescheck.frontends.spec import parse
 from bayescheck.graph import Array, cell_count
 from bayescheck.model import Model
 from bayescheck.model.loops import time_of
-from bayescheck.numeric.densities import LogJoint
+from bayescheck.numeric.densities import LogJoint, cell_log_densities
 from bayescheck.numeric.evaluate import evaluate
 
 _LONGEST_WRITTEN, _WIDTH = 100_000, 110
+_UNDERFLOW = -700
 _RESERVED = {*keyword.kwlist, "pi", "inf", "chain", "draw"} - {"lambda"}
 
 
@@ -88,17 +89,20 @@ def _confirm(text: str, draft: Model, points: dict[str, Array], names: _Names) -
     except BadInput as error:
         raise NotApplicable(f"this model cannot be written as a spec: {error.problem}") from None
     renamed = {names.spell(name): values for name, values in points.items()}
-    pairs = [
-        (
-            LogJoint([*model.random.values(), *model.requirements])(values)
-            for model, values in ((draft, points), (again, renamed))
-        ),
-        *(
-            (evaluate(v.expression, points), evaluate(again.derived[names.spell(name)].expression, renamed))
-            for name, v in draft.derived.items()
-        ),
+    ours, theirs = (
+        LogJoint([*model.random.values(), *model.requirements])(values)
+        for model, values in ((draft, points), (again, renamed))
+    )
+    # A chance may underflow to zero in one way of writing it, and keep its log in another.
+    for variable in (variable for variable in draft.random.values() if variable.discrete):
+        logs = cell_log_densities(variable, points)
+        is_faint = (logs < _UNDERFLOW).reshape(-1, logs.shape[-1]).any(axis=0)
+        theirs = np.where(is_faint & np.isneginf(theirs), ours, theirs)
+    pairs = [(ours, theirs)] + [
+        (evaluate(v.expression, points), evaluate(again.derived[names.spell(name)].expression, renamed))
+        for name, v in draft.derived.items()
     ]
-    if not all(np.allclose(ours, theirs, 1e-7, 1e-9, equal_nan=True) for ours, theirs in pairs):
+    if not all(np.allclose(*pair, 1e-7, 1e-9, equal_nan=True) for pair in pairs):
         raise NotApplicable("this model cannot be written as a spec: the text would mean something else.")
 
 
