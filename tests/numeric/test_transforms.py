@@ -4,8 +4,9 @@ import pytest
 from bayescheck.graph import shape_of
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.reparameterisations import split_transform
 from bayescheck.numeric.rewriting.sums import summed
-from bayescheck.numeric.transforms import fraction_of, split_transform, transform_for
+from bayescheck.numeric.transforms import fraction_of, transform_for
 from bayescheck.numeric.unconstrained import Unconstrained
 from tests.specs import model_of
 
@@ -38,6 +39,16 @@ def test_the_density_of_the_coordinates_integrates_to_one(prior):
     # The steps of a whole number limit the rectangle rule to about one cell's width.
     width = edges[1] - edges[0]
     assert mass * width ** (2 if coordinate.dims else 1) == pytest.approx(1, abs=width)
+
+
+def test_a_bound_may_be_infinite_in_only_some_cells():
+    ends = {"lo__k": [1, 0, 1, 0], "hi__k": [0.1, 0.1, 0, 0]}
+    x = model_of("x[k] ~ TruncatedNormal(0, 1, lower=log(lo), upper=-log(hi))", **ends).random["x"]
+    transform, u = transform_for(x), np.tile(np.linspace(-8, 8, 1601), (4, 1))
+    term = Unconstrained({x: transform}, [x]).term(x).expression
+    np.testing.assert_allclose(np.exp(evaluate(term, {"x'": u})).sum(axis=1) / 100, 1, atol=1e-3)
+    value = evaluate(transform.value, {"x'": u})
+    np.testing.assert_allclose(evaluate(transform.inverse, {"x": value}), u, atol=1e-9)
 
 
 @pytest.mark.parametrize("size", [2, 3, 4, 7, 8, 21])

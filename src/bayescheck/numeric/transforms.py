@@ -47,14 +47,12 @@ from bayescheck.graph import (
 )
 from bayescheck.graph.matrices import (
     Correlation,
-    Diagonal,
-    Solve,
     cholesky,
     identity,
     lower_triangle,
-    product,
 )
 from bayescheck.model import Random
+from bayescheck.numeric.evaluate import constant_value
 
 # Finite, so that range analysis knows that zero times such a coordinate is zero.
 _COORDINATE_SPAN = (-1e150, 1e150)
@@ -131,6 +129,12 @@ type _Mapping = tuple[Expression, Expression, Callable[[Expression], Expression]
 
 
 def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
+    for bound, infinity in ((lower, -math.inf), (upper, math.inf)):
+        if not bound.varies and 0 < np.mean((values := constant_value(bound)) == infinity) < 1:
+            # Only some cells have this bound. In the others, a finite stand-in keeps slopes finite.
+            ends = Constant(np.where(values == infinity, 0, values), bound.dims), Constant(infinity)
+            either = (_between(u, end, upper) if bound is lower else _between(u, lower, end) for end in ends)
+            return _chosen(Constant(values != infinity, bound.dims), *either)
     has_lower, has_upper = range_of(lower).upper > -math.inf, range_of(upper).lower < math.inf
     if has_lower and has_upper:
         width = upper - lower
@@ -141,6 +145,11 @@ def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
     if has_upper:
         return upper - np.exp(u), u, lambda x: np.log(upper - x)
     return u, Constant(0), lambda x: x
+
+
+def _chosen(condition: Expression, then: _Mapping, otherwise: _Mapping) -> _Mapping:
+    value, log_jacobian = (where(condition, then[at], otherwise[at]) for at in (0, 1))
+    return value, log_jacobian, lambda x: where(condition, then[2](x), otherwise[2](x))
 
 
 def _whole(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
@@ -231,56 +240,6 @@ def _correlations(variable: Random) -> Transform:
     inverse = logit((1 + Select(shares, (rows, columns), keys)) / 2) / 2
     value = expand(Correlation(factor, rows, columns), variable.dims)
     return Transform(u, value, log_jacobian, expand(inverse, u.dims))
-
-
-def score_transform(variable: Random, u: Variable) -> Transform:
-    """Correlated vectors as their standard scores `u`."""
-    (rows, columns), (*_, centre, matrix) = variable.distribution.own_dims, variable.distribution.operands
-    factor = cholesky(matrix, rows, columns)
-    value = expand(centre + product(factor, u, rows, columns), variable.dims)
-    log_jacobian = total(np.log(np.abs(Diagonal(factor, rows, columns))), rows)
-    return Transform(
-        u, value, log_jacobian, expand(Solve(factor, variable.node - centre, rows, columns, rows), u.dims)
-    )
-
-
-def split_transform(variable: Random) -> Transform:
-    """A Dirichlet's shares as a binary tree of splits, each on the logit scale.
-
-    Under a Dirichlet the splits are independent, which log ratios are not. Node j of the tree has the
-    children 2j and 2j + 1, and the k shares are the nodes from k on.
-    """
-    event = variable.dims[-1]
-    size, depth = len(event), (2 * len(event) - 1).bit_length() - 1
-    splits, levels = Dim(f"{event.name}'", np.arange(1, size)), Dim("level", np.arange(depth))
-    u = coordinate_for(variable, (*variable.plate, splits))
-    path = np.arange(size, 2 * size)[:, None] >> levels.labels
-    sides = Dim("side", np.arange(2))
-    log_splits = Stack(sides, [np.log(expit(u)), np.log(expit(-u))])
-    keys = [Constant(key, (event, levels)) for key in (path % 2, np.maximum(path // 2, 1))]
-    log_shares = total(
-        Constant(path > 1, (event, levels)) * Select(log_splits, (sides, splits), keys), levels
-    )
-
-    nodes = Dim("node", np.arange(1, 2 * size))
-
-    def child(masses: Expression, parents: Dim, side: int) -> Expression:
-        return Select(
-            masses, (nodes,), [Constant(np.minimum(2 * parents.values + side, 2 * size - 1), (parents,))]
-        )
-
-    leaves = Select(
-        variable.node, (event,), [Constant(event.values[np.maximum(nodes.labels - size, 0)], (nodes,))]
-    )
-    masses: Expression = leaves
-    for _ in range(depth):
-        masses = where(
-            Constant(nodes.labels < size, (nodes,)), child(masses, nodes, 0) + child(masses, nodes, 1), leaves
-        )
-    inverse = np.log(child(masses, splits, 0) / child(masses, splits, 1))
-    return Transform(
-        u, expand(np.exp(log_shares), variable.dims), total(log_shares, event), expand(inverse, u.dims)
-    )
 
 
 def _counts(variable: Random) -> Transform:

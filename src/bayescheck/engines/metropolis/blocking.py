@@ -32,8 +32,8 @@ from bayescheck.graph.recursion import solved
 from bayescheck.model import Model, Random
 from bayescheck.model.loops import time_of
 from bayescheck.numeric.densities import Term
+from bayescheck.numeric.reparameterisations import score_transform
 from bayescheck.numeric.rewriting.linear_recursion import is_stable
-from bayescheck.numeric.transforms import score_transform
 
 MOST_JOINT = 100
 """The most coordinates in a unit that a full covariance is fitted to."""

@@ -15,6 +15,7 @@ from bayescheck.numeric.batches import BatchedProgram
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values
 from bayescheck.numeric.memberships import Memberships, find_memberships
+from bayescheck.numeric.reparameterisations import score_transform, split_transform
 from bayescheck.numeric.rewriting.sums import summed
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
@@ -23,8 +24,6 @@ from bayescheck.numeric.transforms import (
     coordinate_for,
     fraction_of,
     rank_transform,
-    score_transform,
-    split_transform,
     transform_for,
 )
 from bayescheck.numeric.unconstrained import Unconstrained
