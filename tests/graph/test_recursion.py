@@ -11,6 +11,7 @@ from bayescheck.graph.steps import Circular, lag
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.linear_recursion import LinearRecursion
 from bayescheck.numeric.rewriting.simplify import Simplifier
+from tests.specs import fitted, model_of
 
 T, K = Dim("t", np.arange(1, 8)), Dim("k", np.arange(3))
 STEP = Constant(T.values, (T,))
@@ -92,3 +93,13 @@ def test_some_of_several_series_can_be_cut_out(case):
 def test_a_series_that_reads_more_than_its_past_is_circular(equation):
     with pytest.raises(Circular):
         solved({Y: equation}, T)
+
+
+@pytest.mark.parametrize(
+    ("step", "engine"),
+    [("sqrt(x[t - 1]) - b", "grid"), ("(1 if sqrt(x[t - 1] - 2 * b) > 0.5 else 0)", "metropolis")],
+)
+def test_a_question_on_a_series_that_can_be_undefined_has_no_answer(step, engine):
+    model = model_of(f"b ~ Uniform(0, 1)\nx[t] = {step} if t > 1 else 1", {"t": "1..4"}, ["P(x[4] > 0.2)"])
+    (answer,) = fitted(model, engine).to_json()["answers"].values()
+    assert answer["value"] is None

@@ -70,7 +70,7 @@ class Recursion(Expression):
     def operation(self) -> Hashable:
         place = {node: at for at, node in enumerate(walk([self.step]))}
         step = tuple((node.operation, *map(place.get, node.children)) for node in place)
-        return type(self), self.dims, tuple(self.pasts), step
+        return type(self).__name__, self.dims, tuple(self.pasts), step
 
     @property
     def cost(self) -> int:
@@ -130,7 +130,11 @@ class Recursion(Expression):
         return [substitute(slope, given) for slope in slopes[: len(self.inputs)]]
 
     def kernel(self) -> Kernel:
-        function, length, reach = Program([self.step]).run, len(self.dim), max(map(abs, self.pasts))
+        return self.looping(Program([self.step]))
+
+    def looping(self, step: Program) -> Kernel:
+        """The kernel that runs this program of `self.step` at every step."""
+        function, length, reach = step.run, len(self.dim), max(map(abs, self.pasts))
         order = range(length) if min(self.pasts) > 0 else range(length - 1, -1, -1)
 
         def run(*arrays: Array) -> Array:

@@ -6,7 +6,7 @@ an undefined value is itself undefined, where NumPy would call it false. And val
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +25,6 @@ from bayescheck.graph import (
     range_of,
     walk,
 )
-from bayescheck.graph.program import Program
 from bayescheck.numeric.careful.extended import (
     OPERATIONS,
     Extended,
@@ -35,7 +34,7 @@ from bayescheck.numeric.careful.extended import (
     rearranged,
     reduced,
 )
-from bayescheck.numeric.careful.undefined import undefined_where_due
+from bayescheck.numeric.careful.undefined import StrictProgram
 from bayescheck.numeric.evaluate import Values, evaluate
 
 _SATURATING = 30
@@ -43,7 +42,7 @@ _SATURATING = 30
 _MAGNIFYING = CONDITIONS | {"argmin", "argmax", "log", "logit", "ndtri", "sqrt", "power", "prod", "where"}
 
 
-class CarefulProgram(Program):
+class CarefulProgram(StrictProgram):
     """A `Program` for figures. It takes arrays or `Extended` numbers, and may return either."""
 
     def __init__(self, outputs: Sequence[Expression], *, keep_digits: bool = False) -> None:
@@ -56,17 +55,10 @@ class CarefulProgram(Program):
         """Evaluate. Only the values of `delicate_variables` gain from being `Extended`."""
         return super().__call__(values)
 
-    def _kernel_for(self, node: Expression, spare: Sequence[bool]) -> Kernel:
-        plain = node.kernel()
-
-        def kernel(*operands: Any) -> Any:
-            if node in self._delicate:
-                result = _keeping_digits(node, plain, operands)
-            else:
-                result = plain(*map(floats, operands))
-            return undefined_where_due(node, result, operands)
-
-        return kernel
+    def _computing(self, node: Expression, plain: Kernel) -> Callable[..., Any]:
+        if node in self._delicate:
+            return lambda *operands: _keeping_digits(node, plain, operands)
+        return lambda *operands: plain(*map(floats, operands))
 
 
 @np.errstate(all="ignore")

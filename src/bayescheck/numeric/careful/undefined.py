@@ -1,7 +1,8 @@
 """Values that do not exist, such as the log of a negative number, and the choices that rest on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bayescheck.graph import (
     Constant,
     Dims,
     Expression,
+    Kernel,
     Range,
     Select,
     Variable,
@@ -18,9 +20,14 @@ from bayescheck.graph import (
     fold,
     range_of,
     shape_of,
+    substitute,
     walk,
 )
-from bayescheck.numeric.careful.extended import Extended, Numbers, chosen, floats
+from bayescheck.graph.matrices import Cholesky
+from bayescheck.graph.opaque import Opaque
+from bayescheck.graph.program import Program
+from bayescheck.graph.recursion import Recursion
+from bayescheck.numeric.careful.extended import Extended, Numbers, chosen
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 
@@ -28,10 +35,8 @@ def _is_choice(node: Expression) -> bool:
     return node.op in CONDITIONS or node.op == "where" or node.declaration.gives_label
 
 
-def undefined_where_due(node: Expression, result: Numbers, operands: Sequence[Numbers]) -> Numbers:
+def _undefined_where_due(node: Expression, result: Numbers, operands: Sequence[Numbers]) -> Numbers:
     """Arithmetic passes NaN on by itself; choices do not. `and` and `or` follow Kleene's logic."""
-    if not _is_choice(node):
-        return result
     deciding = [_signed(operand) for operand in (operands[:1] if node.op == "where" else operands)]
     if not any(np.isnan(array).any() for array in deciding):
         return result
@@ -48,11 +53,24 @@ def undefined_where_due(node: Expression, result: Numbers, operands: Sequence[Nu
     return chosen(is_undefined, np.nan, result)
 
 
-@np.errstate(all="ignore")
+class StrictProgram(Program):
+    """A `Program` in which a choice that rests on an undefined value is undefined, within recursions too."""
+
+    def _kernel_for(self, node: Expression, spare: Sequence[bool]) -> Callable[..., Any]:
+        plain = node.looping(StrictProgram([node.step])) if type(node) is Recursion else node.kernel()
+        compute = self._computing(node, plain)
+        if not _is_choice(node):
+            return compute
+        return lambda *operands: _undefined_where_due(node, compute(*operands), operands)
+
+    def _computing(self, node: Expression, plain: Kernel) -> Callable[..., Any]:
+        return plain
+
+
 def undefined_cells(expression: Expression, dims: Dims) -> Array:
     """The cells of `dims` in which an expression of data alone has no value, as `0 / 0 > 1` has none."""
-    values = fold(expression, lambda node, parts: undefined_where_due(node, node.kernel()(*parts), parts))
-    return np.broadcast_to(np.isnan(aligner(expression.dims, dims)(floats(values))[..., 0]), shape_of(dims))
+    (values,) = StrictProgram([expression])({})
+    return np.broadcast_to(np.isnan(aligner(expression.dims, dims)(values)[..., 0]), shape_of(dims))
 
 
 def _signed(numbers: Numbers) -> Array:
@@ -76,18 +94,24 @@ class Undefined:
         parts = [range_of(child, self._ranges) for child in node.children]
         if isinstance(node, Select):
             return not node.always_finds(parts[1:])
+        if isinstance(node, Recursion):
+            ranges = dict(zip(node.inputs, parts, strict=True))
+            ranges |= dict.fromkeys(node.pasts.values(), range_of(node, self._ranges))
+            known = {v.name: Variable(v.name, v.dims, span[:2], span.integer) for v, span in ranges.items()}
+            return self(substitute(node.step, known))
         if node.declaration.domain is not None:
             lower, upper, _ = node.declaration.domain(*parts)
             return parts[0].lower < lower or parts[0].upper > upper
         if node.declaration.divides and parts[-1].lower <= 0 <= parts[-1].upper:
             # A continuous divisor is zero with probability zero.
             return any(isinstance(part, Variable) and part.integer for part in walk(node.children[1:]))
-        return False
+        return isinstance(node, Cholesky | Opaque)
 
 
 def has_undefined_choice(*expressions: Expression) -> bool:
     """Whether a plain `Program` might take a condition on an undefined value for false."""
-    return any(map(Undefined(), (node for node in walk(expressions) if _is_choice(node))))
+    choices = (node for node in walk(expressions) if _is_choice(node) or isinstance(node, Recursion))
+    return any(map(Undefined(), choices))
 
 
 class CarefulSimplifier(Simplifier):
