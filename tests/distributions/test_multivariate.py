@@ -10,9 +10,10 @@ from bayescheck.graph import cell_count
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
 from bayescheck.numeric.evaluate import evaluate
+from bayescheck.numeric.reparameterisations import score_transform
 from bayescheck.numeric.rewriting.moments import with_fewer_rows
 from bayescheck.numeric.simulate import draw_variable
-from bayescheck.numeric.transforms import coordinate_for, score_transform, transform_for
+from bayescheck.numeric.transforms import coordinate_for, transform_for
 from tests.specs import fitted
 
 MU, COV = np.array([1, -2, 0.5]), np.array([[2, 0.6, -0.4], [0.6, 1, 0.3], [-0.4, 0.3, 0.5]])

@@ -153,6 +153,15 @@ def test_a_flagged_value_is_strictly_beyond_even_in_a_far_tail(text, law):
 
 
 @pytest.mark.parametrize(
+    ("text", "flagged", "density_of_3"),
+    [("Pareto(2, a), right=c", 1, 2 * 2**2 / 3**3), ("Uniform(a, 2 * a), left=c", 5, 1 / 2)],
+)
+def test_a_flag_that_the_whole_support_meets_says_nothing(text, flagged, density_of_3):
+    model = prepare(model_of(f"a ~ Uniform(0, 4)\ny[i] ~ Censored({text})", y__i=[3, flagged], c__i=[0, 1]))
+    assert_allclose(LogJoint(model.observed)({"a": np.array([2.0])}), np.log(density_of_3))
+
+
+@pytest.mark.parametrize(
     ("text", "laws"),
     [
         ("Normal(1, 2)", [stats.norm(1, 2)] * 2),

@@ -71,6 +71,13 @@ class Censored(Wrapper):
             conditions.append((is_whole, "the bounds of a censored count must be whole numbers"))
         return [*conditions, (lower < upper, "`lower` must be below `upper`")]
 
+    def support_conditions(self, x: Expression) -> list[Condition]:
+        if self.has_flags:
+            # To be above a number that lies below the whole support is certain, not impossible.
+            (is_left, is_right), (lower, upper) = self.sides(x), self.bounds
+            x = where(is_right, apply(np.maximum, x, lower), where(is_left, apply(np.minimum, x, upper), x))
+        return super().support_conditions(x)
+
     def logp(self, x: Expression) -> Expression:
         (inner,), (is_left, is_right) = self.inner, self.sides(x)
         step = int(inner.support.discrete)

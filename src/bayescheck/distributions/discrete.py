@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 import numpy as np
-from scipy import special
 from scipy.special import betaln, expit, gammaln, xlog1py, xlogy
 
 from bayescheck.distributions.constraints import (
@@ -30,8 +29,10 @@ from bayescheck.distributions.saddle_point import (
     log_split,
 )
 from bayescheck.graph import Array, Operand, barrier, where
-from bayescheck.graph.ops.probabilities import log1mexp, log_gammainc, log_gammaincc
+from bayescheck.graph.ops.probabilities import log1mexp, log_beta_area, log_gammainc, log_gammaincc
 
+LARGEST_DRAWN = 1e18
+"""NumPy draws counts as 64-bit integers."""
 _CHANCE_OF_STOPPING = Domain("above 0 and at most 1", lambda p: [p > 0, p <= 1])
 
 
@@ -45,8 +46,8 @@ def _negative_binomial_from_mean(mu: Operand, n: Operand) -> Parameters:
 
 
 def _draw_poisson(rng: np.random.Generator, shape: tuple[int, ...], mu: Array) -> Array:
-    # NumPy refuses means near 2**63, where the relative spread is under 1e-9 anyway.
-    is_huge = mu > 1e18
+    # So far out, the relative spread is under 1e-9.
+    is_huge = mu > LARGEST_DRAWN
     return np.where(is_huge, np.floor(mu), rng.poisson(np.where(is_huge, 0, mu), shape))
 
 
@@ -54,10 +55,24 @@ def whole(counts: Array) -> Array:
     return np.asarray(counts).astype(np.int64)
 
 
-def _binomial_log_tail(tail: np.ufunc, x: Array, n: Array, p: Array) -> Array:
-    """`tail` is `betaincc` for the CDF, and `betainc` for the survival function."""
-    k, is_cdf = np.floor(x), tail is special.betaincc
-    return np.log(np.where(k < 0, not is_cdf, np.where(k >= n, is_cdf, tail(k + 1, n - k, p))))
+def _draw_hypergeometric(
+    rng: np.random.Generator, shape: tuple[int, ...], N: Array, k: Array, n: Array
+) -> Array:
+    good, bad, left = (np.broadcast_to(whole(x), shape) for x in (k, N - k, n))
+    found = np.zeros(shape, np.int64)
+    # NumPy refuses a billion of either kind. So pick each member with the chance that it is sampled:
+    # if that picks too many the sample is among them, and otherwise they are part of it.
+    while np.any((np.maximum(good, bad) >= 10**9) & (left > 0)):
+        a, b = (rng.binomial(count, left / np.maximum(good + bad, 1)) for count in (good, bad))
+        is_part = a + b <= left
+        good, bad = np.where(is_part, good - a, a), np.where(is_part, bad - b, b)
+        found, left = found + is_part * a, left - is_part * (a + b)
+    return found + rng.hypergeometric(good * (left > 0), bad * (left > 0), left)
+
+
+def _binomial_log_tail(is_cdf: bool, x: Array, n: Array, p: Array) -> Array:
+    k = np.floor(x)
+    return np.where((k < 0) | (k >= n), barrier((k >= n) == is_cdf), log_beta_area(is_cdf, k + 1, n - k, p))
 
 
 def _poisson_log_tail(is_cdf: bool, x: Operand, mu: Operand) -> Operand:
@@ -71,8 +86,8 @@ def _geometric_log_sf(x: Operand, p: Operand) -> Operand:
 
 
 def _negative_binomial_log_tail(is_cdf: bool, x: Array, n: Array, p: Array) -> Array:
-    area = (special.betainc if is_cdf else special.betaincc)(n, np.floor(x) + 1, p)
-    return np.log(np.where(x < 0, not is_cdf, np.where(np.isinf(x), is_cdf, area)))
+    area = log_beta_area(not is_cdf, n, np.floor(x) + 1, p)
+    return np.where((x < 0) | np.isinf(x), barrier((x >= 0) == is_cdf), area)
 
 
 def _beta_binomial_log_tail(side: np.ufunc, x: Array, *parameters: Array) -> Array:
@@ -110,8 +125,8 @@ Binomial: Family = declare(
     logp=lambda x, n, p: log_choose(n, x) + xlogy(x, p) + xlog1py(n - x, -p),
     draw=lambda rng, shape, n, p: rng.binomial(whole(n), p, shape),
     in_scipy=lambda n, p: ("binom", {"n": n, "p": p}),
-    log_cdf=partial(_binomial_log_tail, special.betaincc),
-    log_sf=partial(_binomial_log_tail, special.betainc),
+    log_cdf=partial(_binomial_log_tail, True),
+    log_sf=partial(_binomial_log_tail, False),
     moments=lambda n, p: (n * p, n * p * (1 - p)),
     mode=lambda n, p: np.minimum(np.floor((n + 1) * p), n),
     precise_logp=lambda x, n, p: log_split(x, n - x, p, 1 - p),
@@ -149,7 +164,7 @@ HyperGeometric = declare(
     ],
     support=lambda N, k, n: Integers(np.maximum(0, n - N + k), np.minimum(k, n)),
     logp=lambda x, N, k, n: log_choose(k, x) + log_choose(N - k, n - x) - log_choose(N, n),
-    draw=lambda rng, shape, N, k, n: rng.hypergeometric(whole(k), whole(N - k), whole(n), shape),
+    draw=_draw_hypergeometric,
     in_scipy=lambda N, k, n: ("hypergeom", {"M": N, "n": k, "N": n}),
     mode=lambda N, k, n: np.floor((n + 1) * (k + 1) / (N + 2)),
     precise_logp=log_hypergeometric,

@@ -123,6 +123,10 @@ class Distribution:
             conditions += family.rules(**self.parameters, **self.keywords)
         return conditions
 
+    def support_conditions(self, x: Expression) -> list[Condition]:
+        """What a value must meet for `logp` to hold."""
+        return self.support.conditions(x)
+
     def logp(self, x: Expression) -> Expression:
         """The log density, for valid parameters and a value within the support."""
         return as_expression(self.family.logp(x, **self.parameters, **self.keywords))

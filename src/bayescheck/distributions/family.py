@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bayescheck.distributions import intervals
 from bayescheck.distributions.constraints import Condition, Domain, Support
 from bayescheck.graph import Array, Expression, Operand, Smoothness
 from bayescheck.graph.declarations import Op
@@ -16,6 +17,8 @@ type Parameters = Mapping[str, Operand]
 type Formula = Callable[..., Any]
 type Side = Literal["log_cdf", "log_sf"]
 """A tail: log P(X <= x), or log P(X > x)."""
+
+_SCIPY_METHODS = {"log_cdf": "logcdf", "log_sf": "logsf", "quantile": "ppf", "moments": "stats"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,32 +129,7 @@ class Family:
         if name == "tail_quantile":
             area = np.exp(operands[0])
             return np.where(operands[1], frozen.isf(area, **keywords), frozen.ppf(area, **keywords))
-        method = {"log_cdf": "logcdf", "log_sf": "logsf", "quantile": "ppf", "moments": "stats"}.get(
-            name, name
-        )
-        return getattr(frozen, method)(*operands[:cut], **keywords)
-
-    def log_tails(self, lower: Array, upper: Array, *parameters: Array) -> tuple[Array, Array, Array]:
-        """Whether an interval is nearer the right tail, and the log areas beyond its far and its near end."""
-        log_cdf, log_sf = self.formula("log_cdf"), self.formula("log_sf")
-        before = lower - 1 if self.support(*parameters).discrete else lower
-        below = log_cdf(before, *parameters)
-        from_right = below > np.log(0.5)
-        smaller = np.where(from_right, log_sf(upper, *parameters), below)
-        return (
-            from_right,
-            smaller,
-            np.where(from_right, log_sf(before, *parameters), log_cdf(upper, *parameters)),
-        )
-
-    def quantile_between(self, share: Array, lower: Array, upper: Array, *parameters: Array) -> Array:
-        """The value with `share` of an interval's probability below it, found from the nearer tail."""
-        from_right, smaller, larger = self.log_tails(lower, upper, *parameters)
-        far, near = np.log(share), np.log1p(-share)
-        log_area = np.logaddexp(
-            smaller + np.where(from_right, far, near), larger + np.where(from_right, near, far)
-        )
-        return np.clip(self.formula("tail_quantile")(log_area, from_right, *parameters), lower, upper)
+        return getattr(frozen, _SCIPY_METHODS.get(name, name))(*operands[:cut], **keywords)
 
     def log_tail(self, side: Side, x: Expression, *parameters: Expression) -> Expression:
         formula = self.formula(side) if self.symbolic_tails else _LOG_TAILS[self.name, side]
@@ -176,11 +154,9 @@ def declare(name: str, *, in_language: bool = True, **facts: Any) -> Family:
     if in_language:
         FAMILIES[name] = family
 
-    def log_mass(*operands: Array) -> Array:
-        _, smaller, larger = family.log_tails(*operands)
-        return larger + np.log(-np.expm1(smaller - larger))
-
-    _LOG_MASSES[name] = declare_op(log_mass, Smoothness.SMOOTH, name=f"log mass under {name}")
+    _LOG_MASSES[name] = declare_op(
+        partial(intervals.log_mass, family), Smoothness.SMOOTH, name=f"log mass under {name}"
+    )
     for side, words in (("log_cdf", "up to"), ("log_sf", "above")):
 
         def log_tail(*operands: Array, side: str = side) -> Array:

@@ -70,6 +70,18 @@ class Mixture(Composite):
     def logp(self, x: Expression) -> Expression:
         return reduce(partial(apply, np.logaddexp), (component.logp(x) for component in self.inner))
 
+    def log_mass(self, lower: Expression, upper: Expression) -> Expression | None:
+        """Component by component, since its own tails do not differ across a valley between them."""
+        parts = []
+        for w, held in zip(self.weights, self.held, strict=True):
+            least, most = held.bounds
+            start, end = apply(np.maximum, lower, least), apply(np.minimum, upper, most)
+            overlaps = start <= end if self.support.discrete else start < end
+            if (mass := held.log_mass(where(overlaps, start, least), where(overlaps, end, most))) is None:
+                return None
+            parts.append(np.log(w) + where(overlaps, impossible_as_minus_infinity(mass), -np.inf))
+        return reduce(np.logaddexp, parts)
+
     def log_tail(self, side: Side, x: Expression) -> Expression | None:
         tails = [safe_tail(held, side, x) for held in self.held]
         if any(tail is None for tail in tails):

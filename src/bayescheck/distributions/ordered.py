@@ -10,6 +10,7 @@ from scipy.special import expit
 from bayescheck.distributions.constraints import Condition, Increasing, Support, total
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family
+from bayescheck.distributions.intervals import quantile_between
 from bayescheck.distributions.wrappers import Wrapper, declare_wrapper
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Constant, Dim, Expression, aligner, expand, merged_dims, shape_of
@@ -93,7 +94,7 @@ class _Order:
         self.family, self.operands = family, operands
         count = max(_QUANTILES // operands.shape[1], 400)
         shares = expit(np.linspace(-_FARTHEST_LOGIT, _FARTHEST_LOGIT, count))[:, None]
-        edges = np.append(family.quantile_between(shares, *operands), operands[:2])
+        edges = np.append(quantile_between(family, shares, *operands), operands[:2])
         self.edges = np.unique(edges[np.isfinite(edges)])
 
     @np.errstate(all="ignore")
@@ -129,5 +130,5 @@ class _Order:
             bins = np.searchsorted(logs, level) - 1
             shares = 1 - np.expm1(level - logs[bins + 1]) / np.expm1(logs[bins] - logs[bins + 1])
             ends = (np.clip(self.edges[at], lower, upper) for at in (bins, bins + 1))
-            draws[:, position] = self.family.quantile_between(shares, *ends, *parameters)
+            draws[:, position] = quantile_between(self.family, shares, *ends, *parameters)
         return np.sort(draws, axis=-1)

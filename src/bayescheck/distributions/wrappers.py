@@ -12,6 +12,7 @@ import numpy as np
 from bayescheck.distributions.constraints import BOUND, Condition, Interval, Support
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family, Side, declare
+from bayescheck.distributions.intervals import quantile_between
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Constant, Expression, apply, where
 
@@ -143,7 +144,7 @@ class Truncated(Wrapper):
 
     def draw(self, rng: Any, shape: tuple[int, ...], *operands: Array) -> Array:
         if is_truncated_family(self):
-            return self.inner[0].family.quantile_between(rng.random(shape), *operands)
+            return quantile_between(self.inner[0].family, rng.random(shape), *operands)
         lower, upper, *parameters = (np.broadcast_to(operand, shape).ravel() for operand in operands)
         draws, pending = np.full(lower.size, np.nan), np.arange(lower.size)
         for _ in range(_MOST_ROUNDS):

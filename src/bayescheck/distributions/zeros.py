@@ -9,6 +9,7 @@ import numpy as np
 from bayescheck.distributions.constraints import PROBABILITY, Condition, Integers, Mixed, Support
 from bayescheck.distributions.distribution import Distribution
 from bayescheck.distributions.family import Family, Side
+from bayescheck.distributions.intervals import quantile_between
 from bayescheck.distributions.wrappers import Composite, declare_wrapper, safe_tail
 from bayescheck.graph import Array, Constant, Expression, apply, where
 
@@ -82,17 +83,10 @@ class Hurdle(ZeroInflated):
             return share
         return share - np.log(-np.expm1(self.inner[0].logp(Constant(0))))
 
-    @np.errstate(all="ignore")
     def _draw_inner(self, rng: Any, shape: tuple[int, ...], *operands: Array) -> Array:
-        if not self.support.discrete:
-            return super()._draw_inner(rng, shape, *operands)
-        family, draws = self.inner[0].family, super()._draw_inner(rng, shape, *operands).astype(float)
-        again = [np.broadcast_to(operand, shape)[draws == 0] for operand in operands]
-        counts = np.ones(len(again[0]))
-        shares = rng.random(len(counts))
-        # At a tiny mean the count is all but surely 1, and SciPy cannot invert so small a tail.
-        is_more = shares * -np.expm1(family.logp(0.0, *again)) > np.exp(family.logp(1.0, *again))
-        ends = np.ones(1), np.full(1, np.inf)
-        counts[is_more] = family.quantile_between(shares[is_more], *ends, *(x[is_more] for x in again))
-        draws[draws == 0] = counts
+        draws = super()._draw_inner(rng, shape, *operands).astype(float)
+        if self.support.discrete and (is_zero := draws == 0).any():
+            again = [np.broadcast_to(operand, shape)[is_zero] for operand in operands]
+            shares, ends = rng.random(is_zero.sum()), (np.ones(1), np.full(1, np.inf))
+            draws[is_zero] = quantile_between(self.inner[0].family, shares, *ends, *again)
         return draws

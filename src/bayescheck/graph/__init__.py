@@ -38,7 +38,7 @@ from bayescheck.graph.ops.elementwise import (
     where,
 )
 from bayescheck.graph.ranges import TRUTH_VALUES, Range
-from bayescheck.graph.selection import Scatter, Select, Stack, sum_by, sum_into
+from bayescheck.graph.selection import Select, Stack, sum_by, sum_into
 from bayescheck.graph.traversal import (
     dependence_on,
     fold,

@@ -32,7 +32,7 @@ def log_density(distribution: Distribution, x: Expression, *, within_support: bo
     density = distribution.logp(x)
     # A matrix is spared a second factorisation: a model in which it can be invalid has a `require` for that.
     rules = [rule for rule in distribution.conditions() if not _tests_matrix(rule[0])]
-    for condition, _ in rules + ([] if within_support else distribution.support.conditions(x)):
+    for condition, _ in rules + ([] if within_support else distribution.support_conditions(x)):
         penalty = barrier(condition)
         density = density + sum_along(penalty, [dim for dim in distribution.own_dims if dim in penalty.dims])
     return density

@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from bayescheck.distributions import Frozen
+from bayescheck.distributions import Distribution, Frozen
+from bayescheck.distributions.constraints import Condition
+from bayescheck.distributions.discrete import LARGEST_DRAWN
 from bayescheck.distributions.wrappers import is_truncated_family
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array, Expression, aligner, flattened, shape_of
@@ -30,7 +32,7 @@ def draw_variable(variable: Random, values: Values, rng: np.random.Generator, co
 def drawer(variable: Random) -> Drawer:
     """`draw_variable`, set up once for many calls."""
     distribution, expressions = variable.distribution, _parameters(variable)
-    rules = [condition for condition, _ in distribution.conditions()]
+    rules = [condition for condition, _ in _rules(distribution)]
     program = Program(expressions + rules)
 
     @np.errstate(all="ignore")
@@ -60,7 +62,7 @@ def draw_carefully(
 ) -> Numbers:
     """Draws of a prediction, in `Extended` numbers where floats would tie. Invalid parameters are refused."""
     distribution, simplify = variable.distribution, CarefulSimplifier()
-    expressions, rules = _parameters(variable), distribution.conditions()
+    expressions, rules = _parameters(variable), _rules(distribution)
     outputs = [*expressions, *(simplify(condition) for condition, _ in rules)]
     results = CarefulProgram(outputs, keep_digits=not variable.discrete)(values)
     parameters, checks = results[: len(expressions)], results[len(expressions) :]
@@ -92,6 +94,15 @@ def _parameters(variable: Random) -> list[Expression]:
             "Give it a proper prior, or observe something that depends on it.",
         )
     return variable.distribution.operands
+
+
+def _rules(distribution: Distribution) -> list[Condition]:
+    countable = [
+        (np.abs(x) <= LARGEST_DRAWN, f"`{name}` is too large to count")
+        for name, x, domain in distribution.all_arguments
+        if domain.is_whole and x.varies
+    ]
+    return distribution.conditions() + countable
 
 
 def _arranged(variable: Random, expression: Expression, array: Array) -> Array:
@@ -129,6 +140,6 @@ def frozen_given(variable: Random, values: Values) -> Frozen | None:
 def refuse_failed_draws(variables: Iterable[Random], drawn: Values) -> None:
     for variable in variables:
         if np.isnan(drawn[variable.name]).any():
-            conditions = variable.distribution.conditions()
+            conditions = _rules(variable.distribution)
             broken = (text for condition, text in conditions if not evaluate(condition, drawn).all())
             raise _invalid(variable, next(broken, _UNDEFINED))

@@ -19,7 +19,7 @@ from bayescheck.distributions.continuous.real import LOG_2, Normal, normal_logp
 from bayescheck.distributions.family import Parameters, declare
 from bayescheck.distributions.saddle_point import log_beta
 from bayescheck.graph import Array, Operand, where
-from bayescheck.graph.ops.probabilities import log_standard_normal
+from bayescheck.graph.ops.probabilities import log_beta_area, log_standard_normal
 
 
 def _beta_from_mean(mu: Operand, nu: Operand) -> Parameters:
@@ -84,8 +84,8 @@ Beta = declare(
     logp=_beta_logp,
     draw=lambda rng, shape, alpha, beta: rng.beta(alpha, beta, shape),
     in_scipy=lambda alpha, beta: ("beta", {"a": alpha, "b": beta}),
-    log_cdf=lambda x, alpha, beta: np.log(special.betainc(alpha, beta, np.clip(x, 0, 1))),
-    log_sf=lambda x, alpha, beta: np.log(special.betaincc(alpha, beta, np.clip(x, 0, 1))),
+    log_cdf=lambda x, alpha, beta: log_beta_area(False, alpha, beta, np.clip(x, 0, 1)),
+    log_sf=lambda x, alpha, beta: log_beta_area(True, alpha, beta, np.clip(x, 0, 1)),
     quantile=lambda q, alpha, beta: special.betaincinv(alpha, beta, q),
     moments=_beta_moments,
     mode=_beta_mode,

@@ -78,8 +78,8 @@ InverseGamma = declare(
     logp=lambda x, alpha, beta: -(alpha + 1) * np.log(x) - beta / x + alpha * np.log(beta) - gammaln(alpha),
     draw=lambda rng, shape, alpha, beta: beta / rng.standard_gamma(alpha, shape),
     in_scipy=lambda alpha, beta: ("invgamma", {"a": alpha, "scale": beta}),
-    log_cdf=lambda x, alpha, beta: np.log(special.gammaincc(alpha, beta / np.maximum(x, 0))),
-    log_sf=lambda x, alpha, beta: np.log(special.gammainc(alpha, beta / np.maximum(x, 0))),
+    log_cdf=lambda x, alpha, beta: log_gammaincc(alpha, beta / np.maximum(x, 0)),
+    log_sf=lambda x, alpha, beta: log_gammainc(alpha, beta / np.maximum(x, 0)),
     quantile=lambda q, alpha, beta: beta / special.gammainccinv(alpha, q),
     moments=lambda alpha, beta: existing_moments(
         alpha, beta / (alpha - 1), (beta / (alpha - 1)) ** 2 / (alpha - 2)

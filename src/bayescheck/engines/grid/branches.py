@@ -51,7 +51,7 @@ def model_branches(
         distribution = statement.distribution
         rules = distribution.conditions()
         if statement.name not in transformed_to_fit:
-            rules += distribution.support.conditions(statement.value)
+            rules += distribution.support_conditions(statement.value)
         constraints += [part for condition, _ in rules for part in _conjuncts(condition)]
         formulas += distribution.expressions
         # A density may bend by itself, as a Triangular does at its mode.

@@ -66,6 +66,21 @@ def _legendre_fraction(a: Array, x: Array) -> Array:
     return fraction
 
 
+def log_beta_area(is_upper: bool, a: Array, b: Array, x: Array) -> Array:
+    """The log of `betaincc`, or of `betainc`. Where those underflow, by the fraction in DLMF 8.17.22."""
+    logs = np.asarray(np.log((special.betaincc if is_upper else special.betainc)(a, b, x)))
+    if (is_far := logs < _LOG_TINY).any():
+        a, b, x = (np.broadcast_to(array, logs.shape)[is_far] for array in (a, b, x))
+        log_front = a * np.log(x) + b * np.log1p(-x) - special.betaln(a, b)
+        a, b, x = (b, a, 1 - x) if is_upper else (a, b, x)
+        fraction = np.ones(len(x))
+        for m in range(_FRACTION_TERMS, -1, -1):
+            fraction = 1 + (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2)) / fraction
+            fraction = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)) / fraction
+        logs[is_far] = np.fmax(log_front - np.log(a * fraction), -np.inf)
+    return logs
+
+
 def _gamma_area_gradient(
     name: str, sign: int, g: Operand, y: Operand, a: Operand, x: Operand
 ) -> tuple[Operand, Operand]:
