@@ -1,5 +1,6 @@
 """Run the engines, judge their solutions, and draw more for as long as that could settle the matter."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from bayescheck.checks.judgement import SAMPLERS, TOLERANCE, Judgement, is_full,
 from bayescheck.checks.outcome import SET_ASIDE, THEIRS, Finding, Outcome, Verdict
 from bayescheck.checks.worker import Start, can_fork, worker
 from bayescheck.engines import ENGINES, solve
+from bayescheck.engines.pymc import cells_of_a_draw
 from bayescheck.errors import BadInput, NotApplicable, Slower, did_you_mean, listing
 from bayescheck.graph import Array
 from bayescheck.model import Model
@@ -34,6 +36,8 @@ _FALSE_ALARMS = (0.002, 0.0005, 0.0005)
 _MOST_GROWTH = 10
 _HOPELESS = 300
 _MOST_CELLS = 4 * MOST_CELLS_DRAWN
+_CELLS_AT_FIRST, _FEWEST_AT_FIRST = 2 * MOST_CELLS_DRAWN, 5_000
+"""The numbers that the engines' first draws share by default, and the fewest draws that this leaves each."""
 _REFERENCE_DRAWS = 4
 """A reference draws this many times `ess`, so that it adds little error of its own."""
 _SEVERITY = {"disagree": 0, "inconclusive": 1, None: 2}
@@ -64,7 +68,8 @@ def run_check(
     with worker(partial(_ask_pymc, model, prepared, fork), settings.progress, fork=fork) as ask_pymc:
         run = _Run(model, prepared, settings, tolerance or TOLERANCE, ask_pymc)
         if against is None:
-            return run.check_engines(chosen, grid_gives_way=not engines)
+            room = math.inf if tolerance else _room(prepared, settings, len(chosen))
+            return run.check_engines(chosen, room, grid_gives_way=not engines)
         from bayescheck.checks.foreign import TheirDraws
 
         theirs = TheirDraws.read(model, prepared, against, names or {}, settings)
@@ -80,6 +85,12 @@ def _chosen(engines: Iterable[str], fewest: int) -> list[str]:
     if len(chosen := [engine for engine in ENGINES if engine in engines]) < fewest:
         raise BadInput("a check takes two engines or more.", hint="Use `fit` to run one.")
     return chosen
+
+
+def _room(model: Model, settings: Settings, engines: int) -> float:
+    """How many draws each engine may make at first. An `ess` above the default buys more."""
+    draws = max(_CELLS_AT_FIRST / engines / cells_of_a_draw(model), _FEWEST_AT_FIRST)
+    return draws * max(1, settings.ess / Settings.ess)
 
 
 def _ask_pymc(
@@ -108,10 +119,17 @@ class _Run:
     density_gap: float | None = None
     is_grid_waiting: bool = False
 
-    def check_engines(self, engines: list[str], *, grid_gives_way: bool) -> Outcome:
-        """Compare every engine that applies with the strongest of them."""
+    def check_engines(self, engines: list[str], room: float, *, grid_gives_way: bool) -> Outcome:
+        """Compare every engine that applies with the strongest of them, in `room` draws of each."""
         ess = self.settings.ess
-        wanted = {engine: ess * (1 if engine in SAMPLERS else _REFERENCE_DRAWS) for engine in engines}
+        # A sampler makes about two draws for each effective one.
+        sampled, independent = int(min(ess, room / 2)), int(min(_REFERENCE_DRAWS * ess, room))
+        wanted = {engine: sampled if engine in SAMPLERS else independent for engine in engines}
+        if room < math.inf and (tolerance := tolerance_for(int(room))) > self.tolerance:
+            text = f"The model is so large that, to save memory, the tolerance is {tolerance:g}."
+            advice = f"Ask for a tolerance of {TOLERANCE:g} to have more drawn."
+            self.findings.append(Finding(None, "large model", text, advice))
+            self.tolerance = tolerance
         self._solve(wanted, gives_way=grid_gives_way)
         if self.is_grid_waiting and not self._samplers_match():
             self._solve({"grid": wanted["grid"]})

@@ -1,4 +1,4 @@
-"""Start a call now and collect its result later, on a second core where that is safe."""
+"""Start a call now and collect its result later, in a second process where that is safe."""
 
 import multiprocessing
 import os
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.1
 
 def can_fork() -> bool:
     """Forking costs no imports, but it is safe only on Linux, and before any thread has started."""
-    return sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1 and threading.active_count() == 1
+    return sys.platform == "linux" and threading.active_count() == 1
 
 
 @contextmanager

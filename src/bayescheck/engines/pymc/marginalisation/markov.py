@@ -14,7 +14,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
-from bayescheck.engines.pymc.internals import register_funcify_and_cache_key
+from bayescheck.engines.pymc.native_internals import register_funcify_and_cache_key
 from bayescheck.engines.pymc.translation.tensors import Tensor
 from bayescheck.graph import Array
 

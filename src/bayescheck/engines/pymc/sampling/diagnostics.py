@@ -36,7 +36,8 @@ def mixing(model: Model, values: Mapping[str, Array]) -> Convergence:
     """Judge draws that are shaped (*dims, chains, draws)."""
     keys = [key for name in values for key in cell_keys(name, model.random[name].dims)]
     series = [cell for x in values.values() for cell in x.reshape(-1, *x.shape[-2:])]
-    parts = [_ess_and_rhat(np.array(series[part])) for part in slices(len(series), series[0].size)]
+    # Ranks and Fourier transforms take several times the memory of the draws.
+    parts = [_ess_and_rhat(np.array(series[part])) for part in slices(len(series), 8 * series[0].size)]
     ess, rhat = np.concatenate(parts, axis=1)
     slowest, divided = ess.argmin(), rhat.argmax()
     modes = _modes(series[divided]) if rhat[divided] > MOST_RHAT else None

@@ -16,7 +16,7 @@ from numba import types
 from numba.extending import intrinsic
 from pytensor import config
 
-from bayescheck.engines.pymc.internals import (
+from bayescheck.engines.pymc.native_internals import (
     as_numba_tuple,
     call_at,
     compile_numba_function_src,
@@ -26,27 +26,31 @@ from bayescheck.engines.pymc.internals import (
 from bayescheck.graph import Array
 
 _SETTLING = 30
-_ADDRESS, _ALLOWANCE, _SPENT, _DRAWN, _FAILED = range(5)
+_ADDRESS, _ALLOWANCE, _SPENT, _DRAWN, _FAILED, _NEXT_ROW = range(6)
 _DONE, _IMPOSSIBLE = 0, 1
 """What nutpie expects back. Its code for an error is of no use, since it panics at that."""
 _VECTOR = types.CPointer(types.float64)
-_TALLY = types.int64[::1]
+_TALLY, _PATH = types.int64[::1], types.float64[:, ::1]
 
 
 class NativeChain:
-    """The model that nutpie samples for one chain, which counts what the chain spends.
+    """The model that nutpie samples for one chain, which counts what the chain spends and keeps its draws.
 
     `function` is compiled, and lacks only the position. The `stretched` coordinates are sampled as their
     inverse sinh. After `allowance` evaluations, every position is impossible.
     """
 
-    def __init__(self, function: partial[Any], start: Array, stretched: Array, allowance: int) -> None:
+    def __init__(
+        self, function: partial[Any], start: Array, stretched: Array, allowance: int, tune: int, draws: int
+    ) -> None:
+        self.path = np.empty((draws, len(start)))
+        """The positions after tuning. nutpie's own trace would be a second copy."""
         position, start = np.array(start), np.array(start)
         start[stretched] = np.arcsinh(start[stretched])
         arguments = (*function.args, position)
         address, signature = entry_point(function.func, arguments)
-        self._tally = np.array([address, allowance, 0, 0, 0], np.int64)
-        arrays = (self._tally, np.array(stretched, np.int64), *arguments)
+        self._tally = np.array([address, allowance, 0, 0, 0, -tune], np.int64)
+        arrays = (self._tally, self.path, np.array(stretched, np.int64), *arguments)
         self.model = nutpie_model(_density(signature), _keep(), start, as_numba_tuple(arrays), arrays)
 
     @property
@@ -72,11 +76,11 @@ def _is_spent(tally: Array) -> bool:
 
 @cache
 def _density(signature: Any) -> Any:
-    load, call = _loader(_TALLY, types.int64[::1], *signature.args), call_at(signature)
+    load, call = _loader(_TALLY, _PATH, types.int64[::1], *signature.args), call_at(signature)
 
     def density(size: int, point: Any, slopes: Any, height: Any, state: Any) -> int:
         arrays = load(state)
-        tally, stretched, position = arrays[0], arrays[1], arrays[-1]
+        tally, stretched, position = arrays[0], arrays[2], arrays[-1]
         tally[_SPENT] += 1
         if _is_spent(tally):
             return _IMPOSSIBLE
@@ -85,7 +89,7 @@ def _density(signature: Any) -> Any:
         for i in stretched:
             position[i] = np.sinh(point[i])
         try:
-            outputs = call(tally[_ADDRESS], arrays[2:])
+            outputs = call(tally[_ADDRESS], arrays[3:])
         except Exception:
             tally[_FAILED], tally[_ALLOWANCE] = 1, 0
             return _IMPOSSIBLE
@@ -102,13 +106,15 @@ def _density(signature: Any) -> Any:
 
 @cache
 def _keep() -> Any:
-    load = _loader(_TALLY)
+    load = _loader(_TALLY, _PATH)
 
-    def keep(size: int, _: int, point: Any, kept: Any, state: Any) -> int:
-        (tally,) = load(state)
+    def keep(size: int, _: int, point: Any, unused: Any, state: Any) -> int:
+        tally, path = load(state)
         tally[_DRAWN] += not _is_spent(tally)
-        for i in range(size):
-            kept[i] = point[i]
+        if 0 <= tally[_NEXT_ROW] < len(path):
+            for i in range(size):
+                path[tally[_NEXT_ROW], i] = point[i]
+        tally[_NEXT_ROW] += 1
         return _DONE
 
     return _c_function(keep, (types.intp, types.intp, _VECTOR, _VECTOR, types.voidptr), None)
@@ -127,7 +133,7 @@ def _loader(*kinds: Any) -> Any:
 def _c_function(function: Callable[..., int], arguments: tuple[Any, ...], variant: Any) -> Any:
     """numba cannot cache a closure by itself, so it goes into PyTensor's cache under a key of ours."""
     here = Path(__file__)
-    sources = here.read_bytes() + (here.parents[1] / "internals.py").read_bytes()
+    sources = here.read_bytes() + (here.parents[1] / "native_internals.py").read_bytes()
     outer = compile_numba_function_src(
         "def for_nutpie(a, b, c, d, e): return function(a, b, c, d, e)",
         "for_nutpie",

@@ -90,7 +90,8 @@ class Nuts:
     @contextmanager
     def _running(self, start: Array, allowance: int, **options: Any) -> Iterator[Callable[[], Chain | None]]:
         """Start a chain in a thread of nutpie's, and give the function that waits for it."""
-        native = NativeChain(self.target.function, start, self.stretched, allowance)
+        tune = options["tune"]
+        native = NativeChain(self.target.function, start, self.stretched, allowance, tune, options["draws"])
         # Not blocking, because nutpie would swallow Ctrl-C and return the draws made so far.
         running = nutpie.sample(
             native.model,
@@ -106,13 +107,13 @@ class Nuts:
         def wait() -> Chain | None:
             nonlocal has_ended
             try:
-                (draws,), (stats,) = running.wait().get_arrow_trace()
+                _, (stats,) = running.wait().get_arrow_trace()
             except RuntimeError:
                 has_ended = True
                 return None
             has_ended = True
-            kept = slice(options["tune"], max(native.drawn, options["tune"] + 4))
-            return None if native.has_failed else self._chain(draws, stats, kept, native.spent)
+            positions = native.path[: max(native.drawn - tune, 4)].T
+            return None if native.has_failed else self._chain(positions, stats, tune, native.spent)
 
         try:
             yield wait
@@ -120,12 +121,15 @@ class Nuts:
             if not has_ended:
                 running.cancel()
 
-    def _chain(self, draws: Any, stats: Any, kept: slice, evaluations: int) -> Chain:
-        positions = _column(draws, "position").reshape(-1, self.target.size)[kept].T
-        found = {name: _column(stats, theirs)[kept] for name, theirs in _STATS.items()}
+    def _chain(self, positions: Array, stats: Any, tune: int, evaluations: int) -> Chain:
+        def column(name: str) -> Array:
+            return np.array(pyarrow.array(stats.column(name)))[tune : tune + positions.shape[1]]
+
+        found = {name: column(theirs) for name, theirs in _STATS.items()}
         found["lp"] -= np.log(np.cosh(positions[self.stretched])).sum(axis=0)
         positions[self.stretched] = np.sinh(positions[self.stretched])
-        found["diverging"] &= ~self._hit_wall(_column(stats, "divergence_energy_error")[kept], positions)
+        at = np.flatnonzero(found["diverging"])
+        found["diverging"][at] = ~self._hit_wall(column("divergence_energy_error")[at], positions[:, at])
         return Chain(positions, found, evaluations)
 
     @property
@@ -145,8 +149,3 @@ class Nuts:
 
 def _seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
-
-
-def _column(batch: Any, name: str) -> Array:
-    column = pyarrow.array(batch.column(name))
-    return np.array((column.flatten() if name == "position" else column).to_numpy(zero_copy_only=False))

@@ -3,17 +3,17 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayescheck.engines.pymc import most_effective_draws
+from bayescheck.engines.pymc import most_draws, most_effective_draws
 from bayescheck.engines.pymc.modes.pilots import PilotChains
 from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
 from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT, Convergence, mixing
-from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive
+from bayescheck.engines.pymc.sampling.trace import Trace
+from bayescheck.engines.pymc.underflow import digits_of_unknown, has_lost_digits, is_positive, to_digits
 from bayescheck.graph import Array, slices
-from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
+from bayescheck.results.posterior import Settings
 
 CHAINS = 4
 FIRST_DRAWS = 1_000
@@ -26,41 +26,31 @@ WORK = 10**10
 """The budget for 10,000 effective draws, in cells computed: about three minutes."""
 FEWEST_EVALUATIONS = 250_000
 MOST_DIVERGING = 1 / 2_000
+CELLS_A_ROUND = 1_500_000
+"""Roughly the most numbers that one chain draws before they are thinned."""
 
 
-def end_to_end(by_chain: dict[str, Array]) -> dict[str, Array]:
-    return {name: x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1]) for name, x in by_chain.items()}
-
-
-@dataclass
 class Run:
-    """The draws of one sampler so far. Arrays end with (chains, draws)."""
+    """The draws of one sampler so far."""
 
-    sampler: Sampler
-    pilots: PilotChains
-    settings: Settings
-    values: dict[str, Array] = field(default_factory=dict)
-    raw: dict[str, Array] = field(default_factory=dict)
-    """The coordinates of the positive unknowns, which keep digits that their values may lose."""
-    digits: dict[str, Array] = field(default_factory=dict)
-    """The log or logit of those that have lost some."""
-    stats: dict[str, Array] = field(default_factory=dict)
-    thinning: int = 1
-    drawn: int = 0
-    """The draws made by each chain, before thinning."""
-    divergences: int = 0
-    mixing: Convergence = field(init=False)
-    latest: Array = field(init=False)
+    mixing: Convergence
+    latest: Array
     """Some positions from the last round, (size, count)."""
 
-    def __post_init__(self) -> None:
-        target = self.sampler.target
-        most = most_effective_draws(target.model)
-        self.wanted, self.most_kept = min(self.settings.ess, most), 4 * most
-        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + self.sampler.overhead))
+    def __init__(self, sampler: Sampler, pilots: PilotChains, settings: Settings) -> None:
+        self.sampler, self.pilots, self.settings = sampler, pilots, settings
+        target = sampler.target
+        self.wanted = min(settings.ess, most_effective_draws(target.model))
+        longest = most_draws(target.model, self.wanted) // CHAINS
+        self.values, self.stats = Trace(CHAINS, longest), Trace(CHAINS, longest)
+        self.digits = Trace(CHAINS, longest)
+        """The log or logit of each unknown whose values have lost digits."""
+        self.drawn = 0
+        """The draws made by each chain, before thinning."""
+        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + sampler.overhead))
         self.budget = int(evaluations * max(1, self.wanted / 10_000))
-        self.spent = 0
-        self.ends = self.pilots.starts(CHAINS)
+        self.spent = self.divergences = 0
+        self.ends = pilots.starts(CHAINS)
         self.lowest, self.highest = np.full(target.size, np.inf), np.full(target.size, -np.inf)
         self.moves = np.zeros((CHAINS, target.size))
         self.where_diverging = np.zeros(target.size)
@@ -84,7 +74,7 @@ class Run:
 
     def begin(self, rng: np.random.Generator) -> bool:
         """Make the first round. False if the chains could not start."""
-        draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.most_kept // CHAINS)))
+        draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.values.longest)))
         # It may show that this sampler is the wrong one, so it gets only part of a large budget.
         return self._extend(draws, max(FEWEST_EVALUATIONS, self.budget // 4 // CHAINS), rng)
 
@@ -102,28 +92,32 @@ class Run:
             if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
                 break
             draws = math.ceil(min(needed, affordable, MOST_GROWTH * self.drawn))
-            draws = min(draws, MOST_CELLS_DRAWN // self.sampler.target.size + 250)
+            draws = min(draws, CELLS_A_ROUND // self.sampler.target.size + 500)
             if not self._extend(draws, (self.budget - self.spent) // CHAINS, rng):
                 break
 
     def _extend(self, draws: int, allowance: int, rng: np.random.Generator) -> bool:
-        draws = -(-draws // self.thinning) * self.thinning
-        chains: list[Chain] = []
-        for chain in self._chains(draws, allowance, rng):
+        """Make a round. If memory demands it, old and new draws are thinned alike."""
+        share = min(1, self.values.longest / (self.drawn + draws))
+        old = _evenly(self.values.length, int(share * self.drawn))
+        new = _evenly(draws, int(share * draws))
+        self._keep(old, room=len(new))
+        ends, latest = [], []
+        for index, chain in enumerate(self._chains(draws, allowance, rng)):
             if chain is None:
+                self._keep(np.arange(len(old)))
                 return False
-            chains.append(chain)
-        draws = min(chain.positions.shape[1] for chain in chains)
-        self.spent += sum(chain.evaluations for chain in chains)
-        self.drawn += draws
-        self.ends = [chain.positions[:, -1].copy() for chain in chains]
-        for index, chain in enumerate(chains):
+            draws = min(draws, chain.positions.shape[1])
+            new = new[new < draws]
             self._record(index, chain)
-        self._keep(chains, draws, rng)
-        self.latest = np.hstack([chain.positions[:, :: -(-draws // 100)] for chain in chains])
-        del chains, chain
-        self.digits = self._digits()
-        self.mixing = mixing(self.sampler.target.model, self.values | self.digits)
+            for part in slices(len(new), 4 * self.sampler.target.size):
+                self._put(index, len(old) + part.start, chain, new[part], rng)
+            ends.append(chain.positions[:, -1].copy())
+            latest.append(chain.positions[:, _evenly(draws, 100)])
+        self._keep(np.arange(len(old) + len(new)))
+        self.drawn += draws
+        self.ends, self.latest = ends, np.hstack(latest)
+        self.mixing = mixing(self.sampler.target.model, self.values.arrays | self.digits.arrays)
         return True
 
     def _chains(self, draws: int, allowance: int, rng: np.random.Generator) -> Iterator[Chain | None]:
@@ -137,42 +131,40 @@ class Run:
         # All chains are cut to the shortest, so after a very short one the others have nothing to gain.
         yield from self.sampler.run(self.ends[done:], draws, 0, rng)
 
-    def _digits(self) -> dict[str, Array]:
-        model, values = self.sampler.target.model, end_to_end(self.values)
-        return {
-            name: digits_of_unknown(model, model.random[name], raw, values).reshape(self.values[name].shape)
-            for name, raw in end_to_end(self.raw).items()
-            if has_lost_digits(model.random[name].node, values[name])
-        }
-
     def _record(self, index: int, chain: Chain) -> None:
         positions = chain.positions
+        self.spent += chain.evaluations
         self.lowest = np.minimum(self.lowest, positions.min(axis=1))
         self.highest = np.maximum(self.highest, positions.max(axis=1))
-        self.moves[index] += (np.diff(positions) != 0).sum(axis=1)
+        self.moves[index] += (positions[:, 1:] != positions[:, :-1]).sum(axis=1)
         if (diverging := chain.stats.get("diverging", np.zeros(0))).any():
             self.divergences += int(diverging.sum())
             below = positions < np.median(positions, axis=1, keepdims=True)
             self.where_diverging += (below[:, diverging] - 0.5).sum(axis=1)
 
-    def _keep(self, chains: list[Chain], draws: int, rng: np.random.Generator) -> None:
-        """Add the new draws, and thin old and new alike if memory demands it."""
-        further = max(1, math.ceil(CHAINS * self.drawn / self.thinning / self.most_kept))
-        self.thinning *= further
-        kept = slice(0, draws, self.thinning)
-        target, count = self.sampler.target, len(range(draws)[kept])
-        positive = [v.name for v in target.sampled if is_positive(v) and v.name not in target.walls.bounds]
-        for group in slices(CHAINS, target.size * count):  # Large chains go one at a time, to save memory.
-            part = chains[group]
-            positions = np.concatenate([chain.positions[:, kept] for chain in part], axis=1)
-            values = target.values_at(positions, rng)
-            raw = {name: positions[target.coordinates[name]] for name in positive}
-            stats = {
-                name: np.concatenate([chain.stats[name][kept] for chain in part]) for name in part[0].stats
-            }
-            for store, new in ((self.values, values), (self.raw, raw), (self.stats, stats)):
-                for name, x in new.items():
-                    if group.start == 0:
-                        before = store.get(name, np.empty((*x.shape[:-1], CHAINS, 0), x.dtype))
-                        store[name] = np.pad(before[..., ::further], [(0, 0)] * x.ndim + [(0, count)])
-                    store[name][..., group, -count:] = x.reshape(*x.shape[:-1], len(part), count)
+    def _keep(self, picks: Array, room: int = 0) -> None:
+        for trace in (self.values, self.digits, self.stats):
+            trace.keep(picks, room)
+
+    def _put(self, index: int, start: int, chain: Chain, picks: Array, rng: np.random.Generator) -> None:
+        target, positions = self.sampler.target, chain.positions[:, picks]
+        values = target.values_at(positions, rng)
+        self.values.put(index, start, values)
+        self.stats.put(index, start, {name: x[picks] for name, x in chain.stats.items()})
+        for variable in (v for v in target.sampled if is_positive(v) and v.name not in target.walls.bounds):
+            name, node = variable.name, variable.node
+            if name not in self.digits.arrays and has_lost_digits(node, values[name]):
+                for other in range(CHAINS):  # The draws before these had lost none.
+                    self.digits.put(
+                        other, 0, {name: to_digits(node, self.values.arrays[name][..., other, :])}
+                    )
+            if name in self.digits.arrays:
+                digits = digits_of_unknown(
+                    target.model, variable, positions[target.coordinates[name]], values
+                )
+                self.digits.put(index, start, {name: digits})
+
+
+def _evenly(count: int, most: int) -> Array:
+    """The places of at most `most` among `count` draws."""
+    return np.linspace(0, count, min(count, most), endpoint=False).astype(int)

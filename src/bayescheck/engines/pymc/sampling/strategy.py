@@ -11,7 +11,7 @@ from bayescheck.engines.pymc.sampling.chains import Sampler
 from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT
 from bayescheck.engines.pymc.sampling.jumping import Jumping
 from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
-from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run, end_to_end
+from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run
 from bayescheck.engines.pymc.sampling.stepping import Stepping
 from bayescheck.engines.pymc.series import can_be_non_centred
 from bayescheck.engines.pymc.target import Target
@@ -161,7 +161,7 @@ def _funnels(model: Model) -> frozenset[str]:
 
 def _posterior(run: Run) -> Posterior:
     target = run.sampler.target
-    values, digits, stats = map(end_to_end, (run.values, run.digits, run.stats))
+    values, digits, stats = (trace.end_to_end() for trace in (run.values, run.digits, run.stats))
     nodes = {variable.name: variable.node for variable in target.sampled}
     notes = []
     if target.non_centred:
@@ -211,7 +211,7 @@ def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
         yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
     elif mode := next((mode for mode in run.pilots.modes if not is_visited(mode, values)), None):
         yield f"The chains missed a mode of {quoted(list(mode.box))} with about {mode.share:.2g} of the mass."
-    compared = [name for name in run.digits if name in target.rough]
+    compared = [name for name in run.digits.arrays if name in target.rough]
     if rounded := compared or walled_by_rounding(target, run.latest):
         yield f"The posterior of {quoted(rounded)} reaches so near a bound that PyMC's density fails there."
     if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
