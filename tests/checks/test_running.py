@@ -238,8 +238,10 @@ def test_a_slow_grid_is_the_last_reference_for_somebody_s_draws(faults, monkeypa
     faults["exact"] = raising(bc.NotApplicable("it is not conjugate."))
     theirs = bc.fit(COIN, seed=2)
     assert next(iter(bc.check(COIN, against=theirs, seed=1).fits)) == "metropolis"
-    faults["metropolis"] = unreliable
-    assert next(iter(bc.check(COIN, against=theirs, seed=1).fits)) == "grid"
+    for fault in (unreliable, shrunk):
+        faults["metropolis"] = fault
+        result = bc.check(COIN, against=theirs, seed=1)
+        assert (result.reference, result.verdict) == ("grid", "agree")
 
 
 def test_an_unreliable_grid_is_set_aside(faults):

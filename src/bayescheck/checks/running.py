@@ -131,9 +131,10 @@ class _Run:
             self.findings.append(Finding(None, "large model", text, advice))
             self.tolerance = tolerance
         self._solve(wanted, gives_way=grid_gives_way)
-        if self.is_grid_waiting and not self._samplers_match():
-            self._solve({"grid": wanted["grid"]})
-            self.fits = {engine: self.fits[engine] for engine in ENGINES if engine in self.fits}
+        if self.is_grid_waiting:
+            all_vouch = {fit.engine for fit in self._vouching()}.issuperset(SAMPLERS)
+            if not (all_vouch and self._is_clear(None)):
+                self._solve({"grid": wanted["grid"]})
         # Even where PyMC's sampler failed, its densities are a check on ours.
         if "pymc" in self.fits and self.prepared.unknowns and self._vouching():
             self._compare_densities()
@@ -144,10 +145,9 @@ class _Run:
         self._require_a_solution()
         return self._settle()
 
-    def _samplers_match(self) -> bool:
-        if not {fit.engine for fit in self._vouching()}.issuperset(SAMPLERS):
-            return False
-        findings = self._look(None, _FALSE_ALARMS[0])[1]
+    def _is_clear(self, theirs: Fit | None) -> bool:
+        """Whether nothing is off, so that a slow grid has nothing to settle."""
+        findings = self._look(theirs, _FALSE_ALARMS[0])[1]
         return all(finding.verdict is None or finding.cause == "too few draws" for finding in findings)
 
     def check_draws(self, theirs: "TheirDraws", engines: list[str], *, grid_gives_way: bool) -> Outcome:
@@ -158,19 +158,18 @@ class _Run:
         """
         ess, count = self.settings.ess, theirs.draws.count
         full = ess * _REFERENCE_DRAWS
-        turns = [(engine, grid_gives_way) for engine in engines]
-        for engine, gives_way in turns:
+        for engine in engines:
             # A sampler's `ess` is that of its slowest cell, and most have several times more.
             short = max(count, ess * 2 // 5) * (1 if engine in SAMPLERS else _REFERENCE_DRAWS)
-            self._solve({engine: short if count < ess else full}, gives_way=gives_way)
-            if engine == "grid" and gives_way and self.is_grid_waiting:
-                turns.append((engine, False))
+            self._solve({engine: short if count < ess else full}, gives_way=grid_gives_way)
             if count < ess and engine in self.fits:
                 if outcome := self._short_look(theirs):
                     return outcome
                 self._solve({engine: full})
             if self._vouching():
                 break
+        if self.is_grid_waiting and not (self._vouching() and self._is_clear(self._as_read(theirs)[0])):
+            self._solve({"grid": full})
         self._require_a_solution()
         fit, doubts = self._as_read(theirs)
         self.findings += doubts
@@ -217,6 +216,8 @@ class _Run:
                     self.declined.pop(engine, None)
                 elif engine not in self.fits:
                     self.declined[engine] = " ".join(fit.posterior.problems)
+
+        self.fits = {engine: self.fits[engine] for engine in ENGINES if engine in self.fits}
 
     def _start(self, engine: str, ess: int, gives_way: bool) -> Callable[[], Fit]:
         # New draws owe nothing to the ones that left the matter open.
