@@ -326,7 +326,7 @@ def serve(request, progress):
     return os.getpid(), 1 / request
 
 
-@pytest.mark.skipif(not can_fork(), reason="needs Linux and two cores")
+@pytest.mark.skipif(not can_fork(), reason="needs Linux")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_worker_answers_from_another_process_and_reports_its_own_death():
     with worker(serve, no_progress, fork=True) as start:
@@ -369,3 +369,13 @@ def test_no_more_is_asked_of_pymc_than_its_memory_holds(faults, monkeypatch):
     assert [finding.advice.split(".")[0] for finding in result.findings] == [
         "Memory does not hold enough draws of so large a model"
     ]
+
+
+def test_a_large_model_gets_fewer_draws_and_says_so_unless_a_tolerance_is_given(monkeypatch):
+    monkeypatch.setattr("bayescheck.checks.running._CELLS_AT_FIRST", 1)
+    spared, asked = (
+        bc.check(COIN, engines=["exact", "metropolis"], seed=1, tolerance=x) for x in (None, 0.03)
+    )
+    assert (spared.verdict, spared.tolerance, spared.findings[0].cause) == ("agree", 0.089, "large model")
+    assert spared.fits["exact"].posterior.draws.count == 5_000
+    assert (asked.tolerance, asked.fits["exact"].posterior.draws.count) == (0.03, 40_000)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from bayescheck.checks.findings.conflict import conflict_finding
 from bayescheck.checks.findings.densities import compare_densities, points_from
@@ -50,11 +50,13 @@ def run_check(
     against: "ForeignDraws | None" = None,
     names: Mapping[str, str | None] | None = None,
     engines: Sequence[str] | None = None,
-    tolerance: float | None = TOLERANCE,
+    tolerance: float | Literal["auto"] | None = "auto",
     *,
     is_only_check: bool = False,
 ) -> Outcome:
     """With `is_only_check`, PyMC may run in a process of its own, and what it compiles is not kept."""
+    if tolerance == "auto":
+        tolerance = None if against is None else TOLERANCE
     if tolerance is not None and not 0 < tolerance < 1:
         raise BadInput(f"`tolerance` is {tolerance}, but it must be between 0 and 1, such as 0.03.")
     if names and against is None:
@@ -216,7 +218,6 @@ class _Run:
                     self.declined.pop(engine, None)
                 elif engine not in self.fits:
                     self.declined[engine] = " ".join(fit.posterior.problems)
-
         self.fits = {engine: self.fits[engine] for engine in ENGINES if engine in self.fits}
 
     def _start(self, engine: str, ess: int, gives_way: bool) -> Callable[[], Fit]:
@@ -249,13 +250,15 @@ class _Run:
             raise NotApplicable(f"no engine could solve this model. {reasons}")
 
     def _settle(self, theirs: Fit | None = None) -> Outcome:
-        for look, false_alarms in enumerate(_FALSE_ALARMS, 1):
+        look = 1
+        while True:
             self.settings.progress("comparing", 0)
-            judgement, findings = self._look(theirs, false_alarms)
+            judgement, findings = self._look(theirs, _FALSE_ALARMS[look - 1])
             if look == len(_FALSE_ALARMS) or not (larger := self._larger_runs(judgement, findings)):
-                break
+                return self._outcome(judgement, findings, look)
+            del judgement  # It would keep alive the draws that are replaced.
             self._solve(larger)
-        return self._outcome(judgement, findings, look)
+            look += 1
 
     def _outcome(self, judgement: Judgement, findings: list[Finding], looks: int) -> Outcome:
         findings += filter(None, [mirror_finding(judgement.reference), conflict_finding(judgement.reference)])

@@ -9,7 +9,7 @@ import numpy as np
 from bayescheck.checks.comparison.dependence import LOG_DENSITY
 from bayescheck.checks.comparison.quantities import Quantity
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding, advice_for, named
-from bayescheck.graph import Array
+from bayescheck.graph import Array, slices
 from bayescheck.model import Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -43,9 +43,11 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
         )
     for variable in (v for v in fit.prepared.unobserved if v.name in draws.values):
         values = draws.values[variable.name].reshape(-1, draws.count)
-        if (is_impossible := outside_support(variable, values)).any():
-            cell = int(is_impossible.any(axis=1).argmax())
-            key, wrong = cell_keys(variable.name, variable.dims)[cell], values[cell, is_impossible[cell]]
+        counts = np.concatenate([outside_support(variable, values[x]).sum(1) for x in slices(*values.shape)])
+        if counts.any():
+            cell = int(np.flatnonzero(counts)[0])
+            key = cell_keys(variable.name, variable.dims)[cell]
+            wrong = values[cell, outside_support(variable, values[cell])]
             text = (
                 f"In {named(engine)}, `{key}` takes values that the model does not allow, such as "
                 f"{wrong[0]:.6g} ({len(wrong):,} of {draws.count:,} draws)."
