@@ -1,4 +1,4 @@
-"""Data far from the prior, against quadrature."""
+"""Data far from the prior, and a period with aliases, against quadrature."""
 
 import pickle
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayescheck.engines.pymc.modes import pilots
+from bayescheck.engines.pymc.modes import pilots, tempering
 from tests.specs import assert_mean, fitted, model_of
 
 GROUPS = "m[g] ~ Normal(0, unit)\ns[g] ~ HalfCauchy(unit / 2)\ny[g, i] ~ Normal(m, s)"
@@ -45,3 +45,24 @@ def test_cells_with_two_modes_each_are_weighed_in_every_combination():
     first, second = abs(fit.posterior.draws.values["m"]) > 20
     assert_mean(fit, [first & second, first & ~second, ~first & second, ~first & ~second], shares)
     assert sorted(mode.share for mode in fit.posterior.modes) == pytest.approx(sorted(shares), rel=0.1)
+
+
+DAYS = np.array([0, 7.01, 18.98, 31.02, 45.99, 60.01, 83, 97.02])
+WAVE = "f ~ Uniform(0.05, 1)\ny[i] ~ Normal(abs((f * day) % 1 - 0.5), 0.05)"
+
+
+def wave(frequency):
+    return abs((frequency * DAYS) % 1 - 0.5)
+
+
+def test_aliases_get_their_shares_among_a_hundred_modes_without_mass():
+    fit = fitted(model_of(WAVE, day__i=DAYS, y__i=wave(0.31)), "pymc", ess=400)
+    f = np.linspace(0.05, 1, 50_001)
+    weights = stats.norm.pdf(wave(0.31), wave(f[:, None]), 0.05).prod(axis=1)
+    draws = fit.posterior.draws.values["f"]
+    assert_mean(fit, [draws, draws > 0.5], [np.average(x, weights=weights) for x in (f, f > 0.5)])
+
+
+def test_populations_that_end_in_different_modes_are_not_trusted(monkeypatch):
+    monkeypatch.setattr(tempering, "SIZES", (10,))
+    assert not fitted(model_of(WAVE, day__i=DAYS, y__i=wave(0.31)), "pymc", ess=100).posterior.reliable

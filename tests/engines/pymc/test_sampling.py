@@ -13,7 +13,7 @@ from scipy import integrate, special, stats
 import bayescheck as bc
 from bayescheck.engines.pymc import solve
 from bayescheck.engines.pymc.marginalisation import planning
-from bayescheck.engines.pymc.modes import pilots, search
+from bayescheck.engines.pymc.modes import pilots, search, tempering
 from bayescheck.engines.pymc.sampling import nuts, running
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation import compiling, tensors
@@ -85,6 +85,16 @@ def test_a_vague_gamma_with_no_events(few_scouts):
     assert_mean(fit, fit.posterior.draws.logs["rate"], special.digamma(counts + 0.001) - np.log(2.001))
 
 
+def test_chains_are_thinned_to_what_memory_holds(monkeypatch, few_scouts):
+    monkeypatch.setattr("bayescheck.engines.pymc.MOST_CELLS_DRAWN", 6_000)
+    fit, draws = solved(model_of(FLIPS, a=1, b=1, flip__i=[1, 1, 0]), ess=10_000)
+    theta = draws["theta"]
+    assert 5_900 < len(theta) <= 6_000
+    assert "only 2,500 effective draws" in fit.posterior.notes[0]
+    assert_mean(fit, theta, 3 / 5)
+    np.testing.assert_allclose(fit.posterior.draws.stats["lp"], 3 * np.log(theta) + 2 * np.log1p(-theta))
+
+
 def test_a_spent_budget_is_flagged(monkeypatch):
     monkeypatch.setattr(running, "WORK", 1)
     monkeypatch.setattr(running, "FEWEST_EVALUATIONS", 30_000)
@@ -101,10 +111,15 @@ def test_a_second_mode_gets_its_share_even_if_it_is_light(centre, few_scouts):
     assert_mean(fit, draws["x"] ** 2, np.average(x**2, weights=weights))
 
 
-def test_modes_too_many_to_list_are_flagged(monkeypatch, few_scouts):
+def test_modes_too_many_to_list_are_weighed_by_tempering_or_else_flagged(monkeypatch, few_scouts):
     monkeypatch.setattr(search, "MOST_MODES", 1)
-    fit, _ = solved(model_of(SQUARE, centre=0, spread=2, y=25), ess=500)
-    assert "separate modes of `x`" in fit.posterior.problems[0]
+    model = model_of(SQUARE, centre=0.1, spread=2, y=25)
+    fit, draws = solved(model, ess=500)
+    x = np.linspace(-8, 8, 20_001)
+    weights = stats.norm.pdf(x, 0.1, 2) * stats.norm.pdf(25, x**2)
+    assert_mean(fit, draws["x"] < 0, np.average(x < 0, weights=weights))
+    monkeypatch.setattr(tempering, "WORK", 1)
+    assert "separate modes of `x`" in solved(model, ess=500)[0].posterior.problems[0]
 
 
 def test_a_mode_of_no_weight_is_passed_over():

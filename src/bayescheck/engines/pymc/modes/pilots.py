@@ -10,6 +10,7 @@ import numpy as np
 
 from bayescheck.engines.pymc.modes.laplace import LaplaceApproximation
 from bayescheck.engines.pymc.modes.search import MOST_STARTS, log_volume_around, search_modes
+from bayescheck.engines.pymc.modes.tempering import Particles, temper
 from bayescheck.engines.pymc.modes.weighing import NEGLIGIBLE, weighty_modes
 from bayescheck.engines.pymc.sampling.chains import Chain, Sampler
 from bayescheck.engines.pymc.sampling.starts import find_starts, spread_out
@@ -20,6 +21,8 @@ from bayescheck.results.posterior import Mode
 MOST_PILOTS, FEWEST_PILOTS = 24, 6
 MOST_LEGS = 5
 MOST_PEAKS = 3
+RUGGED = 5
+"""If pilots end in this many separate places, there are probably many more."""
 _FOLLOWING_DRAWS = 100
 _CONFIRMING_DRAWS, _CONFIRMING_EVALUATIONS = 500, 100_000
 
@@ -33,6 +36,8 @@ class PilotChains:
     evaluations: int
     modes: tuple[Mode, ...]
     """The modes that have real mass, where the optimiser found several."""
+    particles: Particles | None
+    """Where tempering found the mass, if the density is rugged."""
 
     def starts(self, count: int) -> list[Array]:
         """Starts as far apart as the pilot chains allow, so that R-hat sees separate modes."""
@@ -46,9 +51,8 @@ class PilotChains:
         for name in target.non_centred:
             positions[target.coordinates[name]] = moved[target.coordinates[name]]
         parts = np.split(positions, np.cumsum([chain.positions.shape[1] for chain in self.chains])[:-1], 1)
-        return replace(
-            self, chains=[replace(c, positions=x) for c, x in zip(self.chains, parts, strict=True)]
-        )
+        chains = [replace(chain, positions=x) for chain, x in zip(self.chains, parts, strict=True)]
+        return replace(self, chains=chains, particles=None)
 
     def unvisited(
         self, lowest: Array, highest: Array, sampler: Sampler, rng: np.random.Generator
@@ -76,6 +80,9 @@ def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None
     trips = _Trips(sampler, rng)
     for start in starts.T:
         trips.pilot(start)
+    particles = temper(target, rng) if _count_apart(list(trips.weights)) >= RUGGED else None
+    for start in () if particles is None else particles.representatives:
+        trips.pilot(start)
     if trips.weights:
         starts = np.transpose(_far_apart(trips.heaviest_first(), MOST_STARTS))
     found = search_modes(target, starts, rng)
@@ -98,7 +105,17 @@ def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None
         modes = {}
     weights, chains, _ = zip(*(s for s in pilots if s[0] >= least or s[2] in modes), strict=True)
     spent = found.evaluations + trips.evaluations
-    return PilotChains(list(chains), np.array(weights), spent, tuple(modes.values()))
+    return PilotChains(list(chains), np.array(weights), spent, tuple(modes.values()), particles)
+
+
+def _count_apart(chains: list[Chain]) -> int:
+    """How many of the chains are each further from the others than the two of them range."""
+    apart: list[tuple[Array, Array]] = []
+    for chain in chains:
+        centre, reach = np.median(chain.positions, axis=1), np.ptp(chain.positions, axis=1)
+        if all((abs(centre - other) > reach + its_reach).any() for other, its_reach in apart):
+            apart.append((centre, reach))
+    return len(apart)
 
 
 def _far_apart(chains: list[Chain], count: int) -> list[Array]:

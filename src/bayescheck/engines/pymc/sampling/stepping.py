@@ -55,7 +55,7 @@ class Stepping:
         self._differences, self._exchanges = 1 + target.size // 4, len(self._whole) // 2
 
     def _jump(self, position: Array, log_density: float, rng: np.random.Generator) -> tuple[Array, float]:
-        """The last move of a sweep after tuning, for a subclass that knows of other modes."""
+        """The last move of a sweep, for a subclass that knows of other modes."""
         return position, log_density
 
     def suited_to(self, pilots: list[Chain]) -> "Stepping":
@@ -76,6 +76,7 @@ class Stepping:
         draws = max(4, min(draws, allowance // cost - tune))
         path, densities = np.empty((tune + draws, size)), np.empty(tune + draws)
         walker, scales, accepted = _Walker(self.target, start), np.ones(size), np.zeros(size)
+        first_jump = tune - tune // 10  # Steps are tuned to one mode, and then the chain forgets its start.
         for sweep in range(tune + draws):
             if 0 < sweep <= tune and sweep % TUNING_INTERVAL == 0:
                 scales, accepted = tuned_scales(scales, accepted / TUNING_INTERVAL), np.zeros(size)
@@ -85,10 +86,10 @@ class Stepping:
                 self._move_by_differences(walker, past, scales, rng)
             if self._exchanges:
                 self._exchange(walker, rng)
-            if sweep >= tune:
+            if sweep >= first_jump:
                 walker.position, walker.log_density = self._jump(walker.position, walker.log_density, rng)
             path[sweep], densities[sweep] = walker.position, walker.log_density
-        return Chain(path[tune:].T, {"lp": densities[tune:]}, (tune + draws) * cost - tune * self.jumps)
+        return Chain(path[tune:].T, {"lp": densities[tune:]}, len(path) * cost - first_jump * self.jumps)
 
     def _move_singly(self, walker: _Walker, scales: Array, rng: np.random.Generator) -> list[bool]:
         changes, slacks = rng.standard_normal(len(scales)) * scales, rng.standard_exponential(len(scales))

@@ -1,25 +1,24 @@
-"""Choose a sampler, try others while it diverges, and say what is wrong with the result."""
-
-from collections.abc import Iterator, Mapping
+"""Choose a sampler, and try others while it diverges or is stuck in separate modes."""
 
 import numpy as np
 
+from bayescheck.engines.pymc.modes.mixture import StudentMixture
 from bayescheck.engines.pymc.modes.pilots import PilotChains, run_pilots
 from bayescheck.engines.pymc.modes.search import every_mode
-from bayescheck.engines.pymc.modes.weighing import is_visited
+from bayescheck.engines.pymc.modes.tempering import temper
 from bayescheck.engines.pymc.sampling.chains import Sampler
-from bayescheck.engines.pymc.sampling.diagnostics import MOST_RHAT
 from bayescheck.engines.pymc.sampling.jumping import Jumping
 from bayescheck.engines.pymc.sampling.nuts import USUAL_ACCEPTANCE, Nuts
+from bayescheck.engines.pymc.sampling.problems import problems_of
 from bayescheck.engines.pymc.sampling.running import CHAINS, FEWEST_JUDGED, HOPELESS_NEED, Run
 from bayescheck.engines.pymc.sampling.stepping import Stepping
 from bayescheck.engines.pymc.series import can_be_non_centred
 from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.scores import SCORED_FAMILIES, is_always_scored
 from bayescheck.engines.pymc.translation.supports import is_discrete
-from bayescheck.engines.pymc.underflow import walled_by_rounding, with_digits
+from bayescheck.engines.pymc.underflow import with_digits
 from bayescheck.errors import NotApplicable, quoted
-from bayescheck.graph import Array, variables_in
+from bayescheck.graph import variables_in
 from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
@@ -47,14 +46,14 @@ def sample(target: Target, settings: Settings, rng: np.random.Generator) -> Post
     if run is None:
         names = quoted([variable.name for variable in target.sampled])
         raise NotApplicable(f"PyMC's samplers cannot move {names} from any start.")
-    return _posterior(run)
+    return _posterior(_across_tempered_modes(run, rng) or run)
 
 
 def _with_nuts(target: Target, settings: Settings, rng: np.random.Generator) -> Run | None:
     """While NUTS diverges, try again with smaller steps, and with Normal funnels non-centred."""
     if (run := _begun(Nuts(target, USUAL_ACCEPTANCE), None, settings, rng)) is None:
         return None
-    if jumping := _across_modes(run, rng):
+    if jumping := _across_listed_modes(run, rng):
         return jumping
     funnels = _funnels(target.model).difference(target.walls.bounds)
     if funnels and run.mixing.ess < SLOW * CHAINS * run.drawn and not run.diverges:
@@ -112,17 +111,40 @@ def _quicker_form(centred: Run, funnels: frozenset[str], rng: np.random.Generato
     return run if run is not None and run.efficiency > centred.efficiency else centred
 
 
-def _across_modes(nuts: Run, rng: np.random.Generator) -> Run | None:
+def _across_listed_modes(nuts: Run, rng: np.random.Generator) -> Run | None:
     """A run that jumps between modes, if there are several, all are known, and the jumps work."""
     target, pilots = nuts.sampler.target, nuts.pilots
     is_divided = nuts.mixing.modes is not None or len(pilots.modes) > 1
-    if not is_divided or target.size > (MOST_RESCUED if nuts.diverges else MOST_STEPPED):
+    if not is_divided or not _can_be_stepped(nuts):
         return None
     nuts.settings.progress("pymc: looking for modes", 0)
     modes = every_mode(target, np.transpose([chain.positions[:, -1] for chain in pilots.chains]), rng)
     if modes is None or len(modes) < 2:
         return None
-    run = _attempt(Jumping(target, modes), pilots, nuts.settings, rng)
+    return _jumping(nuts, StudentMixture.at_modes(modes), rng)
+
+
+def _across_tempered_modes(run: Run, rng: np.random.Generator) -> Run | None:
+    """For chains that are stuck in their modes: a run that jumps between those that tempering finds."""
+    particles = run.pilots.particles
+    is_stuck = run.mixing.modes is not None or (particles is not None and not run.has_converged)
+    if not is_stuck or not _can_be_stepped(run):
+        return None
+    run.settings.progress("pymc: looking for modes", 0)
+    particles = particles or temper(run.sampler.target, rng)
+    if particles is None or not particles.are_complete:
+        return None
+    # The pilots know of modes that are too light to hold a particle, or that only the optimiser reaches.
+    points = np.concatenate([particles.points, *(chain.positions.T for chain in run.pilots.chains)])
+    return _jumping(run, StudentMixture.fitted_to(points), rng)
+
+
+def _can_be_stepped(run: Run) -> bool:
+    return run.sampler.target.size <= (MOST_RESCUED if run.diverges else MOST_STEPPED)
+
+
+def _jumping(stuck: Run, proposal: StudentMixture, rng: np.random.Generator) -> Run | None:
+    run = _attempt(Jumping(stuck.sampler.target, proposal), stuck.pilots, stuck.settings, rng)
     return run if run is not None and run.has_converged else None
 
 
@@ -174,7 +196,7 @@ def _posterior(run: Run) -> Posterior:
         "pymc",
         with_digits(Draws(values, len(stats["lp"]), "chains", CHAINS, stats), digits, nodes),
         modes=run.pilots.modes,
-        problems=tuple(_problems(run, values)),
+        problems=tuple(problems_of(run, values)),
         notes=tuple(notes),
         diagnostics={
             "sampler": run.sampler.description,
@@ -184,58 +206,3 @@ def _posterior(run: Run) -> Posterior:
             "evaluations": run.spent + run.pilots.evaluations,
         },
     )
-
-
-def _problems(run: Run, values: Mapping[str, Array]) -> Iterator[str]:
-    target, mixing = run.sampler.target, run.mixing
-
-    def owner(coordinate: int | np.integer) -> str:
-        return next(name for name, index in target.coordinates.items() if np.any(index == coordinate))
-
-    if run.drawn < FEWEST_JUDGED:
-        names = quoted([variable.name for variable in target.sampled])
-        yield f"The step budget was spent on tuning the sampler for {names}: {_cause(target)}."
-        return
-    if mixing.modes is not None:
-        low, high = mixing.modes
-        yield (
-            f"The chains settled in separate modes of `{mixing.most_divided}`, near {low:.3g} and "
-            f"{high:.3g}, and PyMC could not weigh the modes against one another. If they are mirror "
-            "solutions, keep one with a `require` line."
-        )
-        return
-    # Chains that have not mixed leave much unvisited that is no mode.
-    rng, has_mixed = run.settings.rng("pymc scouts"), mixing.rhat <= MOST_RHAT
-    missed = run.pilots.unvisited(run.lowest, run.highest, run.sampler, rng) if has_mixed else None
-    if missed is not None:
-        yield f"The chains missed a mode of `{owner(missed)}` that a trial run found."
-    elif mode := next((mode for mode in run.pilots.modes if not is_visited(mode, values)), None):
-        yield f"The chains missed a mode of {quoted(list(mode.box))} with about {mode.share:.2g} of the mass."
-    compared = [name for name in run.digits.arrays if name in target.rough]
-    if rounded := compared or walled_by_rounding(target, run.latest):
-        yield f"The posterior of {quoted(rounded)} reaches so near a bound that PyMC's density fails there."
-    if (moves := run.moves.min(axis=0)).min() < 0.01 * run.drawn:
-        yield f"A chain is stuck: `{owner(moves.argmin())}` hardly moves in it."
-    if run.diverges:
-        yield (
-            f"{run.divergences:,} of {CHAINS * run.drawn:,} draws diverged with {run.sampler.description}, "
-            f"mostly towards one end of `{owner(abs(run.where_diverging).argmax())}`: the posterior is too "
-            "narrow there for NUTS to enter, as in a funnel."
-        )
-    elif mixing.rhat > MOST_RHAT:
-        yield f"The chains differ on `{mixing.most_divided}` (R-hat {mixing.rhat:.3g}): {_cause(target)}."
-    elif mixing.ess < run.wanted:
-        yield (
-            f"The step budget gave only {mixing.ess:,.0f} of {run.wanted:,} effective draws of "
-            f"`{mixing.slowest}`: {_cause(target)}."
-        )
-
-
-def _cause(target: Target) -> str:
-    if target.rough:
-        return f"the density moves in jumps along {quoted(target.rough)}, which PyMC explores slowly"
-    if improper := [v.family_name for v in target.model.unknowns if not v.is_proper]:
-        return f"with a {improper[0]} prior, the data may not pin it down"
-    if target.model.requirements:
-        return "the posterior may press against a `require`, where a Truncated prior would serve better"
-    return "the posterior may have several modes, or a narrow ridge"
