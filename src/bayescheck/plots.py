@@ -195,6 +195,8 @@ def pairs(result: Result, model: ModelOrPath | None = None, *, names: Names = No
 def predictive(result: Result, model: ModelOrPath | None = None, *, names: Names = None) -> Figure:
     """The observations against replicates drawn from the posterior. `names` are observed variables.
 
+    Times that are censored on the right are drawn as Kaplan-Meier curves.
+
     Parameters
     ----------
     result, model, names
@@ -216,7 +218,8 @@ def fitted(result: Result, model: ModelOrPath | None = None, *, along: Names = N
     result, model
         As in `posterior`.
     along
-        Columns, or dims of numbers or dates. By default, the first three that the model reads.
+        Columns, or dims of numbers or dates. By default the time of a series and the first that the
+        model reads, three in all.
 
     Examples
     --------

@@ -9,6 +9,7 @@ import pytest
 import bayescheck as bc
 from bayescheck.engines import solve
 from bayescheck.report.page import check_fragment, make_page
+from bayescheck.report.page.answers import answer_blocks
 from bayescheck.results.posterior import Settings
 from tests.specs import model_of
 from tests.test_plots import LABELS, MARKED_UP, TITLE
@@ -102,6 +103,12 @@ def test_a_disagreement_gives_its_reason_and_the_data_in_force():
 def test_any_check_has_a_page(spec):
     result = bc.check(bc.parse(spec), engines=["grid", "metropolis"], ess=400, seed=1)
     assert f"Verdict: {result.verdict}" in Page(make_page(result)).texts
+
+
+def test_of_many_labels_the_likeliest_comes_first():
+    spec = f"dims: {{k: {list('abcdefghijklm')}}}\nmodel: x ~ Categorical({[0.05] * 12 + [0.4]}, over=k)"
+    (block,) = answer_blocks(solve(bc.parse(spec), "exact", Settings(ess=400, seed=1)), ())
+    assert block.rows[0].texts[:2] == ['P(x == "m")', "0.4"]
 
 
 def test_the_page_leads_with_the_questions_and_then_the_end_results():

@@ -4,8 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from bayescheck.checks.outcome import Outcome
-from bayescheck.report.order import asked_first, reference_of
+from bayescheck.graph import cell_count
+from bayescheck.report.order import asked_first, reference_of, with_gaps, written_dims
 from bayescheck.results.fit import Fit, answer_json
 from bayescheck.workflow.tidy import Entry, cell_entries
 
@@ -38,11 +41,15 @@ def figure_table(result: Fit | Outcome, show: Sequence[str] = ()) -> tuple[list[
 
 def _records(fit: Fit, name: str) -> Iterator[tuple[Entry, Entry]]:
     """The label along each dim, and the figures, of each cell or of each text label that a cell can take."""
-    variable = fit.prepared.reported[name]
-    dims, over = {dim.name: dim.labels.tolist() for dim in variable.dims}, variable.over
+    dims, over = written_dims(fit, name), fit.prepared.reported[name].over
+    names = [dim.name for dim in dims]
+    cells: Iterator[tuple[Any, ...]] = itertools.product(*(dim.labels.tolist() for dim in dims))
+    if (observed := with_gaps(fit, name)) is not None:
+        is_missing = observed.is_missing.reshape(cell_count(observed.plate), -1).any(axis=1)
+        cells = itertools.compress(cells, np.repeat(is_missing, cell_count(observed.event_dims)))
     if over is not None:
-        is_free = over.name.isidentifier() and over.name not in dims
-        dims[over.name if is_free else f"{name}_value"] = over.labels.tolist()
+        names.append(over.name if over.name.isidentifier() and over.name not in names else f"{name}_value")
+        cells = ((*cell, label) for cell in cells for label in over.labels)
     entries = (entry for cell in fit.figures[name].entries() for entry in cell_entries(*cell))
-    for labels, entry in zip(itertools.product(*dims.values()), entries, strict=True):
-        yield dict(zip(dims, labels, strict=True)), entry
+    for labels, entry in zip(cells, entries, strict=True):
+        yield dict(zip(names, labels, strict=True)), entry

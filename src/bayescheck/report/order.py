@@ -7,7 +7,7 @@ import numpy as np
 from bayescheck.checks.outcome import Outcome
 from bayescheck.distributions.multivariate import LKJCorr
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import TRUTH_VALUES, Array, cell_count, range_of, shape_of, walk
+from bayescheck.graph import TRUTH_VALUES, Array, Dims, cell_count, range_of, shape_of, walk
 from bayescheck.model import Model, Random
 from bayescheck.results.figures import Figures
 from bayescheck.results.fit import Fit
@@ -40,6 +40,17 @@ def shown_cells(fit: Fit, name: str) -> Array:
     is_shown = np.ones(shape_of(variable.dims), bool)
     is_mirrored = isinstance(variable, Random) and variable.family is LKJCorr and len(variable.dims[-1]) > 1
     return np.flatnonzero(np.triu(is_shown, 1) if is_mirrored else is_shown)
+
+
+def with_gaps(fit: Fit, name: str) -> Random | None:
+    """The observed variable, if `name` holds the cells that are missing from its plate."""
+    dims = fit.prepared.reported[name].dims
+    return next((v for v in fit.model.observed if dims and dims[0].name == f"{v.name}_missing"), None)
+
+
+def written_dims(fit: Fit, name: str) -> Dims:
+    """A variable's dims as the user knows them, where missing cells have one of their own."""
+    return (with_gaps(fit, name) or fit.prepared.reported[name]).dims
 
 
 def shown_figures(fit: Fit, name: str) -> Figures:

@@ -11,7 +11,7 @@ from rich.text import Text
 from bayescheck.errors import listing
 from bayescheck.report.order import shown_figures, shown_names
 from bayescheck.report.tables import TextTable, more_rows
-from bayescheck.report.text import answer_text, figure_texts, number, plain, source_of
+from bayescheck.report.text import answer_text, figure_texts, number, plain, shortest_texts, source_of
 from bayescheck.results.figures import Figures
 from bayescheck.results.fit import Fit, answer_json
 from bayescheck.results.posterior import Step
@@ -119,17 +119,15 @@ def engine_line(fit: Fit) -> str:
     return "; ".join(facts) + ("." if posterior.reliable else ". UNRELIABLE.")
 
 
-def likeliest(chances: dict[str, float], most: int) -> list[str]:
+def likeliest(chances: dict[str, float], most: int) -> dict[str, float]:
     """The `most` labels of highest probability, in their own order."""
     chosen = set(sorted(chances, key=chances.__getitem__, reverse=True)[:most])
-    return [label for label in chances if label in chosen]
+    return {label: chance for label, chance in chances.items() if label in chosen}
 
 
 def _numeric_rows(figures: Figures, most: int) -> Iterator[list[str]]:
     for key, entry in islice(figures.entries(), most):
-        ends = [number(entry[x], entry["sd"]) for x in ("shortest_lower", "shortest_upper") if x in entry]
-        shortest = [" to ".join(ends)] if ends else []
-        yield [key, *figure_texts(entry, entry["sd"]), *shortest, source_of(entry)]
+        yield [key, *figure_texts(entry, entry["sd"]), *shortest_texts(entry), source_of(entry)]
     yield from more_rows(len(figures.keys) - most)
 
 

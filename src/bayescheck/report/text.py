@@ -47,6 +47,12 @@ def figure_texts(entry: Mapping[str, Any], scale: float | None) -> list[str]:
     return [*figures, f"{lower} to {upper}"]
 
 
+def shortest_texts(entry: Mapping[str, Any]) -> list[str]:
+    """A cell's shortest interval, if that was asked for."""
+    ends = [number(entry[x], entry["sd"]) for x in ("shortest_lower", "shortest_upper") if x in entry]
+    return [" to ".join(ends)] if ends else []
+
+
 def with_dims(name: str, dims: "Dims") -> str:
     return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
 

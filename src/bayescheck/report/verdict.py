@@ -203,7 +203,8 @@ def _result(outcome: Outcome, engine: str) -> str:
         return "reference"
     if any(gaps.is_off.any() for gaps in outcome.gaps if gaps.engine == engine):
         return "differs"
-    is_close = (outcome.largest("bound", engine) or 1) < outcome.tolerance
+    bound = outcome.largest("bound", engine)
+    is_close = bound is not None and bound < outcome.tolerance
     return "matches" if is_close and (engine != THEIRS or outcome.verdict == "agree") else "not settled"
 
 

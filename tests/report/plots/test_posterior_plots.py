@@ -12,6 +12,7 @@ from bayescheck.report.page.answers import answer_blocks
 from bayescheck.report.plots.cells import choose_cells
 from bayescheck.report.plots.overview import plot_fit
 from bayescheck.report.plots.people import expected_people
+from bayescheck.report.plots.survival import kaplan_meier
 from bayescheck.report.terminal import as_text, show_fit
 from bayescheck.results.posterior import Settings
 from tests.report.plots.looking import curve, layout_faults, words
@@ -151,6 +152,69 @@ def test_any_data_can_be_set_against_its_replicates(law, rows):
     assert layout_faults(figure) == []
 
 
+def test_rows_count_from_one_unless_they_have_labels_or_results():
+    def ticks(dims, y):
+        spec = f"{dims}\ndata:\n y[i]: {y}\n arm[i]: [a, b, a]\nmodel: |\n"
+        figure = bc.plots.predictive(bc.parse(spec + " m[arm] ~ Normal(0, 1)\n y[i] ~ Normal(m[arm], 1)"))
+        return [label.get_text() for label in figure.axes[0].get_xticklabels()]
+
+    assert ticks("", "[1, 2, 3]") == ["1, a", "2, b", "3, a"]
+    assert ticks("dims: {i: 0..2}", "[1, 2, 3]") == ["0", "1", "2"]
+    assert ticks("", "[1, NA, 3]") == ["0", "2"]
+
+
+def test_yes_or_no_data_is_shown_as_the_share_in_each_group():
+    spec = "data:\n y[i]: [1, 0, 0, 0, 1, 1]\n arm[i]: [a, a, a, a, b, b]\nmodel: |\n"
+    axes = bc.plots.predictive(bc.parse(spec + " p[arm] ~ Beta(1, 1)\n y[i] ~ Bernoulli(p[arm])")).axes[0]
+    (marks,) = (x for x in axes.collections if x.get_label() == "observed")
+    assert marks.get_offsets()[:, 1].tolist() == [0.25, 1]
+
+
+@pytest.mark.parametrize("censoring", ["right=not died", "upper=limit"])
+def test_censored_times_are_drawn_as_a_kaplan_meier_curve_in_the_band_of_the_model(censoring):
+    rng = np.random.default_rng(1)
+    true, limit = rng.exponential(2, 200).round(1) + 0.1, rng.integers(1, 6, 200) + 0.05
+    times, died = np.minimum(true, limit), true < limit
+    column = censoring.replace("=", " ").split()[-1]
+    spec = f"data:\n t[i]: [0]\n {column}[i]: [0]\nmodel: t[i] ~ Censored(Exponential(0.5), {censoring})"
+    axes = bc.plots.predictive(bc.parse(spec, t=times, **{column: died if column == "died" else limit})).axes[
+        0
+    ]
+    at, share = axes.lines[0].get_xydata().T
+    expected = stats.ecdf(stats.CensoredData.right_censored(times, ~died)).sf.evaluate(at)
+    np.testing.assert_allclose(share, expected)
+    # Nobody is censored before 1, so the band is a Binomial's. Of 500 replicates, its ends err by 0.004.
+    x, y = axes.collections[0].get_paths()[0].vertices.T
+    at_one = y[x == x[x < 1].max()]
+    ends = np.array(stats.binom(200, np.exp(-0.5 * x[x < 1].max())).interval(0.95)) / 200
+    assert [at_one.min(), at_one.max()] == pytest.approx(ends, abs=0.025)
+
+
+def test_a_late_entry_is_not_at_risk_before_it():
+    times, entries = np.array([1.0, 3, 4, 5]), np.array([0, 0, 2, 2])
+    shares = kaplan_meier(times, np.array([0, 0, 1, 0], bool), entries, np.array([0, 1, 3, 4, 5]))
+    assert shares == pytest.approx([1, 1 / 2, 1 / 3, 1 / 3, 0])
+
+
+PANEL = """
+dims: {store: [north, south], week: 1..3}
+data: {"y[store, week]": [[1, 2, NA], [NA, 8, 7]]}
+model: |
+  b[store] ~ Normal(0, 5)
+  y[store, week] ~ Normal(b * week, 1)
+"""
+
+
+def test_each_series_of_a_panel_has_its_own_curve():
+    figure = bc.plots.fitted(bc.parse(PANEL))
+    assert {"store = north", "store = south", "week"} <= set(words(figure))
+
+
+def test_a_table_lists_missing_cells_under_the_dims_that_were_written():
+    header, rows = figure_table(solve(bc.parse(PANEL), "exact", Settings(ess=400, seed=1)), ["y"])
+    assert [row[2:4] for row in (header, *rows)] == [["store", "week"], ["north", 3], ["south", 1]]
+
+
 def test_a_fitted_line_and_its_band_are_those_of_the_closed_form():
     x = np.array([3.0, 1, 4, 2, 5])
     spec = "data:\n x[i]: [0]\n y[i]: [0]\nmodel: |\n b ~ Normal(0, 1)\n y[i] ~ Normal(b * x, 1)"
@@ -182,7 +246,7 @@ def test_dates_and_any_script_are_drawn_quietly(tmp_path):
 
 def test_a_series_is_fitted_one_step_ahead_and_forecast_past_its_data():
     spec = "dims: {t: 1..5}\nmodel: y[t] ~ Normal(0.5 * y[t - 1], 1) where t > 1"
-    figure = bc.plots.fitted(bc.parse(spec, y=[8, -20, 40, np.nan, np.nan]), along="t")
+    figure = bc.plots.fitted(bc.parse(spec, y=[8, -20, 40, np.nan, np.nan]))
     knots, line = curve(figure, "fitted mean")
     means, sds = np.array([4, -10, 20, 10]), np.sqrt([1, 1, 1, 1.25])
     assert (knots.tolist(), line) == ([2, 3, 4, 5], pytest.approx(means, abs=0.05))

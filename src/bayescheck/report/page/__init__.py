@@ -131,7 +131,7 @@ def _values(values: Array, over: Dim | None = None) -> str:
         return ", ".join(map(shown, values.ravel()))
     extent = ""
     if present.size and not over:
-        low, high = shown(present.min()), shown(present.max())
+        low, high = (number(end, np.ptp(present) / 100) for end in (present.min(), present.max()))
         extent = f", all {low}" if low == high else f" from {low} to {high}"
     missing = f", and {values.size - present.size:,} missing" if present.size < values.size else ""
     return f"{present.size:,} values{extent}{missing}"
@@ -142,7 +142,7 @@ def _diagnostic_table(fits: Sequence[Fit]) -> TextTable:
         [
             "" if place else fit.engine,
             name.replace("_", " "),
-            value if isinstance(value, str) else number(value),
+            value if isinstance(value, str) else f"{value:,.0f}" if 1e3 <= value < 1e15 else number(value),
         ]
         for fit in fits
         for place, (name, value) in enumerate(fit.posterior.diagnostics.items())

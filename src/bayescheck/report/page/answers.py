@@ -1,17 +1,18 @@
 """The answers on a page: one row for each quantity, with the cells of a plate on one axis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures
-from bayescheck.report.text import answer_text, figure_texts, number, source_of, with_dims
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures, written_dims
+from bayescheck.report.text import answer_text, figure_texts, number, shortest_texts, source_of, with_dims
 from bayescheck.results.fit import Fit, answer_json
 from bayescheck.workflow.tidy import Entry, cell_entries
 
 _MOST_ROWS = 2_000
+_MOST_IN_OWN_ORDER = 12
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ def answer_blocks(fit: Fit, show: Sequence[str]) -> list[Block]:
     blocks = [_questions(fit)] if fit.posterior.answers else []
     for name in asked_first(fit, show):
         figures = shown_figures(fit, name)
-        entries = (entry for cell in figures.entries() for entry in cell_entries(*cell))
+        entries = (entry for cell in figures.entries() for entry in _likeliest_first(cell_entries(*cell)))
         kept = list(entries if show else islice(entries, _MOST_ROWS))
         over = fit.prepared.reported[name].over
-        title = with_dims(name, fit.prepared.reported[name].dims)
+        title = with_dims(name, written_dims(fit, name))
         if over is not None:
             block = _chances(title, kept)
         elif is_yes_no(fit, name):
@@ -56,6 +57,12 @@ def answer_blocks(fit: Fit, show: Sequence[str]) -> list[Block]:
             block = replace(block, rows=[*blocks.pop().rows, *block.rows])
         blocks.append(block)
     return blocks
+
+
+def _likeliest_first(entries: Iterable[Entry]) -> list[Entry]:
+    """Among many labels, the one that wins must not lie below the first screen."""
+    rows = list(entries)
+    return sorted(rows, key=lambda row: -row["mean"]) if len(rows) > _MOST_IN_OWN_ORDER else rows
 
 
 def _questions(fit: Fit) -> Block:
@@ -98,6 +105,5 @@ def _intervals(title: str, entries: Sequence[Entry], fit: Fit) -> Block:
 def _texts(entry: Entry) -> Iterator[str]:
     mean, sd, median, interval = figure_texts(entry, entry["sd"])
     yield from (entry["variable"], mean, interval)
-    if "shortest_lower" in entry:
-        yield " to ".join(number(entry[f"shortest_{end}"], entry["sd"]) for end in ("lower", "upper"))
+    yield from shortest_texts(entry)
     yield from (sd, median, source_of(entry))

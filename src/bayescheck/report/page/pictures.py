@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from bayescheck.checks.outcome import Outcome, named
 from bayescheck.errors import BadInput
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, shown_cells
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import figure_of
 from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, Cell, cells_of, in_fits, size_of
@@ -45,13 +45,9 @@ def result_pictures(fit: Fit, show: Sequence[str], along: Sequence[str]) -> Iter
         yield _picture(figure, f"The cells of {name}", f"Each cell's {belief}. {source}")
     drawn = [name for name in names if name in fit.posterior.draws.values]
     singles = [name for name in drawn if size_of(fit, name) == 1]
-    small = singles + [name for name in drawn if 1 < size_of(fit, name) <= LARGEST_PLATE_IN_PANELS]
-    cells = [
-        cell
-        for name in small
-        if name in singles or name in fit.roles["unknown"]
-        for cell in cells_of(fit, name)
-    ]
+    unknowns = [name for name in drawn if name in fit.roles["unknown"] and name not in singles]
+    small = [name for name in unknowns if len(shown_cells(fit, name)) <= LARGEST_PLATE_IN_PANELS]
+    cells = [cell for name in (*singles, *small) for cell in cells_of(fit, name)]
     if cells:
         caption = f"The prior is belief before the data, and the posterior is belief after it. {source}"
         figure = figure_of(bayes_panels(cells if show else cells[:_MOST_CURVES]))

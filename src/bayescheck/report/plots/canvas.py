@@ -19,6 +19,8 @@ from matplotlib.axis import Axis
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
@@ -39,6 +41,10 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d)?)?)?")
 
 def colour_of(engine: str) -> str:
     return _ENGINE_COLOURS.get(engine, _FOREIGN_COLOUR)
+
+
+def curve_colours(engine: str, count: int) -> list[str]:
+    return [colour_of(engine)] if count == 1 else [f"C{place}" for place in range(count)]
 
 
 def shade_of(engine: str, step: float) -> str:
@@ -196,6 +202,13 @@ def _add_legend(figure: Figure) -> None:
         strip.legend(
             entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
         )
+
+
+def name_curves(axes: Axes, names: Sequence[object], colours: Sequence[str]) -> None:
+    """A key to several curves inside the panel, which leaves its other labels to the figure's legend."""
+    if len(names) > 1:
+        lines, texts = [Line2D([], [], color=x) for x in colours], [literal(name, 30) for name in names]
+        axes.add_artist(Legend(axes, lines, texts, frameon=False, fontsize=8))
 
 
 def letters_across(axes: Axes) -> int:

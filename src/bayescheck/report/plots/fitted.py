@@ -7,30 +7,25 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.legend import Legend
 
 from bayescheck.distributions import Frozen
 from bayescheck.distributions.censored import has_flags
 from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import (
-    Array,
-    Constant,
-    Dim,
-    Dims,
-    Expression,
-    Select,
-    Variable,
-    aligner,
-    cell_count,
-    expand,
-    shape_of,
-    walk,
-)
+from bayescheck.graph import Array, Constant, Dim, Variable, cell_count, expand
+from bayescheck.graph.steps import lag_of
 from bayescheck.model import Derived, Model, Random
 from bayescheck.model.partial import drawable
 from bayescheck.model.preparation import split_missing
-from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, colour_of, literal
+from bayescheck.report.plots.canvas import INK, Panel, as_positions, caption, curve_colours, name_curves
 from bayescheck.report.plots.predictive import UNCENSORED
+from bayescheck.report.plots.strata import (
+    by_cell,
+    columns_read,
+    name_of,
+    parameter_nodes,
+    stratify,
+    trials_of,
+)
 from bayescheck.results.evaluation import evaluate_on_draws
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import check_groups
@@ -42,7 +37,6 @@ _MOST_KNOTS = 200
 _MOST_BINS = 20
 _MOST_POINTS = 5_000
 _MOST_COLUMNS = 3
-_MOST_CURVES = 6
 
 
 def columns_of(model: Model) -> dict[str, tuple[Dim, Array]]:
@@ -61,10 +55,14 @@ def check_columns(model: Model, names: Sequence[str]) -> None:
 
 
 def predictors(model: Model) -> list[str]:
-    """The first few columns that an observation's distribution reads, if they take several values."""
-    read = {node.name for variable in _plotted(model) for node in _data_read(variable)}
+    """The time of a series and the first columns behind the observations, if they take several values."""
+    behind = model.ancestors(variable.name for variable in _plotted(model))
+    nodes = [node for name in behind for node in parameter_nodes(model.random[name])]
+    times = sorted({node.along[0].name for node in nodes if lag_of(node) or node.op == "recursion"})
+    read = {name_of(node) for node in nodes if isinstance(node, Constant)}.union(times)
     varied = [name for name, (_, x) in columns_of(model).items() if len(np.unique(x)) > 2]
-    return [name for name in model.data if name in read and name in varied][:_MOST_COLUMNS]
+    names = dict.fromkeys([*times, *model.data, *varied])
+    return [name for name in names if name in read and name in varied][:_MOST_COLUMNS]
 
 
 def fitted_panels(fit: Fit, names: Sequence[str]) -> list[Panel]:
@@ -77,31 +75,15 @@ def fitted_panels(fit: Fit, names: Sequence[str]) -> list[Panel]:
     for name in dict.fromkeys(names):
         dim, column = columns[name]
         beside = [variable for variable in _plotted(fit.model) if dim in variable.dims]
-        readers = [v for v in beside if any(node.name == name for node in _data_read(v))]
+        readers = [v for v in beside if any(node.name == name for node in columns_read(v))]
         for variable in readers or beside:
-            x = _by_cell(column, (dim,), variable)
-            panels.append(Panel(partial(_draw, fit, variable, name, x, count), 3.2))
+            x = by_cell(column, (dim,), variable)
+            panels.append(Panel(partial(_draw, fit, variable, name, dim, x, count), 3.2))
     return panels
-
-
-def _by_cell(values: Array, dims: Dims, variable: Random) -> Array:
-    aligned = aligner(dims, variable.dims)(values[..., None])[..., 0]
-    return np.broadcast_to(aligned, shape_of(variable.dims)).ravel()
 
 
 def _plotted(model: Model) -> list[Random]:
     return [v for v in model.measured if v.has_data and v.over is None and not v.event_dims]
-
-
-def _trials(variable: Random) -> Expression | None:
-    base = variable.distribution.base
-    return base.parameters["n"] if base.family.out_of_n else None
-
-
-def _data_read(variable: Random) -> list[Constant]:
-    """The data that makes one cell's distribution differ from another's, but for the number of trials."""
-    nodes = walk(x for x in variable.distribution.expressions if x is not _trials(variable))
-    return [node for node in nodes if isinstance(node, Constant) and set(node.dims) & set(variable.dims)]
 
 
 def _at_draws(fit: Fit, variable: Random, count: int) -> tuple[Array, Array | None, Array | None]:
@@ -114,7 +96,7 @@ def _at_draws(fit: Fit, variable: Random, count: int) -> tuple[Array, Array | No
     alone = drawable(replace(model, random={node.name: replace(variable, node=node)}), as_observed=True)
     new = replace(alone.random[node.name], observed=None, where=None)
     has_mean = not distribution.inner and distribution.dim is None and variable.family.has_cdf
-    trials = _trials(variable)
+    trials = trials_of(variable)
     wanted = [node, Constant(0) if trials is None else trials, *(distribution.operands if has_mean else ())]
     derived = [Derived(str(at), expand(x, node.dims), "", variable.place) for at, x in enumerate(wanted)]
     model = replace(model, random={**model.random, node.name: new}, derived={v.name: v for v in derived})
@@ -127,7 +109,7 @@ def _at_draws(fit: Fit, variable: Random, count: int) -> tuple[Array, Array | No
     return replicates, mean if is_finite else None, None if trials is None else n
 
 
-def _draw(fit: Fit, variable: Random, column: str, x: Array, count: int, axes: Axes) -> None:
+def _draw(fit: Fit, variable: Random, column: str, dim: Dim, x: Array, count: int, axes: Axes) -> None:
     y, title = np.asarray(variable.observed).ravel(), variable.name
     replicates, mean, n = _at_draws(fit, variable, count)
     if n is not None and not np.any(n != n[:, :1]):
@@ -135,50 +117,23 @@ def _draw(fit: Fit, variable: Random, column: str, x: Array, count: int, axes: A
         y, replicates, mean = y / n[:, 0], replicates / n, None if mean is None else mean / n
     rows = np.flatnonzero(variable.holds.ravel() & np.isfinite(x) & ~np.isnan(replicates[:, 0]))
     rows = rows[np.argsort(x[rows], kind="stable")]
-    others = [node for node in _data_read(variable) if node.name != column]
-    kinds = _kinds(variable, others, column)
-    curves = [rows] if kinds is None else [rows[kinds[rows] == kind] for kind in np.unique(kinds[rows])]
-    for place, own in enumerate(curves):
-        colour = colour_of(fit.engine) if len(curves) == 1 else f"C{place}"
-        _draw_curve(fit, variable, x, _groups(x, own, kinds is not None), mean, replicates, colour, axes)
-        shown = own[:: -(-len(rows) // _MOST_POINTS)]
-        style: dict[str, Any] = {
-            "markersize": 4 if len(rows) < 200 else 2,
-            "alpha": 0.6,
-            "mew": 0,
-            "rasterized": True,
-        }
-        axes.plot(x[shown], y[shown], "o", color=colour if curves[1:] else INK, label="observed", **style)
-    if curves[1:]:
-        names = [literal(_kind_of(variable, others, own[0]), 30) for own in curves]
-        axes.add_artist(Legend(axes, axes.get_lines()[::2], names, frameon=False, fontsize=8))
-    remarks = ["averaged over nearby rows"] * (kinds is None) + [UNCENSORED] * has_flags(
-        variable.distribution
-    )
-    caption(axes, "; ".join(remarks), column, title)
+    others = [other for node, other in columns_read(variable).items() if not _is_on_axis(node, column, dim)]
+    strata, is_complete = stratify(rows, others)
+    is_smooth, colours = is_complete or column == dim.name, curve_colours(fit.engine, len(strata))
+    size = 4 if len(rows) < 200 else 2
+    dots: dict[str, Any] = {"markersize": size, "alpha": 0.6, "mew": 0, "rasterized": True}
+    for stratum, colour in zip(strata, colours, strict=True):
+        _draw_curve(fit, variable, x, _groups(x, stratum.cells, is_smooth), mean, replicates, colour, axes)
+        shown = stratum.cells[:: -(-len(rows) // _MOST_POINTS)]
+        axes.plot(x[shown], y[shown], "o", color=colour if strata[1:] else INK, label="observed", **dots)
+    name_curves(axes, strata, colours)
+    remarks = {"averaged over nearby rows": not is_smooth, UNCENSORED: has_flags(variable.distribution)}
+    caption(axes, "; ".join(text for text, applies in remarks.items() if applies), column, title)
 
 
-def _kind_of(variable: Random, others: Sequence[Constant], cell: int) -> str:
-    """The other data of one cell, such as `arm = high`."""
-    selections = (node for node in walk(variable.distribution.expressions) if isinstance(node, Select))
-    dims = {key: dim for node in selections for key, dim in zip(node.keys, node.along, strict=True)}
-    texts = []
-    for node in others:
-        value, dim = _by_cell(node.value, node.dims, variable)[cell], dims.get(node)
-        label = dim.labels[int(value)] if dim is not None and dim.is_text else f"{value:g}"
-        texts.append(f"{node.name or 'group' if dim is None else dim.name} = {label}")
-    return ", ".join(dict.fromkeys(texts))
-
-
-def _kinds(variable: Random, others: Sequence[Constant], column: str) -> Array | None:
-    """The curve that each cell lies on, if the other data that it reads makes only a few."""
-    if any(dim.name == column for dim in variable.dims) or not others:
-        return np.zeros(cell_count(variable.dims), int)
-    if any(not set(node.dims) <= set(variable.dims) for node in others):
-        return None
-    table = np.column_stack([_by_cell(node.value, node.dims, variable) for node in others])
-    kinds = np.unique(table, axis=0, return_inverse=True)[1].ravel()
-    return kinds if kinds.max() < _MOST_CURVES else None
+def _is_on_axis(data: Constant, column: str, dim: Dim) -> bool:
+    """Whether the x axis tells these values apart already. A dim does so for all that lies along it alone."""
+    return data.name in (column, dim.name) or (column == dim.name and data.dims == (dim,))
 
 
 def _groups(x: Array, rows: Array, is_smooth: bool) -> list[Array]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from bayescheck.errors import BadInput
 from bayescheck.graph import Array
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, is_yes_no, shown_figures, written_dims
 from bayescheck.report.plots.canvas import GREY, Panel, as_positions, caption, colour_of, literal
 from bayescheck.report.plots.cells import size_of
 from bayescheck.results.fit import Fit
@@ -79,6 +79,6 @@ def _draw_many(fits: Sequence[Fit], name: str, positions: Array | None, axes: Ax
         label = fit.engine if len(fits) > 1 else None
         axes.plot(x, point, ".", markersize=2 if place else 4, label=label, **style)
     axes.margins(x=0.01)
-    keys, dim = shown_figures(fits[0], name).keys, fits[0].prepared.reported[name].dims[0]
+    keys, dim = shown_figures(fits[0], name).keys, written_dims(fits[0], name)[0]
     along = f"in order, from {keys[order[0]]} to {keys[order[-1]]}" if positions is None else dim.name
     caption(axes, f"{name}: {words} of {len(order):,} cells", along)

@@ -10,9 +10,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from bayescheck.distributions.censored import has_flags
-from bayescheck.errors import BadInput, did_you_mean, listing
-from bayescheck.graph import Array, cell_count
+from bayescheck.errors import BadInput, did_you_mean, format_number, listing
+from bayescheck.frontends.spec.loading import Spec
+from bayescheck.graph import Array, Dim, cell_count
 from bayescheck.model import Random
+from bayescheck.report.order import written_dims
 from bayescheck.report.plots.arviz_axes import dataset, draw_with_arviz
 from bayescheck.report.plots.canvas import (
     INK,
@@ -25,7 +27,8 @@ from bayescheck.report.plots.canvas import (
 )
 from bayescheck.report.plots.cells import MOST_PANELS
 from bayescheck.report.plots.scales import bulk, joined, scale_of
-from bayescheck.results.figures import cell_keys
+from bayescheck.report.plots.strata import by_cell, columns_read, stratify
+from bayescheck.report.plots.survival import survival_panel
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import replicate
 
@@ -50,41 +53,93 @@ def predictive_panels(fit: Fit, names: Sequence[str] | None = None) -> list[Pane
     count = min(fit.posterior.draws.count, _MOST_REPLICATES, max(_ECDFS, _MOST_REPLICATED_CELLS // cells))
     replicates = replicate(fit, count)
     variables = [fit.model.random[name] for name in names or observed[:MOST_PANELS]]
-    return [_with_remark(_panel(fit, v, replicates[v.name]), v) for v in variables]
+    return [_panel(fit, v, replicates[v.name].reshape(-1, count)) for v in variables]
 
 
-def _with_remark(panel: Panel, variable: Random) -> Panel:
+def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
+    """`replicates` is (cells, draws)."""
+    data = np.asarray(variable.observed).ravel()
+    cells = np.flatnonzero(~np.isnan(data))
+    if len(cells) == 1:
+        panel = Panel(partial(_draw_single, fit, variable, data[cells[0]], replicates[cells[0]]))
+    elif curves := survival_panel(fit, variable, replicates):
+        return curves
+    elif variable.family.binary:
+        panel = _share_panel(fit, variable, cells, np.column_stack([data, replicates]))
+    elif (values := _tallied_values(variable, data[cells], replicates[cells, :_ECDFS])) is not None:
+        panel = _tally_panel(fit, variable, values, np.column_stack([data, replicates])[cells])
+    elif len(cells) <= _MOST_INTERVALS:
+        along, labels = _cell_labels(fit, variable, cells)
+        panel = _interval_panel(fit, np.column_stack([data, replicates])[cells], labels, along, variable.name)
+    else:
+        panel = Panel(partial(_draw_ecdfs, fit, variable.name, data[cells], replicates[cells, :_ECDFS].T))
+    return _with_remark(panel) if has_flags(variable.distribution) else panel
+
+
+def _with_remark(panel: Panel) -> Panel:
     def draw(axes: Axes) -> None:
         panel.draw(axes)
         axes.set_title(literal(UNCENSORED, letters_across(axes), lines=2), fontsize=10)
 
-    return replace(panel, draw=draw) if has_flags(variable.distribution) else panel
+    return replace(panel, draw=draw)
 
 
-def _panel(fit: Fit, variable: Random, replicates: Array) -> Panel:
-    assert variable.observed is not None
-    is_present = ~np.isnan(variable.observed.ravel())
-    data = variable.observed.ravel()[is_present]
-    replicates = replicates.reshape(len(is_present), -1)[is_present].T  # (replicates, cells)
-    if len(data) == 1:
-        return Panel(partial(_draw_single, fit, variable, data[0], replicates[:, 0]))
-    is_choice = variable.family.binary or variable.labels is not None
-    values = np.unique(np.append(data, replicates[:_ECDFS])) if variable.discrete else None
-    if values is not None and (is_choice or (len(data) > _MOST_INTERVALS and len(values) <= _MOST_INTERVALS)):
-        values = np.sort(values[np.argsort([-np.sum(data == value) for value in values])[:_MOST_INTERVALS]])
-        if not is_choice and np.ptp(values) < _MOST_INTERVALS:
-            values = np.arange(values[0], values[-1] + 1)
-        over = variable.over
-        labels = [f"{x:g}" for x in values] if over is None else over.labels[values.astype(int)].tolist()
-        counts = np.array([np.sum(np.vstack([data, replicates]) == x, axis=1) for x in values], float).T
-        draw = partial(_draw_intervals, fit, counts[0], counts[1:], labels, (variable.name, "how often"))
-    elif len(data) <= _MOST_INTERVALS:
-        keys = np.array(cell_keys("", variable.dims))[is_present]
-        labels, along = [key[1:-1] for key in keys], ", ".join(dim.name for dim in variable.dims)
-        draw = partial(_draw_intervals, fit, data, replicates, labels, (along, variable.name))
-    else:
-        return Panel(partial(_draw_ecdfs, fit, variable.name, data, replicates[:_ECDFS]))
+def _interval_panel(fit: Fit, table: Array, labels: list[str], x: str, y: str) -> Panel:
+    """Each row of `table` has a figure of the data, and then the same of each replicate."""
+    draw = partial(_draw_intervals, fit, table[:, 0], table[:, 1:].T, labels, (x, y))
     return Panel(draw, wide=len(labels) > _FEW_VALUES)
+
+
+def _share_panel(fit: Fit, variable: Random, cells: Array, table: Array) -> Panel:
+    strata, _ = stratify(cells, list(columns_read(variable).values()), _MOST_INTERVALS)
+    shares = np.array([table[stratum.cells].mean(axis=0) for stratum in strata])
+    labels = [", ".join(stratum.labels.values()) or "all" for stratum in strata]
+    return _interval_panel(fit, shares, labels, ", ".join(strata[0].labels), f"{variable.name}, as a share")
+
+
+def _tallied_values(variable: Random, data: Array, replicates: Array) -> Array | None:
+    """The values to count, if they are labels, or a few whole numbers that recur in many cells."""
+    if not variable.discrete:
+        return None
+    values = np.union1d(data, replicates)
+    if variable.labels is not None:
+        counts = np.bincount(np.searchsorted(values, data), minlength=len(values))
+        return np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_INTERVALS]])
+    if len(data) <= _MOST_INTERVALS or len(values) > _MOST_INTERVALS:
+        return None
+    return np.arange(values[0], values[-1] + 1) if np.ptp(values) < _MOST_INTERVALS else values
+
+
+def _tally_panel(fit: Fit, variable: Random, values: Array, table: Array) -> Panel:
+    over = variable.over
+    labels = [f"{x:g}" for x in values] if over is None else over.labels[values.astype(int)].tolist()
+    counts = np.array([np.sum(table == x, axis=0) for x in values], float)
+    return _interval_panel(fit, counts, labels, variable.name, "how often")
+
+
+def _cell_labels(fit: Fit, variable: Random, cells: Array) -> tuple[str, list[str]]:
+    """The title of the axis, and each cell's labels. A bare row number is followed by the row's groups."""
+    parts: dict[str, list[str]] = {}
+    for dim in variable.dims:
+        labels = by_cell(dim.labels, (dim,), variable)[cells]
+        if not _is_row_number(fit, dim):
+            parts[dim.name] = [label if dim.is_text else format_number(label) for label in labels]
+            continue
+        parts[f"{dim.name} (from 1)"] = [f"{label + 1:g}" for label in labels]
+        for node, column in columns_read(variable).items():
+            if node.dims == (dim,) and column.over and column.over.is_text:
+                parts[column.name] = list(map(column.label, cells))
+    return ", ".join(parts), [", ".join(cell) for cell in zip(*parts.values(), strict=True)]
+
+
+def _is_row_number(fit: Fit, dim: Dim) -> bool:
+    """Whether a dim has no labels but its positions, by which no result such as `y[0]` goes either."""
+    spec = fit.model.origin
+    if not isinstance(spec, Spec) or not np.array_equal(dim.labels, np.arange(len(dim))):
+        return False
+    named = [spec.document.dims, spec.data, *(table.columns for table in spec.tables.values())]
+    in_results = (written_dims(fit, name) for name in fit.figures)
+    return not any(dim.name in names for names in named) and not any(dim in dims for dims in in_results)
 
 
 def _draw_single(fit: Fit, variable: Random, datum: float, replicates: Array, axes: Axes) -> None:
