@@ -21,6 +21,7 @@ CASES = {
     "Binomial(50000, 0.4), lower=25000": (stats.binom(50_000, 0.4).logpmf, np.arange(25_000, 25_100)),
     "NegativeBinomial(n=3, p=0.5), lower=2000": (stats.nbinom(3, 0.5).logpmf, np.arange(2000, 2060)),
     "Gamma(3, 1), lower=800": (stats.gamma(3).logpdf, np.linspace(800, 830, 2001)),
+    "HalfNormal(1), lower=50": (stats.halfnorm.logpdf, np.linspace(50, 50.6, 2001)),
     "Logistic(0, 1), upper=-900": (stats.logistic.logpdf, np.linspace(-930, -900, 2001)),
     "Beta(3000, 20), upper=0.5": (stats.beta(3000, 20).logpdf, np.linspace(0.495, 0.5, 2001)),
     "Normal(0, 1e18), -1, 2": (np.zeros_like, np.linspace(-1, 2, 2001)),

@@ -40,7 +40,8 @@ class Stack(Expression):
         aligners, shape = [aligner(item.dims, self.dims[1:]) for item in self.children], shape_of(self.dims)
 
         def stack(*items: Array) -> Array:
-            stacked = np.empty((*shape, max(item.shape[-1] for item in items)))
+            batch, precision = max(item.shape[-1] for item in items), np.result_type(np.float32, *items)
+            stacked = np.empty((*shape, batch), precision)
             for position, (align, item) in enumerate(zip(aligners, items, strict=True)):
                 stacked[position] = align(item)
             return stacked

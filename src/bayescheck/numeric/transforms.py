@@ -129,12 +129,13 @@ type _Mapping = tuple[Expression, Expression, Callable[[Expression], Expression]
 
 
 def _between(u: Expression, lower: Expression, upper: Expression) -> _Mapping:
+    lower, upper = (end if end.varies else Constant(constant_value(end), end.dims) for end in (lower, upper))
     for bound, infinity in ((lower, -math.inf), (upper, math.inf)):
-        if not bound.varies and 0 < np.mean((values := constant_value(bound)) == infinity) < 1:
+        if isinstance(bound, Constant) and 0 < np.mean(is_open := bound.value == infinity) < 1:
             # Only some cells have this bound. In the others, a finite stand-in keeps slopes finite.
-            ends = Constant(np.where(values == infinity, 0, values), bound.dims), Constant(infinity)
+            ends = Constant(np.where(is_open, 0, bound.value), bound.dims), Constant(infinity)
             either = (_between(u, end, upper) if bound is lower else _between(u, lower, end) for end in ends)
-            return _chosen(Constant(values != infinity, bound.dims), *either)
+            return _chosen(Constant(~is_open, bound.dims), *either)
     has_lower, has_upper = range_of(lower).upper > -math.inf, range_of(upper).lower < math.inf
     if has_lower and has_upper:
         width = upper - lower

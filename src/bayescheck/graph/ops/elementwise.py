@@ -182,7 +182,7 @@ times: Op = declare_op(
 barrier = declare_op(lambda holds: np.where(holds, 0.0, -np.inf), JUMPING, name="barrier", gradient=_flat)
 """The logarithm of a condition: 0 where it holds, minus infinity elsewhere."""
 impossible_as_minus_infinity = declare_op(
-    lambda logs: np.where(np.isnan(logs), -np.inf, logs),
+    lambda logs: np.fmax(logs, -np.inf),
     SMOOTH,
     name="impossible_as_minus_infinity",
     gradient=lambda g, y, logs: (g,),
