@@ -30,8 +30,8 @@ def normal(mu):
 @pytest.fixture(scope="module")
 def model():
     builder = ModelBuilder()
-    m = builder.random("m", normal(0)).node
-    builder.random("y", Shifted(SHIFTED, {"by": Constant(10)}, inner=(normal(m),)), observed=13)
+    m = builder.random("m", normal(0), text="m").node
+    builder.random("y", Shifted(SHIFTED, {"by": Constant(10)}, inner=(normal(m),)), observed=13, text="y")
     return builder.build()
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +10,14 @@ from numpy.typing import ArrayLike
 from bayescheck import limits
 from bayescheck.building.implied import with_implied_requirements
 from bayescheck.building.locator import Locator
-from bayescheck.building.notation import written, written_distribution
 from bayescheck.building.partial import only_where
 from bayescheck.building.rounding import forgive_rounding
 from bayescheck.building.series import refuse_unsteppable
 from bayescheck.building.validation import validate
 from bayescheck.distributions import Distribution
 from bayescheck.distributions.potential import POTENTIAL
-from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.errors import BadInput, Place, listing
 from bayescheck.graph import (
-    Array,
     Constant,
     Dim,
     Dims,
@@ -29,10 +25,8 @@ from bayescheck.graph import (
     Range,
     Variable,
     cell_count,
-    expand,
     range_of,
     shape_of,
-    substitute,
 )
 from bayescheck.model import Derived, Model, Question, Random, Requirement
 from bayescheck.model.gaps import Gaps
@@ -42,23 +36,21 @@ SAMPLE_DIMS = ("chain", "draw")
 _NOWHERE = Place("<model>")
 
 
-class ModelBuilder:
-    """Every frontend makes its `Model` through this.
+class _NoOrigin:
+    """Stands in until a frontend says what the model was read from."""
 
-    Examples
-    --------
-    >>> from bayescheck.distributions import FAMILIES, Distribution
-    >>> from bayescheck.graph import Constant
-    >>> builder = ModelBuilder()
-    >>> prior = Distribution(FAMILIES["Beta"], {"alpha": Constant(1), "beta": Constant(1)})
-    >>> arguments = {"n": builder.data("flips", 10), "p": builder.random("theta", prior).node}
-    >>> heads = builder.random("heads", Distribution(FAMILIES["Binomial"], arguments), observed=7)
-    >>> builder.build().with_data(heads=3)
-    Model
-      theta ~ Beta(alpha=1, beta=1)
-      heads ~ Binomial(n=flips, p=theta)
-      observed: heads
-    """
+    text = ""
+    files = ()
+
+    def with_data(self, data: Mapping[str, Any]) -> Model:
+        raise NotImplementedError("this model was read from nothing")
+
+
+_NO_ORIGIN = _NoOrigin()
+
+
+class ModelBuilder:
+    """Every frontend makes its `Model` through this."""
 
     def __init__(self, locator: Locator | None = None, **about: str) -> None:
         """`about` may hold the model's `title`, `description` and `source`."""
@@ -72,11 +64,6 @@ class ModelBuilder:
         self.locator, self._about, self._cells = locator or Locator(), about, 0
         self._ranges: dict[Expression, Range] = {}
 
-    def data(self, name: str, values: ArrayLike, dims: Dims = ()) -> Constant:
-        """Numbers that statements may read, and that `with_data` can replace."""
-        self.constants[name] = Constant(_shaped(name, values, dims), dims, name)
-        return self.constants[name]
-
     def random(
         self,
         name: str,
@@ -85,7 +72,7 @@ class ModelBuilder:
         observed: ArrayLike | None = None,
         *,
         where: Expression | None = None,
-        text: str = "",
+        text: str,
         place: Place = _NOWHERE,
         note: str = "",
         formula: str = "",
@@ -97,8 +84,7 @@ class ModelBuilder:
             _refuse_stray_dims(name, layer.arguments.values(), (*dims, *layer.keywords.values()), place)
         self._claim(name, dims, place)
         lower, upper, integer = distribution.range(self._ranges)
-        text = text or f"{_left_side(name, dims)} ~ {written_distribution(distribution, self._names)}"
-        data = None if observed is None else _shaped(name, observed, dims)
+        data = None if observed is None else np.asarray(observed, dtype=float)
         node = Variable(name, dims, (lower, upper), integer)
         variable = Random(node, distribution, text, place, data, note=note, formula=formula)
         if where is not None:
@@ -122,10 +108,9 @@ class ModelBuilder:
         """A random variable as other statements read it. It is its node, unless it has a `where`."""
         return self._readings.get(name, self._random[name].node)
 
-    def potential(self, term: Expression, *, text: str = "", place: Place = _NOWHERE) -> Random:
+    def potential(self, term: Expression, *, text: str, place: Place = _NOWHERE) -> Random:
         """Add `term`, summed over its cells, to the log density."""
         name = f"potential {1 + sum(variable.is_potential for variable in self._random.values())}"
-        text = text or f"potential {written(term, self._names)}"
         zeros = np.zeros(shape_of(term.dims))
         return self.random(
             name, Distribution(POTENTIAL, {"term": term}), term.dims, zeros, text=text, place=place
@@ -135,28 +120,25 @@ class ModelBuilder:
         self,
         name: str,
         expression: Expression,
-        dims: Dims | None = None,
         over: Dim | None = None,
         *,
-        text: str = "",
+        text: str,
         place: Place = _NOWHERE,
     ) -> Derived:
         """`name[dims] = expression`. Its values are positions along `over`, if that is given."""
-        dims = expression.dims if dims is None else dims
-        _refuse_stray_dims(name, [expression], dims, place)
+        dims = expression.dims
         self._claim(name, dims, place)
-        text = text or f"{_left_side(name, dims)} = {written(expression, self._names)}"
-        whole = expand(expression, dims)
-        if (is_gap := self.gaps.cells(whole, dims)).any():
-            if over is not None and whole.varies:
+        if (is_gap := self.gaps.cells(expression, dims)).any():
+            if over is not None and expression.varies:
                 raise BadInput(f"the label `{name}` has no value{self.locator.cell(dims, is_gap)}.", place)
-            whole = whole + Constant(np.where(is_gap, np.nan, 0), dims)
-        self._derived[name] = Derived(name, whole, text, place, over, range_of(whole, self._ranges).integer)
+            expression = expression + Constant(np.where(is_gap, np.nan, 0), dims)
+        self._derived[name] = Derived(
+            name, expression, text, place, over, range_of(expression, self._ranges).integer
+        )
         return self._derived[name]
 
-    def require(self, condition: Expression, *, text: str = "", place: Place = _NOWHERE) -> None:
+    def require(self, condition: Expression, *, text: str, place: Place = _NOWHERE) -> None:
         """Restrict the joint prior to where `condition` holds in every cell."""
-        text = text or f"require {written(condition, self._names)}"
         hint = "Write a comparison, such as `require theta > 0.5`."
         self._refuse_unless_condition(condition, text, place, hint)
         self._requirements.append(Requirement(condition, text, place))
@@ -175,14 +157,14 @@ class ModelBuilder:
             self._refuse_unless_condition(condition, question.text, question.place, hint)
         self._questions.append(question)
 
-    def draft(self, origin: Origin | None = None) -> Model:
+    def draft(self, origin: Origin = _NO_ORIGIN) -> Model:
         """The statements so far, not yet checked against one another or the data."""
         random, derived, data = dict(self._random), dict(self._derived), dict(self.constants)
         requirements, questions = tuple(self._requirements), tuple(self._questions)
-        return Model(random, derived, requirements, questions, data, origin or _Replay(self), **self._about)
+        return Model(random, derived, requirements, questions, data, origin, **self._about)
 
-    def build(self, origin: Origin | None = None) -> Model:
-        """The checked model. With no `origin`, `with_data` replays these statements on the new values."""
+    def build(self, origin: Origin = _NO_ORIGIN) -> Model:
+        """The checked model, with the `require` lines that its priors imply."""
         model = forgive_rounding(self.draft(origin))
         _refuse_clashing_names(model)
         refuse_unsteppable(model)
@@ -201,68 +183,10 @@ class ModelBuilder:
         if not (integer and lower >= 0 and upper <= 1):
             raise BadInput(f"`{text}` needs a condition, which is true or false.", place, hint)
 
-    @property
-    def _names(self) -> dict[Expression, str]:
-        return {variable.expression: name for name, variable in self._derived.items()}
-
-
-@dataclass(frozen=True)
-class _Replay:
-    """The origin of a model that was read from no file."""
-
-    builder: ModelBuilder
-    files: tuple[str, ...] = ()
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self.builder.draft().statements)
-
-    def with_data(self, data: Mapping[str, Any]) -> Model:
-        old = self.builder.draft()
-        for name in data.keys() - old.data.keys() - old.random.keys():
-            hint = did_you_mean(name, [*old.data, *old.random])
-            raise BadInput(f"nothing in the model uses the data `{name}`.", hint=hint)
-        builder = ModelBuilder(title=old.title, description=old.description, source=old.source)
-        new: dict[Expression, Expression] = {
-            x: builder.data(name, data.get(name, x.value), x.dims) for name, x in old.data.items()
-        }
-        moved = partial(substitute, by_name={}, memo=new)
-        for name, v in old.random.items():
-            observed = data.get(name, v.observed)
-            where = None if v.where is None else moved(v.where.condition)
-            new[v.node] = builder.random(
-                name, v.distribution.mapped(moved), v.dims, observed, where=where, text=v.text, place=v.place
-            ).node
-        for name, derived in old.derived.items():
-            builder.derived(
-                name, moved(derived.expression), over=derived.over, text=derived.text, place=derived.place
-            )
-        for line in old.requirements:
-            builder.require(moved(line.condition), text=line.text, place=line.place)
-        for question in old.questions:
-            builder.ask(question.mapped(moved))
-        return builder.build()
-
 
 def _refuse_stray_dims(name: str, right: Iterable[Expression], left: Dims, place: Place) -> None:
     for dim in (dim for expression in right for dim in expression.dims if dim not in left):
         raise BadInput(f"the right side of `{name}` varies along `{dim.name}`, but the left does not.", place)
-
-
-def _left_side(name: str, dims: Dims) -> str:
-    return f"{name}[{', '.join(dim.name for dim in dims)}]" if dims else name
-
-
-def _shaped(name: str, values: ArrayLike, dims: Dims) -> Array:
-    try:
-        array = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
-        raise BadInput(f"the data for `{name}` is not all numbers.") from None
-    if array.shape != shape_of(dims):
-        raise BadInput(
-            f"the data for `{name}` has the shape {array.shape}, but its dims have {shape_of(dims)}."
-        )
-    return array
 
 
 def _refuse_clashing_names(model: Model) -> None:

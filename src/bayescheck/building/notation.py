@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 from bayescheck.building.roundoff import Snapped
-from bayescheck.distributions import Distribution
 from bayescheck.graph import Along, Apply, Constant, Expression, Select, Stack, Variable, fold
 from bayescheck.graph.matrices import Cholesky, Margin
 from bayescheck.graph.nodes import Expand
@@ -52,10 +51,6 @@ def written(
         return (text, precedence) if len(text) <= longest else ("...", _ATOM)
 
     return fold(expression, visit, descend=lambda node: node not in names)[0]
-
-
-def written_distribution(distribution: Distribution, names: Mapping[Expression, str]) -> str:
-    return distribution.written(lambda argument: written(argument, names))
 
 
 def _written(node: Expression, parts: list[_Text]) -> _Text:

@@ -42,7 +42,7 @@ def _examples_folder() -> Path:
 
 
 def _read(spec: Path) -> "Document":
-    from bayescheck.frontends.spec.syntax.document import read_document
+    from bayescheck.frontends.spec.syntax.reading import read_document
 
     return read_document(spec.read_text(encoding="utf-8"), spec.name)
 

@@ -82,7 +82,7 @@ def load_design(spec: Path, assignments: list[str] | None) -> "Model":
 
 def assigned(assignments: list[str] | None, option: str) -> dict[str, Any]:
     """`name=value` options, one or several in each, with values read as they would be under `data`."""
-    from bayescheck.frontends.spec.syntax.document import read_cells
+    from bayescheck.frontends.spec.syntax.reading import read_cells
 
     values = {}
     for text in assignments or ():

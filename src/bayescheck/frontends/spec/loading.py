@@ -16,7 +16,8 @@ from bayescheck.frontends.spec.assembly import build_model
 from bayescheck.frontends.spec.binding.namespace import Namespace
 from bayescheck.frontends.spec.filtering import rows_kept
 from bayescheck.frontends.spec.given import GIVEN, given_datum
-from bayescheck.frontends.spec.syntax.document import Document, read_document
+from bayescheck.frontends.spec.syntax.document import Document
+from bayescheck.frontends.spec.syntax.reading import read_document
 from bayescheck.frontends.spec.syntax.statements import names_in, split_target
 from bayescheck.model import Model
 from bayescheck.tables import Request, Table, read_table, table_from_frame

@@ -9,18 +9,14 @@ from typing import cast
 
 import numpy as np
 
-from bayescheck.distributions import FAMILIES
-from bayescheck.distributions.calls import WRAPPER_NAMES
-from bayescheck.errors import BadInput, Place, did_you_mean, listing
+from bayescheck.errors import BadInput, Place
+from bayescheck.frontends.spec.binding.calls import bind_call
 from bayescheck.frontends.spec.binding.columns import columns_along, side_by_side
-from bayescheck.frontends.spec.binding.labels import Value, as_key, as_number, common_labels, comparable
+from bayescheck.frontends.spec.binding.labels import Value, as_number, common_labels, comparable
 from bayescheck.frontends.spec.binding.namespace import Namespace, list_shape, refuse_huge
-from bayescheck.frontends.spec.binding.reductions import Groups
+from bayescheck.frontends.spec.binding.subscripts import bind_subscript
 from bayescheck.frontends.spec.syntax.statements import CONSTANTS, items_of, names_in
-from bayescheck.graph import Array, Constant, Dim, Dims, Expression, Select, Stack, apply, expand, where
-from bayescheck.graph.declarations import ALONG_A_DIM
-from bayescheck.graph.ops.functions import ALONG, OF_ONE, OF_TWO, WITHIN_GROUPS, Pool
-from bayescheck.graph.steps import lag_of
+from bayescheck.graph import Constant, Dim, Dims, Expression, Stack, apply, where
 from bayescheck.model.gaps import Gaps
 from bayescheck.numeric.evaluate import constant_value
 from bayescheck.tables.data import Datum
@@ -55,7 +51,6 @@ _MISTAKEN_OPERATORS = {
     ast.RShift: (">>", "Write > to compare."),
     ast.MatMult: ("@", "Write `sum(a * b, dim)`."),
 }
-_FUNCTIONS = OF_ONE | OF_TWO | ALONG
 
 
 @dataclass(frozen=True)
@@ -135,9 +130,9 @@ class Binder:
                 branches, over = common_labels([self.value(then), self.value(otherwise)], self.place)
                 return Value(where(self.number(test), *branches), over)
             case ast.Subscript(source, index):
-                return self._subscript(source, items_of(index))
+                return bind_subscript(self, source, items_of(index))
             case ast.Call(ast.Name(name), arguments, keywords):
-                return self._call(name, arguments, keywords)
+                return bind_call(self, name, arguments, keywords)
             case ast.Call(ast.Constant() | ast.BinOp()):
                 raise self.refuse(f"`{ast.unparse(node)[:60]}` lacks an operator.", "Write * to multiply.")
             case ast.Tuple():
@@ -173,7 +168,7 @@ class Binder:
             return apply(self._operator(op), *comparable(left[0], right[0], self.place))
         return apply(self._operator(op), self._numeric(*left), self._numeric(*right))
 
-    def _column(self, name: str) -> Datum | None:
+    def column(self, name: str) -> Datum | None:
         """The data of this name, unless the name is better read here as the dim that it also is."""
         names = [dim.name for dim in self.along]
         datum = self.namespace.datum(name, names, self.place)
@@ -184,7 +179,7 @@ class Binder:
     def _name(self, name: str) -> Value:
         if name in self.defined and not any(dim.name == name for dim in self.along):
             return self.defined[name]
-        if (datum := self._column(name)) is not None:
+        if (datum := self.column(name)) is not None:
             return self.defined.get(name) or self._datum(datum)
         if (dim := self.namespace.dim(name)) is not None:
             return Value(Constant(dim.values, (dim,)), dim if dim.is_text else None)
@@ -235,118 +230,3 @@ class Binder:
             hint = f'Select one cell in each item, as in `x["{dim.labels[0]}"]`.'
             raise self.refuse(f"an item of the list along `{dim.name}` itself varies along it.", hint)
         return Value(Stack(dim, items), over)
-
-    def _subscript(self, node: ast.expr, indices: list[ast.expr]) -> Value:
-        source = self.value(node)
-        name, dims = ast.unparse(node)[:60], source.expression.dims
-        if not 0 < len(indices) <= len(dims):
-            has = f"only the dims {listing(dim.name for dim in dims)}" if dims else "no dims"
-            raise self.refuse(f"`{name}` has {has}, so it cannot take {len(indices)} in brackets.")
-        own = [self._own_dim(index, dims) for index in indices]
-        shifted = [self._own_dim(_unshifted(index), dims) for index in indices]
-        if all(own) or (all(shifted) and len(set(shifted)) == len(shifted)):
-            dims = _by_name(cast(list[Dim], shifted), dims)
-        chosen = [
-            (dim, Constant(named.values, (named,)))
-            if named is not None and named.original is dim.original
-            else (dim, self._key(index, dim, name))
-            for dim, index, named in zip(dims, indices, own, strict=False)
-            if named is not dim
-        ]
-        if len(dict(chosen)) < len(chosen):
-            raise self.refuse(f"`{name}` is given two twins of one dim.", "Name each of its dims in order.")
-        if not chosen:
-            return source
-        along, keys = zip(*chosen, strict=True)
-        selected: Expression = Select(source.expression, along, keys)
-        # A lag is a node of its own, by which the steps of a series are known.
-        for dim, key in chosen if len(chosen) > 1 else ():
-            if lag_of(earlier := Select(source.expression, (dim,), [key])):
-                others, their_keys = zip(*(pair for pair in chosen if pair[0] is not dim), strict=True)
-                selected = expand(Select(earlier, others, their_keys), selected.dims)
-        return Value(selected, source.over, is_provisional=source.is_provisional)
-
-    def _key(self, index: ast.expr, dim: Dim, source: str) -> Expression:
-        if dim.is_text and _unshifted(index) is not index and self._own_dim(_unshifted(index), (dim,)):
-            problem = (
-                f"`{ast.unparse(index)}` counts steps, but `{dim.name}` has labels such as {dim.labels[0]}."
-            )
-            hint = (
-                f"Number the steps, with `{dim.name}: 1..{len(dim)}` under `dims`; give dates another name."
-            )
-            raise self.refuse(problem, hint)
-        key = as_key(self.value(index), dim, source, self.place)
-        if key.op == "subtract" and key.dims == (dim,) and dim.is_consecutive and not key.varies:
-            earlier = constant_value(key)
-            if (steps := dim.values[0] - earlier[0]) > 0 and steps % 1 == 0 and np.all(np.diff(earlier) == 1):
-                return self.gaps.lag_key(dim, int(steps))
-        return key
-
-    def _own_dim(self, index: ast.expr, dims: Dims) -> Dim | None:
-        """The dim, or twin of one, that `index` merely names, as in `rate[arm]` where `arm` is no column."""
-        if not isinstance(index, ast.Name):
-            return None
-        twins = (twin for twin in self.namespace.twins if any(twin.original is dim.original for dim in dims))
-        kin = (*dims, *(dim.original for dim in dims), *twins)
-        dim = next((dim for dim in kin if dim.name == index.id), None)
-        return dim if dim is not None and self._column(dim.name) is None else None
-
-    def _call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Value:
-        if name not in _FUNCTIONS:
-            if name in FAMILIES or name in WRAPPER_NAMES:
-                raise self.refuse(
-                    f"{name} is a distribution, not a function.", f"Write `name ~ {name}(...)`."
-                )
-            known = list(_FUNCTIONS)
-            hint = did_you_mean(name, known, f"The functions are {listing(known, 40)}.")
-            raise self.refuse(f"`{name}` is not a function.", hint)
-        by = (
-            keywords[0].value if name in WITHIN_GROUPS and [word.arg for word in keywords] == ["by"] else None
-        )
-        if (keywords and by is None) or len(arguments) != (1 if name in OF_ONE else 2):
-            usages = {"x": OF_ONE, "x, dim": ALONG, "a, b": OF_TWO, "x, dim, by=column": WITHIN_GROUPS}
-            calls = (f"`{name}({usage})`" for usage, names in usages.items() if name in names)
-            raise self.refuse(f"`{name}` is called wrongly.", f"Write {' or '.join(calls)}.")
-        if name not in ALONG or (name in OF_TWO and by is None and not self._names_dim(arguments[1])):
-            return Value((OF_ONE | OF_TWO)[name](*map(self.number, arguments)))
-        dim = self.dim(arguments[1])
-        operand = self.inside(dim).number(arguments[0])
-        if dim not in operand.dims:
-            raise self.refuse(
-                f"`{ast.unparse(arguments[0])[:60]}` has no dim `{dim.name}` to take the {name} along."
-            )
-        gives_label = name in ALONG_A_DIM and ALONG_A_DIM[name].gives_label
-        pool = Pool(dim) if by is None else Groups(dim, self._grouping(dim, by), self.place)
-        return Value(ALONG[name](pool, operand), dim if gives_label and dim.is_text else None)
-
-    def _grouping(self, dim: Dim, by: ast.expr) -> dict[Dim, Array]:
-        """For each column that `by` names, the group that each label of `dim` is in."""
-        grouping = {}
-        for node in (by.elts if isinstance(by, ast.List | ast.Tuple) else []) or [by]:
-            positions = self.namespace.membership(dim, node.id) if isinstance(node, ast.Name) else None
-            if positions is None:
-                problem = f"`by={ast.unparse(node)[:60]}` is not a column of labels along `{dim.name}`."
-                hint = f"Name one, without quotes; for other groups, write `sum(x * (z == k), {dim.name})`."
-                raise self.refuse(problem, hint)
-            grouping[self.dim(node)] = positions
-        refuse_huge(tuple(grouping), self.place)
-        return grouping
-
-    def _names_dim(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Name) and self.namespace.is_dim(node.id)
-
-
-def _unshifted(index: ast.expr) -> ast.expr:
-    """The `t` of `t - 1` or `t + 1`; any other index as it is."""
-    match index:
-        case ast.BinOp(ast.Name() as name, ast.Sub() | ast.Add(), ast.Constant()):
-            return name
-    return index
-
-
-def _by_name(named: list[Dim], dims: Dims) -> Dims:
-    """The dim that each of `named` stands for: the one in its place, or else its own or its twin."""
-    return tuple(
-        next(dim for dim in (placed, *(x for x in dims if x is own), *dims) if dim.original is own.original)
-        for own, placed in zip(named, dims, strict=False)
-    )
