@@ -228,3 +228,53 @@ def test_a_selection_by_two_arrays_is_no_lag():
     data = {"w__site__t": [[1, 2], [3, 4]], "i__site__t": [[1, 2], [2, 1]], "y__site__t": [[0, 4], [1, 3]]}
     model = series_of(statements, 2, {"site": "1..2"}, **data)
     np.testing.assert_allclose(LogJoint.of(prepare(model))({}), stats.norm.logpdf([0, 1]).sum())
+
+
+@pytest.mark.parametrize(
+    ("mean", "data"),
+    [
+        ("y[t - 1]", {"y__t": [None, None, 3, 4, 5]}),
+        ("y[t - 1] + x", {"y__t": [1, 2, None, None, 5], "x__t": [0, 0, None, 0, 0]}),
+    ],
+)
+def test_a_step_that_cannot_be_drawn_is_not_read(mean, data):
+    with pytest.raises(bc.BadInput, match="needs `y` where that has no value"):
+        series_of(f"y[t] ~ Normal({mean}, 1) where t > 1", 5, **data)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "line", "least"),
+    [
+        ("Normal(y[t - 1], 1 + b * t)", "require 1 + b * t > 0", -1 / 3),
+        ("Poisson(1 + b * y[t - 1])", "require 1 + b * y[t - 1] >= 0", -1 / 2),
+    ],
+)
+def test_forecasts_imply_no_restriction(distribution, line, least):
+    statements = f"b ~ Normal(0, 1)\ny[t] ~ {distribution} where t > 1"
+    model = prepare(series_of(statements, 6, y__t=[1, 2, 3, None, None, None]))
+    assert ([v.name for v in model.unknowns], [r.text for r in model.requirements]) == (["b"], [line])
+    densities = LogJoint.of(model)({"b": least + np.array([-0.01, 0.01])})
+    assert np.isfinite(densities).tolist() == [False, True]
+
+
+def test_a_lead_has_no_value_at_the_end():
+    data = {"x__t": [1, -1, 1], "y__t": [0, 1, 5]}
+    with pytest.raises(bc.BadInput, match=r"does not exist \(at t 3\)"):
+        series_of("y[t] ~ Normal(x[t + 1] > 0, 1)", 3, **data)
+    model = series_of("y[t] ~ Normal(x[t + 1] > 0, 1) where t < 3", 3, **data)
+    np.testing.assert_allclose(LogJoint.of(prepare(model))({}), 2 * stats.norm.logpdf(0))
+
+
+@pytest.mark.parametrize(
+    ("dim", "text", "mean", "message"),
+    [
+        ("row", "t,x,y\n1,5,1\n2,6,2\n3,7,4\n", "x[t - 1]", "Make `t` the table's dim"),
+        ("t", 'y\n1\n2\n""\n4\n', "y[t - 1]", "t.csv:5: the blank row above"),
+        ("t", "t,y\n3,4\n2,2\n1,1\n", "y[t - 1]", "`t` is 3, 2, 1"),
+    ],
+)
+def test_a_table_whose_rows_are_not_the_steps(tmp_path, dim, text, mean, message):
+    (tmp_path / "t.csv").write_text(text)
+    spec = f"tables: {{{dim}: t.csv}}\nmodel: y[{dim}] ~ Normal({mean}, 1) where t > 1"
+    with pytest.raises(bc.BadInput, match=message):
+        bc.parse(spec, **{dim: tmp_path / "t.csv"})

@@ -82,3 +82,8 @@ def test_row_names(read, text):
 def test_a_missing_header_is_not_taken_for_row_names(read):
     with pytest.raises(bc.BadInput, match="the header has 2"):
         read("y,x\n1,5,a\n2,7,b\n")
+
+
+@pytest.mark.parametrize(("marker", "cell"), [("-99,9", "-99,9"), ("-99,9", "-99,90"), ("9.999", "9.999")])
+def test_a_marker_may_be_spelt_as_the_file_spells_numbers(read, marker, cell):
+    np.testing.assert_array_equal(read(f"x;y\n1;1,5\n2;{cell}\n", f'missing: ["{marker}"]'), [1.5, np.nan])

@@ -85,6 +85,8 @@ class ModelBuilder:
         self._claim(name, dims, place)
         lower, upper, integer = distribution.range(self._ranges)
         data = None if observed is None else np.asarray(observed, dtype=float)
+        if data is not None and data.shape != shape_of(dims):
+            raise BadInput(f"the data for `{name}` has the shape {data.shape}, not {shape_of(dims)}.", place)
         node = Variable(name, dims, (lower, upper), integer)
         variable = Random(node, distribution, text, place, data, note=note, formula=formula)
         if where is not None:

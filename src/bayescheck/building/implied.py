@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.building.notation import written
-from bayescheck.building.partial import inside
+from bayescheck.building.notation import written_in
 from bayescheck.building.rare_states import rare_share
 from bayescheck.building.validity import Precondition, Ranges, unproven_preconditions
 from bayescheck.graph import (
@@ -27,7 +26,7 @@ from bayescheck.graph import (
     where,
 )
 from bayescheck.model import Model, Random, Requirement
-from bayescheck.model.preparation import flat_cells
+from bayescheck.model.preparation import flat_cells, forecast_series
 from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable
@@ -48,35 +47,36 @@ def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Mod
     """
     model = replace(model, requirements=tuple(line for line in model.requirements if not line.needed_by))
     informed = model.restricted | model.ancestors(v.name for v in model.observed if to_simulate or v.has_data)
-    inner = model.restricted.union(*(model.random[name].parents for name in informed))
-    names = {variable.expression: name for name, variable in model.derived.items()}
+    inner = model.restricted.union(*(model.random[name].parents for name in informed)) - forecast_series(
+        model
+    )
     prior = _Prior(model)
     ranges: Ranges = {}
     for variable in (v for v in model.random.values() if v.name in informed and v.parents):
         guard = variable.where.condition if to_simulate and variable.where else Constant(1)
-        if not guard.varies:
-            if not variable.holds.any():
-                continue
-            variable = inside(variable)
+        cells = variable.holds if to_simulate or variable.name in inner else variable.is_seen
+        if not (guard.varies or cells.any()):
+            continue
         is_sample = variable.distribution.base.family.without_replacement and not to_simulate
         for needed in unproven_preconditions(variable, ranges, joint=not is_sample):
-            condition = where(guard, needed.condition, 1) if guard.varies else needed.condition
-            if not to_simulate and variable.name not in inner:
-                condition = _where_observed(condition, variable)
+            whole = needed.condition
+            condition = where(guard, whole, 1) if guard.varies else _only_for(cells, whole, variable)
             if prior.is_cut_by(condition) and (to_simulate or prior.is_cut_by(_given_data(condition, model))):
-                text, share = f"require {written(needed.condition, names)}", prior.share_cut_by(condition)
-                prior.requirements.append(Requirement(condition, text, variable.place, variable.name, share))
+                text, share = f"require {written_in(model, whole)}", prior.share_cut_by(condition)
+                line = Requirement(condition, text, variable.place, variable.name, share, cells)
+                prior.requirements.append(line)
     return replace(model, requirements=tuple(prior.requirements))
 
 
-def _where_observed(condition: Expression, variable: Random) -> Expression:
-    """The cells of `condition` that an observation of `variable` rests on."""
-    plate = tuple(dim for dim in variable.plate if dim in condition.dims)
-    if variable.observed is None or not plate or not variable.missing_count:
+def _only_for(cells: Array, condition: Expression, variable: Random) -> Expression:
+    """The cells of `condition` that these cells of the variable's plate rest on."""
+    plate = tuple(
+        dim for dim in variable.plate if dim in condition.dims and dim is not variable.distribution.dim
+    )
+    is_needed = cells.any(axis=tuple(axis for axis, dim in enumerate(variable.plate) if dim not in plate))
+    if is_needed.all():
         return condition
-    others = tuple(axis for axis, dim in enumerate(variable.dims) if dim not in plate)
-    cells = np.flatnonzero(~np.isnan(variable.observed).all(axis=others))
-    return flat_cells(condition, plate, Dim(f"{variable.name}_required", cells))
+    return flat_cells(condition, plate, Dim(f"{variable.name}_required", np.flatnonzero(is_needed)))
 
 
 def _given_data(condition: Expression, model: Model) -> Expression:

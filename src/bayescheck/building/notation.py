@@ -8,6 +8,8 @@ from bayescheck.graph.matrices import Cholesky, Margin
 from bayescheck.graph.nodes import Expand
 from bayescheck.graph.opaque import Opaque
 from bayescheck.graph.recursion import Recursion
+from bayescheck.graph.steps import lag_of
+from bayescheck.model import Model
 
 _LONGEST = 200
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 10)
@@ -51,6 +53,19 @@ def written(
         return (text, precedence) if len(text) <= longest else ("...", _ATOM)
 
     return fold(expression, visit, descend=lambda node: node not in names)[0]
+
+
+def written_in(model: Model, expression: Expression) -> str:
+    """The expression in the names of a model's statements."""
+    partial = {variable.name for variable in model.observed if variable.where}
+
+    def own(node: Expression, texts: list[str], bracketed: list[str]) -> str | None:
+        match node.children:
+            case (_, Variable(name=name), Constant(name=None, dims=[_, *_])) if name in partial:
+                return name if node.op == "where" else None  # As `only_where` has others read it.
+        return f"{bracketed[0]}[{node.along[0].name} - {steps}]" if (steps := lag_of(node)) else None
+
+    return written(expression, {variable.expression: name for name, variable in model.derived.items()}, own)
 
 
 def _written(node: Expression, parts: list[_Text]) -> _Text:

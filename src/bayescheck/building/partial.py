@@ -51,7 +51,7 @@ def only_where(
         problem = f"`{variable.name}` has a value{cell}, but its `where` meets a missing one."
         raise BadInput(problem, variable.place, "Fill that in, or leave both blank.")
     # A cell with no data cannot be predicted or drawn if its parameters rest on blanks too.
-    has_data = holds & ~np.isnan(observed).reshape(*holds.shape, -1).all(axis=-1)
+    has_data = holds & variable.is_seen
     is_blank = np.any([gaps.cells(x, plate) for x in variable.distribution.expressions], axis=0) & ~has_data
     if is_blank.any():
         condition, holds = condition & Constant(~is_blank, plate), holds & ~is_blank

@@ -7,7 +7,7 @@ from bayescheck.errors import BadInput
 from bayescheck.graph import variables_in
 from bayescheck.model import Model, Random
 from bayescheck.model.gaps import decide
-from bayescheck.model.preparation import split_missing
+from bayescheck.model.preparation import forecast_series
 
 
 def refuse_point_masses(model: Model) -> None:
@@ -20,7 +20,7 @@ def refuse_point_masses(model: Model) -> None:
             problem = f"`{name}` has no data, so there is no recorded value for it to be above or below."
             hint = f"Give data called `{name}`; to predict a true value, leave out Censored."
             raise BadInput(problem, variable.place, hint)
-        if variable.support.mixed and is_open and name in informed and not _is_forecast(variable, model):
+        if variable.support.mixed and is_open and name in informed and name not in forecast_series(model):
             problem = f"`{name}` has point masses beside a density, so it cannot be an unknown."
             hint = (
                 "Build it from a continuous unknown, as in `x = min(true_x, 10)` "
@@ -29,13 +29,6 @@ def refuse_point_masses(model: Model) -> None:
             raise BadInput(problem, variable.place, hint)
         if isinstance(distribution, Censored) and not variable.discrete and variable.has_data:
             _refuse_unknown_bounds(variable, distribution, model)
-
-
-def _is_forecast(variable: Random, model: Model) -> bool:
-    """Whether it is a series whose missing steps no observation reads."""
-    return variable.name in model.looped and any(
-        v.name == variable.name for v in split_missing(model).predicted
-    )
 
 
 def _refuse_unknown_bounds(variable: Random, distribution: Censored, model: Model) -> None:

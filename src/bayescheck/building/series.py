@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bayescheck import limits
-from bayescheck.errors import BadInput, Place, quoted
+from bayescheck.errors import BadInput, Place, listing, quoted
 from bayescheck.graph import Dim, Expression, Variable, substitute, variables_in
 from bayescheck.graph.recursion import solved
 from bayescheck.graph.steps import Circular
@@ -33,7 +33,11 @@ def not_in_steps(names: list[str], place: Place) -> BadInput:
     return BadInput(problem, place, hint)
 
 
-def refuse_long(time: Dim, place: Place) -> None:
+def refuse_unless_steps(time: Dim, place: Place) -> None:
+    if not time.is_consecutive:
+        problem = f"a series needs whole steps that rise by 1, but `{time.name}` is {listing(time.labels)}."
+        hint = "Give each step a row, with NA if it has no value, and sort them or list them under `dims`."
+        raise BadInput(problem, place, hint)
     if len(time) > limits.STEPS:
         problem = f"`{time.name}` has {len(time):,} steps, past the limit of {limits.STEPS:,} for a series."
         raise BadInput(problem, place)

@@ -45,11 +45,10 @@ class Gaps:
         """`expression` with no NaN in its data."""
         return fold(expression, self._fill, self._filled)
 
-    def lag_key(self, dim: Dim, steps: int) -> Expression:
-        """The label `steps` before each one. The first steps have none."""
-        key = Constant(np.maximum(dim.values - steps, dim.values[0]), (dim,))
-        self._gaps[key] = Constant(np.arange(len(dim)) < steps, (dim,))
-        return key
+    def marked(self, filled: Constant, is_gap: Array) -> Constant:
+        """`filled`, whose cells that `is_gap` marks hold only a stand-in."""
+        self._gaps[filled] = Constant(is_gap, filled.dims)
+        return filled
 
     def of(self, expression: Expression) -> Expression | None:
         """The condition under which a cell of a filled expression has no value; None if all have one."""
@@ -66,9 +65,8 @@ class Gaps:
     def _fill(self, node: Expression, children: list[Expression]) -> Expression:
         if not isinstance(node, Constant) or not (is_gap := np.isnan(node.value)).any():
             return rebuilt(node, children)
-        filled = Constant(np.where(is_gap, np.append(node.value[~is_gap], 1)[0], node.value), node.dims)
-        self._gaps[filled] = Constant(is_gap, node.dims)
-        return filled
+        stand_in = np.append(node.value[~is_gap], 1)[0]
+        return self.marked(Constant(np.where(is_gap, stand_in, node.value), node.dims, node.name), is_gap)
 
     def _visit(self, node: Expression, parts: list[Expression]) -> Expression:
         if all(part is _NONE for part in parts) or node.op == "recursion":  # Its equations had none.

@@ -28,7 +28,7 @@ from bayescheck.graph import (
 from bayescheck.graph.restriction import restrict
 from bayescheck.model.loops import in_turns, is_loop, panel_dims, time_of
 from bayescheck.model.model import Model
-from bayescheck.model.statements import Random
+from bayescheck.model.statements import Random, Requirement
 from bayescheck.model.vectors import known_cells, missing_cells
 
 COLLAPSE_FROM = 64
@@ -47,11 +47,13 @@ def split_missing(model: Model) -> Model:
     unseen = {v.name: _unseen_node(v) for v in kept if v.missing_count}
     values = {v.name: _reading(v, unseen.get(v.name)) for v in kept}
     filled, random = _Filler(values), dict[str, Random]()
+    before_forecasts: dict[str, _Filler] = {}
     for turn in in_turns(model.random.values()):
         gapped = [v for v in turn if v.name in unseen and is_loop(turn)]
         # No observation reads a later step, so missing steps at the end are predictions.
         is_ahead = bool(gapped) and _misses_only_the_end(turn)
         as_seen = _Filler(values | {v.name: _reading(v, None) for v in gapped}) if is_ahead else filled
+        before_forecasts |= {variable.name: as_seen for variable in turn if is_ahead}
         for variable in turn:
             if gapped:
                 stepwise = _Filler(
@@ -69,7 +71,25 @@ def split_missing(model: Model) -> Model:
                     random[node.name] = _unobserved(gaps)
             else:
                 random[variable.name] = as_seen(variable)
-    return replace(replace(model, random={}).mapped(filled.expression), random=random)
+
+    def filled_line(line: Requirement) -> Requirement:
+        """An implied line that only steps with data need reads no forecast, as those steps read none."""
+        filler = filled
+        if line.needed_by in before_forecasts and model.random[line.needed_by].is_seen[line.needed_in].all():
+            filler = before_forecasts[line.needed_by]
+        return replace(line, condition=filler.expression(line.condition))
+
+    rest = replace(model, random={}, requirements=()).mapped(filled.expression)
+    return replace(rest, random=random, requirements=tuple(map(filled_line, model.requirements)))
+
+
+def forecast_series(model: Model) -> frozenset[str]:
+    """The observed series that have missing steps, none of which an observation or a `require` reads."""
+    gapped = frozenset(v.name for v in model.observed if v.name in model.looped and v.missing_count)
+    if not gapped:
+        return gapped
+    predicted = {variable.text for variable in split_missing(model).predicted}
+    return frozenset(name for name in gapped if model.random[name].text in predicted)
 
 
 class _Filler:

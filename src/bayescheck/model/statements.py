@@ -142,6 +142,13 @@ class Random:
         return np.isnan(self.observed if self.where is None else self.within(self.holds, self.observed, 0))
 
     @property
+    def is_seen(self) -> Array:
+        """For each cell of the plate, whether it has any data."""
+        if self.observed is None:
+            return np.zeros(shape_of(self.plate), bool)
+        return ~np.isnan(self.observed).reshape(*shape_of(self.plate), -1).all(axis=-1)
+
+    @property
     def is_partly_observed(self) -> bool:
         """Whether some vector or matrix has data in only some of its cells."""
         if self.observed is None or not self.event_dims:
@@ -201,6 +208,8 @@ class Requirement:
     """Where nobody wrote the line: the variable whose parameters are valid only if it holds."""
     share_removed: float | None = None
     """An estimate for such a line, out of the prior that the lines before it leave."""
+    needed_in: Array | None = field(default=None, repr=False)
+    """For such a line, the cells of that variable's plate whose parameters it keeps valid."""
 
     @property
     def plate(self) -> Dims:

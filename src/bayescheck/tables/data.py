@@ -18,12 +18,12 @@ from bayescheck.tables.cells import (
     coded,
     label_key,
     outcomes_among,
-    parse_number,
     parse_numbers,
     positions_among,
     reads_back,
     without_rounding_error,
 )
+from bayescheck.tables.decimals import read_numbers
 
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")
 
@@ -47,6 +47,8 @@ class Datum:
     """The labels that came with each axis, as a Series' index does."""
     may_be_blank: bool = False
     """Whether a blank is read as NaN, whoever asks."""
+    may_be_positions: bool = False
+    """For a key: whether it may be what a slice left of the numbers of a frame's rows, and so no labels."""
 
     @classmethod
     def of(cls, name: str, dims: tuple[str, ...] | None, cells: Array, place: Place) -> "Datum":
@@ -70,10 +72,13 @@ class Datum:
         """With a blank for each cell that is one of `markers`, as text or as a number."""
         if not markers:
             return self
-        is_marked, distinct = np.isin(self.parsed, [parse_number(text) for text in markers]), self.distinct
+        texts, distinct = np.array(sorted(markers), dtype=object), self.distinct
+        numbers = [parse_numbers(texts), *read_numbers({"": texts}, "", None).values()]
+        is_marked = np.isin(self.parsed, numbers)
         if distinct.dtype == object:
             keys, is_word = set(map(label_key, markers)), np.isnan(self.parsed)
             is_marked[is_word] = [label_key(text) in keys for text in distinct[is_word]]
+            is_marked |= np.isin(distinct, texts)
         parsed = np.where(is_marked, np.nan, self.parsed)
         return replace(
             self,

@@ -58,3 +58,10 @@ def test_the_resolved_shapes_are_shown():
 )
 def test_a_belief_that_no_beta_meets_is_refused(belief):
     assert "belief about `p`" in refusal("", f"p ~ Beta({belief})")
+
+
+def test_a_belief_is_not_made_up_for_a_blank():
+    head = "dims: {k: 1..3}\ndata:\n  guess[k]: [0.5, NA, 0.7]"
+    lines = ("m[k] = guess", "p[k] ~ Beta(mode=m, above=0.2) where ")
+    assert "needs `guess` where that has no value (at k 2)" in refusal(head, lines[0], lines[1] + "k > 0")
+    assert model_of(head, lines[0], lines[1] + "k != 2").random["p"].note.count("Beta") == 2

@@ -51,6 +51,18 @@ def test_labelled_values_are_matched_by_label(given):
     assert observed(model_of(*ARMS).with_data(wins=given), "wins") == [5, 3]
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        pd.Series([7, 6, 5], index=range(3, 0, -1)),
+        pd.DataFrame({"t": [3, 2, 1], "y": [7, 6, 5]}).set_index("t")["y"],
+        pd.Series([0, 0, 5, 6, 7]).tail(3),
+    ],
+)
+def test_evenly_spaced_labels_are_labels_but_a_slice_has_none(given):
+    assert observed(model_of("dims: {t: 1..3}", "y[t] ~ Poisson(3)", y=given), "y") == [5, 6, 7]
+
+
 def test_a_frame_or_a_data_array_fills_two_dims_by_label():
     model = model_of("dims: {a: [p, q], b: [r, s]}", "n[a, b] ~ Poisson(3)")
     frame = pd.DataFrame([[4, 3], [2, 1]], index=["q", "p"], columns=["s", "r"])

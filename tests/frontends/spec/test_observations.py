@@ -160,7 +160,7 @@ def test_a_multinomial_out_of_its_own_sum():
             "revenue[row] ~ Normal(m * size, 1) where row < 3",
             r"needs `size` where that has no value \(at .*:2",
         ),
-        ("revenue[row] ~ Normal(m, size) where row > 1", r"positive, but it is 0 \(at .*:4"),
+        ("revenue[row] ~ Normal(m, size) where row > 1", ":4: the column `size` holds 0"),
         ("revenue[row] ~ Normal(m, 1) where row", "needs a condition"),
         ("revenue[row] ~ Normal(m, 1) where row < 2\nrevenue[row] ~ Normal(m, 2) where row > 1", "own copy"),
         ("z[row] ~ Normal(m, 1) where row < 2\nrevenue[row] ~ Normal(z, 1)", "needs `z`"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.building.builder import ModelBuilder
 from bayescheck.building.locator import Locator
-from bayescheck.building.series import not_in_steps, refuse_long, solve_equations
+from bayescheck.building.series import not_in_steps, refuse_unless_steps, solve_equations
 from bayescheck.errors import BadInput, Place, format_number
 from bayescheck.frontends.spec.binding.distributions import bind_distribution, refuse_stray_dims
 from bayescheck.frontends.spec.binding.expressions import Binder
@@ -98,6 +98,7 @@ class _Assembler:
             if name in document.formulas
         }
         """The statements whose data may have blanks, since not every cell is needed."""
+        self._first_held: dict[str, Array] = {}
 
     def _binder(self, place: Place, dims: Sequence[str] = (), name: str = "") -> Binder:
         along, constants = self.namespace.dims(dims, place), self.builder.constants
@@ -123,9 +124,9 @@ class _Assembler:
             return
         place, builder = group[0].place, self.builder
         time, *others = self.namespace.dims(dict.fromkeys(times), place)
-        if others or not time.is_consecutive or any(time.name not in s.dims for s in group):
+        if others or any(time.name not in s.dims for s in group):
             raise not_in_steps([statement.name for statement in group], place)
-        refuse_long(time, place)
+        refuse_unless_steps(time, place)
         for statement in group:
             node = Variable(statement.name, self.namespace.dims(statement.dims, statement.place))
             self.defined[statement.name] = Value(node, is_provisional=True)
@@ -215,6 +216,8 @@ class _Assembler:
         if variable.observed is not None:
             refuse_undefined(statement, variable.observed, binder, builder)
         holds = ~self._gaps.cells(builder.reading(name), plate) if observed is None else variable.holds
+        # A series reads itself as its trial left it, so no further step may be left out for want of a value.
+        holds = self._first_held.setdefault(name, holds)
         for argument in distribution.expressions:
             is_gap = self._gaps.cells(argument, plate) & holds
             self._refuse_gaps(is_gap, plate, statement.parts, statement.text, place)
@@ -259,8 +262,11 @@ class _Assembler:
                 raise BadInput(
                     problem, place, f"Cover the start with `... if {later} else ...`, or `where {later}`."
                 )
-        culprit = next(iter([*blank, *partial, *(x.name for x in data if x.is_blank.any())]), "its data")
-        problem = (
-            f"`{text}` needs `{culprit}` where that has no value{self.builder.locator.cell(dims, is_gap)}."
+        culprits = [*blank, *partial, *(x.name for x in data if x.is_blank.any())]
+        lacks = (
+            f"needs `{culprits[0]}` where that has no value"
+            if culprits
+            else "reads a step that does not exist"
         )
+        problem = f"`{text}` {lacks}{self.builder.locator.cell(dims, is_gap)}."
         raise BadInput(problem, place, "Fill it in, or avoid such cells with `where` or `if`.")

@@ -33,7 +33,7 @@ def rows_kept(line: Statement, columns: Mapping[str, Datum], headers: Sequence[s
     namespace = Namespace(Document("", "", {}, {rows.name: rows}, {}, data, {}, {}, (), ()), data, {})
     gaps = Gaps()
     condition = gaps.filled(
-        Binder(namespace, {}, {}, Gaps(), line.place, (rows,), allows_blanks=True).number(line.body)
+        Binder(namespace, {}, {}, gaps, line.place, (rows,), allows_blanks=True).number(line.body)
     )
     lower, upper, integer = range_of(condition)
     if not (integer and lower >= 0 and upper <= 1):

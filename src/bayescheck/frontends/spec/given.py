@@ -23,13 +23,17 @@ def given_datum(name: str, dims: tuple[str, ...] | None, given: Any) -> Datum:
         given = given.transpose(*dims) if dims and set(dims) == set(given.dims) else given
         dims, indexes = dims or given.dims or None, [given.indexes.get(dim) for dim in given.dims]
     elif hasattr(given, "axes") and hasattr(given, "isna"):
-        indexes = [None if type(index).__name__ == "RangeIndex" else index for index in given.axes]
-        given = cells_of(given)
-    keys = tuple(
-        None if index is None else Datum.of(f"{name}.index", None, _cells(name, index), GIVEN)
-        for index in indexes
-    )
+        indexes, given = given.axes, cells_of(given)
+    keys = tuple(_key(name, index) for index in indexes)
     return replace(Datum.of(name, dims, _cells(name, given), GIVEN), keys=keys)
+
+
+def _key(name: str, index: Any) -> Datum | None:
+    # pandas makes a RangeIndex of evenly spaced labels too, as in `Series({3: a, 2: b})`.
+    is_range = type(index).__name__ == "RangeIndex" and index.name is None
+    if index is None or (is_range and (index.start, index.step) == (0, 1)):
+        return None
+    return replace(Datum.of(f"{name}.index", None, _cells(name, index), GIVEN), may_be_positions=is_range)
 
 
 def _cells(name: str, given: Any) -> Array:

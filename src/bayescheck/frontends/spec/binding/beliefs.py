@@ -26,22 +26,26 @@ def beta_from_belief(
         del nodes["interval"]
     if set(nodes) - {"mass"} not in ({"lower", "upper"}, {"mode", "above"}, {"mode", "below"}):
         raise binder.refuse(f"the belief about `{name}` is incomplete or mixed.", _USAGE)
-    stated = {key: binder.number(node) for key, node in nodes.items()}
+    stated = {key: binder.gaps.filled(binder.number(node)) for key, node in nodes.items()}
     if variables_in(*stated.values()):
         raise binder.refuse(f"the belief about `{name}` must be in numbers or data, not random variables.")
     dims = merged_dims(*(expression.dims for expression in stated.values()))
     solve = np.vectorize(_central if "lower" in stated else _peaked, otypes=[float, float])
     with np.errstate(all="ignore"):
         alpha, beta = solve(**{key: constant_value(expression, dims) for key, expression in stated.items()})
-    if np.isnan(alpha).any() or not set(dims) <= set(binder.along):
+    is_gap = np.any([binder.gaps.cells(expression, dims) for expression in stated.values()], axis=0)
+    if (np.isnan(alpha) & ~is_gap).any() or not set(dims) <= set(binder.along):
         hint = (
             "Its figures lie between 0 and 1, an interval rises, and the mode is on the side of the bound "
             "that gets `mass`, which must be more than a flat prior would put there."
         )
         raise binder.refuse(f"no Beta prior meets the belief about `{name}`.", hint)
-    note = ", ".join(f"Beta({a:.4g}, {b:.4g})" for a, b in zip(alpha.flat[:6], beta.flat[:6], strict=True))
-    note += ", ..." if alpha.size > 6 else ""
-    return {"alpha": Constant(alpha, dims), "beta": Constant(beta, dims)}, note
+    forms = [f"Beta({a:.4g}, {b:.4g})" for a, b in zip(alpha[~is_gap][:7], beta[~is_gap][:7], strict=True)]
+    shapes = {
+        key: binder.gaps.filled(Constant(np.where(is_gap, np.nan, shape), dims))
+        for key, shape in {"alpha": alpha, "beta": beta}.items()
+    }
+    return shapes, ", ".join(forms[:6] + ["..."] * (len(forms) > 6))
 
 
 def _central(lower: float, upper: float, mass: float) -> tuple[float, float]:

@@ -147,10 +147,14 @@ class Namespace:
     def _columns(self) -> str:
         return f" It is none of the columns: {listing(self.headers, 20)}." if self.tables else ""
 
+    def unlabelled_table(self, dim: Dim) -> Table | None:
+        """The table along `dim`, if its rows are only counted from 0."""
+        return self.tables.get(dim.original.name) if dim.name in self._unlabelled else None
+
     def describe(self, dim: Dim, position: int) -> str:
         """A place along a dim, as the user would look for it."""
-        if dim.original.name in self.tables and dim.name in self._unlabelled:
-            for column in self.tables[dim.original.name].columns.values():
+        if (table := self.unlabelled_table(dim)) is not None:
+            for column in table.columns.values():
                 return str(column.locate(position))
         return f"{dim.name} {dim.labels[position]}"
 
@@ -178,7 +182,7 @@ class Namespace:
         along = [(x, x.dims.index(name)) for x in self.inline.values() if x.dims and name in x.dims]
         for datum, axis in along:
             key = datum.keys[axis] if datum.keys[axis:] else None
-            if key is not None and len(labels := key.labels()) == key.codes.size:
+            if key is not None and not key.may_be_positions and len(labels := key.labels()) == key.codes.size:
                 return labels
         for datum, axis in along:
             return self._positions(name, datum.codes.shape[axis])
@@ -201,7 +205,9 @@ class Namespace:
         if datum.rows is not None and datum.dims and datum.dims[0] in self._listed:
             keys = (self._own_column(datum.dims[0]),)
         for axis, (name, key) in enumerate(zip(datum.dims or (), keys, strict=False)):
-            if key is not None and (dim := self.dim(name)) is not None and name not in self._unlabelled:
+            if key is None or (dim := self.dim(name)) is None or name in self._unlabelled:
+                continue
+            if not key.may_be_positions or set(key.parsed) == set(dim.labels):
                 datum = datum.take(_order(key, dim), axis)
         return datum
 

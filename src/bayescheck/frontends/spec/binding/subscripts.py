@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from bayescheck.building.rounding import Tolerant
 from bayescheck.errors import listing
 from bayescheck.frontends.spec.binding.labels import Value, as_key
+from bayescheck.frontends.spec.misreadings.lags import refuse_misread_lag
 from bayescheck.graph import Constant, Dim, Dims, Expression, Select, expand
 from bayescheck.graph.steps import lag_of
 from bayescheck.numeric.evaluate import constant_value
@@ -47,16 +49,18 @@ def bind_subscript(binder: "Binder", node: ast.expr, indices: list[ast.expr]) ->
 
 
 def _key(binder: "Binder", index: ast.expr, dim: Dim, source: str) -> Expression:
-    if dim.is_text and _unshifted(index) is not index and _own_dim(binder, _unshifted(index), (dim,)):
-        problem = f"`{ast.unparse(index)}` counts steps, but `{dim.name}` has labels such as {dim.labels[0]}."
-        hint = f"Number the steps, with `{dim.name}: 1..{len(dim)}` under `dims`; give dates another name."
-        raise binder.refuse(problem, hint)
+    if (name := _unshifted(index)) is not index:
+        refuse_misread_lag(ast.unparse(index), ast.unparse(name), dim, binder.namespace, binder.place)
     key = as_key(binder.value(index), dim, source, binder.place)
-    if key.op == "subtract" and key.dims == (dim,) and dim.is_consecutive and not key.varies:
-        earlier = constant_value(key)
-        if (steps := dim.values[0] - earlier[0]) > 0 and steps % 1 == 0 and np.all(np.diff(earlier) == 1):
-            return binder.gaps.lag_key(dim, int(steps))
-    return key
+    if key.varies or not any(own.original is dim.original for own in key.dims):
+        return key
+    # A lag or a lead runs off the dim, and has no value there. The first label stands in, as in `steps.lag`.
+    tolerant = Tolerant(set())
+    labels = constant_value(tolerant.label(tolerant(key), dim))
+    if (is_label := dim.positions(labels)[1]).all():
+        return key
+    filled = Constant(np.where(is_label, labels, dim.values[0]), key.dims)
+    return binder.gaps.marked(filled, ~is_label | binder.gaps.cells(key, key.dims))
 
 
 def _own_dim(binder: "Binder", index: ast.expr, dims: Dims) -> Dim | None:
