@@ -8,7 +8,7 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode
 
-from bayescheck.frontends.spec.syntax.document import KEYS
+from bayescheck.frontends.spec.syntax.reading import KEYS
 from bayescheck.frontends.spec.syntax.statements import names_in
 from bayescheck.workflow.plain_data import cells_of, spec_of, table_columns
 from bayescheck.workflow.simulated_data import entries_of, outdated, spread

@@ -30,5 +30,5 @@ def refuse_misread_lag(index: str, name: str, dim: Dim, namespace: Namespace, pl
             for step in np.flatnonzero(spacing > min(spacing, default=0)):
                 problem = f"the blank row above this one is skipped, so `{index}` would read across it."
                 raise BadInput(
-                    problem, column.locate(step + 1), "Write NA for a missing step, or delete the row."
+                    problem, column.locate(int(step) + 1), "Write NA for a missing step, or delete the row."
                 )
