@@ -1,4 +1,4 @@
-"""A fit of the prior alone, and a fit that is got back from its InferenceData."""
+"""Fits that leave observations out, and fits that are got back from their InferenceData."""
 
 import pymc as pm
 import pytest
@@ -23,3 +23,25 @@ def test_a_restored_fit_has_its_answers_though_its_draws_underflow():
     answer = posterior.answers["E(log(rate))"]
     assert answer.value == pytest.approx(-1000.577, abs=5 * answer.mcse)  # digamma(0.001) - log(1.001)
     assert posterior.log_evidence == idata.attrs["log_evidence"]
+
+
+def shop(*more):
+    statements = ["p ~ Beta(1, 1)", "b[row] ~ Bernoulli(p)", "paid[row] ~ Normal(10, 1) where b", *more]
+    return model_of("\n".join(statements), b=[1, 0, 1], paid=[9, 0, 11], tax=[1, 0, 1])
+
+
+def test_a_where_keeps_its_cells_for_what_is_drawn_from_it():
+    model = shop("tax[row] ~ Normal(paid / 10, 0.1) where b")
+    prior = bc.fit(model, prior_only=True, ess=400, seed=1)["prior_predictive"]
+    posterior = bc.fit(model, groups="posterior_predictive", ess=400, seed=1)["posterior_predictive"]
+    for group in (prior, posterior):
+        assert float(group["tax"].mean()) == pytest.approx(1, abs=5 * (0.02 / 800) ** 0.5)
+    assert bc.update(model, ess=100).stages[-1].variables["p"]["form"] == "Beta(3, 2)"
+
+
+def test_cells_that_are_not_chosen_yet_are_not_read():
+    model = shop("tax[row] ~ Normal(mean(paid, row) / 10, 0.1)")
+    with pytest.raises(bc.BadInput, match="has no prior alone"):
+        bc.fit(model, prior_only=True)
+    with pytest.raises(bc.BadInput, match="other rows read `paid`"):
+        bc.update(model)

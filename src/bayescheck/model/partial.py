@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.graph import Along, Constant, Dim, Expression, Select, cell_count, where
+from bayescheck.graph import Along, Constant, Dim, Expression, Select, cell_count, fold, rebuilt, where
 from bayescheck.model.model import Model
 from bayescheck.model.preparation import flat_cells
 from bayescheck.model.statements import Random
@@ -15,9 +15,30 @@ def drawable(model: Model, *, as_observed: bool = False) -> Model:
 
     With `as_observed`, the cells are those that the data chose, whatever is drawn in its place.
     """
+    model = reading_chosen_cells(model) if as_observed else model
     return replace(
         model, random={n: _borrowing(v, as_observed, n in model.looped) for n, v in model.random.items()}
     )
+
+
+def chosen_by_observations(model: Model) -> list[Random]:
+    """The variables whose `where` reads an observed variable, so that other data would choose other cells."""
+    return [v for v in model.random.values() if v.chosen_by or (v.where and v.where.condition.varies)]
+
+
+def reading_chosen_cells(model: Model) -> Model:
+    """The model in which those variables read one another in the cells that the data chose."""
+    chosen = chosen_by_observations(model)
+    holds = {v.node: Constant(v.holds, v.plate) for v in chosen if v.where}
+
+    def pinned(node: Expression, children: list[Expression]) -> Expression:
+        is_reading = node.op == "where" and children[1] in holds
+        return where(holds[children[1]], *children[1:]) if is_reading else rebuilt(node, children)
+
+    changed = {
+        v.name: replace(v, distribution=v.distribution.mapped(lambda x: fold(x, pinned))) for v in chosen
+    }
+    return replace(model, random={**model.random, **changed})
 
 
 def _borrowing(variable: Random, as_observed: bool, is_looped: bool) -> Random:

@@ -1,7 +1,7 @@
 """Cut a model's own observations into batches. Those still to come are marked as missing."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -13,8 +13,10 @@ from bayescheck.errors import BadInput, did_you_mean, listing, quoted
 from bayescheck.frontends.spec.binding.namespace import all_labels
 from bayescheck.frontends.spec.given import GIVEN
 from bayescheck.frontends.spec.loading import Spec
-from bayescheck.graph import Array, Dim, aligner, shape_of
-from bayescheck.model import Model
+from bayescheck.graph import Array, Dim, aligner, dependence_on, shape_of, walk
+from bayescheck.graph.steps import lag_of
+from bayescheck.model import Derived, Model
+from bayescheck.model.partial import chosen_by_observations
 from bayescheck.tables.data import Datum
 from bayescheck.tables.spellings import report_merged
 from bayescheck.workflow.plain_data import names_of, spec_of
@@ -80,8 +82,24 @@ def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | Non
             batches = aligner((dim,), variable.dims)(groups[dim][:, None] // every)[..., 0]
             earlier = arrivals.get(variable.name, np.zeros(shape_of(variable.dims), int))
             arrivals[variable.name] = np.maximum(earlier, batches)
+    _refuse_reading_ahead(model, groups.keys())
     texts = [f"{name} {run[0]}" + (f" to {run[-1]}" if len(run) > 1 else "") for run in runs]
     return feed_in_order(model, arrivals, texts)
+
+
+def _refuse_reading_ahead(model: Model, cut: Set[Dim]) -> None:
+    """Where observations choose a variable's cells, those still to come are not known, and cannot be pooled."""
+    roots = [part for variable in model.random.values() for part in variable.distribution.expressions]
+    roots += [part for question in model.questions for part in question.expressions]
+    roots += [variable.expression for variable in model.reported.values() if isinstance(variable, Derived)]
+    for variable in (v for v in chosen_by_observations(model) if v.where):
+        reads, rows = dependence_on([variable.name]), cut & set(variable.plate)
+        for node in filter(reads, walk(roots)):
+            if rows & set(node.along) and not lag_of(node) and node.op != "recursion":
+                problem = (
+                    f"other rows read `{variable.name}`, whose cells are not known until their batch comes."
+                )
+                raise BadInput(problem, variable.place, "Use `fit` on the rows so far.")
 
 
 def _groups(

@@ -157,7 +157,7 @@ def _cell(model: Model, name: str, stem: str) -> SweptInput:
     key = re.sub(r"\s*([\[,\]])\s*", r"\1", re.sub("[\"']", "", name))
     if key not in keys or (stem in model.random and model.random[stem].over is not None):
         raise BadInput(f"`{name}` is not a single number.", hint=f"Name one cell, such as `{keys[0]}`.")
-    cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in dims)}]"
+    cell, target = keys.index(key), f"{stem}[{','.join(dim.name for dim in dims)}]" if dims else stem
 
     def set_to(value: Value) -> Model:
         if isinstance(value, str):
