@@ -20,6 +20,8 @@ from bayescheck.workflow.restoring import restored
 
 type Result = ModelOrPath | xr.DataTree | Outcome
 
+_NUMBERS = ("mean", "sd", "median", "lower", "upper", "mcse", "at_most")
+
 
 def table(result: Result, model: ModelOrPath | None = None, *, show: Names = None) -> pd.DataFrame:
     """The table of `fit --out`: a row for each question and each cell, and a column for each dim.
@@ -40,7 +42,7 @@ def table(result: Result, model: ModelOrPath | None = None, *, show: Names = Non
     solved, names = as_solved(result, model), as_names("show", show)
     check_shown(reference_of(solved).prepared, names)
     header, rows = figure_table(solved, names)
-    return pd.DataFrame(rows, columns=header)
+    return pd.DataFrame(rows, columns=header).astype(dict.fromkeys(_NUMBERS, float))
 
 
 def save(
