@@ -29,7 +29,7 @@ def chosen_by_observations(model: Model) -> list[Random]:
 def reading_chosen_cells(model: Model) -> Model:
     """The model in which those variables read one another in the cells that the data chose."""
     chosen = chosen_by_observations(model)
-    holds = {v.node: Constant(v.holds, v.plate) for v in chosen if v.where}
+    holds: dict[Expression, Constant] = {v.node: Constant(v.holds, v.plate) for v in chosen if v.where}
 
     def pinned(node: Expression, children: list[Expression]) -> Expression:
         is_reading = node.op == "where" and children[1] in holds

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,13 +12,14 @@ from bayescheck.errors import BadInput, NotApplicable, listing
 from bayescheck.graph import Array, shape_of
 from bayescheck.model import Model
 from bayescheck.model.preparation import split_missing
-from bayescheck.results.figures import cell_keys, json_number
+from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
 from bayescheck.results.groups import cells_without_data
 from bayescheck.results.likelihood import pointwise_log_likelihood
 from bayescheck.results.posterior import MOST_CELLS_DRAWN, Settings
 from bayescheck.runner import task_seed
-from bayescheck.workflow.comparing import aligned, refuse_different_observations
+from bayescheck.workflow.same_observations import aligned, refuse_different_observations
+from bayescheck.workflow.tidy import as_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,15 +57,14 @@ class CrossValidation:
         return pd.DataFrame(self.records()).set_index("model")
 
     def to_json(self) -> dict[str, Any]:
-        def clean(record: Mapping[str, Any]) -> dict[str, Any]:
-            return {key: json_number(x) if isinstance(x, float) else x for key, x in record.items()}
-
         return {
             "best": self.best,
             "reliable": self.reliable,
             "problems": list(self.problems),
             "seed": self.seed,
-            "models": {n: clean(x) | {"pareto_k": clean(self.pareto_k[n])} for n, x in self.scores.items()},
+            "models": {
+                n: as_json(x) | {"pareto_k": as_json(self.pareto_k[n])} for n, x in self.scores.items()
+            },
         }
 
 
@@ -73,8 +72,7 @@ def run_loo(models: Mapping[str, Model], engine: str, settings: Settings) -> Cro
     check_engine(engine)
     for model in models.values():
         _refuse_data_in_potentials(model)
-    for pair in combinations(models.items(), 2):
-        refuse_different_observations(*pair)
+    refuse_different_observations(models)
     keys, places = _observations(models)
     scores: dict[str, dict[str, Any]] = {}
     pointwise, ks, problems = {}, {}, []

@@ -88,7 +88,7 @@ def feed_own_data(model: Model, by: str | Sequence[Any] | None, every: int | Non
 
 
 def _refuse_reading_ahead(model: Model, cut: Set[Dim]) -> None:
-    """Where observations choose a variable's cells, those still to come are not known, and cannot be pooled."""
+    """Where observations choose a variable's cells, those still to come are unknown and cannot be pooled."""
     roots = [part for variable in model.random.values() for part in variable.distribution.expressions]
     roots += [part for question in model.questions for part in question.expressions]
     roots += [variable.expression for variable in model.reported.values() if isinstance(variable, Derived)]

@@ -50,7 +50,8 @@ def restored(idata: xr.DataTree, model: Model) -> Fit:
 
 
 def _stored_posterior(idata: xr.DataTree, prepared: Model) -> Posterior:
-    attributes, posterior, figures = idata.attrs, idata["posterior"], summary(idata)
+    attributes = {str(key): value for key, value in idata.attrs.items()}
+    posterior, figures = idata["posterior"], summary(idata)
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     burn_in = _arrays(idata["warmup_posterior"], prepared) if "warmup_posterior" in idata.children else {}
     return Posterior(

@@ -1,10 +1,10 @@
 """The results of many fits, as one table with a row for each figure of each group."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayescheck.results.figures import label_event
+from bayescheck.results.figures import json_number, label_event
 from bayescheck.results.posterior import Settings
 from bayescheck.runner import Failure
 
@@ -71,6 +71,10 @@ class GroupFits:
             "observed": self.observed,
             "table": [dict(zip(header, row, strict=True)) for row in self.rows()],
         }
+
+
+def as_json(entry: Mapping[str, Any]) -> Entry:
+    return {key: json_number(x) if isinstance(x, float) else x for key, x in entry.items()}
 
 
 def cell_entries(key: str, figures: Entry) -> Iterator[Entry]:
