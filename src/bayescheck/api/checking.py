@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Literal
 
 import xarray as xr
 
@@ -15,7 +16,6 @@ from bayescheck.api.arguments import (
     as_settings,
 )
 from bayescheck.checks.foreign import ForeignDraws
-from bayescheck.checks.judgement import TOLERANCE
 from bayescheck.checks.outcome import Outcome
 from bayescheck.checks.running import run_check
 from bayescheck.report.terminal import as_text
@@ -81,7 +81,7 @@ def check(
     engines: Names = None,
     ess: int = 10_000,
     seed: int | None = None,
-    tolerance: float | None = TOLERANCE,
+    tolerance: float | Literal["auto"] | None = "auto",
     interval: float = 0.95,
 ) -> CheckResult:
     """Solve a model with every engine that applies and compare the results, or check someone's draws.
@@ -103,8 +103,9 @@ def check(
     ess
         The effective draws first asked of each sampler. More are drawn if that could settle the verdict.
     tolerance
-        For "agree", every gap between two probabilities must be shown to be below this. None suits
-        it to the length of `against`: 0.1 for up to 4,000 draws, narrowing to 0.03 at about 44,000.
+        For "agree", every gap between two probabilities must be shown to be below this. "auto" is 0.03,
+        but wider where engines are compared on a model of over 200 cells, to save memory. None also
+        suits it to the length of `against`: 0.1 for up to 4,000 draws, narrowing to 0.03 at about 44,000.
 
     Examples
     --------
@@ -113,5 +114,5 @@ def check(
     """
     model, settings = as_model(model), as_settings(seed, ess=ess, interval=interval)
     renamed, engines = as_mapping("names", names), as_names("engines", engines)
-    tolerance = None if tolerance is None else as_number("tolerance", tolerance)
+    tolerance = tolerance if tolerance in (None, "auto") else as_number("tolerance", tolerance)
     return CheckResult(**vars(run_check(model, settings, against, renamed, engines, tolerance)))

@@ -35,8 +35,9 @@ def check(
         list[str] | None, Option("--engine", metavar="NAME", help="Use only these engines. Repeatable.")
     ] = None,
     tolerance: Annotated[
-        float, Option(metavar="GAP", help="The widest gap in probability that agrees.")
-    ] = 0.03,
+        float | None,
+        Option(metavar="GAP", help="The widest gap in probability that agrees; 0.03 in most models."),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save each engine's result as DIR/ENGINE.nc.")
     ] = None,
@@ -62,7 +63,9 @@ def check(
         against = [*against, *(path for path in specs[1:] if path.suffix.lower() not in (".yaml", ".yml"))]
         specs = [specs[0], *(path for path in specs[1:] if path not in against)]
     renamed, engines = dict(map(_name_pair, names or ())), session.separated(engines)
-    checker = partial(run_check, against=against or None, names=renamed, engines=engines, tolerance=tolerance)
+    checker = partial(run_check, against=against or None, names=renamed, engines=engines)
+    if tolerance is not None:
+        checker = partial(checker, tolerance=tolerance)
     job = _Job(
         checker,
         settings,
