@@ -1,4 +1,5 @@
 import base64
+from dataclasses import replace
 from html.parser import HTMLParser
 from textwrap import dedent
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.engines import solve
-from bayescheck.report.page import check_fragment, make_page
+from bayescheck.report.page import check_fragment, make_page, thinning
 from bayescheck.report.page.answers import answer_blocks
 from bayescheck.results.posterior import Settings
 from tests.specs import model_of
@@ -103,6 +104,17 @@ def test_a_disagreement_gives_its_reason_and_the_data_in_force():
 def test_any_check_has_a_page(spec):
     result = bc.check(bc.parse(spec), engines=["grid", "metropolis"], ess=400, seed=1)
     assert f"Verdict: {result.verdict}" in Page(make_page(result)).texts
+
+
+def test_a_large_check_frees_its_draws_and_keeps_its_figures(result, page, monkeypatch):
+    monkeypatch.setattr(thinning, "_MOST_CELLS_LEFT_ALONE", 0)
+    monkeypatch.setattr(thinning, "_DRAWS_KEPT", 200)
+    copy = replace(result, fits=dict(result.fits))
+    thinned = Page(make_page(copy, ["bayescheck", "check", "my spec.yaml"], is_last_use=True))
+    assert [fit.posterior.draws.count for fit in copy.fits.values()] == [200, 200]
+    assert [text for text in thinned.texts if text and "To save memory" not in text] == list(
+        filter(None, page.texts)
+    )
 
 
 def test_of_many_labels_the_likeliest_comes_first():

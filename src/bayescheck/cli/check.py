@@ -142,8 +142,10 @@ def _check_one(spec: Path, job: _Job, report: Path | None, plot: Path | None, as
     else:
         session.show(show_outcome(outcome, job.view.show))
     job.save(outcome)
-    for path in filter(None, [plot, report]):
-        job.view.save(outcome, path)
+    if plot:
+        job.view.save(outcome, plot)
+    if report:
+        job.view.save(outcome, report, is_last_use=True)
     return STATUSES[outcome.verdict]
 
 

@@ -38,14 +38,15 @@ class View:
             check_groups(model, ["posterior_predictive"])
             check_columns(model, self.along)
 
-    def save(self, result: Fit | Outcome, path: Path) -> None:
+    def save(self, result: Fit | Outcome, path: Path, *, is_last_use: bool = False) -> None:
         """A table, a page or a plot. The table of a check is that of its reference."""
         if path.suffix.lower() in files.TABLES:
             files.write_table(path, *figure_table(result, self.show))
         elif path.suffix.lower() in files.PAGES:
             from bayescheck.report.page import make_page
 
-            files.write_page(path, make_page(result, self.command, self.show, self.along))
+            page = make_page(result, self.command, self.show, self.along, is_last_use=is_last_use)
+            files.write_page(path, page)
         else:
             files.write_figure(path, self.figure(result))
 

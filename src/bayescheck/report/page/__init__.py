@@ -15,12 +15,13 @@ from bayescheck.checks.outcome import Outcome
 from bayescheck.graph import Array, Dim
 from bayescheck.model import Model
 from bayescheck.report import verdict
+from bayescheck.report.order import reference_of
 from bayescheck.report.page.answers import answer_blocks
+from bayescheck.report.page.thinning import thin_in_place
 from bayescheck.report.tables import TextTable
 from bayescheck.report.terminal import engine_line, roles_of, too_few_draws, withheld
 from bayescheck.report.text import escaped, number, with_dims
 from bayescheck.results.fit import Fit
-from bayescheck.results.tree import library_versions
 
 _MOST_VALUES_LISTED = 12
 _MEANINGS = {
@@ -38,44 +39,57 @@ def check_fragment(outcome: Outcome) -> str:
 
 
 def make_page(
-    result: Fit | Outcome, command: Sequence[str] = (), show: Sequence[str] = (), along: Sequence[str] = ()
+    result: Fit | Outcome,
+    command: Sequence[str] = (),
+    show: Sequence[str] = (),
+    along: Sequence[str] = (),
+    *,
+    is_last_use: bool = False,
 ) -> str:
-    """The whole report, with its plots inside it. `command` is the one that gave the result, if one did."""
-    from bayescheck.report.page.pictures import chain_pictures, engine_pictures, result_pictures
-    from bayescheck.report.plots.cells import choose_cells
-    from bayescheck.report.plots.comparison import compared_cells
+    """The whole report, with its plots inside it. `command` is the one that gave the result, if one did.
 
+    With `is_last_use`, a large check loses most of its draws once the tables are made.
+    """
+    words = _words(result, command, show)
+    is_thinned = is_last_use and isinstance(result, Outcome) and thin_in_place(result)
+
+    from bayescheck.report.page.pictures import page_pictures
+    from bayescheck.results.tree import library_versions
+
+    versions = {"Python": platform.python_version(), **library_versions()}
+    template = _environment().get_template("page.html")
+    return template.render(
+        **words, **page_pictures(result, show, along), is_thinned=is_thinned, versions=versions
+    )
+
+
+def _words(result: Fit | Outcome, command: Sequence[str], show: Sequence[str]) -> dict[str, Any]:
+    """All but the pictures. None of it holds on to a fit."""
+    fit = reference_of(result)
     if isinstance(result, Outcome):
-        fit, fits, seed = result.fits[result.reference], list(result.all_fits.values()), result.seed
-        traced = compared_cells(result, among=show)
-        own = _of_check(result, show) | {"engine_pictures": engine_pictures(result, show)}
+        own, fits, seed = _of_check(result, show), list(result.all_fits.values()), result.seed
     else:
-        fit, fits, seed = result, [result], result.settings.seed
-        traced, notes = choose_cells(fit) if fit.roles["unknown"] else [], list(fit.posterior.notes)
-        conflicts = [note for note in notes if note.startswith(FAR_APART)]
-        remarks = [engine_line(fit), *(note for note in notes if note not in conflicts)]
-        own = {"outcome": None, "conflicts": conflicts, "remarks": remarks}
+        conflicts = [note for note in fit.posterior.notes if note.startswith(FAR_APART)]
+        remarks = [engine_line(fit), *(note for note in fit.posterior.notes if note not in conflicts)]
+        own, fits, seed = (
+            {"outcome": None, "conflicts": conflicts, "remarks": remarks},
+            [fit],
+            fit.settings.seed,
+        )
     has_seed = any(word.partition("=")[0] == "--seed" for word in command)
     has_figures = not too_few_draws(fit)
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            fit=fit,
-            model=fit.model,
-            roles=roles_of(fit),
-            blocks=answer_blocks(fit, show) if has_figures else [],
-            absent=withheld(fit) if has_figures else [too_few_draws(fit)],
-            result_pictures=result_pictures(fit, show, along) if has_figures else [],
-            data=_data_table(fit.model),
-            chain_pictures=chain_pictures(fits, traced),
-            diagnostics=_diagnostic_table(fits),
-            command=shlex.join(command if has_seed or not command else [*command, "--seed", str(seed)]),
-            seed=seed,
-            versions={"Python": platform.python_version(), **library_versions()},
-            **own,
-        )
-    )
+    return own | {
+        "model": fit.model,
+        "problems": fit.posterior.problems,
+        "is_prior": fit.is_prior,
+        "roles": roles_of(fit),
+        "blocks": answer_blocks(fit, show) if has_figures else [],
+        "absent": withheld(fit) if has_figures else [too_few_draws(fit)],
+        "data": _data_table(fit.model),
+        "diagnostics": _diagnostic_table(fits),
+        "command": shlex.join(command if has_seed or not command else [*command, "--seed", str(seed)]),
+        "seed": seed,
+    }
 
 
 def _of_check(outcome: Outcome, show: Sequence[str]) -> dict[str, Any]:

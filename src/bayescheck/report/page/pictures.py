@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,10 +11,17 @@ from matplotlib.figure import Figure
 
 from bayescheck.checks.outcome import Outcome, named
 from bayescheck.errors import BadInput
-from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, shown_cells
+from bayescheck.report.order import MOST_NAMED_CELLS, asked_first, reference_of, shown_cells
 from bayescheck.report.plots.bayes_rule import bayes_panels
 from bayescheck.report.plots.canvas import figure_of
-from bayescheck.report.plots.cells import LARGEST_PLATE_IN_PANELS, Cell, cells_of, in_fits, size_of
+from bayescheck.report.plots.cells import (
+    LARGEST_PLATE_IN_PANELS,
+    Cell,
+    cells_of,
+    choose_cells,
+    in_fits,
+    size_of,
+)
 from bayescheck.report.plots.chains import rank_panels, samplers_of, trace_panels
 from bayescheck.report.plots.comparison import compared_cells, gap_panels, overlay_panels
 from bayescheck.report.plots.fitted import fitted_panels, predictors
@@ -22,6 +29,7 @@ from bayescheck.report.plots.forest import forest_panel, plates
 from bayescheck.report.plots.pairs import paired_cells, plot_pairs
 from bayescheck.report.plots.people import is_yes_no_test, people_panel
 from bayescheck.report.plots.predictive import predictive_panels
+from bayescheck.report.terminal import too_few_draws
 from bayescheck.results.fit import Fit
 
 _MOST_TRACED = 2
@@ -36,7 +44,24 @@ class Picture:
     address: str
 
 
-def result_pictures(fit: Fit, show: Sequence[str], along: Sequence[str]) -> Iterator[Picture]:
+def page_pictures(
+    result: Fit | Outcome, show: Sequence[str], along: Sequence[str]
+) -> dict[str, Iterable[Picture]]:
+    """The pictures of each part of the page, which are drawn as they are asked for."""
+    fit = reference_of(result)
+    pictures: dict[str, Iterable[Picture]]
+    if isinstance(result, Outcome):
+        fits, traced = list(result.all_fits.values()), compared_cells(result, among=show)
+        pictures = {"engine_pictures": _engine_pictures(result, traced)}
+    else:
+        fits, traced, pictures = [fit], choose_cells(fit) if fit.roles["unknown"] else [], {}
+    return pictures | {
+        "result_pictures": [] if too_few_draws(fit) else _result_pictures(fit, show, along),
+        "chain_pictures": _chain_pictures(fits, traced),
+    }
+
+
+def _result_pictures(fit: Fit, show: Sequence[str], along: Sequence[str]) -> Iterator[Picture]:
     source = f"From {named(fit.engine)}{'' if fit.posterior.reliable else ', which is unreliable'}."
     names, belief = asked_first(fit, show), fit.belief
     large = [name for name in plates(fit) if name in names and size_of(fit, name) > MOST_NAMED_CELLS]
@@ -68,8 +93,8 @@ def result_pictures(fit: Fit, show: Sequence[str], along: Sequence[str]) -> Iter
         yield _picture(plot_pairs(paired), "Unknowns in pairs", caption)
 
 
-def engine_pictures(outcome: Outcome, show: Sequence[str]) -> Iterator[Picture]:
-    if compared := compared_cells(outcome, among=show):
+def _engine_pictures(outcome: Outcome, compared: Sequence[Cell]) -> Iterator[Picture]:
+    if compared:
         caption = "Each engine's posterior. Where a sampler is right, it follows the reference but for noise."
         yield _picture(figure_of(overlay_panels(outcome, compared)), "The engines overlaid", caption)
     if outcome.gaps and compared:
@@ -81,7 +106,7 @@ def engine_pictures(outcome: Outcome, show: Sequence[str]) -> Iterator[Picture]:
         )
 
 
-def chain_pictures(fits: Sequence[Fit], chosen: Sequence[Cell]) -> Iterator[Picture]:
+def _chain_pictures(fits: Sequence[Fit], chosen: Sequence[Cell]) -> Iterator[Picture]:
     samplers = samplers_of(fits)
     if cells := in_fits(chosen[:_MOST_TRACED], samplers):
         columns = max(2, len(samplers)) if len(cells) > 1 else 1
