@@ -116,8 +116,18 @@ class Judgement:
             growth *= 1.1
         return growth
 
+    @property
+    def _is_settled_by_metropolis(self) -> bool:
+        """Whether PyMC's draws, which cost ten times as much, would do beside a longer reference."""
+        if list(self.fits) != list(SAMPLERS) or self.reference.settings.ess > self.fits["pymc"].settings.ess:
+            return False
+        is_doubted = any((self.unvisited(c) | self.suspect(c)).any() for c in self.comparisons)
+        return self.is_nearly_settled and not is_doubted
+
     def shortfalls(self) -> dict[str, float]:
         """For each solution whose error leaves the matter open, how many times its draws it needs."""
+        if self._is_settled_by_metropolis:
+            return {"metropolis": _SHARPENING}
         needs: dict[str, float] = {}
         # Someone else's draws are all that there will be, so the reference must make up the last of the way.
         if THEIRS in self.fits and self.is_nearly_settled:

@@ -4,6 +4,7 @@ They start from the prior and from what the optimiser found. A pilot's weight is
 it: by Laplace's approximation at a known mode, and elsewhere roughly, from its log density and its volume.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,20 +79,19 @@ def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None
     count = int(np.clip(300_000 // (target.cost + 10 * target.size**1.5), FEWEST_PILOTS, MOST_PILOTS))
     starts = find_starts(target, count, rng)
     trips = _Trips(sampler, rng)
-    for start in starts.T:
-        trips.pilot(start)
-    particles = temper(target, rng) if _count_apart(list(trips.weights)) >= RUGGED else None
-    for start in () if particles is None else particles.representatives:
-        trips.pilot(start)
+    trips.pilots(starts.T)
+    particles = temper(target, rng) if _is_rugged(target, trips.heaviest_first()) else None
+    if particles is not None:
+        trips.pilots(particles.representatives)
     if trips.weights:
         starts = np.transpose(_far_apart(trips.heaviest_first(), MOST_STARTS))
     found = search_modes(target, starts, rng)
     modes = weighty_modes(target, found.modes, rng)
-    for lead in found.leads:
-        trips.pilot(lead)
-    origins = {trips.pilot(_beside(mode)): mode for mode in modes or found.modes[:1]}
-    for peak in found.peaks[:MOST_PEAKS]:
-        trips.follow(trips.pilot(_beside(peak)))
+    trips.pilots(found.leads)
+    visited = list(modes) or found.modes[:1]
+    origins = dict(zip(trips.pilots(map(_beside, visited)), visited, strict=True))
+    for pilot in trips.pilots(map(_beside, found.peaks[:MOST_PEAKS])):
+        trips.follow(pilot)
     pilots = []
     for chain, weight in trips.weights.items():
         home = _mode_of(chain, found.modes, origins.get(chain))
@@ -108,14 +108,21 @@ def run_pilots(sampler: Sampler, rng: np.random.Generator) -> PilotChains | None
     return PilotChains(list(chains), np.array(weights), spent, tuple(modes.values()), particles)
 
 
-def _count_apart(chains: list[Chain]) -> int:
-    """How many of the chains are each further from the others than the two of them range."""
-    apart: list[tuple[Array, Array]] = []
+def _is_rugged(target: Target, chains: list[Chain]) -> bool:
+    apart: list[Chain] = []
     for chain in chains:
-        centre, reach = np.median(chain.positions, axis=1), np.ptp(chain.positions, axis=1)
-        if all((abs(centre - other) > reach + its_reach).any() for other, its_reach in apart):
-            apart.append((centre, reach))
-    return len(apart)
+        if len(apart) < RUGGED and all(_are_apart(target, chain, other) for other in apart):
+            apart.append(chain)
+    return len(apart) == RUGGED
+
+
+def _are_apart(target: Target, *pair: Chain) -> bool:
+    """Whether two chains lie further apart than they range, with a valley between them. A ridge has none."""
+    first, second = (chain.positions[:, -1] for chain in pair)
+    if (abs(first - second) <= sum(np.ptp(chain.positions, axis=1) for chain in pair)).all():
+        return False
+    lowest = min(chain.stats["lp"].min() for chain in pair)
+    return not all(target.function(first + share * (second - first))[0] > lowest for share in (0.3, 0.5, 0.7))
 
 
 def _far_apart(chains: list[Chain], count: int) -> list[Array]:
@@ -137,16 +144,15 @@ class _Trips:
     def heaviest_first(self) -> list[Chain]:
         return sorted(self.weights, key=lambda chain: -self.weights[chain])
 
-    def pilot(self, start: Array) -> Chain | None:
-        """Run short legs until the density stops rising, and keep the last."""
+    def pilots(self, starts: Iterable[Array]) -> list[Chain | None]:
+        """From each start, run short legs until the density stops rising, and keep the last."""
+        pending, last = dict(enumerate(starts)), dict[int, Chain | None]()
         for _ in range(MOST_LEGS):
-            if (chain := self.sampler.pilot(start, self.rng)) is None:
-                return None
-            self.evaluations += chain.evaluations
-            start = chain.positions[:, -1]
-            if not _is_climbing(chain):
-                break
-        return self._kept(chain)
+            legs = dict(zip(pending, self.sampler.pilots(list(pending.values()), self.rng), strict=True))
+            self.evaluations += sum(leg.evaluations for leg in legs.values() if leg)
+            pending = {at: leg.positions[:, -1] for at, leg in legs.items() if leg and _is_climbing(leg)}
+            last |= legs
+        return list(map(self._kept, last.values()))
 
     def follow(self, pilot: Chain | None) -> None:
         """Go on from a pilot that seems light, since on a ridge it may have stopped short of the mass."""

@@ -31,8 +31,8 @@ class Sampler(Protocol):
     @property
     def description(self) -> str: ...
 
-    def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
-        """A short run that shows where `start` leads. None if the sampler cannot leave it."""
+    def pilots(self, starts: Sequence[Array], rng: np.random.Generator) -> Iterator[Chain | None]:
+        """Short runs that show where each start leads. None if the sampler cannot leave it."""
 
     def suited_to(self, pilots: list[Chain]) -> "Sampler":
         """The sampler with its options chosen for the shape that its pilots met."""

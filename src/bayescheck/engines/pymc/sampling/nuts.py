@@ -17,7 +17,7 @@ from bayescheck.engines.pymc.target import Target
 from bayescheck.engines.pymc.translation.gradients import SLIGHT_FORCE
 from bayescheck.graph import Array
 
-TUNING = 400
+TUNING, LONGEST_TUNING = 400, 1_000
 USUAL_ACCEPTANCE = 0.8
 MOST_LOW_RANK = 50
 """Up to this many coordinates, the mass matrix follows correlations too, as a regression needs."""
@@ -57,11 +57,11 @@ class Nuts:
     def description(self) -> str:
         return f"NUTS (nutpie), target acceptance {self.target_accept}"
 
-    def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
-        if (self.target.function(np.ascontiguousarray(start))[1] == SLIGHT_FORCE).any():
-            return None
-        with self._running(start, 10**6, seed=_seed(rng), tune=60, draws=30, maxdepth=_PILOT_DEPTH) as wait:
-            return wait()
+    def pilots(self, starts: Sequence[Array], rng: np.random.Generator) -> Iterator[Chain | None]:
+        is_level = [(self.target.function(np.ascontiguousarray(x))[1] == SLIGHT_FORCE).any() for x in starts]
+        sloping = [start for start, is_stuck in zip(starts, is_level, strict=True) if not is_stuck]
+        chains = self._side_by_side(sloping, 10**6, rng, tune=60, draws=30, maxdepth=_PILOT_DEPTH)
+        return (None if is_stuck else next(chains) for is_stuck in is_level)
 
     def suited_to(self, pilots: list[Chain]) -> "Nuts":
         steps = np.median([chain.stats["n_steps"].mean() for chain in pilots])
@@ -75,11 +75,16 @@ class Nuts:
         self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
     ) -> Iterator[Chain | None]:
         # A long run can afford a surer step size. A short tuning beside a wall may leave it far too small.
-        tune = max(TUNING, draws // 8)
+        tune = min(max(TUNING, draws // 8), LONGEST_TUNING)
         options: dict[str, Any] = {"tune": tune, "draws": draws, "target_accept": self.target_accept}
         is_usual = self.target_accept <= USUAL_ACCEPTANCE and self.target.size <= MOST_LOW_RANK
         if is_usual or (self.is_cramped and self.target.size <= MOST_CRAMPED):
             options["adaptation"] = "low_rank"
+        return self._side_by_side(starts, allowance, rng, **options)
+
+    def _side_by_side(
+        self, starts: Sequence[Array], allowance: int, rng: np.random.Generator, **options: Any
+    ) -> Iterator[Chain | None]:
         # Every seed is drawn first, so that the result does not depend on the number of cores.
         chains = [self._running(start, allowance, seed=_seed(rng), **options) for start in starts]
         for together in batched(chains, joblib.cpu_count()):

@@ -86,7 +86,7 @@ class Run:
             # R-hat passes at about 1,000 effective draws, however few were asked for.
             aim = self.wanted if self.mixing.rhat <= MOST_RHAT else max(self.wanted, 1_000)
             # The least of many noisy estimates is too low, and those of the first round are the noisiest.
-            margin = 1.05 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.15
+            margin = 1.05 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.1
             needed = self.drawn * max(margin * aim / max(self.mixing.ess, 1) - 1, 0.1)
             affordable = (self.budget - self.spent) * self.drawn / self.spent
             if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
@@ -102,8 +102,10 @@ class Run:
         old = _evenly(self.values.length, int(share * self.drawn))
         new = _evenly(draws, int(share * draws))
         self._keep(old, room=len(new))
-        ends, latest = [], []
-        for index, chain in enumerate(self._chains(draws, allowance, rng)):
+        ends: list[Array] = []
+        latest = []
+        for chain in self._chains(draws, allowance, rng):
+            index = len(ends)
             if chain is None:
                 self._keep(np.arange(len(old)))
                 return False
@@ -114,6 +116,7 @@ class Run:
                 self._put(index, len(old) + part.start, chain, new[part], rng)
             ends.append(chain.positions[:, -1].copy())
             latest.append(chain.positions[:, _evenly(draws, 100)])
+            del chain  # Or it would stay in memory while the next ones are drawn.
         self._keep(np.arange(len(old) + len(new)))
         self.drawn += draws
         self.ends, self.latest = ends, np.hstack(latest)
@@ -123,13 +126,15 @@ class Run:
     def _chains(self, draws: int, allowance: int, rng: np.random.Generator) -> Iterator[Chain | None]:
         share = min(1.0, self.mixing.ess / self.wanted) if self.drawn else 0.0
         self.settings.progress("pymc: sampling", share)
-        for done, chain in enumerate(self.sampler.run(self.ends, draws, allowance, rng), start=1):
+        chains = self.sampler.run(self.ends, draws, allowance, rng)
+        for done in range(1, CHAINS + 1):
+            chain = next(chains)
             self.settings.progress("pymc: sampling", share + (1 - share) * done / (CHAINS + 1))
-            yield chain
+            # All chains are cut to the shortest, so after a very short one the others have nothing to gain.
             if chain is not None and chain.positions.shape[1] < min(draws, FEWEST_JUDGED):
-                break
-        # All chains are cut to the shortest, so after a very short one the others have nothing to gain.
-        yield from self.sampler.run(self.ends[done:], draws, 0, rng)
+                chains = self.sampler.run(self.ends[done:], draws, 0, rng)
+            yield chain
+            del chain
 
     def _record(self, index: int, chain: Chain) -> None:
         positions = chain.positions

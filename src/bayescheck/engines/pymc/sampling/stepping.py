@@ -61,8 +61,8 @@ class Stepping:
     def suited_to(self, pilots: list[Chain]) -> "Stepping":
         return self
 
-    def pilot(self, start: Array, rng: np.random.Generator) -> Chain | None:
-        return self._chain(start, 8 * TUNING_INTERVAL, 100, 10**6, rng)
+    def pilots(self, starts: Sequence[Array], rng: np.random.Generator) -> Iterator[Chain | None]:
+        return (self._chain(start, 8 * TUNING_INTERVAL, 100, 10**6, rng) for start in starts)
 
     def run(
         self, starts: Sequence[Array], draws: int, allowance: int, rng: np.random.Generator
