@@ -11,7 +11,7 @@ import pytest
 
 import bayescheck as bc
 from bayescheck import engines
-from bayescheck.checks import running
+from bayescheck.checks import solutions
 from bayescheck.checks.findings import densities
 from bayescheck.checks.worker import can_fork, worker
 from bayescheck.engines.grid import racing
@@ -43,7 +43,7 @@ def faults(monkeypatch):
         posterior = replace(fit.posterior, engine=engine)
         return replace(fit, posterior=spoilers.get(engine, lambda same: same)(posterior))
 
-    monkeypatch.setattr(running, "solve", solve)
+    monkeypatch.setattr(solutions, "solve", solve)
     monkeypatch.setattr(densities, "log_density", numpy_densities)
     return spoilers
 

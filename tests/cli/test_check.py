@@ -139,5 +139,5 @@ def test_a_report_and_a_plot_are_written(check, tmp_path):
     ],
 )
 def test_bad_options_are_refused_before_sampling(check, monkeypatch, arguments, words):
-    monkeypatch.delattr("bayescheck.checks.running.solve")
+    monkeypatch.delattr("bayescheck.checks.solutions.solve")
     assert words in check(COIN, *arguments, status=2)

@@ -23,6 +23,8 @@ LAWS = {
     "Truncated(Normal(0, 1), lower=1)": stats.truncnorm(1, np.inf),
     "Truncated(Exponential(1), upper=2)": stats.truncexpon(2),
     "Truncated(Poisson(1), upper=1.5)": stats.bernoulli(0.5),
+    "Truncated(HalfStudentT(1e6, 1), upper=1)": stats.truncnorm(0, 1),
+    "Truncated(LogitNormal(0, 1), upper=0.9999)": stats.johnsonsb(0, 1),
 }
 
 

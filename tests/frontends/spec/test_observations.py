@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.engines.pymc.translation.distributions import statement_densities
+from bayescheck.engines.pymc.translation.densities import statement_densities
 from bayescheck.model.preparation import prepare
 from bayescheck.numeric.densities import LogJoint
 from tests.specs import assert_mean, fitted, model_of

@@ -9,7 +9,7 @@ import numpy as np
 from bayescheck.checks.comparison.dependence import LOG_DENSITY
 from bayescheck.checks.comparison.quantities import Quantity
 from bayescheck.checks.outcome import METHOD, THEIRS, Finding, advice_for, named
-from bayescheck.graph import Array, slices
+from bayescheck.graph import Array
 from bayescheck.model import Random
 from bayescheck.results.figures import cell_keys
 from bayescheck.results.fit import Fit
@@ -43,9 +43,8 @@ def own_faults(fit: Fit) -> Iterator[Finding]:
         )
     for variable in (v for v in fit.prepared.unobserved if v.name in draws.values):
         values = draws.values[variable.name].reshape(-1, draws.count)
-        counts = np.concatenate([outside_support(variable, values[x]).sum(1) for x in slices(*values.shape)])
-        if counts.any():
-            cell = int(np.flatnonzero(counts)[0])
+        cell = next((at for at, row in enumerate(values) if outside_support(variable, row).any()), None)
+        if cell is not None:
             key = cell_keys(variable.name, variable.dims)[cell]
             wrong = values[cell, outside_support(variable, values[cell])]
             text = (

@@ -47,6 +47,6 @@ def log_density(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
     natural scale. They are -inf outside the support and where a parameter is not valid.
     """
     with isolated():
-        from bayescheck.engines.pymc.translation.distributions import statement_densities
+        from bayescheck.engines.pymc.translation.densities import statement_densities
 
         return statement_densities(model, values)

@@ -25,10 +25,8 @@ def isolated() -> Iterator[None]:
     the warning filters are global.
     """
     with _lock, warnings.catch_warnings(), np.errstate(all="ignore"):
-        for category in (
-            UserWarning,
-            RuntimeWarning,
-        ):  # But not those of deprecation, which the tests must see.
+        # Not those of deprecation, which the tests must see.
+        for category in (UserWarning, RuntimeWarning):
             warnings.simplefilter("ignore", category)
         if "pytensor" not in sys.modules:
             _provide_cache_directory()

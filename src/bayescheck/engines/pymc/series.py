@@ -52,13 +52,13 @@ class HiddenSeries:
     def __init__(self, model: Model, anchors: Anchors) -> None:
         self._model = model
         self.anchors = dict(anchors)
-        """None of which reads a series that is placed in turn."""
+        """What the map to each unknown reads, with the past of a series replaced by all that it reads."""
         self._in_turn: dict[str, Stepwise] = {}
         for loop in model.loops:
             names = {variable.name for variable in loop}
             stepped = [v for v in loop if not names.isdisjoint(variables_in(*anchors.get(v.name, [])))]
-            for variable in filter(is_gaps, stepped):
-                raise NotApplicable(f"the totals of the missing steps of `{variable.name}` follow its past.")
+            if gaps := next(filter(is_gaps, stepped), None):
+                raise NotApplicable(f"the totals of the missing steps of `{gaps.name}` follow its past.")
             if stepped:
                 stepwise = Stepwise(stepped, time_of([variable.whole or variable for variable in loop]))
                 self._in_turn |= {variable.name: stepwise for variable in stepped}

@@ -14,13 +14,13 @@ from bayescheck.engines.pymc.marginalisation.planning import Factor, Statement, 
 from bayescheck.engines.pymc.marginalisation.summation import draw_back, every_state, sum_out, table_dims
 from bayescheck.engines.pymc.series import HiddenSeries, Placed
 from bayescheck.engines.pymc.translation.compiling import compile_function, evaluate
-from bayescheck.engines.pymc.translation.distributions import (
+from bayescheck.engines.pymc.translation.densities import (
     IMPOSSIBLE,
-    Translated,
     factor_logp,
     log_densities,
     log_indicator,
 )
+from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.matrices import correlations
 from bayescheck.engines.pymc.translation.scores import from_scores, is_always_scored, to_scores
 from bayescheck.engines.pymc.translation.supports import bounding_arguments, has_loose_bounds, is_discrete

@@ -18,7 +18,8 @@ from bayescheck.engines.pymc.internals import bounds_of
 from bayescheck.engines.pymc.marginalisation.ownership import owners
 from bayescheck.engines.pymc.marginalisation.planning import Statement
 from bayescheck.engines.pymc.translation.compiling import evaluate
-from bayescheck.engines.pymc.translation.distributions import Translated, log_densities, log_indicator
+from bayescheck.engines.pymc.translation.densities import log_densities, log_indicator
+from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.supports import bounding_arguments, is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
 from bayescheck.graph import (

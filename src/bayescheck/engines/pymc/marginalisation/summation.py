@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from bayescheck.engines.pymc.marginalisation.ownership import numbering
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Summed
-from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE
+from bayescheck.engines.pymc.translation.densities import IMPOSSIBLE
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,

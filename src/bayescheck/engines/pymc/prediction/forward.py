@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from bayescheck.distributions.ordered import Ordered
-from bayescheck.engines.pymc.internals import is_drawn_by_rejection
 from bayescheck.engines.pymc.prediction.stepping import draw_loop
-from bayescheck.engines.pymc.prediction.truncation import draw_by_rejection
+from bayescheck.engines.pymc.prediction.truncation import draw_by_rejection, needs_rejection
 from bayescheck.engines.pymc.prediction.wrappers import draw_from_parts
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated
@@ -78,7 +77,7 @@ def draw(translated: Translated, rng: np.random.Generator) -> Array:
     try:
         if (composed := draw_from_parts(translated, partial(draw, rng=rng), rng)) is not None:
             draws = composed
-        elif is_drawn_by_rejection(translated.rv):
+        elif needs_rejection(translated):
             draws = np.moveaxis(draw_by_rejection(translated, rng), 0, -1)
         else:
             (draws,) = evaluate([translated.draw().aligned((*variable.dims, *translated.extra))], rng)

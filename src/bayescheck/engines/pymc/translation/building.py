@@ -12,7 +12,8 @@ from bayescheck.engines.pymc.sampling.starts import valid_state
 from bayescheck.engines.pymc.translation.autoregression import autoregression
 from bayescheck.engines.pymc.translation.compiling import INTERPRETED
 from bayescheck.engines.pymc.translation.declaring import Series
-from bayescheck.engines.pymc.translation.distributions import Translated, log_densities, log_indicator
+from bayescheck.engines.pymc.translation.densities import log_densities, log_indicator
+from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.matrices import correlations, given_known
 from bayescheck.engines.pymc.translation.supports import with_own_supports
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator
@@ -175,6 +176,6 @@ def _set_start(model: Model, built: pm.Model, free: dict[str, Tensor]) -> None:
     state = valid_state(model, np.random.default_rng(0))
     for name, rv in free.items():
         variable, start = model.random[name], state[name][..., 0]
-        if (dim := Translated(variable, Translator()).label_dim) is not None:
+        if (dim := variable.labels) is not None:
             start = dim.positions(start)[0]
         built.set_initval(rv, np.asarray(start).astype(rv.dtype))

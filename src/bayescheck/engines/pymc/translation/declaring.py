@@ -19,7 +19,8 @@ from bayescheck.engines.pymc.isolation import isolated
 from bayescheck.engines.pymc.prediction.forward import draw
 from bayescheck.engines.pymc.prediction.stepping import draw_loop
 from bayescheck.engines.pymc.series import with_stand_ins
-from bayescheck.engines.pymc.translation.distributions import Translated, log_densities
+from bayescheck.engines.pymc.translation.densities import log_densities
+from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
 from bayescheck.errors import NotApplicable

@@ -1,6 +1,5 @@
 """Translate a statement into a PyMC distribution, with guards against what PyMC would do silently."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -12,41 +11,30 @@ from pymc.distributions.transforms import Chain, CholeskyCorrTransform, Interval
 
 from bayescheck.distributions import Distribution, Truncated
 from bayescheck.distributions.censored import Censored, has_flags
-from bayescheck.distributions.constraints import Correlations, ZeroSum
+from bayescheck.distributions.constraints import Correlations
 from bayescheck.distributions.mixture import Mixture
 from bayescheck.distributions.ordered import Ordered
 from bayescheck.distributions.zeros import ZeroInflated
 from bayescheck.engines.pymc.internals import (
-    CheckParameterValue,
     bounds_of,
-    conjuncts,
     default_transform,
-    toposort,
 )
-from bayescheck.engines.pymc.translation.compiling import evaluate
-from bayescheck.engines.pymc.translation.matrices import correlations, log_volume
 from bayescheck.engines.pymc.translation.supports import (
     bounding_arguments,
     has_loose_bounds,
     is_discrete,
     pymc_class,
-    with_own_supports,
 )
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
     Translator,
-    batch_of,
-    batched,
-    elementwise,
     number,
-    shared,
 )
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Dim, Dims, merged_dims
-from bayescheck.model import Model, Random, Requirement
+from bayescheck.model import Random
 
-IMPOSSIBLE = number(-np.inf)
 # PyMC would round a fraction down where it wants a whole number, so it is given one that it rejects.
 _NO_COUNT, _NO_BOUNDS = -1, {"lower": 2.0**62, "upper": -(2.0**62)}
 
@@ -75,7 +63,7 @@ class Translated:
     def call(self) -> tuple[Any, dict[str, Tensor]]:
         """The PyMC class and its keyword arguments."""
         distribution = self.variable.distribution
-        family, arguments = self._call(distribution.inner[0] if self.is_ordered else distribution)
+        family, arguments = self.call_of(distribution.inner[0] if self.is_ordered else distribution)
         is_plain = not distribution.inner or isinstance(distribution, Truncated)
         return family if is_plain else Declared(family, self), arguments
 
@@ -89,7 +77,7 @@ class Translated:
         """The dims along which PyMC takes its cells to be independent."""
         return self.value_dims if self.is_ordered else self.dims
 
-    def _call(self, distribution: Distribution) -> tuple[Any, dict[str, Any]]:
+    def call_of(self, distribution: Distribution) -> tuple[Any, dict[str, Any]]:
         arguments = {name: self._parameter(distribution, name) for name in distribution.arguments}
         if distribution.inner:
             return self._wrapper_call(distribution, arguments)
@@ -111,18 +99,18 @@ class Translated:
         if isinstance(wrapper, Ordered):
             raise unsupported(self.variable)
         if isinstance(wrapper, Mixture):
-            calls = [self._call(held) for held in wrapper.held]
+            calls = [self.call_of(held) for held in wrapper.held]
             if len(calls) == 1:  # PyMC would look for components along its last axis.
                 return calls[0]
             weights = pt.broadcast_arrays(*(self._parameter(each, "w") for each in wrapper.inner))
             return family, {"w": pt.stack(weights, -1), "comp_dists": [f.dist(**own) for f, own in calls]}
-        held, own = self._call(wrapper.inner[0])
+        held, own = self.call_of(wrapper.inner[0])
         if isinstance(wrapper, ZeroInflated):
             if "logit_p" in own:
                 own["p"] = pt.sigmoid(own.pop("logit_p"))
             return family, arguments | own
         if isinstance(wrapper, Censored) and wrapper.has_flags:
-            return self._call(wrapper.bounded_at(self.variable.value))
+            return self.call_of(wrapper.bounded_at(self.variable.value))
         if is_discrete(self.variable):
             arguments = {name: (pt.ceil if name == "lower" else pt.floor)(x) for name, x in arguments.items()}
         return family, arguments | {"dist": held.dist(**own)}
@@ -246,106 +234,6 @@ def unsupported(variable: Random) -> NotApplicable:
     layers = dict.fromkeys(layer.family.name for layer in variable.distribution.layers)
     kind = " ".join(name for name in reversed(layers) if name != "Component")
     return NotApplicable(f"PyMC has no {kind} distribution, which `{variable.name}` needs.")
-
-
-def log_densities(variable: Random, translate: Translator) -> Labelled:
-    """PyMC's log density in each cell of the plate, times its count."""
-    if variable.own_density is not None:
-        return translate(variable.own_density)
-    expression = variable.value
-    value = translate(expression)
-    translated = Translated(variable, translate, value.others(variable.dims))
-    if translated.label_dim is None:
-        tensor = translate.repeated(value, translated.value_dims[len(translated.dims) :]).aligned(
-            translated.value_dims
-        )
-    else:
-        position, found = translate.position_of(translated.label_dim, expression)
-        if found is not None:
-            position = elementwise(lambda *pair: pt.switch(*pair, -1), found, position)
-        # In full, because PyMC's lookup forgets along which axes it only broadcasts.
-        tensor = translate.full(position, translated.dims)
-    densities = Labelled.squeezed(_logp(translated, tensor), translated.dims)
-    if variable.observed is None or not variable.plate:
-        return densities
-    # Ones keep the graph the same whether or not a data set is long enough to be collapsed.
-    counts = (
-        np.ones(variable.observed.shape[: len(variable.plate)])
-        if variable.counts is None
-        else variable.counts
-    )
-    return elementwise(pt.mul, densities, Labelled(shared(counts), variable.plate))
-
-
-def log_indicator(requirement: Requirement, translate: Translator) -> Labelled:
-    condition = translate(requirement.condition)
-    # A condition that is undefined, and so NaN, does not hold.
-    return Labelled(pt.switch(abs(condition.tensor) > 0, number(0), IMPOSSIBLE), condition.dims)
-
-
-def statement_densities(model: Model, values: Mapping[str, Array]) -> dict[str, Array]:
-    model = with_own_supports(model)
-    given = {variable.name: values[variable.name] for variable in model.unknowns}
-    batch = batch_of(max((np.shape(draws)[-1] for draws in values.values()), default=1))
-    translate = batched(model, given, batch)
-    totals = {}
-    for variable in (*model.unknowns, *model.observed):
-        total = translate.total(log_densities(variable, translate), variable.plate)
-        totals[variable.name] = translate.full(total, (batch,))
-    densities = dict(zip(totals, evaluate(list(totals.values())), strict=True))
-    for name, density in densities.items():
-        impossible = np.isnan(density)
-        if name in given and (node := model.random[name].node).integer:
-            # The translation takes an unknown's span on trust, and PyMC interpolates between whole numbers.
-            x = np.reshape(given[name], (-1, len(batch)))
-            impossible |= (x != np.clip(np.round(x), *node.span)).any(axis=0)
-        densities[name] = np.where(impossible, -np.inf, density)
-    return densities
-
-
-def factor_logp(translated: Translated, factor: Tensor) -> Tensor:
-    """The log density of an LKJCorr's Cholesky factor. PyMC's own takes just one `eta`."""
-    size = len(translated.variable.dims[-1])
-
-    def one(own: Tensor, eta: Tensor) -> Tensor:
-        return _checked_by_cell(pm.LKJCorr.logp(own, size, eta), [own, eta])
-
-    return pt.vectorize(one, "(n,n),()->()")(factor, translated.call[1]["eta"])
-
-
-def _logp(translated: Translated, value: Tensor) -> Tensor:
-    support, value = translated.variable.support, translated.at_bounds(value)
-    if isinstance(support, Correlations):
-        factor, size = pt.linalg.cholesky(value), len(support.dim)
-        is_valid = (abs(correlations(factor, size) - value) < 1e-6).all((-2, -1))
-        return pt.switch(is_valid, factor_logp(translated, factor) - log_volume(factor, size), IMPOSSIBLE)
-    if isinstance(support, ZeroSum):  # PyMC's tolerance for the sum takes no account of the units.
-        mean = value.mean(-1, keepdims=True)
-        value = pt.switch(abs(mean) <= 1e-6 * abs(value).mean(-1, keepdims=True), value - mean, value)
-    try:
-        density = pm.logp(translated.rv, value, warn_rvs=False)
-    except (NotImplementedError, TypeError) as error:
-        raise unsupported(translated.variable) from error
-    density = _checked_by_cell(density, [*translated.rv.owner.inputs, value])
-    if not isinstance(distribution := translated.variable.distribution, Ordered):
-        return density
-    # The normaliser is a constant, so taking ours cannot move the posterior.
-    log_chance = translated.translate(distribution.log_chance).aligned(translated.dims)
-    return pt.switch((value[..., 1:] >= value[..., :-1]).all(-1), density.sum(-1) - log_chance, IMPOSSIBLE)
-
-
-def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:
-    """Make a parameter that is not valid cost its own cell. PyMC's check would fail the whole batch."""
-    new: dict[Tensor, Tensor] = {}
-    for node in toposort([density], blockers=inputs):
-        operands: list[Tensor] = [new.get(operand, operand) for operand in node.inputs]
-        if isinstance(node.op, CheckParameterValue):
-            checked, condition = operands
-            by_cell = [c.all(-1) if c.ndim > checked.ndim else c for c in conjuncts(condition)]
-            new[node.out] = pt.switch(reduce(pt.and_, by_cell), checked, IMPOSSIBLE)
-        elif operands != node.inputs:
-            new.update(zip(node.outputs, node.op.make_node(*operands).outputs, strict=True))
-    return new.get(density, density)
 
 
 def _tighter(choose: Any, *bounds: Tensor | None) -> Tensor | None:

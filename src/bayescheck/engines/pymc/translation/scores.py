@@ -3,7 +3,8 @@
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.engines.pymc.translation.distributions import IMPOSSIBLE, Translated
+from bayescheck.engines.pymc.translation.densities import IMPOSSIBLE
+from bayescheck.engines.pymc.translation.distributions import Translated
 from bayescheck.engines.pymc.translation.tensors import Tensor
 from bayescheck.model import Model, Random
 

@@ -37,5 +37,6 @@ class Stepwise:
         self.now = now
         """The variable by which the rules read each series at the step itself."""
         self.pasts = {variable.name: read for read, variable in steps.reads.items() if read[1]}
-        """The series and the lag that each other variable stands for, unless it is one of:"""
+        """The series and the lag that each variable for an earlier step stands for."""
         self.inputs = {variable.name: source for source, variable in steps.inputs.items()}
+        """The expression that each variable from outside the series stands for."""

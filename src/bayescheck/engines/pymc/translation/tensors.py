@@ -4,7 +4,6 @@ PyTensor broadcasts by position, so each tensor carries its dims and is aligned 
 operation. Data and lengths are shared variables, which lets one compiled function serve many data sets.
 """
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,8 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
 
+from bayescheck.engines.pymc.translation.functions import FUNCTIONS, PARTIAL, logsumexp
 from bayescheck.engines.pymc.translation.matrices import of_matrix
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import (
@@ -49,91 +48,6 @@ def number(value: float) -> Tensor:
 
 def shared(value: Array | int) -> Tensor:
     return pytensor.shared(np.asarray(value), borrow=True)
-
-
-def _indicator(test: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    # To PyTensor, the sum of two booleans is their OR.
-    return lambda *operands: test(*operands).astype("float64")
-
-
-def _log_add(a: Tensor, b: Tensor) -> Tensor:
-    """`pt.logaddexp` is stable only after rewrites, which an interpreted graph does not get."""
-    is_first = pt.gt(a, b)  # With `maximum` and `abs`, the slope at a tie would be wrong.
-    larger, smaller = pt.switch(is_first, a, b), pt.switch(is_first, b, a)
-    return larger + pt.log1p(pt.exp(smaller - _unless_infinite(larger)))
-
-
-def _logsumexp(x: Tensor, axis: int) -> Tensor:
-    top = disconnected_grad(_unless_infinite(x.max(axis, keepdims=True)))
-    return pt.log(pt.exp(x - top).sum(axis)) + top.squeeze(axis)
-
-
-def _unless_infinite(shift: Tensor) -> Tensor:
-    return pt.switch(pt.isinf(shift), 0, shift)
-
-
-def _probit_to_logit(x: Tensor) -> Tensor:
-    sign = pt.switch(x > 0, 1, -1)
-    tail = pt.log(pt.erfcx(sign * x / np.sqrt(2)) / 2) - x**2 / 2
-    return sign * (pt.log1p(-pt.exp(tail)) - tail)
-
-
-_PARTIAL = {
-    "log",
-    "log1p",
-    "sqrt",
-    "logit",
-    "ndtri",
-    "power",
-    "divide",
-    "floor_divide",
-    "remainder",
-    "select",
-    "cholesky",
-    "recursion",
-}
-"""The ops that are undefined for some operands."""
-_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "power": operator.pow,
-    "floor_divide": operator.floordiv,
-    "remainder": operator.mod,
-    "negative": operator.neg,
-    "absolute": pt.abs,
-    "exp": pt.exp,
-    "log": pt.log,
-    "log1p": pt.log1p,
-    "expm1": pt.expm1,
-    "softplus": pt.softplus,
-    "gammaln": pt.gammaln,
-    "sin": pt.sin,
-    "cos": pt.cos,
-    "tanh": pt.tanh,
-    "square": pt.square,
-    "logaddexp": _log_add,
-    "floor": pt.floor,
-    "ceil": pt.ceil,
-    "sqrt": pt.sqrt,
-    "logit": lambda p: pt.log(p) - pt.log1p(-p),
-    "ndtri": lambda p: -np.sqrt(2) * pt.erfcinv(2 * p),
-    "probit_to_logit": _probit_to_logit,
-    "expit": pt.sigmoid,
-    "minimum": pt.minimum,
-    "maximum": pt.maximum,
-    "where": lambda condition, then, otherwise: pt.switch(pt.neq(condition, 0), then, otherwise),
-    "less": _indicator(pt.lt),
-    "less_equal": _indicator(pt.le),
-    "greater": _indicator(pt.gt),
-    "greater_equal": _indicator(pt.ge),
-    "equal": _indicator(pt.eq),
-    "not_equal": _indicator(pt.neq),
-    "logical_and": _indicator(lambda a, b: pt.neq(a, 0) & pt.neq(b, 0)),
-    "logical_or": _indicator(lambda a, b: pt.neq(a, 0) | pt.neq(b, 0)),
-    "logical_not": _indicator(lambda a: pt.eq(a, 0)),
-}
 
 
 @dataclass(frozen=True)
@@ -279,7 +193,7 @@ class Translator:
         def visit(node: Expression, parts: list[bool]) -> bool:
             if isinstance(node, Constant):
                 return bool(np.isnan(node.value).any())
-            return any(parts) or node.op in _PARTIAL
+            return any(parts) or node.op in PARTIAL
 
         return fold(expression, visit, self._undefined)
 
@@ -325,7 +239,7 @@ class Translator:
 
     def _along_dim(self, node: Along, operand: Labelled) -> Labelled:
         operand = self.repeated(operand, [node.dim])
-        function = _logsumexp if node.op == "logsumexp" else getattr(pt, node.op)
+        function = logsumexp if node.op == "logsumexp" else getattr(pt, node.op)
         reduced = function(operand.tensor, axis=operand.dims.index(node.dim))
         if node.declaration.gives_label:
             reduced = self.label_at(node.dim, reduced)
@@ -340,9 +254,9 @@ def _is_literal(value: Labelled) -> bool:
 
 
 def _applied(node: Apply, parts: list[Labelled]) -> Labelled:
-    if node.op not in _FUNCTIONS:
+    if node.op not in FUNCTIONS:
         raise NotApplicable(f"the PyMC engine has no translation of `{node.op}`.")
-    result = elementwise(_FUNCTIONS[node.op], *parts)
+    result = elementwise(FUNCTIONS[node.op], *parts)
     if not all(map(_is_literal, parts)):
         return result
     return Labelled(number(_value_of(result.tensor)))
