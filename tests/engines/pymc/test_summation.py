@@ -93,6 +93,13 @@ def test_an_unbounded_count_is_followed_beyond_its_first_window(reading):
     assert_means(model_of("n ~ Poisson(20)\ny ~ Normal(n / 10, 0.3)", y=reading), n=truth)
 
 
+def test_an_unbounded_count_finds_a_mode_beyond_a_valley():
+    n = np.arange(2_000)
+    weights = softmax(stats.poisson.logpmf(n, 5) + stats.t.logpdf(6, 30, n / 10, 0.04))
+    model = model_of("n ~ Poisson(5)\ny ~ StudentT(30, n / 10, sigma=0.04)", y=6)
+    assert_means(model, n=n @ weights)
+
+
 def test_impossible_data_is_named():
     statements = (
         "n ~ DiscreteUniform(0, 9)\nfine ~ Poisson(n)\nlow ~ Bernoulli(n < 3)\nhigh ~ Binomial(n, 0.5)"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.engines.pymc.marginalisation.windows import crowded, first_ceilings
+from bayescheck.engines.pymc.marginalisation.windows import first_ceilings, wider_ceilings
 from bayescheck.engines.pymc.prediction.consequences import with_consequences
 from bayescheck.engines.pymc.sampling.starts import impossible
 from bayescheck.engines.pymc.target import Target
@@ -16,11 +16,9 @@ from bayescheck.model import Model
 from bayescheck.results.draws import Draws
 from bayescheck.results.posterior import Posterior, Settings
 
-WIDENING = 4
-
 
 def posterior_of(model: Model, settings: Settings) -> Posterior:
-    for node in walk(x for v in (*model.unknowns, *model.observed) for x in v.distribution.expressions):
+    for node in walk(part for statement in model.factors for part in statement.inputs):
         if isinstance(node, Opaque) and not node.function.has_gradient:
             raise NotApplicable(f"PyTensor has no gradient for {node.function.name}.")
     model, rng = with_own_supports(model), settings.rng("pymc")
@@ -35,9 +33,9 @@ def posterior_of(model: Model, settings: Settings) -> Posterior:
                 raise
             ceilings = {}
             continue
-        if not (narrow := crowded(target.summed, posterior.draws.values)):
+        if not (wider := wider_ceilings(target, posterior.draws.values, rng)):
             break
-        ceilings = ceilings | {name: WIDENING * ceilings[name] for name in narrow}
+        ceilings = ceilings | wider
     summed = {"summed_out": listing(one.variable.name for one in target.summed)} if target.summed else {}
     posterior = with_consequences(model, posterior, rng)
     return replace(posterior, diagnostics={**posterior.diagnostics, **summed})
