@@ -62,3 +62,8 @@ def test_a_truncated_prediction_takes_little_memory():
     assert_mean(
         fit, fit.posterior.draws.values["y"], stats.beta(1, 30).expect(lambda p: 4 * p / (1 - (1 - p) ** 4))
     )
+
+
+def test_a_count_truncated_to_a_tail_that_rounds_away_is_declined():
+    with pytest.raises(bc.NotApplicable, match="so far a tail"):
+        fitted(model_of("x ~ Truncated(Geometric(0.5), lower=45)"), "pymc")

@@ -4,9 +4,11 @@ import logging
 from types import SimpleNamespace
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from numba.core import event
+from pytensor.compile.ops import wrap_py
 from pytensor.raise_op import Assert
 from scipy import integrate, special, stats
 
@@ -247,3 +249,17 @@ def test_a_density_that_raises_gives_no_chain(capfd):
     sampler = nuts.Nuts(SimpleNamespace(function=function, size=1, sampled=[]), nuts.USUAL_ACCEPTANCE)
     assert list(sampler.run([np.full(1, 0.1)], 1_000, 10**6, np.random.default_rng(1))) == [None]
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_shifted_wald_follows_a_shift_that_is_summed_out():
+    fit, draws = solved(model_of("z ~ Bernoulli(0.5)\nx ~ Wald(1, 2, alpha=z)\ny ~ Normal(x, 1)", y=2))
+    weights = [stats.invgauss(0.5, z, 2).expect(stats.norm(2).pdf) for z in (0, 1)]
+    assert_mean(fit, draws["z"], weights[1] / sum(weights))
+
+
+def test_a_requirement_without_a_gradient_is_declined():
+    cube = wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])(lambda x: np.asarray(x**3))
+    with pm.Model() as model:
+        pm.Potential("positive", pt.switch(cube(pm.Normal("x")) > 0, 0, -np.inf))
+    with pytest.raises(bc.NotApplicable, match="no gradient"):
+        solved(bc.from_pymc(model))

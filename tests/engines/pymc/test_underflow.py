@@ -50,3 +50,8 @@ def test_a_condition_on_an_undefined_value_is_undefined():
     m = draws.values["m"]
     np.testing.assert_array_equal(draws.values["small"], np.where(m < 0, np.nan, m < 1))
     np.testing.assert_array_equal(draws.values["guarded"], (m > 0) & (m < 1))
+
+
+def test_a_vague_prior_leaves_conditions_on_other_variables_alone():
+    fit, draws = drawn(RATES + "m ~ Normal(0, 1)\npays = max(exp(m) - 1, 0) > 0")
+    assert_mean(fit, draws.values["pays"], 0.5)

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from bayescheck.engines.pymc.marginalisation.ownership import numbering
 from bayescheck.engines.pymc.marginalisation.planning import Factor, Summed
 from bayescheck.engines.pymc.translation.densities import IMPOSSIBLE
+from bayescheck.engines.pymc.translation.functions import logsumexp
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,
@@ -38,7 +39,8 @@ def sum_out(
             parts = [_gathered(left.pop(source), source, summed, translate) for source in factor.sources]
             table = translate.repeated(_added(parts), table_dims(factor))
             if summed.time is None:
-                left[factor] = _log_sum(table, summed)
+                total = logsumexp(table.tensor, table.dims.index(summed.states))
+                left[factor] = Labelled(total, table.others([summed.states]))
             else:
                 left[factor], table = _along_chains(table, summed, translate)
             tables.append(table)
@@ -95,14 +97,6 @@ def _gathered(term: Labelled, source: Factor, summed: Summed, translate: Transla
     if not np.array_equal(cells, summed.plate[0].labels):
         flat = pt.zeros([translate.length(summed.plate[0]), *lengths])[shared(cells)].inc(flat)
     return Labelled(flat, (*summed.plate, *rest))
-
-
-def _log_sum(table: Labelled, summed: Summed) -> Labelled:
-    axis = table.dims.index(summed.states)
-    top = table.tensor.max(axis)
-    top = pt.switch(top > -np.inf, top, 0.0)
-    total = pt.exp(table.tensor - pt.expand_dims(top, axis)).sum(axis)
-    return Labelled(top + pt.log(total), table.others([summed.states]))
 
 
 def _along_chains(table: Labelled, summed: Summed, translate: Translator) -> tuple[Labelled, Labelled]:

@@ -12,6 +12,7 @@ from bayescheck.engines.pymc.prediction.truncation import draw_by_rejection, nee
 from bayescheck.engines.pymc.prediction.wrappers import draw_from_parts
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated
+from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.translation.tensors import batch_of, batched
 from bayescheck.errors import BadInput, NotApplicable
 from bayescheck.graph import Array, shape_of
@@ -83,7 +84,9 @@ def draw(translated: Translated, rng: np.random.Generator) -> Array:
             (draws,) = evaluate([translated.draw().aligned((*variable.dims, *translated.extra))], rng)
     except (ValueError, IndexError) as error:
         raise _invalid(variable) from error
-    if variable.family.name == "Truncated" and not np.isfinite(draws).all():
+    # Where the distribution function rounds to 1 its inverse is infinite, which a count stores as 2**63.
+    endless = 2.0**62 if is_discrete(variable) else np.inf
+    if variable.family.name == "Truncated" and not (abs(draws) < endless).all():
         raise _too_far_out(variable)
     if np.isnan(draws).any():
         raise _invalid(variable)

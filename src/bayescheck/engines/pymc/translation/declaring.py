@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Interval
 from pytensor.graph import Apply, Op
 
 from bayescheck.engines.pymc.isolation import isolated
@@ -20,7 +19,7 @@ from bayescheck.engines.pymc.prediction.forward import draw
 from bayescheck.engines.pymc.prediction.stepping import draw_loop
 from bayescheck.engines.pymc.series import with_stand_ins
 from bayescheck.engines.pymc.translation.densities import log_densities
-from bayescheck.engines.pymc.translation.distributions import Translated
+from bayescheck.engines.pymc.translation.distributions import Translated, span_transform
 from bayescheck.engines.pymc.translation.supports import is_discrete
 from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, batch_of, shared
 from bayescheck.errors import NotApplicable
@@ -130,8 +129,7 @@ def _transform(variable: Random) -> Any:
     """One that reads no parameter, so that bounds which follow the past stay walls."""
     if variable.event_dims:
         return Translated(variable, with_stand_ins(Translator(), variable.parents)).transform
-    ends = [end if np.isfinite(end) else None for end in variable.node.span]
-    return None if ends == [None, None] else Interval(*ends)
+    return span_transform(variable)
 
 
 class _Drawn(Op):

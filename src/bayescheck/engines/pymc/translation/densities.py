@@ -9,17 +9,11 @@ import pytensor.tensor as pt
 
 from bayescheck.distributions.constraints import Correlations, ZeroSum
 from bayescheck.distributions.ordered import Ordered
-from bayescheck.engines.pymc.internals import (
-    CheckParameterValue,
-    conjuncts,
-    toposort,
-)
+from bayescheck.engines.pymc.internals import CheckParameterValue, conjuncts, toposort
 from bayescheck.engines.pymc.translation.compiling import evaluate
 from bayescheck.engines.pymc.translation.distributions import Translated, unsupported
 from bayescheck.engines.pymc.translation.matrices import correlations, log_volume
-from bayescheck.engines.pymc.translation.supports import (
-    with_own_supports,
-)
+from bayescheck.engines.pymc.translation.supports import with_own_supports
 from bayescheck.engines.pymc.translation.tensors import (
     Labelled,
     Tensor,

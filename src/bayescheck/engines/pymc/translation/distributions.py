@@ -15,22 +15,14 @@ from bayescheck.distributions.constraints import Correlations
 from bayescheck.distributions.mixture import Mixture
 from bayescheck.distributions.ordered import Ordered
 from bayescheck.distributions.zeros import ZeroInflated
-from bayescheck.engines.pymc.internals import (
-    bounds_of,
-    default_transform,
-)
+from bayescheck.engines.pymc.internals import bounds_of, default_transform
 from bayescheck.engines.pymc.translation.supports import (
     bounding_arguments,
     has_loose_bounds,
     is_discrete,
     pymc_class,
 )
-from bayescheck.engines.pymc.translation.tensors import (
-    Labelled,
-    Tensor,
-    Translator,
-    number,
-)
+from bayescheck.engines.pymc.translation.tensors import Labelled, Tensor, Translator, number
 from bayescheck.errors import NotApplicable
 from bayescheck.graph import Array, Dim, Dims, merged_dims
 from bayescheck.model import Random
@@ -174,8 +166,7 @@ class Translated:
         has_none |= has_loose_bounds(self.variable)
         if has_none or bounds_differ or (is_mixture and distribution.dim in (None, *self.cell_dims)):
             # PyMC has no transform for these, or for unlike supports, so this one reaches them all.
-            ends = [end if np.isfinite(end) else None for end in self.variable.node.span]
-            return None if ends == [None, None] else Interval(*ends)
+            return span_transform(self.variable)
         if distribution.family.name == "Wald":  # PyMC's own starts at 0, and leaves a wall at `alpha`.
             return Interval(bounds_fn=lambda *inputs: (inputs[-1], None))
         if "dist" not in arguments:
@@ -228,6 +219,12 @@ class Declared:
         if observed is None:
             return self.family(name, **arguments, default_transform=self.translated.transform)
         return self.family(name, **arguments, observed=self.translated.at_bounds(observed))
+
+
+def span_transform(variable: Random) -> Any:
+    """A map from the real line to all of the variable's span, which reads no parameter; or None."""
+    ends = [end if np.isfinite(end) else None for end in variable.node.span]
+    return None if ends == [None, None] else Interval(*ends)
 
 
 def unsupported(variable: Random) -> NotApplicable:

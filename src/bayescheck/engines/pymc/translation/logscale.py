@@ -4,7 +4,7 @@ Under Gamma(0.001, 0.001) half of all draws are 0 as floats, though their logs a
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -22,6 +22,7 @@ from bayescheck.graph import (
     fold,
     range_of,
     rebuilt,
+    variables_in,
     where,
 )
 from bayescheck.model import Model
@@ -92,7 +93,8 @@ class LogScale(Translator):
         values = [part.value for part in parts]
         plain, op = rebuilt(node, values), node.op
         if op in ("exp", "expit"):
-            return (_Forms.of_log if op == "exp" else _Forms.of_logit)(values[0])
+            forms = (_Forms.of_log if op == "exp" else _Forms.of_logit)(values[0])
+            return replace(forms, is_lossy=not self._given.keys().isdisjoint(variables_in(node)))
         if not any(part.is_lossy for part in parts):
             return _Forms(plain)
         if op in COMPARISONS | {"argmin", "argmax"}:

@@ -77,8 +77,9 @@ def bounding_arguments(distribution: Distribution) -> tuple[list[Expression], li
 
 
 def _own_bounds(layer: Distribution) -> tuple[list[Expression], list[Expression]]:
+    below = {pm.Pareto: "m", pm.Wald: "alpha"}.get(pymc_class(layer), "lower")
     above = ("upper", "n") if pymc_class(layer) in _OUT_OF_N else ("upper",)
-    lowers = [x for name, x in layer.arguments.items() if name in ("lower", "m")]
+    lowers = [x for name, x in layer.arguments.items() if name == below]
     return lowers, [x for name, x in layer.arguments.items() if name in above]
 
 
