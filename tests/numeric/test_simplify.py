@@ -21,6 +21,7 @@ from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import evaluate
 from bayescheck.numeric.rewriting.simplify import Simplifier
 from bayescheck.numeric.rewriting.sums import summed
+from tests.specs import assert_mean, fitted, model_of
 
 ROW, GROUP = Dim("row", np.arange(3)), Dim("group", np.arange(3))
 U, V, K = (
@@ -119,3 +120,12 @@ def test_a_long_sum_of_squared_residuals_becomes_a_short_one(offset):
     residuals = (y - offset)[:, None] - x[:, None] * values["u"] - (values["v"] - offset)[group]
     expected = -0.5 * (counts + 1) @ residuals**2 / (values["k"] + 1) ** 2
     np.testing.assert_allclose(evaluate(total, values), expected, rtol=1e-12 + offset * 1e-15)
+
+
+@pytest.mark.parametrize("condition", ["sqrt(m) + 1 > 0", "exp(log(m)) > 0", "log(m) == log(m)"])
+def test_a_requirement_fails_where_it_is_undefined(condition):
+    model = model_of(f"m ~ Normal(0, 1)\ny ~ Normal(m, 1)\nrequire {condition}", y=0)
+    truth = np.pi**-0.5  # The mean of the positive half of Normal(0, sqrt(1 / 2)).
+    assert fitted(model, "grid").figures["m"].columns["mean"] == pytest.approx(truth, abs=1e-4)
+    fit = fitted(model, "metropolis", ess=1000)
+    assert_mean(fit, fit.posterior.draws.values["m"], truth)

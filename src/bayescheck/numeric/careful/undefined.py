@@ -9,25 +9,17 @@ import numpy as np
 from bayescheck.graph import (
     CONDITIONS,
     Array,
-    Constant,
     Dims,
     Expression,
     Kernel,
-    Range,
-    Select,
-    Variable,
     aligner,
-    fold,
-    range_of,
     shape_of,
-    substitute,
     walk,
 )
-from bayescheck.graph.matrices import Cholesky
-from bayescheck.graph.opaque import Opaque
 from bayescheck.graph.program import Program
 from bayescheck.graph.recursion import Recursion
 from bayescheck.numeric.careful.extended import Extended, Numbers, chosen
+from bayescheck.numeric.definedness import Undefined
 from bayescheck.numeric.rewriting.simplify import Simplifier
 
 
@@ -78,48 +70,14 @@ def _signed(numbers: Numbers) -> Array:
     return numbers.high.mantissa if isinstance(numbers, Extended) else numbers
 
 
-class Undefined:
-    """Call it on an expression, to learn whether its ranges leave room for an undefined value."""
-
-    def __init__(self) -> None:
-        self._known: dict[Expression, bool] = {}
-        self._ranges: dict[Expression, Range] = {}
-
-    def __call__(self, expression: Expression) -> bool:
-        return fold(expression, lambda node, parts: any(parts) or self._starts_at(node), self._known)
-
-    def _starts_at(self, node: Expression) -> bool:
-        if isinstance(node, Constant):
-            return bool(np.isnan(node.value).any())
-        parts = [range_of(child, self._ranges) for child in node.children]
-        if isinstance(node, Select):
-            return not node.always_finds(parts[1:])
-        if isinstance(node, Recursion):
-            ranges = dict(zip(node.inputs, parts, strict=True))
-            ranges |= dict.fromkeys(node.pasts.values(), range_of(node, self._ranges))
-            known = {v.name: Variable(v.name, v.dims, span[:2], span.integer) for v, span in ranges.items()}
-            return self(substitute(node.step, known))
-        if node.declaration.domain is not None:
-            lower, upper, _ = node.declaration.domain(*parts)
-            return parts[0].lower < lower or parts[0].upper > upper
-        if node.declaration.divides and parts[-1].lower <= 0 <= parts[-1].upper:
-            # A continuous divisor is zero with probability zero.
-            return any(isinstance(part, Variable) and part.integer for part in walk(node.children[1:]))
-        return isinstance(node, Cholesky | Opaque)
-
-
 def has_undefined_choice(*expressions: Expression) -> bool:
     """Whether a plain `Program` might take a condition on an undefined value for false."""
     choices = (node for node in walk(expressions) if _is_choice(node) or isinstance(node, Recursion))
-    return any(map(Undefined(), choices))
+    return any(map(Undefined({}), choices))
 
 
 class CarefulSimplifier(Simplifier):
-    """Leaves alone a choice on what may be undefined: `sqrt(m) + 1 > 0` is not always true."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._may_be_undefined = Undefined()
+    """Leaves alone a choice on what may be undefined, since rewriting would take it for false."""
 
     def _as_matrix_product(self, total: Expression) -> None:
         """BLAS knows nothing of `Extended` numbers."""

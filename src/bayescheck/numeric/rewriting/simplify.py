@@ -33,6 +33,7 @@ from bayescheck.graph import (
 from bayescheck.graph.products import MatrixProduct
 from bayescheck.graph.recursion import Recursion
 from bayescheck.graph.traversal import fixed_value
+from bayescheck.numeric.definedness import Undefined
 from bayescheck.numeric.rewriting.linear_recursion import linearised
 from bayescheck.numeric.rewriting.squares import short_residuals
 
@@ -47,6 +48,7 @@ class Simplifier:
         self._simplified: dict[Expression, Expression] = {}
         self._shared: dict[Hashable, Expression] = {}
         self._ranges: dict[Expression, Range] = {}
+        self._may_be_undefined = Undefined(self._ranges)
         self._depth = 0
 
     def __call__(self, operand: Operand) -> Expression:
@@ -156,7 +158,7 @@ class Simplifier:
         return x if self.range(x).integer else None
 
     def _equal(self, a: Expression, b: Expression) -> Operand:
-        return 1 if a is b and a.op != "select" else None
+        return 1 if a is b and self._is_defined(a) else None
 
     def _greater_equal(self, a: Expression, b: Expression) -> Operand:
         return 1 if self.range(a).lower >= self.range(b).upper and self._is_defined(a, b) else None
@@ -165,13 +167,12 @@ class Simplifier:
         return self._greater_equal(b, a)
 
     def _greater(self, a: Expression, b: Expression) -> Operand:
-        if is_number(b, 0) and self._is_positive(a):
-            return 1
-        return 1 if self.range(a).lower > self.range(b).upper and self._is_defined(a, b) else None
+        is_above = (is_number(b, 0) and self._is_positive(a)) or self.range(a).lower > self.range(b).upper
+        return 1 if is_above and self._is_defined(a, b) else None
 
     def _is_defined(self, *nodes: Expression) -> bool:
         # Ranges ignore NaN, and a comparison with NaN is false.
-        return not any(node.op in ("sqrt", "log", "logit") for node in nodes)
+        return not any(map(self._may_be_undefined, nodes))
 
     def _is_positive(self, x: Expression) -> bool:
         """Whether `x` is above zero in exact arithmetic, even where it underflows."""
