@@ -83,18 +83,20 @@ class Memberships:
     ) -> dict[str, Array]:
         """A draw for each of the states `values`, which are in the coordinates that `rewrite` leads to."""
         program = BatchedProgram(list(map(rewrite, self._log_weights)))
-        drawn = {variable.name: np.empty((*shape_of(self.plate), count)) for variable in self.variables}
+        shape = (*shape_of(self.plate), count)
+        drawn = {v.name: np.empty(shape, np.int64 if v.integer else float) for v in self.variables}
         for part in slices(count, 8 * cell_count(self.plate)):
             size = part.stop - part.start
             logs = [np.broadcast_to(x, (*x.shape[:-1], size)) for x in program(sliced(values, part), size)]
             chosen = self._chosen(logs, rng)
             for array, column in zip(drawn.values(), self.choices.T, strict=True):
-                array[..., part] = column.take(chosen)
+                array[..., part] = column.astype(array.dtype).take(chosen)
         return drawn
 
     def _chosen(self, logs: list[Array], rng: np.random.Generator) -> Array:
         stacked = np.array(logs)
-        return draw_positions(rng, logs[0].shape, np.moveaxis(np.exp(stacked - stacked.max(axis=0)), 0, -1))
+        stacked -= stacked.max(axis=0)
+        return draw_positions(rng, logs[0].shape, np.moveaxis(np.exp(stacked, out=stacked), 0, -1))
 
 
 @dataclass(frozen=True)
