@@ -15,19 +15,32 @@ from bayescheck.results.precision import NO_MEAN
 from bayescheck.results.tails import finite_moments
 
 _ALWAYS_KEPT_CELLS = 1_000
+_LARGEST_KEPT_TOGETHER = 5
+"""All together may have this many times the cells that one may."""
 
 
-def too_large_to_keep(model: Model, count: int) -> list[str]:
-    """Derived and predicted variables, such as one a row, whose `count` draws would not fit in memory."""
-    unknowns = [cell_count(variable.dims) for variable in model.unknowns]
-    most = max(_ALWAYS_KEPT_CELLS, MOST_CELLS_DRAWN // count, *unknowns)
-    return [name for name, variable in model.reported.items() if cell_count(variable.dims) > most]
+def too_large_to_keep(model: Model, count: int) -> dict[str, int]:
+    """Derived and predicted variables, such as one a row, whose `count` draws would not fit in memory.
+
+    Each comes with the number of draws that would. Where they are too large only together, the largest go.
+    """
+    unknowns = {variable.name: cell_count(variable.dims) for variable in model.unknowns}
+    most = max(_ALWAYS_KEPT_CELLS, MOST_CELLS_DRAWN // count, *unknowns.values())
+    sizes = {name: cell_count(v.dims) for name, v in model.reported.items() if name not in unknowns}
+    left_out, total = {}, 0
+    for name in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[name]
+        if (cells := max(sizes[name], math.ceil(total / _LARGEST_KEPT_TOGETHER))) > most:
+            left_out[name] = MOST_CELLS_DRAWN // cells
+    return left_out
 
 
 def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Posterior:
     """Draw predictions, compute derived variables and answer questions, where the engine has not."""
     draws = posterior.draws
-    left_out = [name for name in too_large_to_keep(model, draws.count) if name not in draws.values]
+    left_out = {
+        name: n for name, n in too_large_to_keep(model, draws.count).items() if name not in draws.values
+    }
     kept = {name: _expression(model, name) for name in model.reported if name not in left_out}
     wanted = {name: expression for name, expression in kept.items() if name not in draws.values}
     asked = [question for question in model.questions if question.text not in posterior.answers]
@@ -48,8 +61,8 @@ def complete(model: Model, posterior: Posterior, rng: np.random.Generator) -> Po
     }
     notes = [
         f"`{name}` has too many cells to keep its draws, so it is left out. To see it, lower `ess` until "
-        f"there are at most {MOST_CELLS_DRAWN // cell_count(model.reported[name].dims):,} draws."
-        for name in left_out
+        f"there are at most {most:,} draws."
+        for name, most in left_out.items()
     ]
     completed = replace(
         posterior,

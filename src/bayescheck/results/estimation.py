@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -27,15 +26,17 @@ from bayescheck.graph import (
 )
 from bayescheck.model import Model, Question
 from bayescheck.numeric.evaluate import evaluate
+from bayescheck.results.constants import with_constants
 from bayescheck.results.draws import Draws, sd_of
-from bayescheck.results.evaluation import evaluate_on_draws
+from bayescheck.results.evaluation import evaluate_in_parts, evaluate_on_draws
 from bayescheck.results.marginalisation import MOST_VALUES, Marginaliser, listed_values
-from bayescheck.results.posterior import Answer, Estimate
-from bayescheck.results.precision import FEWEST_HITS, average, upper_bound
+from bayescheck.results.posterior import MOST_CELLS_DRAWN, Answer, Estimate
+from bayescheck.results.precision import FEWEST_HITS, Average, average, upper_bound
 
 _MOST_CONDITIONS = 8
 _FEW_DRAWS = 100
 _MOST_COMBINATIONS = 4096
+_MOST_CELLS_IN_TABLE = 2 * MOST_CELLS_DRAWN
 
 
 def width_of(expression: Expression) -> float:
@@ -76,7 +77,8 @@ class Estimator:
             return Answer(float(series[0]))
         share = 1.0 if weights is None else weights.mean()
         unseen = self._unseen(question.expression, sums) if share else 0
-        result = average(series[None], self._draws, width, weights, unseen, expression=question.expression)
+        result = average(series[None], self._draws, width, weights, unseen)
+        result = with_constants(result, series[None], question.expression, self._model)
         answer = Answer(result.mean.item(), mcse=result.mcse.item(), reason=result.reasons[0])
         is_probability = range_of(question.expression) == TRUTH_VALUES
         if math.isnan(answer.value) and is_probability and given is None and np.isfinite(series).all():
@@ -89,7 +91,11 @@ class Estimator:
         draws, width, drawn = self._draws, width_of(expression), drawn.reshape(-1, self._draws.count)
         found = self._summed(expression)
         unseen = self._unseen(expression, [found[0]] if found else [])
-        averaged = partial(average, draws=draws, expression=expression)
+
+        def averaged(series: Array, width: float, unseen: Array | float = 0) -> Average:
+            plain = average(series, draws, width, unseen=unseen)
+            return with_constants(plain, series, expression, self._model)
+
         if found is None:
             return Estimate(averaged(drawn, width=width, unseen=unseen)) if np.any(unseen) else None
         series = found[1].reshape(drawn.shape)
@@ -112,7 +118,8 @@ class Estimator:
 
     def _table(self, expression: Expression, drawn: Array) -> tuple[Array, Array, Array] | None:
         """The values of a discrete variable, and the probability of each with its error."""
-        if (values := self._possible_values(expression, drawn)) is None:
+        values = self._possible_values(expression, drawn)
+        if values is None or drawn.size * len(values) > _MOST_CELLS_IN_TABLE:
             return None
         dim = Dim("outcome", np.arange(len(values)))
         if (found := self._summed(apply(np.equal, expression, Constant(values, (dim,))))) is None:
@@ -154,8 +161,10 @@ class Estimator:
         error, left = np.zeros(1), self._conditions(sums or [expression])
         for condition in [c for c in self._conditions([expression]) if c in left][:_MOST_CONDITIONS]:
             if condition not in self._shares:
-                (series,) = evaluate_on_draws(self._model, [condition], self._draws, self._rng)
-                self._shares[condition] = series.mean(axis=-1)
+                parts = evaluate_in_parts(self._model, condition, self._draws, self._rng)
+                self._shares[condition] = sum(part.sum(axis=-1) for part in parts) / np.array(
+                    self._draws.count
+                )
             shares, effective = self._shares[condition], self._draws.count * self._draws.efficiency
             hits = np.minimum(shares, 1 - shares) * effective
             if (is_rare := hits < FEWEST_HITS).any():

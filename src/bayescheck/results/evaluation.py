@@ -1,13 +1,13 @@
 """Evaluate expressions at each draw, drawing the predictions that they read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
 
 import numpy as np
 from scipy.special import expit, logit
 
 from bayescheck.errors import BadInput
-from bayescheck.graph import Array, Expression, Variable, shape_of, slices, variables_in, widest
+from bayescheck.graph import Array, Expression, Variable, cell_count, shape_of, slices, variables_in, widest
 from bayescheck.model import Model, Random
 from bayescheck.numeric.careful.extended import Extended, Numbers, finite_floats, floats
 from bayescheck.numeric.careful.program import CarefulProgram
@@ -16,6 +16,7 @@ from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_carefully, refuse_failed_draws
 from bayescheck.results.draws import Draws
 
+_CELLS_IN_PART = 4_000_000
 _LARGEST_PLAIN_LOG = 20
 """While logs or logits stay within this, floats keep the digits of the values and of their ratios."""
 
@@ -36,6 +37,16 @@ def evaluate_on_draws(
     series = drawn | dict(zip(rest, _evaluated(model, rest, draws, rng), strict=True))
     _refuse_undefined_choices(model, series)
     return [series[expression] for expression in expressions]
+
+
+def evaluate_in_parts(
+    model: Model, expression: Expression, draws: Draws, rng: np.random.Generator
+) -> Iterator[Array]:
+    """One expression at a run of the draws at a time, for a reader that need not hold them all."""
+    step = max(1, _CELLS_IN_PART // cell_count(expression.dims))
+    for start in range(0, draws.count, step):
+        part = draws if step >= draws.count else draws.taken(np.arange(start, min(start + step, draws.count)))
+        yield evaluate_on_draws(model, [expression], part, rng)[0]
 
 
 def _evaluated(

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayescheck.errors import format_number
 from bayescheck.graph import Array, Dim, Dims
-from bayescheck.model import Derived, Random
+from bayescheck.model import Derived, Model, Random
+from bayescheck.results.constants import with_constants
 from bayescheck.results.draws import Draws, sd_of
 from bayescheck.results.estimation import width_of
 from bayescheck.results.marginals import MOST_LISTED_VALUES, Finite, Marginal
@@ -92,14 +93,14 @@ def label_event(key: str, label: str) -> str:
     return f'P({key} == "{label}")'
 
 
-def figures_of(variable: Random | Derived, posterior: Posterior, settings: Settings) -> Figures:
+def figures_of(variable: Random | Derived, model: Model, posterior: Posterior, settings: Settings) -> Figures:
     marginal, errors = posterior.marginals.get(variable.name), None
     if marginal is not None:
         columns, table = _from_marginal(marginal, settings), marginal.table()
         reasons = _absent(np.isfinite(columns["mean"]), np.isfinite(columns["sd"]), np.array("", object))
     else:
         with np.errstate(all="ignore"):
-            columns, table, errors, reasons = _from_draws(variable, posterior, settings)
+            columns, table, errors, reasons = _from_draws(variable, model, posterior, settings)
     if (order := posterior.finite_moments.get(variable.name)) is not None:
         for name, needs in {"mean": 1, "mcse": 1, "sd": 2, "ess": 2}.items():
             if name in columns:
@@ -154,12 +155,14 @@ def _from_marginal(marginal: Marginal, settings: Settings) -> dict[str, Array]:
 
 
 def _from_draws(
-    variable: Random | Derived, posterior: Posterior, settings: Settings
+    variable: Random | Derived, model: Model, posterior: Posterior, settings: Settings
 ) -> tuple[dict[str, Array], tuple[Array, Array] | None, Array | None, Array]:
     """The columns, the table of a discrete variable with its errors if known, and the reasons."""
     draws = posterior.draws
     series = draws.values[variable.name].reshape(-1, draws.count)
-    estimate = posterior.estimates.get(variable.name) or Estimate(_plain_average(variable, series, draws))
+    estimate = posterior.estimates.get(variable.name) or Estimate(
+        _plain_average(variable, model, series, draws)
+    )
     finite: Finite | None
     if estimate.table is not None:
         finite, errors = Finite(*estimate.table[:2]), estimate.table[2]
@@ -172,21 +175,23 @@ def _from_draws(
         columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     mean = estimate.average
     sd = np.where(mean.has_sd, columns["sd"] if estimate.sd is None else estimate.sd, np.nan)
+    sd[mean.mcse == 0] = 0  # The mean of equal numbers may be rounded.
     ess = np.where(sd > 0, (sd / mean.mcse) ** 2, np.nan)
     columns = {"mean": mean.mean} | columns | {"mean": mean.mean, "sd": sd, "mcse": mean.mcse, "ess": ess}
     reasons = np.where(np.isnan(sd) & (mean.reasons == ""), np.array(FEW_FOR_SD, object), mean.reasons)
     return columns, None if finite is None else finite.table(), errors, reasons
 
 
-def _plain_average(variable: Random | Derived, series: Array, draws: Draws) -> Average:
+def _plain_average(variable: Random | Derived, model: Model, series: Array, draws: Draws) -> Average:
     if isinstance(variable, Derived):
-        return average(series, draws, width_of(variable.expression), expression=variable.expression)
+        found = average(series, draws, width_of(variable.expression))
+        return with_constants(found, series, variable.expression, model)
     width = width_of(variable.node)
     # Data does not make a tail heavier.
     is_light = width < math.inf or (variable.distribution.base.family.light_tailed and not variable.parents)
     if variable.discrete and is_light:
         width = 1  # What no draw shows of a count most likely lies next to what they do show.
-    return average(series, draws, width, is_light=is_light)
+    return with_constants(average(series, draws, width, is_light=is_light), series, variable.node, model)
 
 
 def _spread_and_quantiles(series: Array, settings: Settings) -> dict[str, Array]:

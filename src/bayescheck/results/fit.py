@@ -37,7 +37,7 @@ class Fit:
     def figures(self) -> dict[str, Figures]:
         known = self.posterior.draws.values.keys() | self.posterior.marginals.keys()
         return {
-            name: figures_of(variable, self.posterior, self.settings)
+            name: figures_of(variable, self.prepared, self.posterior, self.settings)
             for name, variable in self.prepared.reported.items()
             if name in known
         }

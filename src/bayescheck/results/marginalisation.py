@@ -5,7 +5,7 @@ The result has the same mean and less variance. An event that no draw would show
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -36,7 +36,7 @@ from bayescheck.graph import (
 from bayescheck.model import Model, Random
 from bayescheck.numeric.densities import log_density
 from bayescheck.results.draws import Draws
-from bayescheck.results.evaluation import descendants_of, evaluate_on_draws
+from bayescheck.results.evaluation import descendants_of, evaluate_in_parts, evaluate_on_draws
 
 MOST_VALUES = 64
 _MOST_COMBINATIONS = 1024
@@ -82,24 +82,28 @@ class Marginaliser:
             if result is expression:
                 return None
             self._work[self._met_rare] -= self._cost(result)
-            return result, self._evaluate(expand(result, expression.dims))
+            return result, evaluate_on_draws(
+                self._model, [expand(result, expression.dims)], self._draws, self._rng
+            )[0]
         finally:
             self._model = original
 
     def _cost(self, expression: Expression) -> int:
         return self._draws.count * widest([expression])
 
-    def _evaluate(self, expression: Expression) -> Array:
-        return evaluate_on_draws(self._model, [expression], self._draws, self._rng)[0]
+    def _in_parts(self, expression: Expression) -> Iterator[Array]:
+        return evaluate_in_parts(self._model, expression, self._draws, self._rng)
 
     def _is_rare(self, node: Expression) -> bool:
         """Whether some cell nearly always has one value, so that the draws say little of the others."""
         if node not in self._rare:
             if self._cost(node) > _WORK_IF_RARE:
                 return False
-            series = self._evaluate(node)
-            usual = np.median(series[..., :99], axis=-1, keepdims=True)
-            share = np.mean(series != usual, axis=-1).min()
+            usual, others = None, np.zeros(())
+            for part in self._in_parts(node):
+                usual = np.median(part[..., :99], axis=-1, keepdims=True) if usual is None else usual
+                others = others + np.count_nonzero(part != usual, axis=-1)
+            share = others.min() / self._draws.count
             self._rare[node] = bool(share < (_RARE_SHARE_IN_PLATE if node.dims else _RARE_SHARE))
         self._met_rare |= self._rare[node]
         return self._rare[node]
@@ -142,7 +146,7 @@ class Marginaliser:
         if is_rare and math.isfinite(lowest := variable.node.span[0]):
             dim = Dim("value", lowest + np.arange(MOST_VALUES // 2))
             mass = Along("sum", _mass(variable, Constant(dim.values, (dim,))), dim)
-            if self._cost(mass) <= _WORK_IF_RARE and self._evaluate(mass).min() > 1 - 1e-12:
+            if self._cost(mass) <= _WORK_IF_RARE and all(x.min() > 1 - 1e-12 for x in self._in_parts(mass)):
                 return dim.values
         raise _NotSummable
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv, softmax
 
-from bayescheck.graph import Array, Expression, flattened, fold, shape_of, slices
+from bayescheck.graph import Array, slices
 from bayescheck.results.draws import Draws
 
 FEWEST_HITS = 10
@@ -21,7 +21,6 @@ _MOST_SHARES_MEASURED = 500
 _ROUNDING = 1e-12
 # A tail with Pareto k of 0.5 or more puts its largest draw hundreds of quartile ranges out.
 _FAR_OUT = 15
-_ARITHMETIC = {"add", "subtract", "negative", "multiply", "divide", "sum", "mean", "log"}
 
 NO_MEAN = "It has no mean: its tail is too heavy."
 NO_SD = "It has no sd: its tail is too heavy."
@@ -29,7 +28,7 @@ FEW_FOR_SD = "Too few draws decide its sd."
 _HEAVY_MEAN = "Its tail is too heavy for draws to give a mean, if it has one (Pareto k is above 0.7)."
 _HEAVY_SD = "Its tail is too heavy for draws to give an sd, if it has one (Pareto k is above 0.5)."
 _UNDEFINED = "It is undefined or infinite in some draws."
-_FEW_HITS = f"It rests on an event with fewer than {FEWEST_HITS} effective draws; a larger `ess` gives more."
+FEW_HITS = f"It rests on an event with fewer than {FEWEST_HITS} effective draws; a larger `ess` gives more."
 _FEW_GIVEN = f"Its condition holds in fewer than {FEWEST_GIVEN} effective draws; a larger `ess` gives more."
 
 
@@ -58,13 +57,11 @@ def average(
     weights: Array | None = None,
     unseen: Array | float = 0,
     is_light: bool = False,
-    expression: Expression | None = None,
 ) -> Average:
     """Average `series`, (cells, draws), whose values could lie in a range of this `width`.
 
     `weights` is the probability of a condition at each draw. `unseen` is the error due to events too rare
     to show in the series. A tail that `is_light` is known to have every moment, and is not tested.
-    A cell of `expression` that cancels, such as the control in `rate - rate["control"]`, is no rare event.
     """
     unseen = np.broadcast_to(unseen, len(series))
     with np.errstate(all="ignore"):
@@ -72,27 +69,7 @@ def average(
             vars(_average(rows, draws, width, weights, unseen[cells], is_light))
             for cells, rows in in_blocks(series)
         ]
-    found = Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    zeros = np.array([cell for cell in np.flatnonzero(found.reasons == _FEW_HITS) if not series[cell].any()])
-    if expression is not None and len(zeros):
-        zeros = zeros[_cancels(expression)[zeros]]
-        found.mean[zeros], found.mcse[zeros] = 0, np.spacing(1.0)
-        found.has_sd[zeros], found.reasons[zeros] = True, ""
-    return found
-
-
-def _cancels(expression: Expression) -> Array:
-    """The cells that are zero by algebra alone, whatever the parts that are not plain arithmetic may be."""
-    rng = np.random.default_rng(0)
-
-    def is_arithmetic(node: Expression) -> bool:
-        return not node.varies or node.moves_cells or node.op in _ARITHMETIC
-
-    def visit(node: Expression, parts: list[Array]) -> Array:
-        return node.kernel()(*parts) if is_arithmetic(node) else rng.uniform(1, 2, (*shape_of(node.dims), 2))
-
-    with np.errstate(all="ignore"):
-        return ~flattened(fold(expression, visit, descend=is_arithmetic), expression.dims).any(axis=1)
+    return Average(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
 def _average(
@@ -134,7 +111,7 @@ def _average(
         k[cell] = pareto_k(sizes[cell])
     margin = 2 * (1 + k) / math.sqrt(_tail_length(draws.count))
     no_mean, no_sd = k - margin > 0.7, k - margin > 0.5
-    faults = {_UNDEFINED: ~np.isfinite(mean), _HEAVY_MEAN: no_mean, _FEW_HITS: is_lost, _HEAVY_SD: no_sd}
+    faults = {_UNDEFINED: ~np.isfinite(mean), _HEAVY_MEAN: no_mean, FEW_HITS: is_lost, _HEAVY_SD: no_sd}
     reasons = np.select(list(faults.values()), [np.array(reason, object) for reason in faults], "")
     is_withheld = no_mean | is_lost
     mcse = np.fmax(np.fmax(mcse, least), np.spacing(np.abs(mean)))
