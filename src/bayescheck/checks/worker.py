@@ -1,5 +1,6 @@
 """Start a call now and collect its result later, in a second process where that is safe."""
 
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -42,6 +43,7 @@ def worker(serve: Server, progress: Progress, *, fork: bool) -> Iterator[Start]:
 
     def report(name: str, done: float) -> None:
         task.value, share.value = name.encode()[: len(task) - 1], done
+        _release_freed_memory()
 
     def wait() -> Any:
         while not ours.poll(_POLL_SECONDS):
@@ -89,6 +91,12 @@ def _answer_requests(serve: Server, report: Progress, pipe: Connection, other_en
             with open(pipe.fileno(), "wb", closefd=False) as stream:
                 pickle.dump(answer, stream, protocol=5)
             del answer
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what a step has freed, which is 100 MB after a round of chains on a large model."""
+    with suppress(AttributeError):  # Other C libraries lack the function.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _end_with_parent() -> None:
