@@ -78,3 +78,19 @@ def test_an_axis_that_pymc_has_numbered_is_not_read_as_labels():
     with pm.Model(coords={"site": [2, 0, 1]}) as model:
         pm.Deterministic("twice", 2 * pm.Normal("a", [0, 5, 10], dims="site"))
     assert bc.check(model, against=bc.fit(model, seed=1), seed=2).verdict == "agree"
+
+
+def test_terms_without_cells_are_left_out():
+    with pm.Model() as model:
+        slopes = pm.Normal("slopes", 0, pm.HalfNormal("scales", shape=0))
+        pm.Potential("penalty", -pm.Deterministic("squares", slopes**2))
+        pm.Normal("y", pm.Normal("level") + np.zeros((3, 0)) @ slopes, 1, observed=[1, 3, 4])
+    assert bc.summary(bc.fit(model))["form"].to_dict() == {"level": "Normal(2, 0.5)"}
+
+
+def test_a_potential_that_is_empty_only_at_the_initial_point_is_kept():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=2)
+        pm.Potential("by_cell", -x[x > 0])
+    with pytest.raises(bc.NotApplicable, match="by_cell"):
+        bc.from_pymc(model)

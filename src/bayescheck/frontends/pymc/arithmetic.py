@@ -29,7 +29,6 @@ _PLAIN: dict[str, Callable[..., Expression]] = {
     "Mod": np.remainder,
     "Neg": np.negative,
     "Identity": lambda x: x,
-    "Second": lambda like, x: x,
     "Sqr": lambda x: x**2,
     "Sqrt": np.sqrt,
     "Exp": np.exp,

@@ -103,7 +103,10 @@ class Statements:
                 self.reader.readings[constant] = self.layout.constant(value, axes, constant.name)
         for term in source.terms:
             with self._blaming(term):
-                getattr(self, f"_{term.kind}")(term, self.ways.get(term, Way.READ))
+                if (way := self.ways.get(term, Way.READ)) is Way.READ and self._is_empty(term):
+                    self.reader.define(term.value, self.layout.constant(self.reader.trace(term.value)))
+                else:
+                    getattr(self, f"_{term.kind}")(term, way)
         # PyMC's formula for one variable may read a later one, as that of a partly observed vector does.
         for term, name, tensor, is_prior in self._formulas:
             with self._blaming(term):
@@ -119,6 +122,12 @@ class Statements:
         except Exception as error:  # A user's op may raise anything.
             raise_if_ours(error)
             raise Failure(term, error) from error
+
+    def _is_empty(self, term: Term) -> bool:
+        """Whether it has no cells, as the coefficients of a design matrix without columns have none."""
+        if term.draw is None:  # Reading it refuses the likes of `x[x > 0]`, which is empty only at times.
+            return 0 in self.reader.shape(term.value) and self.reader.reading(term.value) is None
+        return all(0 in self.reader.shape(x) for x in (term.value, term.density))
 
     def _tensor(self, term: Term, tensor: Tensor) -> Laid:
         if self.ways.get(term) is not Way.OPAQUE:
