@@ -118,9 +118,10 @@ def _too_few_draws(judgement: Judgement, comparison: Comparison) -> Finding:
     at = _highest(gaps.bound)
     subjects = {DEPENDENCE: "the dependence between variables", LOG_DENSITY: "the log density"}
     subject = subjects.get(gaps.variable, f"`{gaps.keys[at[0]]}`")
+    bound = min(rounded_up(gaps.bound[at]), 1)
     text = (
         f"The gap between {named(gaps.engine)} and {reference.engine} in {subject} is "
-        f"{abs(gaps.gap[at]):.3f} and may be {rounded_up(gaps.bound[at]):g}; the tolerance is {tolerance:g}."
+        f"{abs(gaps.gap[at]):.3f} and may be {bound:g}; the tolerance is {tolerance:g}."
     )
     if comparison.slack[at] > tolerance / 2:
         advice = "Most of that is the grid's own error. Leave the grid out, or raise the tolerance."

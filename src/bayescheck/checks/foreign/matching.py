@@ -121,7 +121,7 @@ def _arranged(name: str, dims: Dims, drawn: Drawn, source: Source, numbering: Nu
     if drawn.axes is None and values.ndim == len(shape) + 1:
         values = values[None]
     axes = drawn.axes or (("", None),) * (values.ndim - 2)
-    if not shape and values.ndim > 2 and values[0, 0].size == 1:
+    if not shape and set(values.shape[2:]) == {1}:
         return values.reshape(values.shape[:2])
     fitting = [
         order

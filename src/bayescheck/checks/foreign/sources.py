@@ -181,7 +181,8 @@ def _from_files(paths: list[Path], expected: Collection[str]) -> Source:
 
 def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Source:
     """Each frame is a chain, unless it has a column that tells chains apart."""
-    chains = [without_mean(rows) for frame in frames for rows in _split(frame.rename(columns=str), place)]
+    named = (frame.set_axis(list(map(_column_name, frame.columns)), axis=1) for frame in frames)
+    chains = [without_mean(rows) for frame in named for rows in _split(frame, place)]
     columns = list(chains[0].columns) if chains else []
     if any(set(chain.columns) != set(columns) for chain in chains):
         raise BadInput("the chains do not have the same columns.", place)
@@ -201,6 +202,12 @@ def _from_frames(frames: list[pd.DataFrame], place: Place | None = None) -> Sour
     notes += filter(None, [attrs.get(NOTE)])
     from_one = bool(method or attrs.get(STAN_METHOD) or attrs.get(FROM_ONE))
     return Source(variables, place, counts_from_one=from_one, notes=notes, lines=lines, method=method)
+
+
+def _column_name(header: object) -> str:
+    """Where the columns have several levels, as after `unstack`, the lower ones hold a cell's labels."""
+    name, *labels = map(str, header if isinstance(header, tuple) else [header])
+    return f"{name}[{', '.join(filter(None, labels))}]" if any(labels) else name
 
 
 def _split(frame: pd.DataFrame, place: Place | None) -> list[pd.DataFrame]:
