@@ -22,8 +22,6 @@ POWER = Variable("power of the likelihood", span=(1e-300, 1))
 _MOST_STAGES = 400
 ISLANDS = 16
 _FEW_WALKERS = 256
-_STILL_CLIMBING = 1.0
-"""In about sds of the log likelihood. A hierarchy's spread lags behind the last powers."""
 
 
 def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> Walkers:
@@ -33,7 +31,7 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
     # In many dimensions a few walkers cannot track the weights, and moving them matters more.
     least_growth = 1.2 if space.size <= MOST_JOINT and not blocking.smooth else 2
     islands = ISLANDS if space.size > MOST_JOINT or walkers.count <= _FEW_WALKERS else 1
-    power, reached = 0.0, -np.inf
+    power, before = 0.0, np.zeros(walkers.count)
 
     def blocks() -> Iterator[Block | None]:
         yield blocking.whole
@@ -46,15 +44,23 @@ def temper(space: Space, walkers: Walkers, tuner: Tuner, progress: Progress) -> 
             increase, weights = _next_increase(logs, 1 - power)
             power = min(1.0, max(power + increase, power * least_growth))
             chosen = _resampled(weights, islands, walkers.rng)
-        elif not (blocking.smooth and np.median(logs) > reached + _STILL_CLIMBING * np.sqrt(space.size)):
+        elif not (blocking.smooth and _is_rising(logs - before)):
             break
         progress("metropolis: warming up", 1 - 0.95**stage)
-        walkers, reached = walkers.taken(chosen), np.median(logs[chosen])
+        walkers, before = walkers.taken(chosen), logs[chosen]
         walkers.state[POWER.name] = np.array([power])
         rejuvenate(walkers, blocking, blocks(), tuner, None if blocking.non_centred else blocking.whole)
     return Walkers(
         {c.name: walkers.state[c.name] for c in space.coordinates.values()}, walkers.count, walkers.rng
     )
+
+
+def _is_rising(gains: Array) -> bool:
+    """Whether the walkers still gain in log likelihood by more than chance.
+
+    Under a weak likelihood the groups of a hierarchy look alike, so the last power finds them in its neck.
+    """
+    return bool(gains.mean() > 1 + 2.5 * gains.std() / np.sqrt(len(gains)))
 
 
 def _resampled(weights: Array, islands: int, rng: np.random.Generator) -> Array:
