@@ -164,7 +164,11 @@ class Block:
             if not self._interweaving.coordinates:
                 return moved
             restored = zip(self._interweaving.coordinates, self._restore({**state, **moved}), strict=True)
-            return {n: x for n, x in moved.items() if n not in self._interweaving.scores} | dict(restored)
+            # Where a scale is zero there is no way back from the scores, and no proposal is accepted.
+            has_moved = np.any(np.abs(x - self.pack(state)) > 0, axis=(0, 1))
+            return {n: x for n, x in moved.items() if n not in self._interweaving.scores} | {
+                name: np.where(has_moved, new, state[name]) for name, new in restored
+            }
 
         return FullConditional(
             log_p,

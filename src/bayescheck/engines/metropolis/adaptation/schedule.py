@@ -74,9 +74,11 @@ def fit_schedule(
             for block in blocks
         ]
 
-    following = tuner.hamiltonians(blocking.smooth, past, walkers, 4, _MOST_STEPS)
-    following = [
-        (block, move) for block, move in following if move.gradients <= 3 * following[0][1].gradients
+    tuned = tuner.hamiltonians(blocking.smooth, past, walkers, 4, _MOST_STEPS)
+    following: list[Visit] = [
+        (block, move.careful() if is_hard else move)
+        for block, move in tuned
+        if move.gradients <= 3 * tuned[0][1].gradients
     ]
     whole = None if blocking.whole is None else tuner.fit(blocking.whole, past, walkers, most_components=16)
     non_centred = fitted(blocking.non_centred + (blocking.centred if is_hard else []))

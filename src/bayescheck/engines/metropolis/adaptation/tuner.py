@@ -13,7 +13,7 @@ from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.moves.random_walk import RandomWalk
 from bayescheck.engines.metropolis.moves.redraw import Redraw
 from bayescheck.engines.metropolis.step import Move
-from bayescheck.engines.metropolis.walkers import Visit, Walkers
+from bayescheck.engines.metropolis.walkers import Walkers
 from bayescheck.graph import Array
 from bayescheck.numeric.evaluate import Values
 
@@ -48,15 +48,15 @@ class Tuner:
 
     def hamiltonians(
         self, blocks: list[Block], past: Values, walkers: Walkers, rounds: int, most_steps: int
-    ) -> list[Visit]:
+    ) -> list[tuple[Block, Hamiltonian]]:
         """The move for each block that has one, the cheapest first."""
         moves = [(block, self._hamiltonian(block, past, walkers, rounds, most_steps)) for block in blocks]
-        visits: list[Visit] = [(block, move) for block, move in moves if move]
+        visits = [(block, move) for block, move in moves if move]
         return sorted(visits, key=lambda visit: visit[1].gradients)
 
     def _hamiltonian(
         self, block: Block, past: Values, walkers: Walkers, rounds: int, most_steps: int
-    ) -> Move | None:
+    ) -> Hamiltonian | None:
         """Try the move `rounds` times, or more while it is mostly rejected, correcting its step each time."""
         if (move := Hamiltonian.fitted(_history(block, past, walkers))) is None:
             return None

@@ -6,7 +6,7 @@ even a wrong gradient can lower the rate of acceptance, but cannot change what i
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -30,6 +30,7 @@ class Hamiltonian(Move):
     step: float
     precision: type = np.float32
     most_steps: int = 256
+    short_share: float = 0.03
 
     @classmethod
     def fitted(cls, past: History) -> Self | None:
@@ -50,6 +51,10 @@ class Hamiltonian(Move):
             metric, np.pi / 2 * min(widest, 8), past.reals**-0.25, np.float32 if fits_single else float
         )
 
+    def careful(self) -> Self:
+        """Where curvature varies: longer paths, of steps that do not stick where it is high."""
+        return replace(self, duration=1.5 * self.duration, step=0.7 * self.step, short_share=0.25)
+
     @property
     def gradients(self) -> int:
         return min(math.ceil(self.duration / self.step - 0.2), self.most_steps) or 1
@@ -66,7 +71,8 @@ class Hamiltonian(Move):
         assert target.gradient is not None
         y, (reals, count) = current.x.copy(), (len(self.metric.scales), current.x.shape[-1])
         # Steps vary, so that no orbit closes, and some are short, so that narrow places can be left.
-        sizes = np.where(rng.random(count) < 0.03, 0.1, rng.uniform(0.75, 1.25, count))
+        short, usual = 0.6 * 0.1 ** rng.random(count), rng.uniform(0.75, 1.25, count)
+        sizes = np.where(rng.random(count) < self.short_share, short, usual)
         step = (self.metric.scales * sizes * min(self.step, self.duration / self.gradients)).astype(
             self.precision
         )
