@@ -118,3 +118,16 @@ def test_a_negative_binomial_of_huge_shape_is_poisson():
     model = prepare(model_of("shape ~ LogNormal(0, 30)\ny ~ NegativeBinomial(mu=40, alpha=shape)", y=46))
     found = log_density(model, {"shape": np.array([1e11, 1e16, 1e30])})
     assert_allclose(found["y"], stats.poisson.logpmf(46, 40), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("call", "y", "truth"),
+    [
+        ("Gamma(2, t)", 60, stats.gamma.logpdf(60, 2) - stats.gamma.logsf(60, 2)),
+        ("Poisson(t)", 40, stats.poisson.logpmf(40, 1) - stats.poisson.logsf(39, 1)),
+        ("Beta(2, 100 * t)", 0.5, stats.beta.logpdf(0.5, 2, 100) - stats.beta.logsf(0.5, 2, 100)),
+    ],
+)
+def test_a_truncation_to_a_far_upper_tail_keeps_its_digits(call, y, truth):
+    model = prepare(model_of(f"t ~ Uniform(0.5, 1.5)\ny ~ Truncated({call}, lower={y})", y=y))
+    assert_allclose(log_density(model, {"t": np.ones(1)})["y"], truth)

@@ -90,7 +90,7 @@ def factor_logp(translated: Translated, factor: Tensor) -> Tensor:
     size = len(translated.variable.dims[-1])
 
     def one(own: Tensor, eta: Tensor) -> Tensor:
-        return _checked_by_cell(pm.LKJCorr.logp(own, size, eta), [own, eta])
+        return _mended(pm.LKJCorr.logp(own, size, eta), [own, eta])
 
     return pt.vectorize(one, "(n,n),()->()")(factor, translated.call[1]["eta"])
 
@@ -108,7 +108,7 @@ def _logp(translated: Translated, value: Tensor) -> Tensor:
         density = pm.logp(translated.rv, value, warn_rvs=False)
     except (NotImplementedError, TypeError) as error:
         raise unsupported(translated.variable) from error
-    density = _checked_by_cell(density, [*translated.rv.owner.inputs, value])
+    density = _mended(density, [*translated.rv.owner.inputs, value])
     if not isinstance(distribution := translated.variable.distribution, Ordered):
         return density
     # The normaliser is a constant, so taking ours cannot move the posterior.
@@ -116,8 +116,11 @@ def _logp(translated: Translated, value: Tensor) -> Tensor:
     return pt.switch((value[..., 1:] >= value[..., :-1]).all(-1), density.sum(-1) - log_chance, IMPOSSIBLE)
 
 
-def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:
-    """Make a parameter that is not valid cost its own cell. PyMC's check would fail the whole batch."""
+def _mended(density: Tensor, inputs: list[Tensor]) -> Tensor:
+    """Make a parameter that is not valid cost its own cell, and keep the digits of an upper tail.
+
+    PyMC's check of a parameter would fail the whole batch.
+    """
     new: dict[Tensor, Tensor] = {}
     for node in toposort([density], blockers=inputs):
         operands: list[Tensor] = [new.get(operand, operand) for operand in node.inputs]
@@ -125,6 +128,25 @@ def _checked_by_cell(density: Tensor, inputs: list[Tensor]) -> Tensor:
             checked, condition = operands
             by_cell = [c.all(-1) if c.ndim > checked.ndim else c for c in conjuncts(condition)]
             new[node.out] = pt.switch(reduce(pt.and_, by_cell), checked, IMPOSSIBLE)
+        elif node.op == pt.log and (log_cdf := _log_cdf(*operands)) is not None:
+            new[node.out] = log_cdf
         elif operands != node.inputs:
             new.update(zip(node.outputs, node.op.make_node(*operands).outputs, strict=True))
     return new.get(density, density)
+
+
+def _log_cdf(cdf: Tensor) -> Tensor | None:
+    """The log of an incomplete gamma or beta function, from its complement where it is near 1.
+
+    PyMC truncates and censors by 1 minus such a function, of which nothing is left in a tail of 1e-16.
+    """
+    op = cdf.owner and cdf.owner.op
+    if op in (pt.gammainc, pt.gammaincc):
+        complement = (pt.gammaincc if op == pt.gammainc else pt.gammainc)(*cdf.owner.inputs)
+        return pt.switch(cdf > 0.5, pt.log1p(-complement), pt.log(cdf))
+    if op == pt.betainc:
+        a, b, x = cdf.owner.inputs
+        is_high = x > a / (a + b)
+        tail = pt.betainc(pt.switch(is_high, b, a), pt.switch(is_high, a, b), pt.switch(is_high, 1 - x, x))
+        return pt.switch(is_high, pt.log1p(-tail), pt.log(tail))
+    return None
