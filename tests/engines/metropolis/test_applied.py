@@ -46,6 +46,22 @@ def test_a_hierarchy_with_much_data_and_with_little(noise):
     assert_mean(fit, fit.posterior.draws.values["a"][-1], weights @ (tau**2 / (tau**2 + noise**2)) * y[-1])
 
 
+def test_a_switch_may_turn_the_spread_of_a_hierarchy_off():
+    statements = """
+        on ~ Bernoulli(0.5)
+        tau ~ HalfNormal(1)
+        mu ~ Normal(0, 1)
+        z[g] ~ Normal(0, 1)
+        y[g] ~ Normal(mu + on * tau * z, 0.3)
+    """
+    y, tau = np.array([0.3, -0.2, 0.5, 0.1, -0.4, 0.6, 0, 0.2]), np.arange(0.005, 5, 0.01)
+    fit = fitted(model_of(statements, y__g=y), "metropolis", ess=2_000)
+    off, *on = (stats.multivariate_normal.pdf(y, cov=1 + (0.3**2 + t**2) * np.eye(8)) for t in [0, *tau])
+    odds = 0.01 * stats.halfnorm.pdf(tau) @ on / off
+    assert np.isfinite(fit.posterior.draws.values["z"]).all()
+    assert_mean(fit, fit.posterior.draws.values["on"], odds / (1 + odds))
+
+
 def test_memberships_are_summed_out_and_drawn_afterwards():
     y = np.append(
         stats.norm.ppf(np.linspace(0.01, 0.99, 150)), stats.norm.ppf(np.linspace(0.02, 0.98, 50), 2)

@@ -94,3 +94,16 @@ def test_a_funnel_is_not_credited_with_the_volume_of_its_widest_part():
     cells = np.exp(log_tau) * np.random.default_rng(2).normal(size=(150, 4_000))
     # Given tau, the entropy of a cell is log tau plus a constant.
     assert _log_spread(cells) == pytest.approx(150 * log_tau.mean(), abs=2)
+
+
+def test_the_neck_of_a_funnel_is_not_taken_for_a_mode(monkeypatch):
+    monkeypatch.setattr(sampler, "seed_modes", lambda *_: pytest.fail("a second mode was found"))
+    y = 1.2 * special.ndtri((np.arange(200) + 0.5) / 200)
+    statements = """
+        mu ~ Normal(0, 2)
+        tau ~ HalfNormal(1)
+        a[g] ~ Normal(mu, tau)
+        y[g] ~ StudentT(8, a, sigma=0.5)
+    """
+    fit = fitted(model_of(statements, y__g=y), "metropolis", ess=500)
+    assert_mean(fit, fit.posterior.draws.values["mu"], 0)
