@@ -35,6 +35,8 @@ from bayescheck.numeric.evaluate import Values
 
 _SLACK_BY_NEWTON, _SLACK_BY_GRADIENT = 3.0, 30.0
 """Newton's method measures how wide a mode is. A climb by the gradient does not."""
+_REMOTE = 2.0
+"""How far a peak lies from every walker, in ranges of the walkers, to count as theirs no longer."""
 
 
 def may_conflict(model: Model) -> bool:
@@ -54,39 +56,52 @@ def find_modes(
 ) -> list[Peaks]:
     """A start in each mode; none if the first walker's mode is the only one that can have mass."""
     space = blocking.space
-    maxima, is_whole = _maxima(space, from_prior, walkers, rng)
+    halfway, maxima, is_whole = _maxima(space, from_prior, walkers, rng)
+
     plates = [block for block in blocking.widest if block.units > 1]
     own = Peaks(walkers.taken(np.arange(ISLANDS)).state, maxima.taken([0] * ISLANDS).spacing)
 
+    def is_reached(peaks: Peaks) -> Array:
+        return is_within_reach(space, peaks, from_prior, walkers.state)
+
+    def is_remote(peaks: Peaks) -> Array:
+        return ~is_within_reach(space, peaks, walkers.state, margin=_REMOTE)
+
     def off_the_necks(peaks: Peaks, beside: Values | None = None) -> Peaks:
-        is_idle = in_a_neck(space, peaks.state, beside) & is_within_reach(
-            space, peaks.state, from_prior, walkers.state
-        )
-        return peaks.taken(np.flatnonzero(~np.broadcast_to(is_idle, peaks.size)))
+        """The density always grows in a neck. It marks a mode only where tempering has not passed."""
+        return peaks.taken(~(in_a_neck(space, peaks.state, beside) & is_reached(peaks)))
 
     def parted(peaks: Peaks) -> tuple[Peaks, bool]:
+        """A walker that is still on its way has no valley to either side, so remote peaks count too."""
         kept, in_a_cell = separate(space, plates, Peaks.joined([own.taken([0]), peaks]))
-        return peaks.taken(np.array(kept[1:], int) - 1), in_a_cell
+        return peaks.taken(np.isin(np.arange(peaks.size) + 1, kept) | is_remote(peaks)), in_a_cell
 
+    def distinct(*parts: Peaks) -> list[Peaks]:
+        peaks = Peaks.joined(parts)
+        return [peaks.taken([index]) for index in separate(space, plates, peaks)[0]]
+
+    # A mode that owes its mass to its width, as in `mu + tau * z`, has no maximum: a climb slides out of it.
+    maxima = Peaks.joined([maxima, halfway.taken(is_reached(maxima) & ~is_reached(halfway))])
     others, in_a_cell = parted(off_the_necks(maxima))
     if others.size and not in_a_cell:
         if is_whole:
             others = weighty(space, others, maxima.taken([0]), _SLACK_BY_NEWTON)
         elif blocking.smooth:
             # A climb by turns stalls on a ridge, where it seems to have reached a maximum.
-            others = _polished(space, others)
+            others = _polished(space, others, is_reached(others))
             others = weighty(space, others, own.taken([0]), _SLACK_BY_GRADIENT)
             others = parted(off_the_necks(others, walkers.state))[0] if others.size else others
     if not others.size:
         return []
-    peaks = Peaks.joined([own, off_the_necks(maxima)])
-    return [peaks.taken([index]) for index in separate(space, plates, peaks)[0]]
+    first, *rest = distinct(own, off_the_necks(maxima))
+    remote = others.taken(is_remote(others))
+    return [first, *(distinct(*rest, remote) if remote.size else rest)]
 
 
 def _maxima(
     space: Space, from_prior: Values, walkers: Walkers, rng: np.random.Generator
-) -> tuple[Peaks, bool]:
-    """Where each design's climb ends, and whether it ended with Newton's steps on all coordinates at once."""
+) -> tuple[Peaks, Peaks, bool]:
+    """Where each design's two climbs end, and whether with Newton's steps on all coordinates at once."""
     designs = designs_for(space)
     state, powers = starts_of(space, designs, from_prior, walkers), powers_of(space.model, designs)
     true_powers = {name: np.ones_like(power) for name, power in powers.items()}
@@ -107,18 +122,19 @@ def _maxima(
     for block in blocks:
         if block.units > 1 and len(blocks) > 1:
             climb_block(block, powers, LONG_STRIDES, everyone[[design.cells_first for design in designs]])
+    ends = []
     for given, strides in ((powers, LONG_STRIDES), (true_powers, SHORT_STRIDES)):
         for block in blocks * min(len(blocks), 2):
             climb_block(block, given, strides, everyone)
-    return Peaks(state, spacing), blocks[-1].size == space.size <= MOST_AT_ONCE
+        ends.append(Peaks(dict(state), dict(spacing)))
+    return ends[0], ends[1], blocks[-1].size == space.size <= MOST_AT_ONCE
 
 
-def _polished(space: Space, peaks: Peaks) -> Peaks:
+def _polished(space: Space, peaks: Peaks, is_wanted: Array) -> Peaks:
     block = Blocking(space, space.terms + neck_limits(space)).smooth[0]
     start = Maximum(block.pack(peaks.state), block.pack(peaks.spacing))
-    return Peaks(
-        peaks.state | block.unpack(quasi_newton(block, peaks.state, start, SHORT_STRIDES)), peaks.spacing
-    )
+    end = quasi_newton(block, peaks.state, start, SHORT_STRIDES)
+    return Peaks(peaks.state | block.unpack(np.where(is_wanted, end, start.x)), peaks.spacing)
 
 
 def _locations(space: Space, block: Block) -> Array:

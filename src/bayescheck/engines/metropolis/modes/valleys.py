@@ -84,7 +84,7 @@ def weighty(space: Space, peaks: Peaks, known: Peaks, slack: float) -> Peaks:
     ratios = (np.maximum(x / known.spacing[name], 1) for name, x in peaks.spacing.items())
     widening = sum(np.log(ratio).reshape(-1, peaks.size).sum(axis=0) for ratio in ratios)
     most = space.log_joint(peaks.state, peaks.size) + widening + slack * space.size
-    return peaks.taken(np.flatnonzero(~(most < space.log_joint(known.state, 1) - NEGLIGIBLE)))
+    return peaks.taken(~(most < space.log_joint(known.state, 1) - NEGLIGIBLE))
 
 
 def in_a_neck(space: Space, state: Values, beside: Values | None = None) -> Array:
@@ -104,14 +104,15 @@ def in_a_neck(space: Space, state: Values, beside: Values | None = None) -> Arra
     return is_collapsed
 
 
-def is_within_reach(space: Space, state: Values, *samples: Values) -> Array:
-    """For each state, whether each location at the top of the model lies within the range of the samples.
+def is_within_reach(space: Space, peaks: Peaks, *samples: Values, margin: float = 0) -> Array:
+    """For each peak, whether each location at the top of the model lies within the range of the samples.
 
-    The density always grows in a neck. It marks a mode only at locations that tempering has not passed.
+    The range is first widened to either side by `margin` times itself.
     """
-    is_within = np.ones(1, bool)
+    is_within = np.ones(peaks.size, bool)
     for name in (space.coordinates[v.name].name for v in space.unknowns if is_location(v) and not v.parents):
         seen = np.concatenate([sample[name] for sample in samples], axis=-1)
-        inside = (state[name] >= seen.min(-1, keepdims=True)) & (state[name] <= seen.max(-1, keepdims=True))
-        is_within = is_within & inside.reshape(-1, inside.shape[-1]).all(axis=0)
+        low, high = seen.min(-1, keepdims=True), seen.max(-1, keepdims=True)
+        inside = np.abs(peaks.state[name] - (low + high) / 2) <= (0.5 + margin) * (high - low)
+        is_within &= inside.all(axis=tuple(range(inside.ndim - 1)))
     return is_within
