@@ -107,3 +107,7 @@ def test_the_neck_of_a_funnel_is_not_taken_for_a_mode(monkeypatch):
     """
     fit = fitted(model_of(statements, y__g=y), "metropolis", ess=500)
     assert_mean(fit, fit.posterior.draws.values["mu"], 0)
+
+
+def test_a_mode_of_a_non_centred_hierarchy_that_has_no_maximum():
+    assert far_modes.outcome_of(far_modes.random_case(75), "metropolis", seed=1)[0] == "right"

@@ -88,7 +88,8 @@ def find_modes(
             others = weighty(space, others, maxima.taken([0]), _SLACK_BY_NEWTON)
         elif blocking.smooth:
             # A climb by turns stalls on a ridge, where it seems to have reached a maximum.
-            others = _polished(space, others, is_reached(others))
+            for _ in range(1 if is_reached(others).all() else 2):
+                others = _polished(space, others, is_reached(others))
             others = weighty(space, others, own.taken([0]), _SLACK_BY_GRADIENT)
             others = parted(off_the_necks(others, walkers.state))[0] if others.size else others
     if not others.size:
@@ -130,11 +131,13 @@ def _maxima(
     return ends[0], ends[1], blocks[-1].size == space.size <= MOST_AT_ONCE
 
 
-def _polished(space: Space, peaks: Peaks, is_wanted: Array) -> Peaks:
+def _polished(space: Space, peaks: Peaks, moves_scales: Array) -> Peaks:
+    """Each peak after a climb of all its locations at once, and of its scales too if those may move."""
     block = Blocking(space, space.terms + neck_limits(space)).smooth[0]
-    start = Maximum(block.pack(peaks.state), block.pack(peaks.spacing))
+    is_free = _locations(space, block)[:, None] | moves_scales
+    start = Maximum(block.pack(peaks.state), block.pack(peaks.spacing) * is_free)
     end = quasi_newton(block, peaks.state, start, SHORT_STRIDES)
-    return Peaks(peaks.state | block.unpack(np.where(is_wanted, end, start.x)), peaks.spacing)
+    return Peaks(peaks.state | block.unpack(end), peaks.spacing)
 
 
 def _locations(space: Space, block: Block) -> Array:
