@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pymc as pm
 from scipy.special import expit
 
 import bayescheck as bc
@@ -137,6 +138,83 @@ def choice_of_four():
     return Problem.for_nutpie("choice of four", model, 2_000)
 
 
+def poll():
+    rng, sizes = np.random.default_rng(41), {"state": 50, "age": 5, "school": 4}
+    index = {name: groups_of(rng, 3_000, size) for name, size in sizes.items()}
+    odds = sum(rng.normal(0, 0.4, size)[index[name]] for name, size in sizes.items())
+    statements = """
+        mu ~ Normal(0, 2)
+        sd_state ~ HalfNormal(1)
+        sd_age ~ HalfNormal(1)
+        sd_school ~ HalfNormal(1)
+        a[state] ~ Normal(0, 1)
+        b[age] ~ Normal(0, 1)
+        c[school] ~ Normal(0, 1)
+        y[row] ~ Bernoulli(logit_p=mu + sd_state * a[state] + sd_age * b[age] + sd_school * c[school])
+    """
+    columns = {f"{name}__row": column for name, column in index.items()}
+    return Problem.for_nutpie(
+        "poll", model_of(statements, **columns, y__row=rng.binomial(1, expit(odds))), 1_000
+    )
+
+
+def measurement_error():
+    rng = np.random.default_rng(42)
+    x = rng.normal(1, 1.5, 200)
+    statements = """
+        centre ~ Normal(0, 5)
+        spread ~ HalfNormal(3)
+        a ~ Normal(0, 5)
+        b ~ Normal(0, 2)
+        true_x[row] ~ Normal(centre, spread)
+        x[row] ~ Normal(true_x, 0.6)
+        y[row] ~ Poisson(exp(a + b * true_x))
+    """
+    model = model_of(statements, x__row=rng.normal(x, 0.6), y__row=rng.poisson(np.exp(0.5 + 0.4 * x)))
+    return Problem.for_nutpie("measurement error", model, 2_500)
+
+
+def frailty():
+    rng = np.random.default_rng(43)
+    g, x, end = groups_of(rng, 800, 40), rng.integers(0, 2, 800), rng.uniform(2, 12, 800)
+    time = np.minimum(rng.weibull(1.3, 800) * np.exp(rng.normal(2, 0.3, 40)[g] + 0.4 * x), end)
+    statements = """
+        mu ~ Normal(2, 2)
+        tau ~ HalfNormal(1)
+        b ~ Normal(0, 1)
+        shape ~ Gamma(2, 1)
+        a[g] ~ Normal(mu, tau)
+        time[row] ~ Censored(Weibull(shape, exp(a[g] + b * x)), upper=end)
+    """
+    model = model_of(statements, g__row=g, x__row=x, end__row=end, time__row=time)
+    return Problem.for_nutpie("survival by hospital", model, 1_500)
+
+
+def occupancy():
+    rng = np.random.default_rng(44)
+    forest, wind = rng.normal(size=300), rng.normal(size=(300, 4))
+    is_there = rng.random(300) < expit(0.3 + forest)
+    statements = """
+        a ~ Normal(0, 1.5)
+        b ~ Normal(0, 1.5)
+        c ~ Normal(0, 1.5)
+        d ~ Normal(0, 1.5)
+        present[site] ~ Bernoulli(logit_p=a + b * forest)
+        seen[site, visit] ~ Bernoulli(present * invlogit(c + d * wind))
+    """
+    seen = rng.binomial(1, is_there[:, None] * expit(-0.2 - 0.7 * wind))
+
+    def pymc():
+        """With presence summed out by hand."""
+        a, b, c, d = (pm.Normal(name, 0, 1.5) for name in "abcd")
+        there = pm.math.invlogit(a + b * forest)
+        visits = pm.logp(pm.Bernoulli.dist(logit_p=c + d * wind), seen).sum(axis=1)
+        pm.Potential("seen", pm.math.log(there * pm.math.exp(visits) + (1 - there) * ~seen.any(axis=1)))
+
+    model = model_of(statements, forest__site=forest, wind__site__visit=wind, seen__site__visit=seen)
+    return Problem.for_nutpie("site occupancy", model, 2_500, pymc, tuple("abcd"))
+
+
 def _maker(path):
     def make():
         return Problem.for_nutpie(path.parent.name, bc.load(path), 1_500)
@@ -154,6 +232,10 @@ UNTUNED = (
     dose_response,
     beta_regression,
     choice_of_four,
+    poll,
+    measurement_error,
+    frailty,
+    occupancy,
 )
 POSTERIORDB = tuple(
     map(_maker, sorted(Path(__file__).parents[2].glob("shared/cases/posteriordb/*/model.yaml")))

@@ -35,8 +35,8 @@ from bayescheck.numeric.evaluate import Values
 
 _SLACK_BY_NEWTON, _SLACK_BY_GRADIENT = 3.0, 30.0
 """Newton's method measures how wide a mode is. A climb by the gradient does not."""
-_REMOTE = 2.0
-"""How far a peak lies from every walker, in ranges of the walkers, to count as theirs no longer."""
+_BEYOND_THE_PRIOR, _BEYOND_THE_WALKERS = 0.25, 2.0
+"""How far outside the range of their states a peak must lie, as a multiple of that range."""
 
 
 def may_conflict(model: Model) -> bool:
@@ -62,13 +62,13 @@ def find_modes(
     own = Peaks(walkers.taken(np.arange(ISLANDS)).state, maxima.taken([0] * ISLANDS).spacing)
 
     def is_reached(peaks: Peaks) -> Array:
-        return is_within_reach(space, peaks, from_prior, walkers.state)
+        return is_within_reach(space, peaks, from_prior, _BEYOND_THE_PRIOR)
 
     def is_remote(peaks: Peaks) -> Array:
-        return ~is_within_reach(space, peaks, walkers.state, margin=_REMOTE)
+        return ~is_within_reach(space, peaks, walkers.state, _BEYOND_THE_WALKERS)
 
     def off_the_necks(peaks: Peaks, beside: Values | None = None) -> Peaks:
-        """The density always grows in a neck. It marks a mode only where tempering has not passed."""
+        """The density always grows in a neck. It marks a mode only where the prior has given way."""
         return peaks.taken(~(in_a_neck(space, peaks.state, beside) & is_reached(peaks)))
 
     def parted(peaks: Peaks) -> tuple[Peaks, bool]:

@@ -15,7 +15,8 @@ from bayescheck.numeric.rewriting.sums import summed
 
 NEGLIGIBLE = 20.0
 """A mode is dropped if its log mass is this far below another's."""
-_MOST_MODES = 8
+_HIGHEST, _FARTHEST = 8, 3
+"""The most modes taken for their height, and then for their distance: a high ridge could fill all places."""
 _DEPTH = 1.0
 """How far the log density must dip between two maxima to part them."""
 _PATH = np.array([0, 0.002, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.998, 1])
@@ -47,7 +48,7 @@ def separate(space: Space, plates: list[Block], peaks: Peaks) -> tuple[list[int]
     shared = spacing.keys() - {coordinate.name for block in plates for coordinate in block.coordinates}
     kept, in_a_cell = [0], False
     is_new = [np.ones((units, count), bool) for units in (1, *(block.units for block in plates))]
-    while len(kept) < _MOST_MODES:
+    while len(kept) < _HIGHEST + _FARTHEST:
         last, paths = peaks.taken(kept[-1:]).state, {}
         for coordinate in space.coordinates.values():
             start, end = last[coordinate.name][..., None], state[coordinate.name][..., None, :]
@@ -64,9 +65,20 @@ def separate(space: Space, plates: list[Block], peaks: Peaks) -> tuple[list[int]
         novelty = sum(marks.any(axis=0) for marks in is_new) * np.isfinite(heights)
         if not novelty.any():
             break
-        kept.append(int(np.lexsort([heights, novelty > 0])[-1]))
+        merits = heights if len(kept) < _HIGHEST else _distances(state, kept)
+        kept.append(int(np.lexsort([merits, novelty > 0])[-1]))
         in_a_cell |= any((marks & np.isfinite(heights)).any() for marks in is_new[1:])
     return kept, in_a_cell
+
+
+def _distances(state: Coordinates, kept: list[int]) -> Array:
+    """From each state to the nearest that is kept. Each unknown counts alike, whatever its size or scale."""
+    total = np.zeros(1)
+    for x in state.values():
+        rows = x.reshape(-1, x.shape[-1])
+        rows = rows / (np.ptp(rows, axis=1, keepdims=True) + 1e-300)
+        total = total + np.array([np.square(rows - rows[:, [index]]).mean(axis=0) for index in kept])
+    return total.min(axis=0)
 
 
 def _has_valley(profiles: Array) -> Array:
@@ -104,15 +116,14 @@ def in_a_neck(space: Space, state: Values, beside: Values | None = None) -> Arra
     return is_collapsed
 
 
-def is_within_reach(space: Space, peaks: Peaks, *samples: Values, margin: float = 0) -> Array:
-    """For each peak, whether each location at the top of the model lies within the range of the samples.
+def is_within_reach(space: Space, peaks: Peaks, sample: Values, margin: float) -> Array:
+    """For each peak, whether each location at the top of the model lies within the range of the sample.
 
     The range is first widened to either side by `margin` times itself.
     """
     is_within = np.ones(peaks.size, bool)
     for name in (space.coordinates[v.name].name for v in space.unknowns if is_location(v) and not v.parents):
-        seen = np.concatenate([sample[name] for sample in samples], axis=-1)
-        low, high = seen.min(-1, keepdims=True), seen.max(-1, keepdims=True)
+        low, high = sample[name].min(-1, keepdims=True), sample[name].max(-1, keepdims=True)
         inside = np.abs(peaks.state[name] - (low + high) / 2) <= (0.5 + margin) * (high - low)
         is_within &= inside.all(axis=tuple(range(inside.ndim - 1)))
     return is_within
