@@ -215,6 +215,70 @@ def occupancy():
     return Problem.for_nutpie("site occupancy", model, 2_500, pymc, tuple("abcd"))
 
 
+def volatility():
+    rng, h = np.random.default_rng(51), np.zeros(250)
+    for t in range(1, 250):
+        h[t] = 0.9 * h[t - 1] + rng.normal(0, 0.35)
+    statements = """
+        mu ~ Normal(0, 2)
+        phi ~ Beta(10, 2)
+        sigma ~ HalfNormal(0.5)
+        h[t] ~ Normal(phi * h[t - 1] if t > 0 else 0, sigma)
+        y[t] ~ Normal(0, exp((mu + h) / 2))
+    """
+    return Problem.for_nutpie(
+        "stochastic volatility", model_of(statements, y__t=rng.normal(0, np.exp(h / 2))), 2_000
+    )
+
+
+def growth_curves():
+    rng = np.random.default_rng(52)
+    g, age = np.repeat(np.arange(25), 8), np.tile(np.linspace(1, 15, 8), 25)
+    size = rng.lognormal(3, 0.2, 25)[g] * expit((age - 7) / 2) + rng.normal(0, 0.8, 200)
+    statements = """
+        level ~ Normal(3, 1)
+        tau ~ HalfNormal(0.5)
+        middle ~ Normal(8, 4)
+        width ~ LogNormal(1, 1)
+        sigma ~ HalfNormal(2)
+        top[g] ~ LogNormal(level, tau)
+        size[row] ~ Normal(top[g] * invlogit((age - middle) / width), sigma)
+    """
+    return Problem.for_nutpie(
+        "growth curves", model_of(statements, g__row=g, age__row=age, size__row=size), 2_500
+    )
+
+
+def media_mix():
+    rng = np.random.default_rng(53)
+    spend = rng.gamma(2, 0.5, (150, 4))
+    sales = rng.normal(2 + (1 - np.exp(-spend * [1, 2, 0.7, 1.5])) @ [1, 0.6, 1.5, 0.8], 0.2)
+    statements = """
+        base ~ Normal(2, 2)
+        sigma ~ HalfNormal(1)
+        most[k] ~ HalfNormal(2)
+        rate[k] ~ Gamma(3, 2)
+        sales[row] ~ Normal(base + sum(most * (1 - exp(-rate * spend)), k), sigma)
+    """
+    return Problem.for_nutpie("media mix", model_of(statements, spend__row__k=spend, sales__row=sales), 2_500)
+
+
+def many_prevalences():
+    rng = np.random.default_rng(54)
+    n, p = rng.integers(50, 400, 40), expit(rng.normal(-2, 0.7, 40))
+    statements = """
+        sensitivity ~ Beta(90, 10)
+        specificity ~ Beta(196, 4)
+        mu ~ Normal(-2, 1.5)
+        tau ~ HalfNormal(1)
+        odds[herd] ~ Normal(mu, tau)
+        p[herd] = invlogit(odds)
+        positive[herd] ~ Binomial(n, p * sensitivity + (1 - p) * (1 - specificity))
+    """
+    model = model_of(statements, n__herd=n, positive__herd=rng.binomial(n, 0.9 * p + 0.02 * (1 - p)))
+    return Problem.for_nutpie("prevalence by herd", model, 4_000)
+
+
 def _maker(path):
     def make():
         return Problem.for_nutpie(path.parent.name, bc.load(path), 1_500)
@@ -236,6 +300,10 @@ UNTUNED = (
     measurement_error,
     frailty,
     occupancy,
+    volatility,
+    growth_curves,
+    media_mix,
+    many_prevalences,
 )
 POSTERIORDB = tuple(
     map(_maker, sorted(Path(__file__).parents[2].glob("shared/cases/posteriordb/*/model.yaml")))

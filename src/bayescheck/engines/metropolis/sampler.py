@@ -228,6 +228,8 @@ def _draw(space: Space, adapted: Adapted, budget: float, settings: Settings) -> 
     length, tau = 0, adapted.tau
     while True:
         wanted = max(LEAST_LENGTH, 10 * tau, 1.1 * settings.ess * tau / walkers.count, 1.2 * length)
+        if not length and wanted * step_cost > budget / 20:
+            wanted = max(wanted / 4, min(wanted, 2 * LEAST_LENGTH))  # Slow corners are best found early.
         affordable = 0 if adapted.problem else (budget - walkers.spent) / step_cost
         if not adapted.problem and wanted - length < affordable + reserve:
             affordable += reserve  # The end is in sight.

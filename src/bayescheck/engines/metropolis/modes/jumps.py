@@ -30,6 +30,8 @@ _ROUNDS_AT_ONCE = 4
 _MOST_SETTLING = 12
 _MOST_REGRESSORS = 8
 _STRAY_MADS = 15
+_ALIKE = 0.8
+"""In sds."""
 _BOX_SDS = 4
 _LEAST_SHARE = 1e-3
 REAL_SHARE = 0.02
@@ -55,26 +57,47 @@ def seed_modes(target: Blocking, starts: list[Peaks], tempered: Walkers) -> tupl
     if is_one_plate or whole is not None:
         # The tempered walkers may span modes of their own, which a jump of the whole can then weigh.
         groups.append(tempered.taken(np.arange(count)))
-    samples, settled = zip(*(_settle(blocking, blocks, group, []) for group in groups), strict=True)
+    home = _settle(blocking, blocks, groups[0], [])
+    away = {group: _settle(blocking, blocks, group, [], home[0]) for group in groups[1:]}
+    away = {group: end for group, end in away.items() if not _is_like(end[0], home[0])}
+    if not away:
+        return _taken_in_turn([home[0]], tempered), []
+    modes = 1 + sum(group in away for group in groups[1 : len(starts)])
+    groups, (samples, settled) = [groups[0], *away], zip(home, *away.values(), strict=True)
     jumps = [_jump(block, samples) for block in plates]
     if not is_one_plate:
         if jumps:
             # A mode of the whole is weighed with each of its cells free to take its own best mode.
             samples, settled = zip(*(_settle(blocking, blocks, g, jumps) for g in groups), strict=True)
-        samples = (*map(_without_strays, samples[: len(starts)]), *samples[len(starts) :])
+        samples = (*map(_without_strays, samples[:modes]), *samples[modes:])
         least, most = np.transpose([_log_mass_bounds(blocking, sample) for sample in samples])
         is_negligible = np.array(settled) & (most < least.max() - NEGLIGIBLE)
         samples = tuple(compress(samples, ~is_negligible))
         shared = [block for block in (*blocking.widest, *blocking.centred) if block.units == 1 and plates]
         shared = [block for block in shared if block.reals <= MOST_JOINT]
         jumps += [_jump(block, samples) for block in filter(None, [whole, *shared])]
-    size, turns = count * _ROUNDS_AT_ONCE, np.arange(tempered.count)
-    chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
-    walkers = Walkers(joined(samples), size * len(samples), tempered.rng).taken(chosen)
+    walkers = _taken_in_turn(samples, tempered)
     walkers.sweep(jumps * 8)
     # The limits are for the search alone: the jumps that are kept must leave the true posterior as it is.
     true_blocks = {b.key: b for b in filter(None, [target.whole, *target.widest, *target.centred])}
     return walkers, [(true_blocks[block.key], move) for block, move in jumps]
+
+
+def _taken_in_turn(samples: Sequence[Coordinates], like: Walkers) -> Walkers:
+    """As many walkers as `like` has, from the latest states of each sample."""
+    size, turns = next(iter(samples[0].values())).shape[-1], np.arange(like.count)
+    chosen = turns % len(samples) * size + (size - 1 - turns // len(samples)) % size
+    return Walkers(joined(samples), size * len(samples), like.rng).taken(chosen)
+
+
+def _is_like(sample: Coordinates, home: Coordinates) -> bool:
+    """Whether two samples fill one region: in each coordinate, their means and sds hardly differ."""
+    for name, x in sample.items():
+        sds = x.std(axis=-1), home[name].std(axis=-1)
+        gaps = np.maximum(np.abs(x.mean(axis=-1) - home[name].mean(axis=-1)), np.abs(sds[0] - sds[1]))
+        if not np.all(gaps <= _ALIKE * np.minimum(*sds)):
+            return False
+    return True
 
 
 def _jump(block: Block, samples: Sequence[Coordinates]) -> Jump:
@@ -91,9 +114,13 @@ def _spread_about(blocking: Blocking, start: Peaks, count: int, rng: np.random.G
 
 
 def _settle(
-    blocking: Blocking, blocks: list[Block], walkers: Walkers, jumps: list[Jump]
+    blocking: Blocking,
+    blocks: list[Block],
+    walkers: Walkers,
+    jumps: list[Jump],
+    home: Coordinates | None = None,
 ) -> tuple[Coordinates, bool]:
-    """Move the walkers until their mean log density and their spread stop changing.
+    """Move the walkers until their mean log density and their spread stop changing, or they are `home`.
 
     Returns their last states, and whether they had at least stopped gaining in mass.
     """
@@ -110,7 +137,7 @@ def _settle(
             [space.log_joint(walkers.state, walkers.count).mean(), _marginal_entropy(space, sample)]
         )
         change, before = now - before, now
-        if np.all(np.abs(change) < by_chance):
+        if np.all(np.abs(change) < by_chance) or (home and _is_like(sample, home)):
             break
     return sample, change.sum() < by_chance
 
