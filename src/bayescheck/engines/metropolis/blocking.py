@@ -38,6 +38,7 @@ from bayescheck.numeric.rewriting.linear_recursion import is_stable
 MOST_JOINT = 100
 """The most coordinates in a unit that a full covariance is fitted to."""
 _MOST_WITH_PLATES = 30
+_MOST_IN_A_SMALL_HIERARCHY = 20
 _FEWEST_FOLLOWED = 6
 _CHEAP_DENSITY = 5_000
 """With fewer cells than this to compute, thousands of walkers can fit a mixture closely."""
@@ -82,7 +83,8 @@ class Blocking:
         if sum(cell_count(coordinate.dims) for coordinate in followed) < _FEWEST_FOLLOWED:
             return []
         block = (len(followed) == len(space.coordinates) and self.whole) or self._block(followed)
-        is_small = space.size <= _MOST_WITH_PLATES and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
+        most = _MOST_IN_A_SMALL_HIERARCHY if self.non_centred else _MOST_WITH_PLATES
+        is_small = space.size <= most and block.cost(1) - block.cost(0) < _CHEAP_DENSITY
         # A hierarchy of vectors bends along each sd and correlation, too often for a mixture to fit.
         is_warped = any(v.family.matrix_parameters and v.parents and v.plate for v in space.unknowns)
         if (is_small and not is_warped) or (

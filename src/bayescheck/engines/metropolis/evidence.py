@@ -1,10 +1,13 @@
 """The evidence, by importance sampling from the independence move."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bayescheck.engines.metropolis.adaptation.tuner import Moves
+from bayescheck.engines.metropolis.mixture import fit_mixture
+from bayescheck.engines.metropolis.moves.independence import Independence
 from bayescheck.engines.metropolis.space import Space
 from bayescheck.graph import Array, impossible_as_minus_infinity
 from bayescheck.numeric.evaluate import Values
@@ -14,6 +17,14 @@ from bayescheck.numeric.simulate import draw_variable
 
 _LEAST_EFFECTIVE = 200
 _MOST_UNSEEN = 0.02
+_DRAWS_TO_FIT = 3_000
+
+
+def refitted(whole: Moves, draws: Values, rng: np.random.Generator) -> Moves:
+    """With its independence move fitted to the draws. Few walkers, as follow a gradient, fit it roughly."""
+    x = whole.block.pack({name: x[..., :: 1 + x.shape[-1] // _DRAWS_TO_FIT] for name, x in draws.items()})
+    most_components = whole.independent.mixture.weights.shape[-1]
+    return replace(whole, independent=Independence(fit_mixture(x, whole.block.levels, rng, most_components)))
 
 
 def log_evidence(

@@ -12,7 +12,7 @@ from bayescheck.engines.metropolis.adaptation.starts import valid_starts
 from bayescheck.engines.metropolis.adaptation.tempering import temper
 from bayescheck.engines.metropolis.adaptation.tuner import Tuner
 from bayescheck.engines.metropolis.blocking import MOST_JOINT, Blocking
-from bayescheck.engines.metropolis.evidence import log_evidence
+from bayescheck.engines.metropolis.evidence import log_evidence, refitted
 from bayescheck.engines.metropolis.modes.jumps import Jump, joins_separate_modes, seed_modes, weigh_modes
 from bayescheck.engines.metropolis.modes.search import find_modes, may_conflict
 from bayescheck.engines.metropolis.precision import at_shape_limit, runaway
@@ -38,6 +38,8 @@ MOST_CELLS_KEPT = 3e8
 MOST_TIED_CELLS = 1_000
 LEAST_WALKERS = 64
 _MOST_PILOTS = 30
+_SLOW_SWEEPS = 15
+"""The autocorrelation time, in sweeps, past which a posterior counts as hard."""
 _COST_TO_KEEP = 40
 """In array cells computed, for each cell of a draw."""
 _SWEEPS_IN_BUDGET = 2_000
@@ -58,7 +60,10 @@ class Adapted:
 
     def is_outgrown_by(self, mixing: Mixing) -> bool:
         """Whether a longer run has found slow corners that the pilots did not, and more moves could help."""
-        return not (self.is_hard or self.problem) and mixing.tau > max(MOST_TAU, 2 * self.tau)
+        # Careful paths cost several plain ones, so they pay only where mixing is slow outright.
+        follows_gradient = any(move.gradients for _, move in self.schedule.usual)
+        bearable = max(MOST_TAU, 2 * self.tau, follows_gradient * _SLOW_SWEEPS / self.thin)
+        return not (self.is_hard or self.problem) and mixing.tau > bearable
 
 
 def sample(model: Model, settings: Settings) -> Posterior:
@@ -102,6 +107,8 @@ def sample(model: Model, settings: Settings) -> Posterior:
         logits=logits,
     )
     whole = None if problem else adapted.schedule.whole
+    if whole and blocking.smooth:
+        whole = refitted(whole, state, rng)
     size = int(np.clip(16 * walkers.count, 2_048, 16_384))
     evidence, error = log_evidence(space, whole, rng, size, state if jumps else None)
     return Posterior(
@@ -189,7 +196,7 @@ def _adapt(
         if (has_mixed and (pilot or mixing.tau < 2)) or walkers.spent > 0.9 * budget:
             break
         sweeps = thin * max(mixing.tau, MOST_TAU * bool(mixing.drifting))
-        is_hard = is_hard or (pilot > 0 and sweeps > 15)
+        is_hard = is_hard or (pilot > 0 and sweeps > _SLOW_SWEEPS)
         thin = math.ceil(min(sweeps / 2.5, (4 if pilot else 2) * thin))
     tau = thin * mixing.tau / overstatement(blocking.space.size, walkers.count)
     spacing = min(_spacing(blocking, tau, schedule.cost(walkers.count) / walkers.count), 2 * thin)
