@@ -257,6 +257,15 @@ def test_forecasts_imply_no_restriction(distribution, line, least):
     assert np.isfinite(densities).tolist() == [False, True]
 
 
+def test_forecasts_after_a_gap_may_not_restrict_the_prior():
+    y = [1, None, 3, 4, None, None]
+    with pytest.raises(bc.BadInput, match="forecast steps of `y` need `1 \\+ b \\* t > 0`"):
+        series_of("b ~ Normal(0, 1)\ny[t] ~ Normal(y[t - 1], 1 + b * t) where t > 1", 6, y__t=y)
+    for scale in ("b", "b * t"):  # These ask the same of every step.
+        model = series_of(f"b ~ Normal(0, 1)\ny[t] ~ Normal(y[t - 1], {scale}) where t > 1", 6, y__t=y)
+        assert [line.text for line in model.requirements] == [f"require {scale} > 0"]
+
+
 def test_a_lead_has_no_value_at_the_end():
     data = {"x__t": [1, -1, 1], "y__t": [0, 1, 5]}
     with pytest.raises(bc.BadInput, match=r"does not exist \(at t 3\)"):

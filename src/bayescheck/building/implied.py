@@ -11,6 +11,7 @@ import numpy as np
 from bayescheck.building.notation import written_in
 from bayescheck.building.rare_states import rare_share
 from bayescheck.building.validity import Precondition, Ranges, unproven_preconditions
+from bayescheck.errors import BadInput
 from bayescheck.graph import (
     Array,
     Constant,
@@ -26,6 +27,7 @@ from bayescheck.graph import (
     where,
 )
 from bayescheck.model import Model, Random, Requirement
+from bayescheck.model.loops import time_of
 from bayescheck.model.preparation import flat_cells, forecast_series
 from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.series import outside_loops
@@ -62,10 +64,34 @@ def with_implied_requirements(model: Model, *, to_simulate: bool = False) -> Mod
             whole = needed.condition
             condition = where(guard, whole, 1) if guard.varies else _only_for(cells, whole, variable)
             if prior.is_cut_by(condition) and (to_simulate or prior.is_cut_by(_given_data(condition, model))):
+                if not to_simulate:
+                    _refuse_a_cut_by_forecasts(model, prior, variable, whole, cells)
                 text, share = f"require {written_in(model, whole)}", prior.share_cut_by(condition)
                 line = Requirement(condition, text, variable.place, variable.name, share, cells)
                 prior.requirements.append(line)
     return replace(model, requirements=tuple(prior.requirements))
+
+
+def _refuse_a_cut_by_forecasts(
+    model: Model, prior: "_Prior", variable: Random, whole: Expression, cells: Array
+) -> None:
+    """A series with a gap has its forecast steps among its unknowns, where they would move the posterior."""
+    readers = [v.name for v in model.random.values() if variable.name in v.parents and v.has_data]
+    if readers != [variable.name] or variable.name in model.restricted:
+        return
+    axis = variable.plate.index(time_of([variable]))
+    is_past = cells & np.flip(np.maximum.accumulate(np.flip(variable.is_seen, axis), axis), axis)
+    if (past := _only_for(is_past, whole, variable)) is whole or (is_past == cells).all():
+        return
+    restricted = _Prior(
+        replace(model, requirements=(*prior.requirements, Requirement(past, "", variable.place)))
+    )
+    if restricted.is_cut_by(_only_for(cells, whole, variable)):
+        raise BadInput(
+            f"the forecast steps of `{variable.name}` need `{written_in(model, whole)}`.",
+            variable.place,
+            "The series also has a gap, so that would move the posterior. Give priors under which it holds.",
+        )
 
 
 def _only_for(cells: Array, condition: Expression, variable: Random) -> Expression:
