@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from scipy.stats import beta
@@ -30,8 +30,6 @@ EFFECTIVE = 10_000
 RUNS_AT_ONCE = 25
 VERDICTS = ("agree", "inconclusive", "disagree")
 
-parse = cache(bc.parse)
-
 
 @dataclass(frozen=True)
 class Row:
@@ -42,8 +40,8 @@ class Row:
 
 
 def verdicts_of(spec: str, sample: Callable, runs: int, seed: int) -> list[str]:
-    rng = np.random.default_rng(seed)
-    return [bc.check(parse(spec), sample(rng), seed=seed + run).verdict for run in range(runs)]
+    model, rng = bc.parse(spec), np.random.default_rng(seed)
+    return [bc.check(model, sample(rng), seed=seed + run).verdict for run in range(runs)]
 
 
 def target_row(label: str, name: str, runs: int, draws: int, autocorrelation: float, change=dict) -> Row:
@@ -101,13 +99,14 @@ def broken() -> Iterator[Row]:
 def engine_rows(engine: str, runs: dict[str, int]) -> Iterator[Row]:
     def verdicts(spec: str, runs: int, seed: int) -> list[str]:
         engines = [reference_for(spec), engine]
-        return [bc.check(parse(spec), engines=engines, seed=seed + run).verdict for run in range(runs)]
+        model = bc.parse(spec)
+        return [bc.check(model, engines=engines, seed=seed + run).verdict for run in range(runs)]
 
     return (Row(name, count, partial(verdicts, TARGETS[name].spec)) for name, count in runs.items())
 
 
 def reference_for(spec: str) -> str:
-    return solve(parse(spec), "auto", Settings(ess=100, seed=0)).engine
+    return solve(bc.parse(spec), "auto", Settings(ess=100, seed=0)).engine
 
 
 def metropolis() -> Iterator[Row]:
@@ -150,7 +149,7 @@ def errors() -> Iterator[Row]:
     def means(spec: str, runs: int, seed: int) -> list[np.ndarray]:
         results = []
         for run in range(runs):
-            fit = solve(parse(spec), "metropolis", Settings(seed=seed + run))
+            fit = solve(bc.parse(spec), "metropolis", Settings(seed=seed + run))
             cells = [entry for figures in fit.figures.values() for _, entry in figures.entries()]
             first = [cell["mean"] if "mean" in cell else next(iter(cell["probs"].values())) for cell in cells]
             results.append(np.array([first, [cell["mcse"] for cell in cells]]))

@@ -83,10 +83,8 @@ def _refuse_a_cut_by_forecasts(
     is_past = cells & np.flip(np.maximum.accumulate(np.flip(variable.is_seen, axis), axis), axis)
     if (past := _only_for(is_past, whole, variable)) is whole or (is_past == cells).all():
         return
-    restricted = _Prior(
-        replace(model, requirements=(*prior.requirements, Requirement(past, "", variable.place)))
-    )
-    if restricted.is_cut_by(_only_for(cells, whole, variable)):
+    lines = (*prior.requirements, Requirement(past, "", variable.place))
+    if _Prior(replace(model, requirements=lines)).is_cut_by(_only_for(cells, whole, variable)):
         raise BadInput(
             f"the forecast steps of `{variable.name}` need `{written_in(model, whole)}`.",
             variable.place,
