@@ -11,6 +11,7 @@ import numpy as np
 from bayescheck.graph import Array
 
 type Arrangement = Literal["independent", "walkers", "chains"]
+_DRAWS_FOR_A_MEDIAN = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Draws:
         if self.arrangement == "independent" or not self.values:
             return 1.0
         series = np.array([x.reshape(-1, self.count)[0] for x in list(self.values.values())[:8]], float)
-        above = series > np.median(series, axis=1, keepdims=True)
+        above = series > np.median(series[:, :: 1 + self.count // _DRAWS_FOR_A_MEDIAN], axis=1, keepdims=True)
         above = above[above.mean(axis=1) > 0.05]
         if not len(above):
             return 1.0
