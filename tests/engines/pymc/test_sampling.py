@@ -104,6 +104,15 @@ def test_a_spent_budget_is_flagged(monkeypatch):
     assert "effective draws of `theta`" in fit.posterior.problems[0]
 
 
+def test_a_wide_regression_is_charged_for_a_matrix_product_and_not_for_each_cell():
+    rng = np.random.default_rng(1)
+    statements = "b[k] ~ Normal(0, 1)\ny[i] ~ Normal(sum(x * b, k), 1)"
+    model = model_of(statements, x__i__k=rng.normal(size=(500, 64)), y__i=rng.normal(size=500))
+    target = Target(with_own_supports(prepare(model)), {})
+    assert target.cost > 500 * 64
+    assert 500 < target.work < 500 * 8
+
+
 @pytest.mark.parametrize("centre", [0, 1.5])
 def test_a_second_mode_gets_its_share_even_if_it_is_light(centre, few_scouts):
     fit, draws = solved(model_of(SQUARE, centre=centre, spread=2, y=25), ess=500)

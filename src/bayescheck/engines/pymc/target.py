@@ -66,6 +66,8 @@ class Target:
         self.sampled = [variable for variable in model.unknowns if variable.name not in names]
         self.cost = int(sum(factor.cost for factor in self.factors)) + self.series.cost + 1
         """Roughly the cells computed in one evaluation."""
+        self.work = int(sum(factor.work for factor in self.factors)) + self.series.cost + 1
+        """Roughly the time that they take, in cells of a density."""
         self.coordinates: dict[str, Array] = {}
         self._fault_graphs: dict[int, tuple[Tensor, list[Tensor]]] = {}
         self.size = 0

@@ -23,6 +23,8 @@ CHEAP_CELLS = 50_000
 STATES_WORTH_A_STEP = 32
 """it may have this many states for each cell that a step method would have to visit instead."""
 SHORTEST_CHAIN = 4
+PRODUCTS_A_CELL = 16
+"""So many cells of the product in `sum(x * b, k)` take no longer than one cell of a density."""
 
 type Statement = Random | Requirement
 
@@ -96,6 +98,8 @@ class Factor:
     """The cell of each variable that each cell of the flattened plate reads; -1 for none."""
     cost: float
     """The cells that are computed to make it."""
+    work: float
+    """The time that they take, in cells of a density."""
     statement: Statement | None = None
     summed: Summed | None = None
     sources: tuple["Factor", ...] = ()
@@ -147,12 +151,14 @@ def _factor_of(statement: Statement, summed: Mapping[str, Summed], anchors: Anch
         if cells is None:
             raise _Unsuitable(one, is_coupled=True)
         reads[one] = cells
-    widths = [
-        cell_count(node.dims) * math.prod(summed[name].count for name in under)
+    widths = {
+        node: cell_count(node.dims) * math.prod(summed[name].count for name in under)
         for node, under in memo.items()
         if under or (node.dims and node.varies and node.children)
-    ]
-    return Factor(plate, reads, max([_table_size(plate, list(reads)), *widths]), statement)
+    }
+    times = [width / (PRODUCTS_A_CELL if node.op == "multiply" else 1) for node, width in widths.items()]
+    size = _table_size(plate, list(reads))
+    return Factor(plate, reads, max([size, *widths.values()]), max([size, *times]), statement)
 
 
 def _eliminations(factors: list[Factor], is_sampled: bool) -> list[Factor]:
@@ -190,7 +196,8 @@ def _without(one: Summed, sources: list[Factor]) -> Factor | None:
             cells[own] = np.where(cells[own] < 0, theirs, cells[own])
             if (cells[own] != theirs).any():
                 return None
-    return Factor(one.parts, reads, _table_size(one.plate, [one, *reads]), None, one, tuple(sources))
+    size = _table_size(one.plate, [one, *reads])
+    return Factor(one.parts, reads, size, size, None, one, tuple(sources))
 
 
 def _affordable(factor: Factor, is_sampled: bool) -> Factor:

@@ -19,7 +19,7 @@ from bayescheck.graph import Array
 
 TUNING, LONGEST_TUNING = 400, 1_000
 USUAL_ACCEPTANCE = 0.8
-MOST_LOW_RANK = 50
+MOST_LOW_RANK = 100
 """Up to this many coordinates, the mass matrix follows correlations too, as a regression needs."""
 MOST_CRAMPED = 500
 """Up to this many, it does so if the pilots' trajectories were mostly cut short."""

@@ -20,11 +20,11 @@ FIRST_DRAWS = 1_000
 FEWEST_JUDGED = 20
 MOST_GROWTH = 10
 MANY_CELLS = 50
-HOPELESS_NEED = 10
-"""A run whose first round shows that it needs this many budgets is not worth going on with."""
-WORK = 10**10
-"""The budget for 10,000 effective draws, in cells computed: about three minutes."""
-FEWEST_EVALUATIONS = 250_000
+HOPELESS_NEED, LATER_NEED = 2.5, 1.25
+"""A run stops if its first round, or a later one, shows that it needs so many times what is left."""
+WORK = 4 * 10**10
+"""The budget for 10,000 effective draws, in cells of a density: up to about ten minutes of one core."""
+FEWEST_EVALUATIONS = 1_000_000
 MOST_DIVERGING = 1 / 2_000
 CELLS_A_ROUND = 1_500_000
 """Roughly the most numbers that one chain draws before they are thinned."""
@@ -47,7 +47,7 @@ class Run:
         """The log or logit of each unknown whose values have lost digits."""
         self.drawn = 0
         """The draws made by each chain, before thinning."""
-        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.cost + sampler.overhead))
+        evaluations = max(FEWEST_EVALUATIONS, WORK // (target.work + sampler.overhead))
         self.budget = int(evaluations * max(1, self.wanted / 10_000))
         self.spent = self.divergences = 0
         self.ends = pilots.starts(CHAINS)
@@ -76,7 +76,7 @@ class Run:
         """Make the first round. False if the chains could not start."""
         draws = int(np.clip(self.wanted // 2, 250, min(FIRST_DRAWS, self.values.longest)))
         # It may show that this sampler is the wrong one, so it gets only part of a large budget.
-        return self._extend(draws, max(FEWEST_EVALUATIONS, self.budget // 4 // CHAINS), rng)
+        return self._extend(draws, max(FEWEST_EVALUATIONS, self.budget // 16) // CHAINS, rng)
 
     def complete(self, rng: np.random.Generator) -> None:
         """Go on from the first round for as long as that can help."""
@@ -89,7 +89,7 @@ class Run:
             margin = 1.05 if rounds == 1 and self.sampler.target.size > MANY_CELLS else 1.1
             needed = self.drawn * max(margin * aim / max(self.mixing.ess, 1) - 1, 0.1)
             affordable = (self.budget - self.spent) * self.drawn / self.spent
-            if affordable < 100 or needed > (3 if rounds > 1 else HOPELESS_NEED) * affordable:
+            if affordable < 100 or needed > (LATER_NEED if rounds > 1 else HOPELESS_NEED) * affordable:
                 break
             draws = math.ceil(min(needed, affordable, MOST_GROWTH * self.drawn))
             draws = min(draws, CELLS_A_ROUND // self.sampler.target.size + 500)
