@@ -39,6 +39,19 @@ def isolated() -> Iterator[None]:
             logging.disable(before)
 
 
+@contextmanager
+def compiler_flags() -> Iterator[None]:
+    """PyTensor's flags for whatever we compile. One `change_flags` object would not restore them if nested.
+
+    With `cxx`, an operation with an inner graph, such as a truncated draw, spends a minute in the C++
+    compiler. With fastmath, fresh code and cached code round differently, so a seed gives other draws.
+    """
+    import pytensor
+
+    with pytensor.config.change_flags(cxx="", numba__fastmath=False):
+        yield
+
+
 def _provide_cache_directory() -> None:
     """PyTensor cannot be imported without one, and a container's home is often read-only."""
     flags = os.environ.get("PYTENSOR_FLAGS", "")

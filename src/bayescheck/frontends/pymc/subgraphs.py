@@ -143,7 +143,8 @@ class Subgraph:
         rows, output = self._vectorised
         if not any(isinstance(node.op, Scan) for node in toposort([self._output])):
             return lambda *arrays: Interpreter(dict(zip(rows, arrays, strict=True)))(output)
-        with pytensor.config.change_flags(cxx=""):
+        # With fastmath, fresh code and cached code round differently, so a seed would give other draws.
+        with pytensor.config.change_flags(cxx="", numba__fastmath=False):
             compiled = pytensor.function(rows, output, mode="NUMBA", on_unused_input="ignore")
 
         def call(*arrays: Array) -> Array:

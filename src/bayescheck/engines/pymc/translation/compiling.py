@@ -15,6 +15,7 @@ from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import Constant, graph_replace, rewrite_graph
 
 from bayescheck.engines.pymc.internals import RandomType, VMLinker, machine_code, toposort
+from bayescheck.engines.pymc.isolation import compiler_flags
 from bayescheck.engines.pymc.translation.gradients import gradient_of, stabilised
 from bayescheck.engines.pymc.translation.tensors import Tensor
 from bayescheck.graph import Array
@@ -25,8 +26,6 @@ INTERPRETED = Mode(VMLinker(use_cloop=False, c_thunks=False), "minimum_compile")
 
 _cache: dict[Hashable, Any] = {}
 """Compiled functions by structure. They are not thread-safe, so they run only inside `isolation.isolated`."""
-_without_cxx = pytensor.config.change_flags(cxx="")
-"""Or an operation with an inner graph, such as a truncated draw, would spend a minute in the C++ compiler."""
 
 
 def evaluate(outputs: Sequence[Tensor], rng: np.random.Generator | None = None) -> list[Array]:
@@ -45,10 +44,10 @@ def evaluator(outputs: Sequence[Tensor], rng: np.random.Generator | None = None)
             return np.random.default_rng(rng.integers(2**63))
         return variable.get_value(borrow=True)
 
-    return _without_cxx(lambda: function(*map(current, data)))
+    return compiler_flags()(lambda: function(*map(current, data)))
 
 
-@_without_cxx
+@compiler_flags()
 def compile_function(arguments: Sequence[Tensor], outputs: Sequence[Tensor]) -> partial[tuple[Array, ...]]:
     """Machine code for `outputs`, given C-ordered `arguments`.
 
@@ -80,7 +79,7 @@ def _cached[T](key: Hashable, build: Callable[[], T]) -> T:
     return _cache[key]
 
 
-@_without_cxx
+@compiler_flags()
 def _interpreted(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
     return pytensor.function(inputs, outputs, mode=INTERPRETED, on_unused_input="ignore")
 
