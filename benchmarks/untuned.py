@@ -306,5 +306,8 @@ UNTUNED = (
     many_prevalences,
 )
 POSTERIORDB = tuple(
-    map(_maker, sorted(Path(__file__).parents[2].glob("shared/cases/posteriordb/*/model.yaml")))
+    _maker(path)
+    for path in sorted(Path(__file__).parents[2].glob("shared/cases/posteriordb/*/model.yaml"))
+    # nutpie cannot sample hidden labels. `applied.two_clusters` sums them out by hand.
+    if "Categorical" not in path.read_text(encoding="utf-8")
 )
