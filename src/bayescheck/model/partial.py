@@ -4,7 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.graph import Along, Constant, Dim, Expression, Select, cell_count, fold, rebuilt, where
+from bayescheck.graph import (
+    Along,
+    Constant,
+    Dim,
+    Expression,
+    Select,
+    cell_count,
+    fold,
+    rebuilt,
+    substitute,
+    variables_in,
+    where,
+)
 from bayescheck.model.model import Model
 from bayescheck.model.preparation import flat_cells
 from bayescheck.model.statements import Random
@@ -27,18 +39,34 @@ def chosen_by_observations(model: Model) -> list[Random]:
 
 
 def reading_chosen_cells(model: Model) -> Model:
-    """The model in which those variables read one another in the cells that the data chose."""
+    """The model in which those variables, and their readers, are given the data that chose the cells."""
     chosen = chosen_by_observations(model)
     holds: dict[Expression, Constant] = {v.node: Constant(v.holds, v.plate) for v in chosen if v.where}
+    choosers = {v.name: variables_in(v.where.condition) if v.where else v.chosen_by for v in chosen}
 
     def pinned(node: Expression, children: list[Expression]) -> Expression:
         is_reading = node.op == "where" and children[1] in holds
         return where(holds[children[1]], *children[1:]) if is_reading else rebuilt(node, children)
 
-    changed = {
-        v.name: replace(v, distribution=v.distribution.mapped(lambda x: fold(x, pinned))) for v in chosen
-    }
-    return replace(model, random={**model.random, **changed})
+    def conditioned(variable: Random) -> Random:
+        names = {name for read in (variable.name, *variable.parents) for name in choosers.get(read, ())}
+        if not names:
+            return variable
+        # A series that chooses its own cells must still follow its own draws.
+        names -= {v.name for loop in model.loops if variable in loop for v in loop}
+        data = {name: _data_or_draws(model.random[name]) for name in names}
+        distribution = variable.distribution.mapped(lambda x: substitute(fold(x, pinned), data))
+        return replace(variable, distribution=distribution)
+
+    return replace(model, random={name: conditioned(v) for name, v in model.random.items()})
+
+
+def _data_or_draws(variable: Random) -> Expression:
+    assert variable.observed is not None
+    data = Constant(np.nan_to_num(variable.observed), variable.dims)
+    if not variable.missing_count:
+        return data
+    return where(Constant(variable.is_missing, variable.dims), variable.node, data)
 
 
 def _borrowing(variable: Random, as_observed: bool, is_looped: bool) -> Random:

@@ -10,7 +10,7 @@ from bayescheck.graph.program import Program
 from bayescheck.model import Model, Random
 from bayescheck.model.loops import in_turns
 from bayescheck.numeric.batches import sliced
-from bayescheck.numeric.evaluate import Values
+from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable, refuse_failed_draws
 
@@ -73,6 +73,10 @@ def draw_forward(
     drawn = dict(values)
     for turn in in_turns(variable for variable in variables if variable.name not in values):
         for variable in outside_loops(turn, drawn, rng, count):
-            drawn[variable.name] = draw_variable(variable, drawn, rng, count)
+            cells = draw_variable(variable, drawn, rng, count)
+            if variable.where is not None:  # A draw may leave it no cell, and so no valid parameters.
+                holds = evaluate(variable.where.condition, drawn, variable.plate) != 0
+                cells = variable.within(holds, cells, np.nan_to_num(cells))
+            drawn[variable.name] = cells
         refuse_failed_draws(turn, drawn)
     return drawn

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.errors import BadInput, did_you_mean, listing
 from bayescheck.graph import Array, Dim, Variable, cell_count, expand, shape_of, variables_in
 from bayescheck.model import Derived, Model, Random, Requirement
-from bayescheck.model.partial import drawable
+from bayescheck.model.partial import chosen_by_observations, drawable
 from bayescheck.model.preparation import split_missing
 from bayescheck.numeric.densities import Term
 from bayescheck.numeric.evaluate import Values, evaluate
@@ -93,12 +93,10 @@ def draw_jointly(
     fixed: Values | None = None,
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Prior draws of `reported` variables of the prepared model, and the whole data set of each draw."""
-    for variable in (v for v in model.unknowns if v.chosen_by):
-        problem = f"the cells of `{variable.name}` follow `{variable.chosen_by[0]}`, so no data can be drawn."
-        raise BadInput(problem, variable.place, "Leave out this `where`.")
-    drawn = draw_prior(drawable(model), rng, count, fixed)
     names = [variable.name for variable in reported]
     derived = [model.derived[name] for name in names if name in model.derived]
+    _refuse_cells_without_values(model, derived)
+    drawn = draw_prior(drawable(model), rng, count, fixed)
     computed = evaluate_on_draws(model, [v.expression for v in derived], Draws(drawn, count), rng)
     values = drawn | {variable.name: series for variable, series in zip(derived, computed, strict=True)}
     for variable in model.measured:
@@ -205,6 +203,23 @@ def _present_dims(variable: Random) -> tuple[Dim, ...]:
     if len(plate) > 1:
         labels = np.array([key[1:-1] for key in cell_keys("", plate)], dtype=object)
     return (Dim(f"{variable.name}_present", labels[~is_missing]),)
+
+
+def _refuse_cells_without_values(model: Model, derived: Sequence[Derived]) -> None:
+    """Drawn data chooses other cells than the real data did."""
+    for variable in (v for v in model.unknowns if v.chosen_by):
+        problem = f"the cells of `{variable.name}` follow `{variable.chosen_by[0]}`, so no data can be drawn."
+        raise BadInput(problem, variable.place, "Leave out this `where`.")
+    read = {parent for variable in model.random.values() for parent in variable.parents}
+    read.update(variables_in(*(variable.expression for variable in derived)))
+    for variable in chosen_by_observations(model):
+        outside = variable.where.elsewhere if variable.where else np.zeros(0)
+        if variable.name in read and len(np.unique(outside[~np.isnan(outside)])) > 1:
+            problem = (
+                f"`{variable.name}` is read outside its `where`, and has different values there, "
+                "so a cell that drawn data puts outside would have none."
+            )
+            raise BadInput(problem, variable.place, "Leave those cells blank, or give them all one value.")
 
 
 def _refuse_restricted_observations(model: Model) -> None:

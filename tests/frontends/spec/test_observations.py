@@ -59,6 +59,40 @@ def test_parameters_need_be_valid_only_where_the_statement_holds():
     assert drawn["bought"][:, 1].any() and np.isnan(drawn["log_revenue"][:, 1]).all()
 
 
+CLAIMS = pd.DataFrame({"n": [1, 0, 6, 0], "total": [10.0, 0, 61, 0], "paid": [10.0, 0, 61, 0]})
+TOTALS = """
+    size ~ Normal(10, 1)
+    rate ~ Gamma(2, 2)
+    fee ~ Normal(0, 1)
+    n[row] ~ Poisson(rate)
+    total[row] ~ Normal(n * size, sqrt(n)) where n > 0
+    paid[row] ~ Normal(fee + (total), 1)
+"""
+
+
+def assert_means(draws, expected):
+    draws = draws.values.reshape(-1, len(expected))
+    assert (abs(draws.mean(axis=0) - expected) < 4 * stats.sem(draws)).all()
+
+
+@pytest.mark.parametrize("reading", ["total", "total if n > 0 else 0"])
+def test_replicates_are_given_the_data_that_chose_their_cells(reading):
+    model = table_model(TOTALS.replace("(total)", f"({reading})"), CLAIMS)
+    replicates = bc.fit(model, ess=2000, seed=1, groups=["posterior_predictive"])["posterior_predictive"]
+    assert_means(replicates["paid"], CLAIMS["n"].to_numpy() * (10 + 71) / (1 + 7))
+
+
+def test_the_prior_predictive_may_draw_a_where_that_holds_in_no_cell():
+    drawn = bc.fit(table_model(TOTALS, CLAIMS), ess=2000, seed=1, groups=["prior"])["prior_predictive"]
+    assert (drawn["n"] == 0).all("row").any()
+    assert_means(drawn["paid"], [10] * 4)
+
+
+def test_no_data_is_drawn_where_a_cell_put_outside_would_have_no_value():
+    with pytest.raises(bc.BadInput, match="`total` is read outside its `where`"):
+        bc.simulate(table_model(TOTALS, CLAIMS.assign(total=[10, 3, 61, 4])), seed=1)
+
+
 def test_simulated_cells_follow_the_simulated_condition():
     model = table_model(REVENUE, SALES)
     drawn = bc.simulate(model, count=50, seed=1)
