@@ -28,6 +28,7 @@ from bayescheck.graph import (
 )
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.loops import time_of
+from bayescheck.model.partial import data_or_draws
 from bayescheck.model.preparation import flat_cells, forecast_series
 from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.series import outside_loops
@@ -105,7 +106,7 @@ def _only_for(cells: Array, condition: Expression, variable: Random) -> Expressi
 
 def _given_data(condition: Expression, model: Model) -> Expression:
     parents = (model.random[name] for name in variables_in(condition))
-    return substitute(condition, {v.name: v.value for v in parents if v.has_data and not v.missing_count})
+    return substitute(condition, {v.name: data_or_draws(v) for v in parents if v.has_data})
 
 
 class _Prior:

@@ -54,14 +54,15 @@ def reading_chosen_cells(model: Model) -> Model:
             return variable
         # A series that chooses its own cells must still follow its own draws.
         names -= {v.name for loop in model.loops if variable in loop for v in loop}
-        data = {name: _data_or_draws(model.random[name]) for name in names}
+        data = {name: data_or_draws(model.random[name]) for name in names}
         distribution = variable.distribution.mapped(lambda x: substitute(fold(x, pinned), data))
         return replace(variable, distribution=distribution)
 
     return replace(model, random={name: conditioned(v) for name, v in model.random.items()})
 
 
-def _data_or_draws(variable: Random) -> Expression:
+def data_or_draws(variable: Random) -> Expression:
+    """An observed variable's data, with the variable itself in the missing cells."""
     assert variable.observed is not None
     data = Constant(np.nan_to_num(variable.observed), variable.dims)
     if not variable.missing_count:

@@ -88,6 +88,13 @@ def test_the_prior_predictive_may_draw_a_where_that_holds_in_no_cell():
     assert_means(drawn["paid"], [10] * 4)
 
 
+def test_a_missing_row_implies_no_require_on_the_rows_that_have_data():
+    claims = pd.DataFrame({"n": [1, 0, 6, NA], "total": [10.0, 0, 61, NA]})
+    model = table_model(TOTALS.split("paid")[0], claims)
+    assert not model.requirements
+    assert_means(bc.fit(model, ess=2000, seed=1, groups=["prior"])["prior"]["rate"], [1])
+
+
 def test_no_data_is_drawn_where_a_cell_put_outside_would_have_no_value():
     with pytest.raises(bc.BadInput, match="`total` is read outside its `where`"):
         bc.simulate(table_model(TOTALS, CLAIMS.assign(total=[10, 3, 61, 4])), seed=1)
