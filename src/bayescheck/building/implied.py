@@ -28,8 +28,7 @@ from bayescheck.graph import (
 )
 from bayescheck.model import Model, Random, Requirement
 from bayescheck.model.loops import time_of
-from bayescheck.model.partial import data_or_draws
-from bayescheck.model.preparation import flat_cells, forecast_series
+from bayescheck.model.preparation import data_or_draws, flat_cells, forecast_series
 from bayescheck.numeric.evaluate import Values, evaluate
 from bayescheck.numeric.series import outside_loops
 from bayescheck.numeric.simulate import draw_variable

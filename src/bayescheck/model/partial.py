@@ -18,7 +18,7 @@ from bayescheck.graph import (
     where,
 )
 from bayescheck.model.model import Model
-from bayescheck.model.preparation import flat_cells
+from bayescheck.model.preparation import data_or_draws, flat_cells
 from bayescheck.model.statements import Random
 
 
@@ -59,15 +59,6 @@ def reading_chosen_cells(model: Model) -> Model:
         return replace(variable, distribution=distribution)
 
     return replace(model, random={name: conditioned(v) for name, v in model.random.items()})
-
-
-def data_or_draws(variable: Random) -> Expression:
-    """An observed variable's data, with the variable itself in the missing cells."""
-    assert variable.observed is not None
-    data = Constant(np.nan_to_num(variable.observed), variable.dims)
-    if not variable.missing_count:
-        return data
-    return where(Constant(variable.is_missing, variable.dims), variable.node, data)
 
 
 def _borrowing(variable: Random, as_observed: bool, is_looped: bool) -> Random:

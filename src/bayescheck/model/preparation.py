@@ -127,6 +127,14 @@ def _unseen_node(variable: Random) -> Variable:
     )
 
 
+def data_or_draws(variable: Random) -> Expression:
+    """The data, with the variable itself in its missing cells."""
+    data = _reading(variable, None)
+    if not variable.missing_count:
+        return data
+    return where(Constant(variable.is_missing, variable.dims), variable.node, data)
+
+
 def _reading(variable: Random, unseen: Variable | None) -> Expression:
     """The data, with `unseen` in its missing cells."""
     assert variable.observed is not None

@@ -213,8 +213,10 @@ def _refuse_cells_without_values(model: Model, derived: Sequence[Derived]) -> No
     read = {parent for variable in model.random.values() for parent in variable.parents}
     read.update(variables_in(*(variable.expression for variable in derived)))
     for variable in chosen_by_observations(model):
-        outside = variable.where.elsewhere if variable.where else np.zeros(0)
-        if variable.name in read and len(np.unique(outside[~np.isnan(outside)])) > 1:
+        if variable.where is None or variable.name not in read:
+            continue
+        outside = variable.where.elsewhere
+        if len(np.unique(outside[~np.isnan(outside)])) > 1:
             problem = (
                 f"`{variable.name}` is read outside its `where`, and has different values there, "
                 "so a cell that drawn data puts outside would have none."
